@@ -1,0 +1,83 @@
+//! Counts of what an informer told its listeners, and the last real changes themselves.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cause, Event};
+
+/// Events since the start, each counted once however many listeners heard it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct EventCounts {
+    /// Adds, the initial ones too.
+    pub adds: u64,
+    /// Updates from a watch.
+    pub updates: u64,
+    /// Updates from a relist.
+    pub relisted: u64,
+    /// Updates from a resync.
+    pub resynced: u64,
+    /// Deletes, tombstones too.
+    pub deletes: u64,
+    /// Deletes that only a relist revealed.
+    pub tombstones: u64,
+    /// Updates in which the UID changed: the object was deleted and created again unseen.
+    pub recreated: u64,
+    /// The key of the last of those, and when it came.
+    pub last_recreated: Option<(String, Duration)>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub serial: u64,
+    pub at: Duration,
+    pub event: Event,
+}
+
+#[derive(Default)]
+pub(crate) struct Journal {
+    pub counts: EventCounts,
+    pub entries: VecDeque<Entry>,
+    /// The serial number of the last entry.
+    pub serial: u64,
+    bytes: usize,
+}
+
+fn weight(event: &Event) -> usize {
+    let old = if let Event::Update { old, .. } = event { old.held_bytes() } else { 0 };
+    size_of::<Entry>() + event.object().held_bytes() + old
+}
+
+impl Journal {
+    /// Counts the event and, if it is a real change, keeps it within `budget` bytes.
+    pub fn record(&mut self, event: &Event, at: Duration, budget: usize) {
+        let counts = &mut self.counts;
+        match event {
+            Event::Add { .. } => counts.adds += 1,
+            Event::Update { cause: Cause::Resync, .. } => counts.resynced += 1,
+            Event::Update { old, new, cause } => {
+                *if *cause == Cause::Watch { &mut counts.updates } else { &mut counts.relisted } += 1;
+                if old.uid() != new.uid() {
+                    (counts.recreated, counts.last_recreated) =
+                        (counts.recreated + 1, Some((new.key().to_string(), at)));
+                }
+            }
+            Event::Delete { tombstone, .. } => {
+                counts.deletes += 1;
+                counts.tombstones += u64::from(*tombstone);
+            }
+        }
+        if budget == 0 || !event.is_change() {
+            return;
+        }
+        self.serial += 1;
+        self.bytes += weight(event);
+        self.entries.push_back(Entry { serial: self.serial, at, event: event.clone() });
+        while let Some(oldest) = self.entries.pop_front_if(|_| self.bytes > budget) {
+            self.bytes -= weight(&oldest.event);
+        }
+    }
+}

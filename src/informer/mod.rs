@@ -1,0 +1,112 @@
+//! Shared informers: one list and watch, one cache, and any number of listeners.
+
+mod backlog;
+mod event;
+mod factory;
+mod journal;
+mod listener;
+mod mailbox;
+mod options;
+mod pipeline;
+mod processor;
+mod resync;
+
+use std::future::Future;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use backlog::Policy;
+pub use event::{Cause, Event};
+pub use factory::{Factory, FactoryBuilder, ShutdownError, SyncError, SyncReport};
+pub use journal::EventCounts;
+pub use listener::{Listener, ListenerOptions};
+pub use mailbox::{InHand, ListenerStats};
+pub use options::Options;
+pub use resync::ResyncStats;
+
+pub(crate) use journal::Entry;
+pub(crate) use mailbox::Mailbox;
+pub(crate) use pipeline::Pipeline;
+
+use crate::{Index, IndexError, Lister, Scope};
+
+/// The pipeline of one type, from a [`Factory`]. Clones are handles to the same one.
+pub struct Informer<K = Value> {
+    pub(crate) pipeline: Arc<Pipeline>,
+    kind: PhantomData<fn() -> K>,
+}
+
+impl<K: 'static> Informer<K> {
+    pub(crate) fn new(pipeline: Arc<Pipeline>) -> Self {
+        Self { pipeline, kind: PhantomData }
+    }
+
+    /// The type's plural, made longer where the factory has two informers of that name.
+    pub fn name(&self) -> &str {
+        &self.pipeline.name
+    }
+
+    /// What it lists and watches.
+    pub fn scope(&self) -> &Scope {
+        &self.pipeline.scope
+    }
+
+    /// A reader of its cache.
+    pub fn lister(&self) -> Lister<K> {
+        self.pipeline.store.lister().cast()
+    }
+
+    /// Whether the first list is in the cache.
+    pub fn has_synced(&self) -> bool {
+        *self.pipeline.synced.borrow()
+    }
+
+    /// Adds an index, before the start or while running, and returns when it covers every cached object.
+    ///
+    /// The back-fill runs on the calling thread, outside the cache's lock.
+    pub fn add_index(&self, index: Index<K>) -> Result<(), IndexError> {
+        let store = &self.pipeline.store;
+        crate::task::run_here(!store.is_empty(), || store.add_index(index.cast()))
+    }
+
+    /// Drops an index.
+    pub fn drop_index(&self, name: &str) -> Result<(), IndexError> {
+        self.pipeline.store.drop_index(name)
+    }
+
+    /// Adds a listener with an async handler, which hears one event at a time. A name will do for `options`.
+    ///
+    /// If the cache holds objects already, they come first, as initial adds. The handler must not block its thread.
+    pub fn listen<F>(
+        &self,
+        options: impl Into<ListenerOptions>,
+        mut handler: impl FnMut(Event<K>) -> F + Send + 'static,
+    ) -> Listener
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        listener::spawn_task(&self.pipeline, options.into(), move |event| handler(event.cast()))
+    }
+
+    /// Adds a listener whose handler may block. It gets a thread of its own.
+    pub fn listen_blocking(
+        &self,
+        options: impl Into<ListenerOptions>,
+        mut handler: impl FnMut(Event<K>) + Send + 'static,
+    ) -> Listener {
+        listener::spawn_thread(&self.pipeline, options.into(), move |event| handler(event.cast()))
+    }
+
+    /// The same informer, with its objects decoded as another type.
+    pub fn cast<T: 'static>(self) -> Informer<T> {
+        Informer::new(self.pipeline)
+    }
+}
+
+impl<K> Clone for Informer<K> {
+    fn clone(&self) -> Self {
+        Self { pipeline: self.pipeline.clone(), kind: PhantomData }
+    }
+}

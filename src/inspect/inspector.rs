@@ -1,0 +1,217 @@
+//! The source for a factory in this process.
+
+use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, UNIX_EPOCH};
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+
+use super::model::Running;
+use super::ordering::Orderings;
+use super::{Command, Document, InformerSnapshot, InspectError, Page, Query, Row, Snapshot, Source};
+use crate::informer::{Mailbox, Pipeline};
+use crate::{Factory, Object, Transform, did_you_mean};
+
+/// The bytes of recent changes that each informer keeps once it is inspected.
+const JOURNAL: usize = 4 << 20;
+const TICK: Duration = Duration::from_secs(1);
+
+/// Looks at the informers of a factory, also those that are made later. Secret values are hidden.
+#[derive(Clone)]
+pub struct Inspector {
+    shared: Arc<Shared>,
+    pub(super) access: Access,
+}
+
+/// What may be seen and done.
+#[derive(Clone, Copy)]
+pub(super) struct Access {
+    pub bodies: bool,
+    pub secrets: bool,
+    pub commands: bool,
+}
+
+struct Shared {
+    factory: Factory,
+    states: Mutex<Vec<(Weak<Pipeline>, Arc<State>)>>,
+}
+
+/// What the inspector keeps about one informer.
+#[derive(Default)]
+pub(super) struct State {
+    pub orderings: Orderings,
+    pub event_rows: Mutex<HashMap<u64, Row>>,
+    pub models: Mutex<Vec<Running>>,
+}
+
+/// One informer, as one viewer may see it.
+#[derive(Clone)]
+pub(super) struct Subject {
+    pub pipeline: Arc<Pipeline>,
+    pub state: Arc<State>,
+    pub access: Access,
+}
+
+impl Inspector {
+    /// Starts to look. From now on each informer keeps its last 4 MiB of changes.
+    pub fn new(factory: &Factory) -> Self {
+        factory.environment().journal_budget.store(JOURNAL, Relaxed);
+        let shared = Arc::new(Shared { factory: factory.clone(), states: Mutex::default() });
+        let access = Access { bodies: true, secrets: false, commands: true };
+        let (weak, clock) = (Arc::downgrade(&shared), factory.clock().clone());
+        factory.spawn(async move {
+            loop {
+                clock.sleep_until(Duration::from_secs(clock.now().as_secs()) + TICK).await;
+                let Some(shared) = weak.upgrade() else { return };
+                Self { shared, access }.tick();
+            }
+        });
+        Self { shared, access }
+    }
+
+    /// Shows Secrets as the cache holds them.
+    #[must_use]
+    pub fn showing_secrets(mut self) -> Self {
+        self.access.secrets = true;
+        self
+    }
+
+    fn tick(&self) {
+        self.subjects().iter().for_each(|subject| subject.state.orderings.drop_unused());
+    }
+
+    fn subjects(&self) -> Vec<Subject> {
+        let pipelines = self.shared.factory.pipelines();
+        let mut states = self.shared.states.lock();
+        let mut old = std::mem::take(&mut *states);
+        let mut state_of = |pipeline: &Arc<Pipeline>| {
+            let known = old.iter().position(|(of, _)| of.as_ptr() == Arc::as_ptr(pipeline));
+            let (weak, state) =
+                known.map_or_else(|| (Arc::downgrade(pipeline), Arc::default()), |at| old.swap_remove(at));
+            states.push((weak, state.clone()));
+            state
+        };
+        pipelines
+            .into_iter()
+            .map(|pipeline| Subject { state: state_of(&pipeline), pipeline, access: self.access })
+            .collect()
+    }
+
+    fn subject(&self, name: &str) -> Result<Subject, InspectError> {
+        let found = self.subjects().into_iter().find(|subject| subject.pipeline.name == name);
+        found.ok_or_else(|| InspectError::new(format!("{name} is not being watched")))
+    }
+
+    fn take_snapshot(&self) -> Snapshot {
+        let clock = self.shared.factory.clock();
+        Snapshot {
+            now: clock.now(),
+            date: clock.date().duration_since(UNIX_EPOCH).unwrap_or_default(),
+            takes_commands: self.access.commands,
+            informers: self.subjects().iter().map(Subject::snapshot).collect(),
+        }
+    }
+}
+
+impl Source for Inspector {
+    fn snapshot(&self) -> BoxFuture<'_, Result<Snapshot, InspectError>> {
+        async { Ok(self.take_snapshot()) }.boxed()
+    }
+
+    fn page(&self, query: Query) -> BoxFuture<'_, Result<Page, InspectError>> {
+        async move { self.subject(&query.informer)?.page(&query).await }.boxed()
+    }
+
+    fn document(&self, informer: String, document: Document) -> BoxFuture<'_, Result<String, InspectError>> {
+        async move {
+            let subject = self.subject(&informer)?;
+            tokio::task::spawn_blocking(move || subject.document(&document)).await.map_err(InspectError::new)?
+        }
+        .boxed()
+    }
+
+    fn command(&self, informer: String, command: Command) -> BoxFuture<'_, Result<String, InspectError>> {
+        async move { self.subject(&informer)?.command(command) }.boxed()
+    }
+}
+
+impl Subject {
+    fn snapshot(&self) -> InformerSnapshot {
+        let pipeline = &self.pipeline;
+        let synced = *pipeline.synced.borrow();
+        let listener = |mailbox: &Arc<Mailbox>| {
+            let model = self.state.models.lock().iter().find(|model| model.runs(mailbox)).map(Running::definition);
+            super::ListenerStats { model, ..mailbox.stats(synced) }
+        };
+        let reflector = pipeline.status.lock().stats(pipeline.clock.now());
+        let events = pipeline.journal.lock().counts.clone();
+        let mut snapshot = InformerSnapshot {
+            name: pipeline.name.clone(),
+            scope: pipeline.scope.clone(),
+            synced,
+            transforms: pipeline.has_transform,
+            reflector,
+            queue: pipeline.queue.stats(),
+            store: pipeline.store.stats(),
+            events,
+            listeners: pipeline.listeners().iter().map(listener).collect(),
+        };
+        if self.hides_secrets() || !self.access.bodies {
+            // A program's own messages can quote the object.
+            let failures = snapshot.store.indexes.iter_mut().map(|index| &mut index.failure);
+            let panics = snapshot.listeners.iter_mut().map(|listener| &mut listener.last_panic);
+            let messages = failures.chain(panics).chain([&mut snapshot.reflector.last_skipped]);
+            messages.flatten().for_each(|message| "the message is withheld".clone_into(message));
+        }
+        snapshot
+    }
+
+    pub fn listener(&self, name: &str) -> Result<Arc<Mailbox>, InspectError> {
+        let listeners = self.pipeline.listeners();
+        listeners.iter().find(|mailbox| mailbox.name == name).cloned().ok_or_else(|| {
+            let hint = did_you_mean(name, listeners.iter().map(|mailbox| mailbox.name.as_str()));
+            InspectError::new(format!("{} has no listener {name}{hint}", self.pipeline.name))
+        })
+    }
+
+    fn hides_secrets(&self) -> bool {
+        !self.access.secrets && self.pipeline.scope.resource.is_secret()
+    }
+
+    /// An index can put any part of a body into its bucket values.
+    pub fn may_show_values(&self, index: &str) -> Result<(), InspectError> {
+        let of_metadata = index.starts_with("label:") || ["namespace", "owner"].contains(&index);
+        match of_metadata || (self.access.bodies && !self.hides_secrets()) {
+            true => Ok(()),
+            false => {
+                Err(InspectError::new("these bucket values are withheld, since they come from the objects' bodies"))
+            }
+        }
+    }
+
+    /// The object's JSON, as far as it may be seen.
+    pub fn json(&self, object: &Object) -> Result<String, InspectError> {
+        match (self.access.bodies, self.hides_secrets()) {
+            (false, _) => Err(InspectError::new("the program withholds object bodies")),
+            (true, true) => Transform::hide_secret_values().apply(object.json()).map_err(InspectError::new),
+            (true, false) => Ok(object.json()),
+        }
+    }
+
+    fn document(&self, document: &Document) -> Result<String, InspectError> {
+        let Document::Object(key) = document;
+        let arriving = || self.pipeline.status.lock().arriving.iter().find(|object| **object.key() == **key).cloned();
+        let object = self.pipeline.store.get(key).or_else(arriving);
+        let object = object.ok_or_else(|| InspectError::new(format!("{key} is not in the cache")))?;
+        Ok(yaml(self.json(&object)?))
+    }
+}
+
+/// YAML that kubectl reads back as the same object. What nests too deep for that stays JSON, which is YAML too.
+pub(super) fn yaml(json: String) -> String {
+    let value = serde_json::from_str::<serde_json::Value>(&json).ok();
+    value.and_then(|value| serde_saphyr::to_string(&value).ok()).unwrap_or(json)
+}

@@ -1,0 +1,68 @@
+//! All that a source says about itself at one moment.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{EventCounts, ListenerStats, QueueStats, ReflectorState, ReflectorStats, StoreStats};
+use crate::Scope;
+
+/// The counters and rates of a source.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// The reading of the source's clock. Every `at` in it is on that clock.
+    pub now: Duration,
+    /// The date of that reading, as the time since 1970.
+    pub date: Duration,
+    /// Whether the source takes commands.
+    pub takes_commands: bool,
+    /// Its informers.
+    pub informers: Vec<InformerSnapshot>,
+}
+
+/// The stages of one informer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct InformerSnapshot {
+    /// Its name, by which queries and commands address it.
+    pub name: String,
+    /// What it lists and watches.
+    pub scope: Scope,
+    /// Whether its first list is in the cache.
+    pub synced: bool,
+    /// Whether it has a transform.
+    pub transforms: bool,
+    /// The reflector.
+    pub reflector: ReflectorStats,
+    /// The delta queue.
+    pub queue: QueueStats,
+    /// The cache.
+    pub store: StoreStats,
+    /// What the listeners were told.
+    pub events: EventCounts,
+    /// The listeners.
+    pub listeners: Vec<ListenerStats>,
+}
+
+impl Snapshot {
+    /// The informer of this name.
+    pub fn informer(&self, name: &str) -> Option<&InformerSnapshot> {
+        self.informers.iter().find(|informer| informer.name == name)
+    }
+}
+
+impl InformerSnapshot {
+    /// Whether the cache follows the server: it has synced, the watch is up, and the queue runs and is under 5 s behind.
+    pub fn is_live(&self) -> bool {
+        let flowing = !self.queue.paused && self.queue.oldest.is_none_or(|lag| lag < Duration::from_secs(5));
+        self.synced && flowing && self.reflector.state == ReflectorState::Watching
+    }
+
+    /// The listener of this name.
+    pub fn listener(&self, name: &str) -> Option<&ListenerStats> {
+        self.listeners.iter().find(|listener| listener.name == name)
+    }
+}

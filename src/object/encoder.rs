@@ -1,0 +1,89 @@
+//! From the server's JSON to an [`Object`].
+
+use std::borrow::Cow;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::body::Compressor;
+use super::decodes::{Recent, Ticket};
+use super::metadata::{Head, Metadata};
+use super::{Inner, Key, Object, Transform};
+
+/// Why some JSON cannot be cached. No message quotes the object, which may be a Secret.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ObjectError {
+    /// It is not JSON.
+    #[error("unreadable JSON: {0}")]
+    Unreadable(String),
+    /// It is JSON, but has no name, or metadata of the wrong shape.
+    #[error("an object with {0}")]
+    Invalid(String),
+    /// The transform failed on it.
+    #[error("the transform failed on {0}: {1}")]
+    Transform(Key, String),
+}
+
+/// Makes the objects of one type, which then share dictionaries and recent decodes.
+#[derive(Default)]
+pub(crate) struct Encoder {
+    /// The `kind` and `apiVersion` members, for the items of a list, which have neither.
+    type_members: Option<String>,
+    transforms: Vec<Transform>,
+    keep_decoded: bool,
+    compressor: Compressor,
+    recent: Arc<Recent>,
+    serial: u64,
+}
+
+impl Encoder {
+    pub fn new(api_version: &str, kind: &str, transforms: Vec<Transform>, keep_decoded: bool) -> Self {
+        let quoted = |text| serde_json::Value::from(text).to_string();
+        let type_members = Some(format!("\"kind\":{},\"apiVersion\":{}", quoted(kind), quoted(api_version)));
+        Self { type_members, transforms, keep_decoded, ..Self::default() }
+    }
+
+    pub fn encode(&mut self, json: &[u8]) -> Result<Object, ObjectError> {
+        let json = json.trim_ascii();
+        let (head, key) = read_head(json)?;
+        let json: Cow<'_, [u8]> = match &self.type_members {
+            Some(members) if head.kind.is_none() && head.api_version.is_none() => {
+                [b"{", members.as_bytes(), b",", &json[1..]].concat().into()
+            }
+            _ => json.into(),
+        };
+        if self.transforms.is_empty() {
+            return Ok(self.finish(key, &head, &json));
+        }
+        let text = String::from_utf8_lossy(&json).into_owned();
+        let changed = self.transforms.iter().try_fold(text, |text, transform| transform.apply(text));
+        let changed = changed.map_err(|problem| ObjectError::Transform(key, problem))?;
+        let (head, key) = read_head(changed.as_bytes())?;
+        Ok(self.finish(key, &head, changed.as_bytes()))
+    }
+
+    fn finish(&mut self, key: Key, head: &Head<'_>, json: &[u8]) -> Object {
+        let metadata = Metadata::pack(&head.metadata);
+        let body = self.compressor.compress(json, metadata.owners().next().map(|owner| owner.uid));
+        self.serial += 1;
+        let decodes = match self.keep_decoded {
+            true => Ticket::Kept(Box::default()),
+            false => Ticket::Shared(self.recent.clone(), self.serial),
+        };
+        Object { inner: Arc::new(Inner { key, metadata, body, decodes }), kind: PhantomData }
+    }
+}
+
+fn read_head(json: &[u8]) -> Result<(Head<'_>, Key), ObjectError> {
+    if !json.starts_with(b"{") {
+        return Err(ObjectError::Invalid("no fields".to_owned()));
+    }
+    let head: Head<'_> = serde_json::from_slice(json).map_err(|error| match error.is_data() {
+        true => ObjectError::Invalid(format!("malformed metadata, at byte {}", error.column())),
+        false => ObjectError::Unreadable(error.to_string()),
+    })?;
+    let name = head.metadata.name.as_deref().filter(|name| !name.is_empty());
+    let name = name.ok_or_else(|| ObjectError::Invalid("no name".to_owned()))?;
+    let key = Key::new(head.metadata.namespace.as_deref(), name);
+    Ok((head, key))
+}

@@ -1,0 +1,212 @@
+//! The reflector's decisions, with no I/O: an outcome and the time go in, and the next request comes out.
+
+use std::time::Duration;
+
+use super::{Failure, FailureKind, Request};
+
+const PAGE: u32 = 500;
+const FIRST_BACKOFF: Duration = Duration::from_millis(800);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+const HEALTHY_AFTER: Duration = Duration::from_secs(120);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
+/// A type that is gone does not come back within a second.
+const NOT_SERVED_BACKOFF: Duration = Duration::from_secs(5);
+/// An empty watch that ends sooner than this is a failure.
+const SHORT_WATCH: Duration = Duration::from_secs(1);
+/// A relist this soon after a list backs off, so that a server which expires every watch is not hammered.
+const RELIST_PAUSE: Duration = Duration::from_secs(2);
+const STREAM_SILENCE: Duration = Duration::from_secs(10);
+/// How long past the time at which the server should have ended a watch the reflector still waits.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// How the whole collection is read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ListMode {
+    /// A LIST, parsed as it arrives. Servers answer it sooner.
+    #[default]
+    List,
+    /// A watch that starts with every object, and a LIST where that fails. It takes less of the server's memory.
+    Stream,
+}
+
+/// What to do next.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Plan {
+    pub wait: Duration,
+    pub request: Request,
+    /// Why, in words for the history.
+    pub reason: &'static str,
+}
+
+pub(crate) struct Machine {
+    mode: ListMode,
+    watch_timeout: Duration,
+    rng: fastrand::Rng,
+    /// The last version that went into the queue.
+    version: Option<String>,
+    /// The server cannot list from `version`.
+    version_refused: bool,
+    listed_at: Option<Duration>,
+    phase: Phase,
+    failures: u32,
+    last_retry: Duration,
+    /// How many lists in a row timed out. Each doubles the patience, so that a slow server syncs in the end.
+    silent_lists: u32,
+}
+
+enum Phase {
+    Streaming,
+    Listing { continued: bool, newest: bool },
+    Watching { since: Duration, heard: bool },
+}
+
+impl Machine {
+    pub fn new(mode: ListMode, watch_timeout: Duration) -> Self {
+        Self {
+            mode,
+            watch_timeout,
+            rng: fastrand::Rng::new(),
+            version: None,
+            version_refused: false,
+            listed_at: None,
+            phase: Phase::Streaming,
+            failures: 0,
+            last_retry: Duration::ZERO,
+            silent_lists: 0,
+        }
+    }
+
+    pub fn start(&mut self) -> Plan {
+        self.read_all(Duration::ZERO, "start")
+    }
+
+    pub fn is_watching(&self) -> bool {
+        matches!(self.phase, Phase::Watching { .. })
+    }
+
+    /// When to give up on a request that was made at `asked` and last sent something at `heard`.
+    pub fn deadline(&self, request: &Request, asked: Duration, heard: Duration) -> Duration {
+        let grace = GRACE.min(self.watch_timeout);
+        match request {
+            Request::Stream { .. } if !self.is_watching() => heard + STREAM_SILENCE,
+            Request::Stream { timeout, .. } | Request::Watch { timeout, .. } => heard.max(asked + *timeout) + grace,
+            Request::List { .. } => heard + (self.watch_timeout + grace) * (1 << self.silent_lists.min(4)),
+        }
+    }
+
+    /// A page came, and names another.
+    pub fn continued(&mut self, page: String) -> Plan {
+        self.phase = Phase::Listing { continued: true, newest: false };
+        let request = Request::List { version: None, limit: Some(PAGE), page: Some(page) };
+        Plan { wait: Duration::ZERO, request, reason: "next page" }
+    }
+
+    /// A complete list went into the queue. A streaming one carries on as the watch.
+    pub fn listed(&mut self, now: Duration, version: String) {
+        (self.version, self.version_refused, self.silent_lists) = (Some(version), false, 0);
+        self.listed_at = Some(now);
+        self.phase = Phase::Watching { since: now, heard: false };
+    }
+
+    /// An event or a bookmark went into the queue.
+    pub fn advanced(&mut self, version: &str) {
+        if !version.is_empty() {
+            version.clone_into(self.version.get_or_insert_default());
+        }
+        if let Phase::Watching { heard, .. } = &mut self.phase {
+            *heard = true;
+        }
+    }
+
+    pub fn watch(&mut self, now: Duration, wait: Duration, reason: &'static str) -> Plan {
+        self.phase = Phase::Watching { since: now + wait, heard: false };
+        let request = Request::Watch { version: self.version.clone().unwrap_or_default(), timeout: self.timeout() };
+        Plan { wait, request, reason }
+    }
+
+    /// The request ended without a complete list, or the watch ended. No failure means a clean close.
+    pub fn ended(&mut self, now: Duration, failure: Option<&Failure>) -> Plan {
+        use FailureKind::{Cut, Expired, Silent, TooLarge, Unreadable};
+        let kind = failure.map(|failure| failure.kind);
+        let reason = kind.map_or("watch closed", FailureKind::label);
+        let bad_version = matches!(kind, Some(Expired | TooLarge));
+        match self.phase {
+            Phase::Streaming => {
+                self.version_refused |= bad_version;
+                self.list(failure.and_then(retry_after).unwrap_or_default(), "streaming list failed")
+            }
+            // In one piece, because a second token would expire as the first did.
+            Phase::Listing { continued: true, .. } if bad_version => {
+                self.phase = Phase::Listing { continued: false, newest: true };
+                let request = Request::List { version: None, limit: None, page: None };
+                Plan { wait: Duration::ZERO, request, reason: "continue token expired" }
+            }
+            Phase::Listing { newest: false, .. } if bad_version => {
+                self.version_refused = true;
+                self.list(Duration::ZERO, reason)
+            }
+            Phase::Listing { .. } => {
+                self.silent_lists += u32::from(kind == Some(Silent));
+                let wait = self.back_off(now, failure);
+                self.read_all(wait, reason)
+            }
+            Phase::Watching { .. } if bad_version || kind == Some(Unreadable) => {
+                self.version_refused = kind == Some(TooLarge);
+                let too_soon = self.listed_at.is_some_and(|at| now < at + RELIST_PAUSE);
+                let wait = if too_soon { self.back_off(now, failure) } else { Duration::ZERO };
+                self.read_all(wait, reason)
+            }
+            Phase::Watching { since, heard } => {
+                let routine = matches!(kind, None | Some(Cut | Silent)) && (heard || now >= since + SHORT_WATCH);
+                let wait = if routine { Duration::ZERO } else { self.back_off(now, failure) };
+                self.watch(now, wait, reason)
+            }
+        }
+    }
+
+    fn read_all(&mut self, wait: Duration, reason: &'static str) -> Plan {
+        if self.mode == ListMode::List {
+            return self.list(wait, reason);
+        }
+        self.phase = Phase::Streaming;
+        let version = self.version.clone().filter(|_| !self.version_refused);
+        Plan { wait, request: Request::Stream { version, timeout: self.timeout() }, reason }
+    }
+
+    fn list(&mut self, wait: Duration, reason: &'static str) -> Plan {
+        let (version, limit) = match &self.version {
+            _ if self.version_refused => (None, Some(PAGE)),
+            None => (Some("0".to_owned()), Some(PAGE)),
+            // With a limit, the server would take the version as exact, and read it from etcd.
+            Some(version) => (Some(version.clone()), None),
+        };
+        self.phase = Phase::Listing { continued: false, newest: version.is_none() };
+        Plan { wait, request: Request::List { version, limit, page: None }, reason }
+    }
+
+    /// Whole seconds, spread so that watches which began together do not end together.
+    fn timeout(&mut self) -> Duration {
+        let most = self.watch_timeout.as_secs().max(1);
+        Duration::from_secs(self.rng.u64(most - most / 4..=most))
+    }
+
+    fn back_off(&mut self, now: Duration, failure: Option<&Failure>) -> Duration {
+        if now >= self.last_retry + HEALTHY_AFTER {
+            self.failures = 0;
+        }
+        let gone = failure.is_some_and(|failure| failure.kind == FailureKind::NotServed);
+        let base =
+            (FIRST_BACKOFF * (1 << self.failures.min(6))).max(if gone { NOT_SERVED_BACKOFF } else { FIRST_BACKOFF });
+        let jittered = base.min(LONGEST_BACKOFF).mul_f64(1.0 + self.rng.f64() / 4.0);
+        let wait = jittered.max(failure.and_then(retry_after).unwrap_or_default());
+        self.failures += 1;
+        self.last_retry = now + wait;
+        wait
+    }
+}
+
+fn retry_after(failure: &Failure) -> Option<Duration> {
+    // A too-large version comes with one, but the next request asks for no version.
+    failure.retry_after.filter(|_| failure.kind != FailureKind::TooLarge).map(|wait| wait.min(LONGEST_RETRY_AFTER))
+}

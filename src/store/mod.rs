@@ -1,0 +1,205 @@
+//! The cache and its indexes.
+
+mod index;
+mod lister;
+mod state;
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use serde_json::Value;
+
+pub use index::{Index, IndexError};
+pub use lister::Lister;
+pub use state::{IndexStats, StoreStats};
+
+use crate::{Key, Object};
+use index::{Definition, Outcome};
+use state::{State, Table};
+
+/// How many objects are handled per hold of the lock, where all of them have to be visited.
+const STRIDE: usize = 512;
+
+/// A cache of objects with indexes, for use without an informer. It reads as a [`Lister`]. Clones share one cache.
+///
+/// Index functions run outside its lock, so a slow one holds up the writer and no reader.
+pub struct Store<K = Value> {
+    lister: Lister<K>,
+}
+
+struct Shared {
+    state: RwLock<State>,
+    key_of: Box<dyn Fn(&Object) -> Key + Send + Sync>,
+}
+
+/// One write to the store.
+pub(crate) enum Write<'a> {
+    Put(&'a Object),
+    Remove(&'a str),
+}
+
+/// What a store held before it was replaced.
+pub(crate) struct Former(State);
+
+impl<K: 'static> Store<K> {
+    /// An empty store, keyed by [`Object::key`], with the `namespace` index.
+    pub fn new() -> Self {
+        Self::from_key_function(Box::new(|object| object.key().clone()))
+    }
+
+    /// An empty store with keys of the caller's choosing.
+    pub fn keyed_by(key_of: impl Fn(&Object<K>) -> Key + Send + Sync + 'static) -> Self {
+        Self::from_key_function(Box::new(move |object| key_of(&object.clone().cast())))
+    }
+
+    fn from_key_function(key_of: Box<dyn Fn(&Object) -> Key + Send + Sync>) -> Self {
+        let mut state = State::default();
+        state.tables.push(Table::new(Index::<K>::namespace().definition, None));
+        Self { lister: Lister { shared: Arc::new(Shared { state: RwLock::new(state), key_of }), kind: PhantomData } }
+    }
+}
+
+impl<K> Store<K> {
+    /// A reader of this store.
+    pub fn lister(&self) -> Lister<K> {
+        self.lister.clone()
+    }
+
+    /// Adds or replaces an object, and returns the one that it replaced.
+    pub fn insert(&self, object: Object<K>) -> Option<Object<K>> {
+        self.write(&[Write::Put(&object.cast())], || ()).1.pop().flatten().map(Object::cast)
+    }
+
+    /// Removes an object, and returns it.
+    pub fn remove(&self, key: &str) -> Option<Object<K>> {
+        self.write(&[Write::Remove(key)], || ()).1.pop().flatten().map(Object::cast)
+    }
+
+    /// Replaces the whole content in one step.
+    pub fn replace(&self, objects: impl IntoIterator<Item = Object<K>>) {
+        self.swap(&objects.into_iter().map(Object::cast).collect::<Vec<_>>(), || ());
+    }
+
+    /// Adds an index, and returns when it covers every object. Writes and reads go on meanwhile.
+    pub fn add_index(&self, index: Index<K>) -> Result<(), IndexError> {
+        let definition = self.register(index)?;
+        self.back_fill(&definition);
+        Ok(())
+    }
+
+    /// Drops an index. `namespace` cannot be dropped.
+    pub fn drop_index(&self, name: &str) -> Result<(), IndexError> {
+        if name == index::NAMESPACE {
+            return Err(IndexError::BuiltIn);
+        }
+        let mut state = self.shared.state.write();
+        let at = state.position(name)?;
+        let table = state.tables.remove(at);
+        state.generation += 1;
+        drop(state);
+        drop(table);
+        Ok(())
+    }
+
+    /// Makes writes feed the index. It cannot be read until [`back_fill`](Self::back_fill) has run.
+    pub(crate) fn register(&self, index: Index<K>) -> Result<Arc<Definition>, IndexError> {
+        let mut state = self.shared.state.write();
+        if state.position(index.name()).is_ok() {
+            return Err(IndexError::Exists(index.name().to_owned()));
+        }
+        let filling = (!state.by_key.is_empty()).then_some(0);
+        state.tables.push(Table::new(index.definition.clone(), filling));
+        Ok(index.definition)
+    }
+
+    pub(crate) fn back_fill(&self, definition: &Arc<Definition>) {
+        for start in (0..).step_by(STRIDE) {
+            let objects: Vec<_> = self.shared.state.read().objects(start..start + STRIDE).collect();
+            let outcomes: Vec<_> = objects.iter().map(|(_, object)| definition.run(object)).collect();
+            if !self.shared.state.write().fill(definition, start + STRIDE, objects.into_iter().zip(outcomes)) {
+                return;
+            }
+        }
+    }
+
+    fn definitions(&self) -> Vec<Arc<Definition>> {
+        self.shared.state.read().tables.iter().map(|table| table.definition.clone()).collect()
+    }
+
+    /// Applies the writes in one step, and returns what each replaced. `gate` is taken after the index functions have
+    /// run and before the store changes, and is handed back still held.
+    pub(crate) fn write<G>(&self, writes: &[Write<'_>], gate: impl Fn() -> G) -> (G, Vec<Option<Object>>) {
+        let puts =
+            || writes.iter().filter_map(|write| if let Write::Put(object) = write { Some(*object) } else { None });
+        let keys: Vec<Key> = puts().map(&self.shared.key_of).collect();
+        loop {
+            let definitions = self.definitions();
+            let outcomes: Vec<Outcome> =
+                puts().flat_map(|object| definitions.iter().map(|definition| definition.run(object))).collect();
+            let gate = gate();
+            let mut state = self.shared.state.write();
+            if !state.has_exactly(&definitions) {
+                continue;
+            }
+            let (mut keys, mut outcomes) = (keys.into_iter(), outcomes.into_iter());
+            let replaced = writes.iter().map(|write| match write {
+                Write::Put(object) => state.put(keys.next()?, (*object).clone(), &mut outcomes),
+                Write::Remove(key) => state.remove(key),
+            });
+            return (gate, replaced.collect());
+        }
+    }
+
+    /// As [`write`](Self::write), for the whole content: the new cache is built aside, and then takes the place.
+    pub(crate) fn swap<G>(&self, objects: &[Object], gate: impl Fn() -> G) -> (G, Former) {
+        loop {
+            let definitions = self.definitions();
+            let mut fresh = State::sized_for(objects.len(), &definitions);
+            for object in objects {
+                let mut outcomes = definitions.iter().map(|definition| definition.run(object));
+                fresh.put((self.shared.key_of)(object), object.clone(), &mut outcomes);
+            }
+            let gate = gate();
+            let mut state = self.shared.state.write();
+            if state.has_exactly(&definitions) {
+                fresh.generation = state.generation + 1;
+                return (gate, Former(std::mem::replace(&mut state, fresh)));
+            }
+        }
+    }
+}
+
+impl Former {
+    /// Takes out the object that was held under `key`.
+    pub fn take(&mut self, key: &str) -> Option<Object> {
+        let slot = self.0.by_key.remove(key)?;
+        self.0.slots[slot as usize].take().map(|(_, object)| object)
+    }
+
+    /// The objects that were not taken.
+    pub fn rest(self) -> impl Iterator<Item = Object> {
+        self.0.slots.into_iter().flatten().map(|(_, object)| object)
+    }
+}
+
+impl<K: 'static> Default for Store<K> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<K> Clone for Store<K> {
+    fn clone(&self) -> Self {
+        Self { lister: self.lister() }
+    }
+}
+
+impl<K> Deref for Store<K> {
+    type Target = Lister<K>;
+
+    fn deref(&self) -> &Lister<K> {
+        &self.lister
+    }
+}
