@@ -1,0 +1,250 @@
+//! The command line.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use kinformer::inspect::HandlerModel;
+use kinformer::{FieldSelector, Index, ResourceType, Selector, SyntaxError, parse_duration};
+
+const EXAMPLES: &str = "Examples:
+  kinformer-tui --demo                              a simulated cluster
+  kinformer-tui pods deployments -A                 two types, in all namespaces
+  kinformer-tui pods --index app --index field:spec.nodeName
+  kinformer-tui pods --handler name=audit,delay=10ms
+  kinformer-tui tail cm -o json                     what a handler hears
+  kinformer-tui dump pods -A --after 30s            the pipeline's state after 30 s";
+
+/// Shows Kubernetes informers at work: caches, index buckets, delta queues, listener backlog and resync timers.
+///
+/// It never writes to a cluster.
+#[derive(Parser)]
+#[command(name = "kinformer-tui", version, after_help = EXAMPLES, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub mode: Option<Mode>,
+    #[command(flatten)]
+    pub explore: Explore,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+#[derive(Subcommand)]
+pub enum Mode {
+    #[command(skip)]
+    Explore(Explore),
+    /// Print what a handler hears, a line each
+    Tail(Tail),
+    /// Wait for sync, print the pipeline's state, and exit
+    Dump(Dump),
+}
+
+#[derive(Args)]
+pub struct Explore {
+    /// Types, as kubectl names them [default: pods deployments services configmaps]
+    #[arg(value_name = "TYPE")]
+    pub types: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Tail {
+    /// Types, as kubectl names them
+    #[arg(value_name = "TYPE")]
+    pub types: Vec<String>,
+    /// The form of the output
+    #[arg(short, long, value_enum, default_value_t)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Dump {
+    /// Types, as kubectl names them [default: pods deployments services configmaps]
+    #[arg(value_name = "TYPE")]
+    pub types: Vec<String>,
+    /// The form of the output
+    #[arg(short, long, value_enum, default_value_t)]
+    pub output: Output,
+    /// Keep running this long after the sync
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub after: Option<Duration>,
+    /// Wait this long for the sync [default: 2m, and no longer for a type that the server refuses]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct Flags {
+    /// The kubeconfig to use
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Cluster")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Cluster")]
+    pub context: Option<String>,
+    /// One namespace [default: the context's]
+    #[arg(short, long, global = true, value_name = "NAME", value_parser = namespace, help_heading = "Cluster")]
+    pub namespace: Option<String>,
+    /// All namespaces
+    #[arg(short = 'A', long, global = true, help_heading = "Cluster")]
+    pub all_namespaces: bool,
+    /// Only objects with these labels, as in app=web
+    #[arg(short = 'l', long, global = true, help_heading = "Cluster")]
+    pub selector: Option<Selector>,
+    /// Only objects with these fields, as in status.phase=Running
+    #[arg(long, global = true, value_name = "SELECTOR", help_heading = "Cluster")]
+    pub field_selector: Option<FieldSelector>,
+    /// Act as this user
+    #[arg(long = "as", global = true, value_name = "USER", help_heading = "Cluster")]
+    pub as_user: Option<String>,
+    /// Act as a member of this group; repeat it for more
+    #[arg(long, global = true, value_name = "GROUP", requires = "as_user", help_heading = "Cluster")]
+    pub as_group: Vec<String>,
+
+    /// Use a simulated cluster
+    #[arg(long, global = true, conflicts_with_all = ["kubeconfig", "context", "as_user"], help_heading = "Source")]
+    pub demo: bool,
+
+    /// Add an index: KEY, label:KEY, annotation:KEY, field:PATH or owner
+    #[arg(long, global = true, value_name = "[TYPE=]SPEC", help_heading = "Informers")]
+    pub index: Vec<ForType<Spec>>,
+    /// The resync period; 0 is off [default: 30s for the explorer's own listener, else off]
+    #[arg(long, global = true, value_name = "[TYPE=]DURATION", help_heading = "Informers")]
+    pub resync: Vec<ForType<Period>>,
+    /// The kind of delta queue
+    #[arg(long, global = true, value_enum, default_value_t, help_heading = "Informers")]
+    pub queue: Queue,
+    /// How a whole collection is read
+    #[arg(long, global = true, value_enum, default_value_t, value_name = "MODE", help_heading = "Informers")]
+    pub list_mode: ListMode,
+    /// Renew each watch this often, which bounds how long a frozen one goes unnoticed [default: 60s]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = watch_timeout, help_heading = "Informers")]
+    pub watch_timeout: Option<Duration>,
+    /// Fetch and cache only metadata
+    #[arg(long, global = true, help_heading = "Informers")]
+    pub metadata_only: bool,
+    /// Drop metadata.managedFields before caching
+    #[arg(long, global = true, help_heading = "Informers")]
+    pub strip_managed_fields: bool,
+
+    /// Add a model handler, as in name=audit,type=pods,delay=10ms,resync=30s,policy=buffer
+    #[arg(long, global = true, value_name = "MODEL", help_heading = "Models")]
+    pub handler: Vec<HandlerModel>,
+
+    /// A built-in theme, or a theme file
+    #[arg(long, global = true, value_name = "NAME|FILE", help_heading = "Other")]
+    pub theme: Option<String>,
+    /// Cache and show the values of Secrets
+    #[arg(long, global = true, help_heading = "Other")]
+    pub show_secrets: bool,
+    /// Append a log to this file
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Other")]
+    pub log_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum Output {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum Queue {
+    #[default]
+    Ordered,
+    Keyed,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum ListMode {
+    #[default]
+    List,
+    Stream,
+}
+
+/// A setting for one type, or for all.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ForType<T> {
+    pub resource: Option<String>,
+    pub value: T,
+}
+
+/// An index's SPEC, checked and spelled out.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spec(pub String);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Period(pub Duration);
+
+impl<T> ForType<T> {
+    pub fn applies_to(&self, resource: &ResourceType) -> bool {
+        self.resource.as_ref().is_none_or(|name| resource.is_named(name))
+    }
+}
+
+impl<T: FromStr> FromStr for ForType<T> {
+    type Err = T::Err;
+
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        // An = after a colon belongs to a filter in a field path.
+        Ok(match text.split_once('=').filter(|(name, _)| !name.is_empty() && !name.contains(':')) {
+            Some((name, value)) => Self { resource: Some(name.to_owned()), value: value.parse()? },
+            None => Self { resource: None, value: text.parse()? },
+        })
+    }
+}
+
+impl FromStr for Spec {
+    type Err = SyntaxError;
+
+    fn from_str(text: &str) -> Result<Self, SyntaxError> {
+        text.parse().map(|index: Index| Self(index.name().to_owned()))
+    }
+}
+
+impl FromStr for Period {
+    type Err = SyntaxError;
+
+    fn from_str(text: &str) -> Result<Self, SyntaxError> {
+        parse_duration(if text == "off" { "0" } else { text }).map(Self)
+    }
+}
+
+pub fn namespace(name: &str) -> Result<String, String> {
+    let fits = name.len() <= 63 && name.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == b'-');
+    fits.then(|| name.to_owned())
+        .ok_or_else(|| "a namespace has at most 63 lower-case letters, digits and -".to_owned())
+}
+
+fn watch_timeout(text: &str) -> Result<Duration, String> {
+    let timeout = parse_duration(text).map_err(|error| error.to_string())?;
+    (1..=86_400).contains(&timeout.as_secs()).then_some(timeout).ok_or_else(|| "expected 1s to 24h".to_owned())
+}
+
+/// A mistake in the flags or in a file that they name. It ends the program with status 2.
+#[derive(Debug)]
+pub struct Usage(pub String);
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+impl From<anyhow::Error> for Usage {
+    fn from(error: anyhow::Error) -> Self {
+        Self(format!("{error:#}"))
+    }
+}
+
+/// Exits with clap's help or complaint. A complaint quotes the user's words, so it is escaped.
+pub fn refuse(error: &clap::Error) -> ! {
+    if !error.use_stderr() {
+        error.exit();
+    }
+    error.render().to_string().lines().for_each(crate::output::to_stderr);
+    std::process::exit(2)
+}

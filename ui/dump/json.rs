@@ -1,0 +1,90 @@
+//! `dump -o json`. Its field names are a contract: add to them, and change none.
+
+use std::time::Duration;
+
+use kinformer::inspect::{IndexStats, InformerSnapshot, ListenerStats};
+use serde_json::{Map, Value, json};
+
+use super::{Buckets, Report};
+
+fn whole_ms(time: Option<Duration>) -> Value {
+    time.map(|time| time.as_millis() as u64).into()
+}
+
+fn ms(time: Option<Duration>) -> Value {
+    time.map(|time| time.as_micros() as f64 / 1000.0).into()
+}
+
+pub(super) fn render(report: &Report<'_>) -> Value {
+    let informers = report.snapshot.informers.iter().zip(&report.buckets);
+    json!({
+        "schema": 1,
+        "source": report.about.kind,
+        "informers": informers.map(|(one, buckets)| informer(one, buckets)).collect::<Vec<_>>(),
+        "controllers": [],
+        "findings": [],
+    })
+}
+
+fn informer(informer: &InformerSnapshot, buckets: &[Buckets]) -> Value {
+    let InformerSnapshot { scope, reflector, queue, store, events, .. } = informer;
+    let history = reflector.history.iter();
+    let history = history
+        .map(|a| json!({"atMs": whole_ms(Some(a.at)), "action": a.action, "reason": a.reason, "times": a.times}));
+    json!({
+        "resource": informer.name,
+        "apiVersion": scope.resource.api_version(),
+        "namespace": scope.namespace,
+        "synced": informer.synced,
+        "live": informer.is_live(),
+        "error": super::error(informer),
+        "objects": informer.synced.then_some(store.objects),
+        "jsonBytes": informer.synced.then_some(store.json_bytes),
+        "heldBytes": informer.synced.then_some(store.held_bytes),
+        "reflector": {
+            "state": reflector.state, "resourceVersion": reflector.version, "heardMs": whole_ms(reflector.heard),
+            "events": reflector.events.total, "eventsPerSecond": reflector.events.per_second,
+            "relists": reflector.relists.total, "resumes": reflector.resumes, "skipped": reflector.skipped,
+            "history": history.collect::<Vec<_>>(),
+        },
+        "queue": {"kind": queue.kind, "depth": queue.depth, "popped": queue.popped.total, "oldestMs": whole_ms(queue.oldest)},
+        "events": {
+            "adds": events.adds, "updates": events.updates, "relisted": events.relisted, "resynced": events.resynced,
+            "deletes": events.deletes, "tombstones": events.tombstones,
+        },
+        "indexes": store.indexes.iter().zip(buckets).map(|(one, buckets)| index(one, buckets)).collect::<Vec<_>>(),
+        "listeners": informer.listeners.iter().map(listener).collect::<Vec<_>>(),
+    })
+}
+
+fn index(index: &IndexStats, buckets: &Buckets) -> Value {
+    let buckets =
+        buckets.as_ref().map(|all| all.iter().map(|(value, size)| (value.clone(), json!(size))).collect::<Map<_, _>>());
+    json!({"name": index.name, "buckets": buckets, "covered": index.covered, "failures": index.failures})
+}
+
+fn listener(listener: &ListenerStats) -> Value {
+    let resync = &listener.resync;
+    json!({
+        "name": listener.name,
+        "model": listener.model,
+        "policy": listener.policy,
+        "synced": listener.synced,
+        "backlog": listener.backlog,
+        "backlogBytes": listener.backlog_bytes,
+        "oldestMs": whole_ms(listener.oldest),
+        "received": listener.received.total,
+        "handled": listener.handled.total,
+        "coalesced": listener.coalesced,
+        "panics": listener.panics.total,
+        "inPerSecond": listener.received.per_second,
+        "outPerSecond": listener.handled.per_second,
+        "p50Ms": ms(listener.handler_time.map(|time| time.p50)),
+        "p99Ms": ms(listener.handler_time.map(|time| time.p99)),
+        "waitP99Ms": ms(listener.wait.map(|time| time.p99)),
+        "resync": {
+            "periodMs": whole_ms(Some(resync.period.unwrap_or_default())), "nextMs": whole_ms(resync.next),
+            "count": resync.count, "lastSize": resync.last_size, "lastMs": ms(resync.last_took),
+        },
+    })
+}

@@ -1,0 +1,70 @@
+//! `dump` as text.
+
+use kinformer::inspect::{IndexStats, InformerSnapshot, ListenerStats};
+
+use super::{Buckets, Report};
+use crate::text::{self, bytes, count, plural, rate, time};
+
+pub(super) fn render(report: &Report<'_>) -> Vec<String> {
+    let about = report.about;
+    let mut lines = vec![format!("{}: {} · {}", about.kind, about.place, about.scope)];
+    for (one, buckets) in report.snapshot.informers.iter().zip(&report.buckets) {
+        lines.push(String::new());
+        lines.extend(informer(one, buckets));
+    }
+    lines
+}
+
+fn informer(informer: &InformerSnapshot, buckets: &[Buckets]) -> Vec<String> {
+    let InformerSnapshot { name, reflector, queue, store, .. } = informer;
+    let error = super::error(informer).map(|error| format!("  error      {error}"));
+    if !informer.synced {
+        return [format!("{name}: not synced")].into_iter().chain(error).collect();
+    }
+    let state = if informer.is_live() { "live" } else { "STALE" };
+    let mut lines = vec![format!("{name}: {}, {state}", plural(store.objects, "object"))];
+    lines.extend(error);
+    let (events, relists) = (plural(reflector.events.total, "event"), plural(reflector.relists.total, "relist"));
+    lines.extend([
+        format!("  reflector  {}; {events}, {}; {relists}", text::state(reflector), rate(reflector.events.per_second)),
+        format!("  queue      {}; depth {}", text::queue_kind(queue.kind), count(queue.depth)),
+        format!("  cache      {} held for {} of JSON", bytes(store.held_bytes), bytes(store.json_bytes)),
+    ]);
+    lines.extend(
+        reflector.last_skipped.iter().map(|why| format!("  skipped    {}; the last: {why}", reflector.skipped)),
+    );
+    lines.extend(
+        store.indexes.iter().zip(buckets).map(|(one, buckets)| format!("  index      {}", index(one, buckets))),
+    );
+    lines.extend(informer.listeners.iter().map(|one| format!("  listener   {}", listener(one))));
+    lines
+}
+
+fn index(index: &IndexStats, buckets: &Buckets) -> String {
+    let name = |value: &str| if value.is_empty() { "\"\"".to_owned() } else { text::cut(value, 80).into_owned() };
+    let largest: Vec<_> =
+        buckets.iter().flatten().map(|(value, size)| format!("{} ({})", name(value), count(*size))).collect();
+    let mut line = format!("{}: {}", index.name, plural(index.buckets, "bucket"));
+    if !largest.is_empty() {
+        line +=
+            &format!("; {}{}", if largest.len() < index.buckets { "the largest: " } else { "" }, largest.join(", "));
+    }
+    line + &index
+        .failure
+        .as_ref()
+        .map(|why| format!("; failed on {}, such as {why}", index.failures))
+        .unwrap_or_default()
+}
+
+fn listener(listener: &ListenerStats) -> String {
+    let label = if listener.model.is_some() { " (model)" } else { "" };
+    let mut parts =
+        vec![format!("backlog {}", count(listener.backlog)), format!("handled {}", count(listener.handled.total))];
+    parts.push(format!("in {}, out {}", rate(listener.received.per_second), rate(listener.handled.per_second)));
+    parts.extend(listener.handler_time.map(|took| format!("p50 {}, p99 {}", time(took.p50), time(took.p99))));
+    parts.extend((listener.coalesced > 0).then(|| format!("coalesced {}", count(listener.coalesced))));
+    parts.extend((listener.panics.total > 0).then(|| plural(listener.panics.total, "panic")));
+    let resync = listener.resync.period.zip(listener.resync.next);
+    parts.extend(resync.map(|(period, next)| format!("resync every {}, next in {}", time(period), time(next))));
+    format!("{}{label}: {}", listener.name, parts.join("; "))
+}

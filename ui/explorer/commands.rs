@@ -1,0 +1,215 @@
+//! What can be typed after `:`.
+
+use anyhow::{Context, Result, anyhow, bail};
+use kinformer::did_you_mean;
+use kinformer::inspect::{Command as Order, HandlerModel};
+
+use super::app::{App, Overlay, View};
+use super::effects::Effect;
+use super::pane::PaneId;
+use super::reader::Reader;
+use crate::cli::{self, ForType, Period, Spec};
+use crate::session::Switch;
+use crate::theme::{self, Role, Theme};
+
+pub struct Command {
+    pub name: &'static str,
+    /// In brackets if it can be left out.
+    pub argument: &'static str,
+    pub help: &'static str,
+    /// Arguments to complete with.
+    pub offers: fn(&App) -> Vec<String>,
+    run: fn(&mut App, &str) -> Result<Vec<Effect>>,
+}
+
+const fn command(
+    name: &'static str,
+    argument: &'static str,
+    help: &'static str,
+    offers: fn(&App) -> Vec<String>,
+    run: fn(&mut App, &str) -> Result<Vec<Effect>>,
+) -> Command {
+    Command { name, argument, help, offers, run }
+}
+
+#[rustfmt::skip]
+pub const ALL: &[Command] = &[
+    command("watch", "TYPE", "Watch a type; :TYPE alone does it too", |app| app.catalogue.clone(), watch),
+    command("unwatch", "[TYPE]", "Stop watching a type, and free its cache", watched, unwatch),
+    command("index", "SPEC", "Add an index: KEY, annotation:KEY, field:PATH, owner", specs, index),
+    command("unindex", "[SPEC]", "Drop an index", indexes, unindex),
+    command("handler", "MODEL", "Add or retune a model: name=audit,delay=10ms", models, handler),
+    command("unhandler", "[NAME]", "Remove a model", listeners, unhandler),
+    command("resync", "[PERIOD]", "Set the listener's period, or resync it now", periods, resync),
+    command("ns", "NAME", "Switch to a namespace, or to all", namespaces, namespace),
+    command("ctx", "NAME", "Switch to a context", |app| app.about.contexts.clone(), context),
+    command("theme", "NAME|FILE", "Switch the theme", |_| theme::BUILT_IN.map(|(name, _)| name.to_owned()).to_vec(), theme),
+    command("help", "", "Show the keys and commands", nothing, help),
+    command("quit", "", "Quit", nothing, quit),
+];
+
+pub fn find(name: &str) -> Option<&'static Command> {
+    let name = match name {
+        "q" | "q!" | "exit" => "quit",
+        "namespace" => "ns",
+        "context" => "ctx",
+        name => name,
+    };
+    ALL.iter().find(|command| command.name == name)
+}
+
+/// Runs a line. A mistake is shown, and leaves everything running.
+pub fn run(app: &mut App, line: &str) -> Vec<Effect> {
+    let (name, argument) = line.trim().split_once(' ').map_or((line.trim(), ""), |(name, rest)| (name, rest.trim()));
+    let view = View::ALL.into_iter().find(|view| view.title().eq_ignore_ascii_case(name));
+    let outcome = match (find(name), view) {
+        _ if name.is_empty() => Ok(Vec::new()),
+        (Some(command), _) if argument.is_empty() && command.argument.starts_with(char::is_alphabetic) => {
+            Err(anyhow!("usage: :{} {}. {}", command.name, command.argument, command.help))
+        }
+        (Some(command), _) => (command.run)(app, argument),
+        (None, Some(view)) => {
+            app.go(view);
+            Ok(Vec::new())
+        }
+        (None, None) => match did_you_mean(name, ALL.iter().map(|command| command.name)) {
+            hint if argument.is_empty() => Ok(vec![Effect::Watch(name.to_owned(), hint)]),
+            hint => Err(anyhow!("there is no command \"{name}\"{hint}")),
+        },
+    };
+    outcome.unwrap_or_else(|error| {
+        app.tell(Role::Bad, format!("{error:#}"));
+        Vec::new()
+    })
+}
+
+/// The name of the watched informer that `resource` means; the selected one for none.
+fn informer(app: &App, resource: Option<&str>) -> Result<String> {
+    let Some(name) = resource.filter(|name| !name.is_empty()) else {
+        return Ok(app.informer().context("no type is being watched; try :watch pods")?.name.clone());
+    };
+    let hint = did_you_mean(name, app.snapshot.informers.iter().map(|informer| informer.name.as_str()));
+    Ok(app.informer_named(name).with_context(|| format!("{name} is not being watched{hint}"))?.name.clone())
+}
+
+fn nothing(_: &App) -> Vec<String> {
+    Vec::new()
+}
+
+fn watched(app: &App) -> Vec<String> {
+    app.snapshot.informers.iter().map(|informer| informer.name.clone()).collect()
+}
+
+fn specs(_: &App) -> Vec<String> {
+    let fields = ["field:spec.nodeName", "field:status.phase", "field:spec.containers[*].image"];
+    ["label:", "annotation:", "field:", "owner"].into_iter().chain(fields).map(str::to_owned).collect()
+}
+
+fn indexes(app: &App) -> Vec<String> {
+    app.informer()
+        .iter()
+        .flat_map(|informer| informer.store.indexes.iter().skip(1))
+        .map(|index| index.name.clone())
+        .collect()
+}
+
+fn models(app: &App) -> Vec<String> {
+    app.informer()
+        .iter()
+        .flat_map(|informer| &informer.listeners)
+        .filter_map(|listener| listener.model.clone())
+        .collect()
+}
+
+fn listeners(app: &App) -> Vec<String> {
+    app.informer().iter().flat_map(|informer| &informer.listeners).map(|listener| listener.name.clone()).collect()
+}
+
+fn periods(_: &App) -> Vec<String> {
+    ["5s", "30s", "10m", "off", "now"].map(str::to_owned).to_vec()
+}
+
+fn namespaces(app: &App) -> Vec<String> {
+    ["all".to_owned()].into_iter().chain(app.namespaces.iter().cloned()).collect()
+}
+
+fn watch(_: &mut App, types: &str) -> Result<Vec<Effect>> {
+    Ok(vec![Effect::Watch(types.to_owned(), String::new())])
+}
+
+fn unwatch(app: &mut App, name: &str) -> Result<Vec<Effect>> {
+    Ok(vec![Effect::Unwatch(informer(app, Some(name))?)])
+}
+
+pub fn index(app: &mut App, spec: &str) -> Result<Vec<Effect>> {
+    let ForType { resource, value: Spec(spec) } = spec.parse()?;
+    let informer = informer(app, resource.as_deref())?;
+    Ok(vec![Effect::Order(informer, Order::AddIndex(spec.clone()), Some((View::Indexes, spec)))])
+}
+
+pub fn unindex(app: &mut App, spec: &str) -> Result<Vec<Effect>> {
+    let selected = app.row(PaneId::Indexes).filter(|_| app.view == View::Indexes).map(|row| row.id.clone());
+    let (resource, name) = match spec {
+        "" => (None, selected.context("name the index, as in :unindex label:app")?),
+        spec => spec.parse().map(|ForType { resource, value }: ForType<String>| (resource, value))?,
+    };
+    Ok(vec![Effect::Order(informer(app, resource.as_deref())?, Order::DropIndex(name), None)])
+}
+
+fn handler(app: &mut App, model: &str) -> Result<Vec<Effect>> {
+    let model: HandlerModel = model.parse()?;
+    let show = (View::Listeners, model.name().unwrap_or("model").to_owned());
+    Ok(vec![Effect::Order(informer(app, model.resource())?, Order::SetHandler(model.to_string()), Some(show))])
+}
+
+pub fn unhandler(app: &mut App, name: &str) -> Result<Vec<Effect>> {
+    let selected = app.listener().filter(|_| app.view == View::Listeners).map(|listener| listener.name.as_str());
+    let name =
+        Some(name).filter(|name| !name.is_empty()).or(selected).context("name the model, as in :unhandler audit")?;
+    Ok(vec![Effect::Order(informer(app, None)?, Order::RemoveHandler(name.to_owned()), None)])
+}
+
+/// In a view of listeners it is for the selected one, and elsewhere for all of the type's.
+pub fn resync(app: &mut App, period: &str) -> Result<Vec<Effect>> {
+    let (resource, period) = match period {
+        "" | "now" => (None, None),
+        period => period.parse().map(|ForType { resource, value: Period(period) }| (resource, Some(period)))?,
+    };
+    let informer = informer(app, resource.as_deref())?;
+    let selected = app.listener().filter(|_| resource.is_none() && matches!(app.view, View::Resync | View::Listeners));
+    let all = app.snapshot.informer(&informer).into_iter().flat_map(|informer| &informer.listeners);
+    let names: Vec<String> =
+        all.filter(|one| selected.is_none_or(|s| s.name == one.name)).map(|one| one.name.clone()).collect();
+    if names.is_empty() {
+        bail!("{informer} has no listener to resync; add one with :handler name=audit");
+    }
+    let order = |name: String| period.map_or(Order::ResyncNow(name.clone()), |period| Order::SetResync(name, period));
+    Ok(names.into_iter().map(|name| Effect::Order(informer.clone(), order(name), None)).collect())
+}
+
+fn namespace(_: &mut App, name: &str) -> Result<Vec<Effect>> {
+    let name = Some(name).filter(|name| !["all", "-A", "*"].contains(name));
+    Ok(vec![Effect::Switch(Switch::Namespace(
+        name.map(cli::namespace).transpose().map_err(|problem| anyhow!(problem))?,
+    ))])
+}
+
+fn context(app: &mut App, name: &str) -> Result<Vec<Effect>> {
+    app.tell(Role::Muted, format!("connecting to {name}…"));
+    Ok(vec![Effect::Switch(Switch::Context(name.to_owned()))])
+}
+
+fn theme(app: &mut App, name: &str) -> Result<Vec<Effect>> {
+    app.theme = Theme::load(Some(name))?;
+    Ok(Vec::new())
+}
+
+fn help(app: &mut App, _: &str) -> Result<Vec<Effect>> {
+    app.overlays.push(Overlay::Reader(Reader::help()));
+    Ok(Vec::new())
+}
+
+fn quit(app: &mut App, _: &str) -> Result<Vec<Effect>> {
+    app.quit = true;
+    Ok(Vec::new())
+}

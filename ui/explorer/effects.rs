@@ -1,0 +1,167 @@
+//! All of the explorer's I/O: effects go in, and messages come back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crossterm::event::Event;
+use kinformer::inspect::{Command, Document, List, Page, Query, Snapshot};
+use tokio::task::{AbortHandle, JoinSet};
+
+use super::app::View;
+use super::pane::PaneId;
+use super::view::Layout;
+use crate::session::{About, Session, Switch};
+
+pub enum Effect {
+    Snapshot,
+    Fetch(PaneId, u64, Query),
+    Read(String, Document),
+    /// A command for an informer, and the view and row to show if it works.
+    Order(String, Command, Option<(View, String)>),
+    /// Types, and what to add to the message if there is no such type.
+    Watch(String, String),
+    Unwatch(String),
+    Switch(Switch),
+    /// Looks up the namespaces that these informers hold, to complete `:ns` with.
+    Namespaces(Vec<String>),
+}
+
+pub enum Message {
+    Input(Event),
+    Tick,
+    Suspend,
+    Drawn(Layout),
+    Snapshot(Result<Snapshot, String>),
+    Page(PaneId, u64, Result<Page, String>),
+    Text(Document, Result<String, String>),
+    Done(Result<Box<Done>, String>),
+    Catalogue(Vec<String>),
+    Namespaces(Vec<String>),
+}
+
+/// A command that worked.
+#[derive(Default)]
+pub struct Done {
+    pub text: String,
+    /// The state after it.
+    pub snapshot: Snapshot,
+    pub informer: Option<String>,
+    pub show: Option<(View, String)>,
+    /// After a switch.
+    pub about: Option<About>,
+    session: Option<Session>,
+}
+
+impl Effect {
+    /// Whether it is answered with a snapshot or with [`Done`].
+    pub fn is_awaited(&self) -> bool {
+        !matches!(self, Self::Fetch(..) | Self::Read(..) | Self::Namespaces(_))
+    }
+}
+
+pub struct Runner {
+    session: Arc<Session>,
+    tasks: JoinSet<Option<Message>>,
+    fetches: BTreeMap<PaneId, AbortHandle>,
+}
+
+impl Runner {
+    pub fn new(session: Session) -> Self {
+        let mut runner = Self { session: Arc::new(session), tasks: JoinSet::new(), fetches: BTreeMap::new() };
+        runner.begin();
+        runner
+    }
+
+    fn begin(&mut self) {
+        let session = self.session.clone();
+        session.start();
+        self.tasks.spawn(async move { Some(Message::Catalogue(session.type_names().await)) });
+    }
+
+    pub fn run(&mut self, effects: Vec<Effect>) {
+        for effect in effects {
+            let pane = if let Effect::Fetch(pane, ..) = effect { Some(pane) } else { None };
+            let session = self.session.clone();
+            let task = self.tasks.spawn(async move { Some(perform(&session, effect).await) });
+            // The newest request wins.
+            if let Some(older) = pane.and_then(|pane| self.fetches.insert(pane, task)) {
+                older.abort();
+            }
+        }
+    }
+
+    pub async fn next(&mut self) -> Message {
+        loop {
+            let Some(ended) = self.tasks.join_next().await else { return std::future::pending().await };
+            let Ok(Some(mut message)) = ended else { continue };
+            if let Message::Done(Ok(done)) = &mut message
+                && let Some(session) = done.session.take()
+            {
+                let old = std::mem::replace(&mut self.session, Arc::new(session));
+                self.tasks.spawn(async move {
+                    old.close().await;
+                    None
+                });
+                self.begin();
+            }
+            return message;
+        }
+    }
+
+    pub async fn close(self) {
+        self.session.close().await;
+    }
+}
+
+async fn perform(session: &Session, effect: Effect) -> Message {
+    let source = &session.source;
+    match effect {
+        Effect::Snapshot => Message::Snapshot(source.snapshot().await.map_err(|error| error.to_string())),
+        Effect::Fetch(pane, serial, query) => {
+            Message::Page(pane, serial, source.page(query).await.map_err(|e| e.to_string()))
+        }
+        Effect::Read(informer, document) => Message::Text(
+            document.clone(),
+            source.document(informer, document).await.map_err(|error| error.to_string()),
+        ),
+        Effect::Namespaces(informers) => {
+            let pages = informers
+                .into_iter()
+                .map(|name| source.page(Query::new(name, List::Buckets("namespace".into()), 1000)));
+            let pages = futures::future::join_all(pages).await.into_iter().flatten();
+            Message::Namespaces(pages.flat_map(|page| page.rows).map(|row| row.id).collect())
+        }
+        change => Message::Done(self::change(session, change).await.map(Box::new).map_err(|error| format!("{error:#}"))),
+    }
+}
+
+async fn change(session: &Session, effect: Effect) -> anyhow::Result<Done> {
+    let mut done = Done::default();
+    match effect {
+        Effect::Order(informer, command, show) => {
+            done.text = session.source.command(informer.clone(), command).await?;
+            (done.informer, done.show) = (show.is_some().then_some(informer), show);
+        }
+        Effect::Watch(types, hint) => {
+            let name = session.watch(&types).await.map_err(|error| match hint.is_empty() {
+                true => error,
+                false => anyhow::anyhow!("there is no command or type \"{types}\"{hint}"),
+            })?;
+            (done.text, done.informer) = (format!("watching {name}"), Some(name));
+        }
+        Effect::Unwatch(name) => {
+            done.text = session.unwatch(&name).await.map(|()| format!("stopped watching {name}"))?
+        }
+        Effect::Switch(to) => {
+            let (new, missing) = session.switch(to).await?;
+            let missing =
+                if missing.is_empty() { String::new() } else { format!("; not served here: {}", missing.join(", ")) };
+            done.text = format!("now on {} · {}{missing}", new.about.place, new.about.scope);
+            (done.about, done.session) = (Some(new.about.clone()), Some(new));
+        }
+        Effect::Snapshot | Effect::Fetch(..) | Effect::Read(..) | Effect::Namespaces(_) => {}
+    }
+    done.snapshot = done.session.as_ref().unwrap_or(session).source.snapshot().await?;
+    tracing::info!("{}", done.text);
+    Ok(done)
+}

@@ -1,0 +1,98 @@
+//! The explorer: [`app`] holds the state, [`update`] changes it and returns effects, [`effects`] carries them out, and
+//! [`view`] draws it.
+
+mod actions;
+mod app;
+mod commands;
+mod effects;
+mod keys;
+mod pane;
+mod prompt;
+mod reader;
+mod rows;
+#[cfg(test)]
+mod tests;
+mod update;
+mod view;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use crossterm::event::{Event, EventStream};
+use futures::StreamExt;
+use ratatui::Terminal;
+use ratatui::backend::CrosstermBackend;
+use tokio::time::{Instant, sleep_until};
+
+use crate::session::Session;
+use crate::terminal;
+use crate::theme::Theme;
+use app::App;
+use effects::{Message, Runner};
+
+/// The longest that a key waits for the rows that it is meant for.
+const KEY_PATIENCE: Duration = Duration::from_millis(300);
+/// The longest that a frame waits for the answers that are on their way, so that one change is drawn once.
+const FRAME_PATIENCE: Duration = Duration::from_millis(15);
+
+pub async fn run(session: Session, theme: Theme) -> Result<ExitCode> {
+    let mut app = App::new(session.about.clone(), theme);
+    let mut runner = Runner::new(session);
+    let (mut told_to_end, mut told_to_suspend) =
+        (Box::pin(terminal::told_to_end()), Box::pin(terminal::told_to_suspend()));
+    let _guard = terminal::Guard;
+    terminal::take()?;
+    // Its `Drop` panics if the terminal is gone, and the guard does the same work.
+    let mut screen = std::mem::ManuallyDrop::new(Terminal::new(CrosstermBackend::new(std::io::stdout()))?);
+    let mut input = EventStream::new();
+    let mut held: Option<(Event, Instant)> = None;
+    let (mut tick, mut frame) = (Instant::now(), Some(Instant::now()));
+    while !app.quit {
+        let released = held.take_if(|(event, until)| app.is_ready_for(event) || Instant::now() >= *until);
+        let message = match released {
+            Some((event, _)) => Message::Input(event),
+            None => tokio::select! {
+                biased;
+                () = &mut told_to_end => break,
+                () = &mut told_to_suspend => {
+                    told_to_suspend = Box::pin(terminal::told_to_suspend());
+                    Message::Suspend
+                }
+                () = sleep_until(frame.unwrap_or(tick)), if frame.is_some() => {
+                    frame = None;
+                    let mut layout = view::Layout::default();
+                    screen.draw(|frame| layout = view::draw(&app, frame))?;
+                    if layout == app.layout {
+                        continue;
+                    }
+                    Message::Drawn(layout)
+                }
+                event = input.next(), if held.is_none() => {
+                    let Some(Ok(event)) = event else { break };
+                    held = Some((event, Instant::now() + KEY_PATIENCE));
+                    continue;
+                }
+                () = sleep_until(held.as_ref().map_or(tick, |(_, until)| *until)), if held.is_some() => continue,
+                message = runner.next() => message,
+                () = sleep_until(tick) => {
+                    tick = Instant::now() + app.pace();
+                    Message::Tick
+                }
+            },
+        };
+        runner.run(app.update(message));
+        if std::mem::take(&mut app.suspend) {
+            terminal::suspend()?;
+            let area = screen.size()?.into();
+            screen.resize(area)?;
+        }
+        if std::mem::take(&mut app.changed) || frame.is_some() {
+            // Even with nothing on its way a frame waits a moment, so that a burst of keys is drawn once.
+            let due = Instant::now() + if app.is_settled() { Duration::from_millis(1) } else { FRAME_PATIENCE };
+            frame = Some(frame.map_or(due, |earlier| earlier.min(due)));
+        }
+    }
+    runner.close().await;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,115 @@
+//! The tables whose rows come from the snapshot.
+
+use std::time::Duration;
+
+use kinformer::inspect::{Cell, IndexStats, ListenerStats, Row, Tone};
+
+use super::app::App;
+use super::pane::PaneId;
+use crate::text::{self, percent, rate, time};
+
+pub fn of(app: &App, id: PaneId) -> Option<(&'static [&'static str], Vec<Row>)> {
+    let informer = app.informer();
+    let listeners = informer.iter().flat_map(|informer| &informer.listeners);
+    Some(match id {
+        PaneId::Indexes => {
+            let rows = informer.iter().flat_map(|of| of.store.indexes.iter().map(|one| index(one, of.store.objects)));
+            (&["INDEX", "BUCKETS", "COVERS"], rows.collect())
+        }
+        PaneId::Listeners => (
+            &["LISTENER", "BACKLOG", "TREND", "OLDEST", "IN", "OUT", "P50", "P99", "STATE", "POLICY", "PANICS"],
+            listeners.map(listener).collect(),
+        ),
+        PaneId::Resync => (
+            &["LISTENER", "PERIOD", "NEXT IN", "", "LAST SIZE", "LAST TOOK", "RESYNCS"],
+            listeners.map(resync).collect(),
+        ),
+        _ => return None,
+    })
+}
+
+fn quiet(text: &str) -> Cell {
+    Cell::Status(text.to_owned(), Tone::Quiet)
+}
+
+fn some_time(time: Option<Duration>) -> Cell {
+    time.map_or_else(|| quiet("-"), Cell::Time)
+}
+
+fn index(index: &IndexStats, objects: usize) -> Row {
+    let covers = match index.filling {
+        Some(done) => Cell::Status(format!("filling {}", percent(done)), Tone::Warning),
+        None if index.failures > 0 => Cell::Status(format!("{} failed", text::count(index.failures)), Tone::Bad),
+        None => Cell::Share(index.covered as f64 / objects.max(1) as f64),
+    };
+    Row::new(&index.name, vec![Cell::Text(index.name.clone()), Cell::Count(index.buckets as u64), covers])
+}
+
+/// A model is always marked as one.
+pub fn listener_name(listener: &ListenerStats) -> String {
+    let is_model = listener
+        .model
+        .as_ref()
+        .is_some_and(|model| listener.name != crate::setup::OWN_LISTENER || model.contains("delay="));
+    format!("{}{}", listener.name, if is_model { " (model)" } else { "" })
+}
+
+/// How the backlog changed over the last two seconds.
+pub fn growth(listener: &ListenerStats) -> i64 {
+    let earlier = listener.trend.iter().rev().nth(1).copied().unwrap_or(0);
+    (listener.backlog - listener.initial.min(listener.backlog)) as i64 - earlier as i64
+}
+
+pub fn listener_state(listener: &ListenerStats) -> (&'static str, Tone) {
+    let behind = listener.oldest.is_some_and(|age| age > Duration::from_secs(1));
+    match () {
+        () if listener.paused => ("paused", Tone::Warning),
+        () if listener.in_hand.as_ref().is_some_and(|work| work.elapsed > Duration::from_secs(4)) => {
+            ("stuck", Tone::Bad)
+        }
+        () if listener.overflowed => ("coalescing", Tone::Bad),
+        () if !listener.synced => ("not synced", Tone::Warning),
+        () if behind && growth(listener) > 0 => ("behind ▲", Tone::Bad),
+        () if behind => ("behind ▼", Tone::Warning),
+        () => ("synced", Tone::Good),
+    }
+}
+
+fn listener(listener: &ListenerStats) -> Row {
+    let (state, tone) = listener_state(listener);
+    let cells = vec![
+        Cell::Text(listener_name(listener)),
+        Cell::Count(listener.backlog as u64),
+        Cell::Status(text::sparkline(&listener.trend, 10), Tone::Notice),
+        some_time(listener.oldest),
+        Cell::Text(format!("{:>5}", rate(listener.received.per_second))),
+        Cell::Text(format!("{:>5}", rate(listener.handled.per_second))),
+        some_time(listener.handler_time.map(|took| took.p50)),
+        some_time(listener.handler_time.map(|took| took.p99)),
+        Cell::Status(state.to_owned(), tone),
+        Cell::Text(listener.policy.to_string()),
+        Cell::Count(listener.panics.total),
+    ];
+    Row::new(&listener.name, cells)
+}
+
+/// The share of the period that is left.
+pub fn countdown(listener: &ListenerStats) -> Option<(f64, Duration)> {
+    let (period, next) = listener.resync.period.zip(listener.resync.next)?;
+    Some((next.div_duration_f64(period), Duration::from_secs(next.as_secs_f64().ceil() as u64)))
+}
+
+fn resync(listener: &ListenerStats) -> Row {
+    let (resync, countdown) = (&listener.resync, countdown(listener));
+    let running = resync.running.filter(|age| *age > Duration::from_millis(500));
+    let cells = vec![
+        Cell::Text(listener_name(listener)),
+        resync.period.map_or_else(|| quiet("off"), Cell::Time),
+        some_time(countdown.map(|(_, next)| next)),
+        Cell::Bar(countdown.map_or(0.0, |(left, _)| left)),
+        resync.last_size.map_or_else(|| quiet("-"), |size| Cell::Count(size as u64)),
+        running.map_or(some_time(resync.last_took), |age| Cell::Status(format!("{} so far", time(age)), Tone::Warning)),
+        Cell::Count(resync.count),
+    ];
+    Row::new(&listener.name, cells)
+}

@@ -1,0 +1,162 @@
+//! What is around every view: header, tabs, status line, and hints or the prompt.
+
+use ratatui::layout::{Margin, Position, Rect};
+
+use super::Target;
+use super::canvas::{Canvas, Line, line_width, row, spans, wrapped};
+use crate::explorer::app::{App, Overlay, View};
+use crate::explorer::keys::{self, Action, BINDINGS};
+use crate::explorer::prompt::{Prompt, Purpose};
+use crate::text::{self, time};
+use crate::theme::Role;
+
+const COMPLETIONS: usize = 12;
+
+/// Whether what is shown is current. Only caches that all follow the server are "live".
+fn liveness(app: &App) -> (Role, String) {
+    let informers = &app.snapshot.informers;
+    let stale = informers.iter().filter(|one| one.synced && !one.is_live()).count();
+    let failing = informers.iter().filter(|one| !one.synced && one.reflector.error.is_some()).count();
+    let some = |count, word: &str| match count == informers.len() {
+        true => word.to_uppercase(),
+        false => format!("{count} of {} {word}", informers.len()),
+    };
+    match () {
+        () if app.outage.is_some() => (Role::Bad, "DISCONNECTED".to_owned()),
+        () if app.frozen => (Role::Warning, "FROZEN".to_owned()),
+        () if stale > 0 => (Role::Bad, some(stale, "stale")),
+        () if failing > 0 => (Role::Bad, some(failing, "failing")),
+        () if informers.iter().any(|one| !one.synced) => (Role::Warning, "syncing".to_owned()),
+        () if informers.is_empty() => (Role::Muted, "idle".to_owned()),
+        () => (Role::Good, "live".to_owned()),
+    }
+}
+
+/// The lines above the hints: a notice, or else what is wrong with the selected type.
+pub fn status(app: &App, room: u16) -> Vec<Line> {
+    let failure = app.informer().and_then(|informer| {
+        let retry = informer.reflector.retry_in.map(|wait| format!(" (retrying in {})", time(wait)));
+        Some(format!("{}{}", informer.reflector.error.as_ref()?, retry.unwrap_or_default()))
+    });
+    let (role, text) = match (&app.notice, app.outage.clone().or(failure)) {
+        (Some(notice), _) => (notice.role, notice.text.clone()),
+        (None, Some(failure)) => (Role::Bad, failure),
+        (None, None) => return vec![Vec::new()],
+    };
+    let mark = |at| {
+        if at == 0 && role == Role::Bad {
+            " ! "
+        } else if role == Role::Bad {
+            "   "
+        } else {
+            " "
+        }
+    };
+    let lines = wrapped(role, &text, room.saturating_sub(4)).into_iter().take(4).enumerate();
+    lines.map(|(at, line)| [spans![(role): mark(at)], line].concat()).collect()
+}
+
+impl Canvas<'_> {
+    pub fn header(&mut self, area: Rect) {
+        let (about, (role, state)) = (&self.app.about, liveness(self.app));
+        let area = self.right(area, spans![Accent: "  ?", Muted: " help "]);
+        let rest = self.line(area, spans![Accent: " kinformer  ", Strong: about.kind]);
+        // The state is what must never be cut off.
+        let room = usize::from(rest.width).saturating_sub(state.len() + 3);
+        let place: Vec<&str> =
+            [&about.place, &about.scope].into_iter().map(String::as_str).filter(|s| !s.is_empty()).collect();
+        let place = format!(" {}", place.join(" · "));
+        self.line(rest, spans![Text: text::cut(&text::escape(&place), room), Muted: " · ", (role): state]);
+    }
+
+    pub fn tabs(&mut self, area: Rect) {
+        let needed: usize = View::ALL.iter().map(|view| view.title().len() + 4).sum();
+        let tight = needed > area.width.into();
+        let mut rest = area;
+        for (number, view) in (1..).zip(View::ALL) {
+            let current = view == self.app.view;
+            let title = if tight && !current { view.title()[..4].to_owned() } else { view.title() };
+            let tab = match current {
+                true => spans![Selection: format!(" {number} {title} ")],
+                false => spans![Muted: format!(" {number} "), Text: title, Text: " "],
+            };
+            let after = self.line(rest, tab);
+            self.layout.targets.push((Rect { width: rest.width - after.width, ..rest }, Target::View(view)));
+            rest = after;
+        }
+    }
+
+    /// Returns where the cursor belongs, while something is being typed.
+    pub fn footer(&mut self, area: Rect) -> Option<Position> {
+        let Some(prompt) = &self.app.prompt else {
+            self.hints(area);
+            return None;
+        };
+        self.completions(area, prompt);
+        let help = match (prompt.purpose, self.app.overlays.last()) {
+            _ if prompt.input.value().len() > 20 => "",
+            (Purpose::Command, _) => "tab complete  enter run  esc cancel ",
+            (_, Some(Overlay::Labels)) => "type to filter  up down pick  enter index  esc cancel ",
+            (_, Some(Overlay::Reader(_))) => "enter keep  esc clear ",
+            _ => "fuzzy, or -l app=web  enter keep  esc clear ",
+        };
+        self.right(area, spans![Muted: help]);
+        let rest = self.line(area, spans![Accent: if prompt.purpose == Purpose::Command { " :" } else { " /" }]);
+        let (before, mut shown) = (prompt.input.value().chars().take(prompt.input.cursor()), prompt.input.value());
+        let mut column = text::width(&before.collect::<String>());
+        while column + 2 > rest.width.into() && !shown.is_empty() {
+            let (gone, left) = shown.split_at(shown.ceil_char_boundary(1));
+            (column, shown) = (column.saturating_sub(text::width(gone)), left);
+        }
+        self.line(rest, spans![Text: shown]);
+        Some(Position::new(rest.x + column as u16, area.y))
+    }
+
+    fn hints(&mut self, area: Rect) {
+        let (app, reading) = (self.app, self.app.reader().is_some());
+        let wins = |binding: &&keys::Binding| {
+            let key = binding.keys.split(' ').next().unwrap_or_default();
+            let is_of_use = match binding.action {
+                Action::Filter => reading || app.visible().iter().any(|id| id.filters()),
+                Action::Open | Action::Quit => !reading,
+                _ => true,
+            };
+            is_of_use
+                && !binding.hint.is_empty()
+                && keys::find(app, key).is_some_and(|(action, _)| action == binding.action)
+        };
+        let hint = |binding: &keys::Binding| {
+            let text = if reading && binding.action == Action::Filter { "search" } else { binding.hint };
+            spans![Accent: format!(" {}", binding.keys.split(' ').next().unwrap_or_default()), Muted: format!(" {text} ")]
+        };
+        let mut hints: Vec<Line> =
+            BINDINGS.iter().filter(|binding| binding.place.applies(app)).filter(wins).map(hint).collect();
+        // The last, which is the way out, stays.
+        while hints.len() > 1 && hints.iter().map(line_width).sum::<usize>() > area.width.into() {
+            hints.remove(hints.len() - 2);
+        }
+        self.line(area, hints.concat());
+    }
+
+    fn completions(&mut self, below: Rect, prompt: &Prompt) {
+        let all = prompt.completions(self.app);
+        let height = all.len().min(COMPLETIONS).min(usize::from(below.y).saturating_sub(4));
+        if height == 0 || all.iter().all(|one| one.line.trim() == prompt.input.value().trim()) {
+            return;
+        }
+        let first = (prompt.picked.unwrap_or(0) + 1).saturating_sub(height);
+        let widest = all.iter().map(|one| text::width(&one.label)).max().unwrap_or(0);
+        let lines = all[first..first + height]
+            .iter()
+            .map(|one| spans![Text: format!("{:widest$}  ", one.label), Muted: one.note]);
+        let lines: Vec<Line> = lines.collect();
+        let width = (lines.iter().map(line_width).max().unwrap_or(0) + 4).min(below.width.into()) as u16;
+        let area = Rect { x: below.x, y: below.y - height as u16 - 2, width, height: height as u16 + 2 };
+        self.clear(area);
+        let inner = self.frame(area, Vec::new(), Vec::new(), true);
+        self.lines(inner, lines);
+        if let Some(picked) = prompt.picked {
+            self.buffer.set_style(row(inner, picked - first).outer(Margin::new(1, 0)), self.style(Role::Selection));
+        }
+    }
+}

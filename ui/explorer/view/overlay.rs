@@ -1,0 +1,92 @@
+//! What lies over a view: a text, or the picker of label keys.
+
+use ratatui::layout::{Constraint, Rect};
+
+use super::canvas::{Canvas, Line, spans};
+use crate::explorer::app::Overlay;
+use crate::explorer::pane::PaneId;
+use crate::explorer::reader::{Reader, Syntax};
+use crate::text::count;
+use crate::theme::Role;
+
+impl Canvas<'_> {
+    pub fn overlays(&mut self, area: Rect) {
+        match self.app.overlays.last() {
+            Some(Overlay::Reader(reader)) => self.reader(area, reader),
+            Some(Overlay::Labels) => {
+                let rows = self.app.pane(PaneId::Labels).page.total.clamp(6, 20) as u16;
+                let area = area.centered(Constraint::Max(76), Constraint::Max(rows + 3));
+                self.clear(area);
+                let title = spans![Strong: format!("Index {} by a label", self.app.selected)];
+                self.table(area, PaneId::Labels, title, "These objects have no labels. Try :index field:PATH");
+            }
+            None => {}
+        }
+    }
+
+    fn reader(&mut self, area: Rect, reader: &Reader) {
+        self.clear(area);
+        let height = usize::from(area.height.saturating_sub(2));
+        self.layout.reader_height = height;
+        let top = reader.top.min(reader.lines.len().saturating_sub(height));
+        let mut title = spans![Strong: reader.title];
+        if let Some(informer) = self.app.informer().filter(|informer| reader.follows && !informer.is_live()) {
+            let (role, words) = super::sidebar::state(informer);
+            title.extend(spans![Muted: " · ", (role): words]);
+        }
+        title.extend(
+            reader.error.iter().filter(|_| !reader.lines.is_empty()).map(|_| (Role::Bad, " · gone".to_owned())),
+        );
+        let all = reader.matching_lines();
+        let note = match all.iter().position(|line| Some(*line) == reader.found) {
+            Some(at) => spans![Accent: format!("/{}  {} of {}", reader.search, at + 1, all.len())],
+            None if !reader.search.is_empty() => spans![Warning: format!("/{}  no match", reader.search)],
+            None if reader.lines.len() > height => {
+                spans![Muted: format!("line {} of {}", top + 1, count(reader.lines.len()))]
+            }
+            None => Vec::new(),
+        };
+        let inner = self.frame(area, title, note, true);
+        if reader.lines.is_empty() {
+            return self.empty(inner, reader.error.as_deref().unwrap_or("Reading…"));
+        }
+        self.lines(inner, reader.lines[top..].iter().map(|line| highlight(reader, line, inner.width.into())));
+    }
+}
+
+/// Where each role ends in a line.
+fn roles(syntax: Syntax, line: &str) -> Vec<(usize, Role)> {
+    let end = line.len();
+    match syntax {
+        Syntax::Prose if !line.starts_with(' ') => vec![(end, Role::Strong)],
+        Syntax::Prose => {
+            let term = line.strip_prefix("  ").and_then(|rest| rest.find("  ")).map_or(0, |at| at + 2);
+            vec![(term, Role::Key), (end, Role::Text)]
+        }
+        Syntax::Yaml => {
+            let start = end - line.trim_start_matches([' ', '-']).len();
+            let colon = line[start..].find(": ").or(line.ends_with(':').then(|| end - start - 1));
+            let value = colon.map_or(start, |colon| start + colon + 1);
+            let word = line[value..].trim();
+            let is_literal = ["true", "false", "null", "{}", "[]"].contains(&word) || word.parse::<f64>().is_ok();
+            vec![(start, Role::Muted), (value, Role::Key), (end, if is_literal { Role::Literal } else { Role::Text })]
+        }
+    }
+}
+
+/// The visible part of a line, in its roles, with the search's matches on top.
+fn highlight(reader: &Reader, line: &str, room: usize) -> Line {
+    let (roles, matches) = (roles(reader.syntax, line), reader.matches(line));
+    let mut pieces: Line = Vec::new();
+    for (at, c) in line.char_indices().skip(reader.left).take(4 * room) {
+        let role = match matches.iter().any(|found| found.contains(&at)) {
+            true => Role::Match,
+            false => roles.iter().find(|(end, _)| at < *end).map_or(Role::Text, |(_, role)| *role),
+        };
+        match pieces.last_mut().filter(|(last, _)| *last == role) {
+            Some((_, text)) => text.push(c),
+            None => pieces.push((role, c.to_string())),
+        }
+    }
+    pieces
+}

@@ -1,0 +1,148 @@
+//! The Pipeline view: the stages of one type as a diagram, above a ticker of events.
+
+use kinformer::inspect::{InformerSnapshot, ListenerStats};
+use ratatui::layout::{Constraint, Rect};
+
+use super::canvas::{Canvas, Line, row, rows, spans};
+use super::sidebar;
+use crate::explorer::pane::PaneId;
+use crate::explorer::rows::{countdown, listener_name, listener_state};
+use crate::text::{self, bytes, count, plural, rate, sparkline, time};
+use crate::theme::Role;
+
+const STAGE_HEIGHT: u16 = 5;
+
+impl Canvas<'_> {
+    pub fn pipeline(&mut self, area: Rect, informer: &InformerSnapshot) {
+        let wanted = usize::from(STAGE_HEIGHT) + 3 + informer.listeners.len().max(1);
+        let height = wanted.min(usize::from(area.height).saturating_sub(4).max(10)) as u16;
+        let [diagram, ticker] = rows(area, [Constraint::Length(height), Constraint::Fill(1)]);
+        let note = spans![Muted: informer.scope.resource.api_version()];
+        let inner = self.frame(diagram, sidebar::title(informer, ""), note, false);
+        let [stages, listeners] = rows(inner, [Constraint::Length(STAGE_HEIGHT), Constraint::Fill(1)]);
+        let outlet = self.stages(stages, informer);
+        self.fan_out(listeners, outlet, informer);
+        let empty = "No change yet. Each add, update and delete shows here as it happens.";
+        self.table(ticker, PaneId::Events, spans![Strong: "Events"], empty);
+    }
+
+    /// Draws the three boxes, and returns the column at which events leave the cache.
+    fn stages(&mut self, area: Rect, informer: &InformerSnapshot) -> u16 {
+        let arrow = if area.width >= 90 { 5 } else { 2 };
+        let width = area.width.saturating_sub(2 * arrow) / 3;
+        let room = usize::from(width.saturating_sub(4));
+        let stages = [
+            ("Reflector", reflector(informer, room)),
+            ("Delta queue", queue(informer, room)),
+            ("Cache", cache(informer, room)),
+        ];
+        for (at, (title, lines)) in (0..).zip(stages) {
+            let place = Rect { x: area.x + at * (width + arrow), width, ..area };
+            let inner = self.frame(place, spans![Strong: title], Vec::new(), false);
+            self.lines(inner, lines);
+            if at < 2 {
+                let flow = if at == 0 { &informer.reflector.events } else { &informer.queue.popped };
+                let role = if flow.per_second > 0.0 { Role::Chart } else { Role::Border };
+                let shaft = "─".repeat(usize::from(arrow) - 1);
+                self.line(row(Rect { x: place.right(), width: arrow, ..area }, 2), spans![(role): shaft + "▶"]);
+            }
+        }
+        let outlet = area.x + 2 * (width + arrow) + width / 2;
+        self.line(row(Rect { x: outlet, width: 1, ..area }, usize::from(STAGE_HEIGHT) - 1), spans![Border: "┬"]);
+        outlet
+    }
+
+    fn fan_out(&mut self, area: Rect, outlet: u16, informer: &InformerSnapshot) {
+        let rest = "─".repeat(usize::from(outlet - area.x).saturating_sub(13));
+        self.line(area, spans![Border: "╭─ ", Strong: "Listeners", Border: format!(" {rest}╯")]);
+        let all = &informer.listeners;
+        let room = usize::from(area.height).saturating_sub(1);
+        let shown = if all.len() > room { room.saturating_sub(1) } else { all.len() };
+        let names = all.iter().map(|listener| text::width(&listener_name(listener))).max().unwrap_or(0).min(24);
+        let longest = all.iter().map(|listener| listener.backlog).max().unwrap_or(0).max(100);
+        for (at, listener) in all[..shown].iter().enumerate() {
+            let branch = if at + 1 == all.len() { "╰▶ " } else { "├▶ " };
+            let rest = self.line(row(area, at + 1), spans![Border: branch]);
+            self.line(Rect { width: rest.width.min(names as u16), ..rest }, spans![Text: listener_name(listener)]);
+            let rest = Rect { x: rest.x + names as u16, width: rest.width.saturating_sub(names as u16), ..rest };
+            self.line(rest, branch_line(listener, longest, rest.width.into()));
+        }
+        if shown < all.len() || all.is_empty() {
+            let words = if all.is_empty() {
+                "none; try :handler name=audit".to_owned()
+            } else {
+                format!("{} more: press 5", all.len() - shown)
+            };
+            self.line(row(area, shown + 1), spans![Border: "╰▶ ", Muted: words]);
+        }
+    }
+}
+
+fn reflector(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
+    let reflector = &informer.reflector;
+    let role = if reflector.error.is_some() {
+        Role::Bad
+    } else if informer.synced {
+        Role::Good
+    } else {
+        Role::Warning
+    };
+    let events = format!("{:6}", rate(reflector.events.per_second));
+    let spark = sparkline(&reflector.events.history, room.saturating_sub(events.len()));
+    let ago = if room > 16 { " ago" } else { "" };
+    let last = match (reflector.retry_in, reflector.heard) {
+        (Some(wait), _) if room <= 30 => format!("retry in {}", text::age(wait)),
+        (Some(wait), Some(heard)) => format!("heard {} ago, retry in {}", text::age(heard), text::age(wait)),
+        (_, Some(heard)) => format!("heard {}{ago}", text::age(heard)),
+        (_, None) => "nothing heard".to_owned(),
+    };
+    vec![spans![(role): text::state(reflector)], spans![Text: events, Chart: spark], spans![Muted: last]]
+}
+
+fn queue(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
+    let queue = &informer.queue;
+    let lag = queue.oldest.filter(|lag| lag.as_millis() >= 500);
+    let state = match lag {
+        _ if queue.paused => spans![Warning: "paused"],
+        Some(lag) => spans![Warning: format!("{} behind", time(lag))],
+        None => spans![Muted: text::queue_kind(queue.kind)],
+    };
+    let role = if queue.trend.iter().any(|depth| *depth > 0) { Role::Chart } else { Role::Muted };
+    vec![spans![Text: format!("depth {}", count(queue.depth))], spans![(role): sparkline(&queue.trend, room)], state]
+}
+
+fn cache(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
+    let store = &informer.store;
+    let objects =
+        Some(plural(store.objects, "object")).filter(|words| words.len() <= room).unwrap_or(count(store.objects));
+    let json = if room >= 28 { format!(" for {} of JSON", bytes(store.json_bytes)) } else { String::new() };
+    vec![
+        if informer.synced { spans![Text: objects] } else { spans![Warning: "not synced"] },
+        spans![Text: plural(store.indexes.len(), "index")],
+        spans![Muted: bytes(store.held_bytes) + &json],
+    ]
+}
+
+/// A listener's figures, as many as there is room for.
+fn branch_line(listener: &ListenerStats, longest: usize, room: usize) -> Line {
+    let (state, tone) = listener_state(listener);
+    let role = if Role::from(tone) == Role::Good { Role::Muted } else { tone.into() };
+    let p50 = listener.handler_time.map_or_else(|| "-".to_owned(), |took| time(took.p50));
+    let bar = text::bar(listener.backlog as f64 / longest as f64, if room >= 100 { 12 } else { 4 });
+    let mut line = spans![Text: format!(" {:>7} ", count(listener.backlog))];
+    if room >= 44 {
+        line.extend(spans![Muted: "waiting "]);
+    }
+    line.extend(spans![(if role == Role::Muted { Role::Chart } else { role }): bar, Text: format!(" {p50:>6}")]);
+    if room >= 44 {
+        line.extend(spans![Muted: " each"]);
+    }
+    if room >= 62 {
+        line.extend(spans![Text: format!(" {:>7}", rate(listener.handled.per_second))]);
+    }
+    line.extend(spans![(role): format!("  {state:10}")]);
+    if let Some((left, next)) = countdown(listener).filter(|_| room >= 76) {
+        line.extend(spans![Muted: format!(" resync {:>3} ", text::age(next)), Border: text::bar(left, room.saturating_sub(80).min(8))]);
+    }
+    line
+}

@@ -1,0 +1,47 @@
+//! Plain output. Every line is escaped, and a closed pipe is no error.
+
+use std::io::{self, Write};
+
+use crate::text::escape;
+
+/// Writes a line and flushes it. False means that nobody reads any more.
+pub fn to_stdout(line: &str) -> io::Result<bool> {
+    let mut stdout = io::stdout().lock();
+    match writeln!(stdout, "{}", escape(line)).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        written => written.map(|()| true),
+    }
+}
+
+pub fn all_to_stdout<'a>(lines: impl IntoIterator<Item = &'a str>) -> io::Result<()> {
+    let text: String = lines.into_iter().flat_map(|line| [escape(line), "\n".into()]).collect();
+    let written = io::stdout().write_all(text.as_bytes());
+    written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
+
+pub fn to_stderr(line: &str) {
+    let _ = writeln!(io::stderr(), "{}", escape(line));
+}
+
+pub fn complain(message: &str) {
+    to_stderr(&format!("kinformer-tui: {message}"));
+}
+
+/// Returns when standard output's reader has gone, without waiting for a write to fail.
+pub async fn stdout_closed() {
+    let (closed, wait) = tokio::sync::oneshot::channel();
+    #[cfg(unix)]
+    std::thread::spawn(move || {
+        use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+        use std::os::fd::AsFd;
+        let stdout = io::stdout();
+        let mut watched = [PollFd::new(stdout.as_fd(), PollFlags::empty())];
+        while poll(&mut watched, PollTimeout::NONE) == Err(nix::errno::Errno::EINTR) {}
+        if watched[0].revents().is_some_and(|got| got.intersects(PollFlags::POLLERR | PollFlags::POLLHUP)) {
+            let _ = closed.send(());
+        }
+    });
+    if wait.await.is_err() {
+        std::future::pending().await
+    }
+}

@@ -1,0 +1,67 @@
+//! `tail`: what a handler hears, a line each.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+use anyhow::{Context, Result};
+use kinformer::{Cause, Event, ListenerOptions, Policy};
+
+use crate::cli::{Output, Usage};
+use crate::session::Session;
+use crate::setup::Setup;
+use crate::{output, terminal, text};
+
+pub async fn run(mut setup: Setup, format: Output) -> Result<ExitCode> {
+    if setup.types.is_empty() && !setup.flags.demo {
+        return Err(Usage("tail needs a TYPE, as in: kinformer-tui tail pods".to_owned()).into());
+    }
+    setup.on_error = Arc::new(|error| {
+        tracing::warn!("{error}");
+        output::complain(&error.to_string());
+    });
+    let session = Session::open(setup).await?;
+    let (end, mut ended) = tokio::sync::mpsc::channel(1);
+    let informers = session.factory.informers();
+    let width = informers.iter().map(|informer| informer.name().len()).max().unwrap_or(0);
+    for informer in informers {
+        let (name, clock, end) = (informer.name().to_owned(), session.factory.clock().clone(), end.clone());
+        // It blocks, so that a slow reader delays lines and loses none.
+        let options = ListenerOptions::new("tail").policy(Policy::Block).limit(10_000);
+        informer.listen_blocking(options, move |event| {
+            let line = match format {
+                Output::Json => event.summary(&name).to_string(),
+                Output::Text => {
+                    let time = text::time_of_day(clock.date().duration_since(UNIX_EPOCH).unwrap_or_default());
+                    let (verb, detail) = describe(&event);
+                    format!("{time}  {verb:6}  {name:width$}  {}  {detail}", event.key())
+                }
+            };
+            match output::to_stdout(&line) {
+                Ok(true) => {}
+                over => _ = end.try_send(over),
+            }
+        });
+    }
+    session.start();
+    tokio::select! {
+        Some(over) = ended.recv() => drop(over.context("cannot write the output")?),
+        () = output::stdout_closed() => {}
+        () = terminal::told_to_end() => {}
+    }
+    session.close().await;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn describe(event: &Event) -> (&'static str, String) {
+    let version = event.object().resource_version();
+    let noted = |note: &str, applies: bool| if applies { format!("{version} ({note})") } else { version.to_owned() };
+    match event {
+        Event::Add { initial, .. } => ("add", noted("initial", *initial)),
+        Event::Delete { tombstone, .. } => ("delete", noted("tombstone", *tombstone)),
+        Event::Update { old, cause, .. } => {
+            let new = noted(if *cause == Cause::Resync { "resync" } else { "relist" }, *cause != Cause::Watch);
+            ("update", format!("{} -> {new}", old.resource_version()))
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Taking over the terminal, and giving it back whatever happens.
+
+use std::io::{self, IsTerminal, stdout};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste};
+use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
+use crossterm::{cursor, execute, style::Print};
+
+use crate::cli::Usage;
+
+/// Clicks and the wheel, without the reports of every move that crossterm's own command asks for.
+const MOUSE_BUTTONS: &str = "\x1b[?1000h\x1b[?1006h";
+
+/// A static, because a panic on any thread has to restore the terminal.
+static TAKEN: AtomicBool = AtomicBool::new(false);
+
+/// Holds the terminal until it is dropped.
+pub struct Guard;
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+pub fn require() -> Result<(), Usage> {
+    let advice =
+        "the explorer needs a terminal; for a pipe or a file, use `kinformer-tui tail` or `kinformer-tui dump`";
+    if stdout().is_terminal() { Ok(()) } else { Err(Usage(advice.to_owned())) }
+}
+
+pub fn take() -> io::Result<()> {
+    TAKEN.store(true, SeqCst);
+    enable_raw_mode()?;
+    execute!(stdout(), EnterAlternateScreen, Print(MOUSE_BUTTONS), EnableBracketedPaste)
+}
+
+fn restore() {
+    if TAKEN.swap(false, SeqCst) {
+        // The terminal may be gone, and then there is nothing to restore.
+        let _ = execute!(stdout(), DisableBracketedPaste, DisableMouseCapture, LeaveAlternateScreen, cursor::Show);
+        let _ = disable_raw_mode();
+    }
+}
+
+/// Stops the process as Ctrl-Z would, and takes the terminal again after `fg`.
+pub fn suspend() -> io::Result<()> {
+    restore();
+    // SIGTSTP is caught. The whole group stops, so that the shell also gets its prompt back from `cargo run`.
+    #[cfg(unix)]
+    nix::sys::signal::killpg(nix::unistd::getpgrp(), nix::sys::signal::SIGSTOP)?;
+    take()
+}
+
+/// A panic on any thread is a bug of ours, and ends the program with the terminal restored. Models unwind without
+/// this hook.
+pub fn exit_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        restore();
+        tracing::error!("{panic}");
+        report(panic);
+        std::process::exit(1);
+    }));
+}
+
+/// Returns on SIGTERM, SIGINT, SIGQUIT or SIGHUP. The handlers are in place once this has been called.
+#[cfg(unix)]
+pub fn told_to_end() -> impl Future<Output = ()> {
+    use tokio::signal::unix::SignalKind;
+    let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::quit(), SignalKind::hangup()];
+    let signals = kinds.map(|kind| Box::pin(signalled(kind)));
+    async { _ = futures::future::select_all(signals).await }
+}
+
+/// Returns on a SIGTSTP from another process. Ctrl-Z itself comes as a key.
+#[cfg(unix)]
+pub fn told_to_suspend() -> impl Future<Output = ()> {
+    signalled(tokio::signal::unix::SignalKind::from_raw(nix::sys::signal::SIGTSTP as i32))
+}
+
+#[cfg(unix)]
+fn signalled(kind: tokio::signal::unix::SignalKind) -> impl Future<Output = ()> {
+    let signal = tokio::signal::unix::signal(kind);
+    async {
+        match signal {
+            Ok(mut signal) => _ = signal.recv().await,
+            Err(_) => std::future::pending().await,
+        }
+    }
+}
+
+#[cfg(not(unix))]
+pub async fn told_to_end() {
+    let _ = tokio::signal::ctrl_c().await;
+}
+
+#[cfg(not(unix))]
+pub async fn told_to_suspend() {
+    std::future::pending().await
+}

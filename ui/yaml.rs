@@ -1,0 +1,67 @@
+//! Reading our own YAML files. It is the only user of serde_yaml, which must not write objects: it leaves `yes` bare.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::path::Path;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, anyhow, bail};
+use kinformer::did_you_mean;
+use serde::de::{self, DeserializeOwned, Visitor};
+use serde::{Deserialize, Deserializer};
+
+/// The version of the theme and config formats.
+pub const VERSION: u32 = 1;
+
+pub fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
+    let text = kinformer::read_text_file(path).with_context(|| format!("cannot read {}", path.display()))?;
+    parse(&text, &path.display().to_string())
+}
+
+/// Reads a file's text. An error names the file, the line, and the nearest valid name.
+pub fn parse<T: DeserializeOwned + Default>(text: &str, file: &str) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    if let Ok(Versioned { version }) = serde_yaml::from_str(text)
+        && version != VERSION
+    {
+        bail!("{file} has version {version}, and this kinformer-tui reads version {VERSION}");
+    }
+    // Editors and generators leave document markers and no-break spaces behind.
+    let is_content = |line: &&str| !matches!(line.trim(), "" | "---" | "...") && !line.trim_start().starts_with('#');
+    let lines: Vec<&str> = text.lines().collect();
+    let end = lines.iter().rposition(is_content).map_or(0, |last| last + 1);
+    let text = lines[..end].join("\n").replace('\u{a0}', " ");
+    serde_yaml::from_str::<Option<T>>(&text).map(Option::unwrap_or_default).map_err(|error| {
+        let message = error.to_string();
+        let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let hint = quoted.next().filter(|_| message.contains("unknown field")).map(|given| did_you_mean(given, quoted));
+        let line = error.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
+        anyhow!("{file}{line}: {message}{}", hint.unwrap_or_default())
+    })
+}
+
+/// A value that is checked as it is read, so that the error gets its line.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Checked<T>(pub T);
+
+impl<'de, T: FromStr<Err: fmt::Display>> Deserialize<'de> for Checked<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Check<T>(PhantomData<T>);
+        impl<T: FromStr<Err: fmt::Display>> Visitor<'_> for Check<T> {
+            type Value = Checked<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("one line of text")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Checked<T>, E> {
+                text.trim().parse().map(Checked).map_err(E::custom)
+            }
+        }
+        deserializer.deserialize_str(Check(PhantomData))
+    }
+}
