@@ -109,7 +109,8 @@ impl Setup {
         let mut commands = Vec::new();
         if self.explorer {
             let period = self.resync(resource).unwrap_or(OWN_RESYNC).as_millis();
-            let period = if period.is_multiple_of(1000) { format!("{}s", period / 1000) } else { format!("{period}ms") };
+            let period =
+                if period.is_multiple_of(1000) { format!("{}s", period / 1000) } else { format!("{period}ms") };
             commands.push(Command::SetHandler(format!("name={OWN_LISTENER},resync={period}")));
         }
         if self.flags.demo {

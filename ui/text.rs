@@ -68,9 +68,8 @@ pub fn wrap(text: &str, room: usize) -> Vec<String> {
 pub fn sparkline(values: &[u64], room: usize) -> String {
     let values = &values[values.len().saturating_sub(room)..];
     let top = values.iter().copied().max().unwrap_or(0).max(4) as f64;
-    let bars = values
-        .iter()
-        .map(|value| ['▁', '▂', '▃', '▄', '▅', '▆', '▇'][(*value as f64 / top * 6.0).ceil() as usize]);
+    let bars =
+        values.iter().map(|value| ['▁', '▂', '▃', '▄', '▅', '▆', '▇'][(*value as f64 / top * 6.0).ceil() as usize]);
     std::iter::repeat_n('▁', room - values.len()).chain(bars).collect()
 }
 

@@ -131,7 +131,9 @@ async fn perform(session: &Session, effect: Effect) -> Message {
             let pages = futures::future::join_all(pages).await.into_iter().flatten();
             Message::Namespaces(pages.flat_map(|page| page.rows).map(|row| row.id).collect())
         }
-        change => Message::Done(self::change(session, change).await.map(Box::new).map_err(|error| format!("{error:#}"))),
+        change => {
+            Message::Done(self::change(session, change).await.map(Box::new).map_err(|error| format!("{error:#}")))
+        }
     }
 }
 

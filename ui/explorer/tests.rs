@@ -1,1 +1,170 @@
+//! The screens, on the demo and a virtual clock.
 
+use std::time::{Duration, UNIX_EPOCH};
+
+use clap::Parser;
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use kinformer::Clock;
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+
+use super::pane::PaneId;
+use super::*;
+use crate::cli::Cli;
+use crate::setup::Setup;
+
+struct Screen {
+    app: App,
+    runner: Runner,
+    terminal: Terminal<TestBackend>,
+}
+
+impl Screen {
+    /// The demo, six seconds in: the first storm is on.
+    async fn demo(width: u16, height: u16) -> Self {
+        let setup = Setup::new(&Cli::parse_from(["", "--demo"]).flags, &[]).unwrap().for_explorer();
+        fastrand::seed(1);
+        let session =
+            Session::demo(setup, Clock::starting_at(UNIX_EPOCH + Duration::from_secs(1_798_200_000))).await.unwrap();
+        let mut screen = Self::on(session, width, height);
+        screen.wait(6123).await;
+        screen
+    }
+
+    fn on(session: Session, width: u16, height: u16) -> Self {
+        let app = App::new(session.about.clone(), Theme::load(None).unwrap());
+        Self { app, runner: Runner::new(session), terminal: Terminal::new(TestBackend::new(width, height)).unwrap() }
+    }
+
+    /// Handles a message and all that follows from it.
+    async fn handle(&mut self, mut message: Message) {
+        loop {
+            self.runner.run(self.app.update(message));
+            let mut layout = view::Layout::default();
+            self.terminal.draw(|frame| layout = view::draw(&self.app, frame)).unwrap();
+            message = if layout != self.app.layout {
+                Message::Drawn(layout)
+            } else if !self.app.is_settled() || self.app.reader().is_some_and(|reader| reader.waiting) {
+                self.runner.next().await
+            } else {
+                return;
+            };
+        }
+    }
+
+    async fn wait(&mut self, millis: u64) {
+        tokio::time::sleep(Duration::from_millis(millis)).await;
+        self.handle(Message::Tick).await;
+    }
+
+    async fn keys(&mut self, keys: &str) -> String {
+        for key in keys.chars() {
+            let code = match key {
+                '\r' => KeyCode::Enter,
+                '\t' => KeyCode::Tab,
+                '\x1b' => KeyCode::Esc,
+                key => KeyCode::Char(key),
+            };
+            self.handle(Message::Input(Event::Key(KeyEvent::from(code)))).await;
+        }
+        self.terminal.backend().to_string()
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_view() {
+    for (width, height) in [(80, 24), (160, 45)] {
+        let mut screen = Screen::demo(width, height).await;
+        for (number, view) in (1..).zip(app::View::ALL) {
+            insta::assert_snapshot!(
+                format!("{}-{width}", view.title().to_lowercase()),
+                screen.keys(&format!("{number}")).await
+            );
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn overlays() {
+    let mut screen = Screen::demo(80, 24).await;
+    for (name, keys) in [("labels", "2i"), ("yaml", "\x1b/redis\ry/image\r"), ("help", "q?"), ("completions", "q:un")] {
+        insta::assert_snapshot!(name, screen.keys(keys).await);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_size_panics() {
+    let mut screen = Screen::demo(80, 24).await;
+    for (width, height) in [(1, 1), (39, 9), (40, 10), (41, 200), (76, 11), (120, 10), (500, 12)] {
+        screen.terminal.backend_mut().resize(width, height);
+        for number in 1..=app::View::ALL.len() {
+            screen.keys(&format!("{number}Gy\x1b?\x1bi\x1b:\x1b")).await;
+        }
+    }
+    screen.terminal.backend_mut().resize(80, 24);
+    assert!(screen.keys("1").await.contains("Reflector"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_selection_stays_on_its_object_and_a_frozen_view_stays_put() {
+    let mut screen = Screen::demo(80, 24).await;
+    screen.keys("2G").await;
+    let selected = |screen: &Screen| {
+        (screen.app.row(PaneId::Cache).unwrap().id.clone(), screen.app.pane(PaneId::Cache).page.cursor)
+    };
+    let before = selected(&screen);
+    screen.wait(4000).await;
+    let after = selected(&screen);
+    assert!(before.0 == after.0 && before.1 != after.1, "{before:?} {after:?}");
+
+    let frozen = screen.keys("1 ").await;
+    screen.wait(3000).await;
+    assert!(frozen.contains("FROZEN") && screen.keys("").await == frozen);
+    assert!(screen.keys(" ").await.contains("live"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn sorting_and_the_mouse() {
+    let mut screen = Screen::demo(120, 24).await;
+    assert!(screen.keys("2sssssS").await.contains("RESTARTS▼"));
+    assert!(screen.app.row(PaneId::Cache).unwrap().id.starts_with("shop/search-"), "the pod that keeps crashing");
+    let click = MouseEventKind::Down(MouseButton::Left);
+    for (kind, column, row) in [(click, 50, 6), (MouseEventKind::ScrollDown, 50, 6)] {
+        screen
+            .handle(Message::Input(Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE })))
+            .await;
+    }
+    assert_eq!(screen.app.pane(PaneId::Cache).page.cursor, 5);
+    screen
+        .handle(Message::Input(Event::Mouse(MouseEvent {
+            kind: click,
+            column: 4,
+            row: 5,
+            modifiers: KeyModifiers::NONE,
+        })))
+        .await;
+    assert_eq!(screen.app.selected, "deployments");
+}
+
+/// Run with `INSTA_UPDATE=always` to write the tables into the page.
+#[test]
+fn the_manual_lists_every_key_and_command() {
+    const MARK: &str = "<!-- The tables below are made from the program's own. -->\n";
+    let cell = |text: &str| text.replace('|', "\\|");
+    let mut tables = "\n| Where | Keys | What they do |\n|---|---|---|\n".to_owned();
+    for (title, bindings) in keys::sections() {
+        tables.extend(
+            bindings.iter().map(|one| format!("| {title} | `{}` | {} |\n", one.keys.replace(' ', "` `"), one.help)),
+        );
+    }
+    tables += "\n| Command | What it does |\n|---|---|\n";
+    let usage = |one: &commands::Command| cell(format!("{} {}", one.name, one.argument).trim());
+    tables.extend(commands::ALL.iter().map(|one| format!("| `:{}` | {} |\n", usage(one), cell(one.help))));
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/explorer.md");
+    let page = std::fs::read_to_string(path).unwrap();
+    let (prose, written) = page.split_once(MARK).unwrap();
+    match std::env::var("INSTA_UPDATE").as_deref() {
+        Ok("always") => std::fs::write(path, [prose, MARK, &tables].concat()).unwrap(),
+        _ => assert_eq!(written, tables),
+    }
+}

@@ -1,0 +1,197 @@
+//! A real kube-apiserver with its etcd, on loopback.
+
+use std::io::Write;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex, Weak};
+
+use kinformer::Connector;
+use serde_json::{Value, json};
+
+use super::{Ran, isolated, run, scratch, tools, tui, until};
+
+pub const ADMIN_TOKEN: &str = "admin-token-8c1f";
+/// Of the user `dev`, who has no rights until a test grants some.
+pub const DEV_TOKEN: &str = "dev-token-55ab";
+
+/// A server that ends when this is dropped, or when the tests' process dies in any way.
+pub struct Daemon(Child);
+
+impl Daemon {
+    pub fn spawn(program: &Path, args: &[String], folder: &Path) -> Self {
+        let log = std::fs::File::create(folder.join(program.file_name().unwrap()).with_extension("log")).unwrap();
+        let mut command = isolated("sh");
+        command.args(["-c", r#""$@" & read -r _; kill -9 $!; wait"#, "sh"]).arg(program).args(args).current_dir(folder);
+        Self(command.stdin(Stdio::piped()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        drop(self.0.stdin.take());
+        let _ = self.0.wait();
+    }
+}
+
+/// A port below the range that the system hands to outgoing connections, so it is still free after a restart.
+pub fn free_port() -> u16 {
+    static NEXT: Mutex<u16> = Mutex::new(0);
+    let mut next = NEXT.lock().unwrap();
+    loop {
+        *next += 1;
+        let port = 10_000 + (std::process::id() as u16 % 200) * 100 + *next % 2000;
+        if TcpListener::bind(("127.0.0.1", port)).is_ok() {
+            return port;
+        }
+    }
+}
+
+pub struct ApiServer {
+    pub port: u16,
+    pub etcd_port: u16,
+    programs: [PathBuf; 2],
+    server: Mutex<Option<Daemon>>,
+    _etcd: Daemon,
+    pub folder: tempfile::TempDir,
+}
+
+impl ApiServer {
+    /// The server of all tests that run at the moment. Each keeps to names of its own.
+    pub fn shared() -> Option<Arc<Self>> {
+        static SHARED: Mutex<Weak<ApiServer>> = Mutex::new(Weak::new());
+        let etcd = tools::kubernetes("etcd")?;
+        let mut shared = SHARED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let server = shared.upgrade().or_else(|| Self::start(&etcd).map(Arc::new))?;
+        *shared = Arc::downgrade(&server);
+        Some(server)
+    }
+
+    pub fn start(etcd: &Path) -> Option<Self> {
+        let programs = [tools::kubernetes("kube-apiserver")?, tools::kubernetes("kubectl")?];
+        let (folder, port, etcd_port) = (scratch(), free_port(), free_port());
+        let (client, peer) = (format!("http://127.0.0.1:{etcd_port}"), format!("http://127.0.0.1:{}", free_port()));
+        let args = format!(
+            "--data-dir=etcd --listen-client-urls={client} --advertise-client-urls={client} --listen-peer-urls={peer} \
+             --initial-advertise-peer-urls={peer} --initial-cluster=default={peer} --unsafe-no-fsync"
+        );
+        let _etcd = Daemon::spawn(etcd, &words(&args), folder.path());
+        let tokens = format!("{ADMIN_TOKEN},admin,1,system:masters\n{DEV_TOKEN},dev,2\n");
+        std::fs::write(folder.path().join("tokens.csv"), tokens).unwrap();
+        let server = Self { port, etcd_port, programs, server: Mutex::default(), _etcd, folder };
+        server.openssl("req -x509 -newkey rsa:2048 -nodes -keyout ca.key -out ca.crt -subj /CN=clients -days 2");
+        std::fs::write(server.kubeconfig(), server.config(json!({}), json!({"token": ADMIN_TOKEN})).to_string())
+            .unwrap();
+        server.restart();
+        Some(server)
+    }
+
+    pub fn openssl(&self, args: &str) {
+        run(isolated("openssl").args(words(args)).current_dir(self.folder.path())).ok();
+    }
+
+    /// Kills the API server, if it runs, and starts it.
+    pub fn restart(&self) {
+        let Self { port, etcd_port, .. } = self;
+        let args = format!(
+            "--etcd-servers=http://127.0.0.1:{etcd_port} --cert-dir=certs --secure-port={port} --bind-address=127.0.0.1 \
+             --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --service-account-key-file=ca.key \
+             --service-account-signing-key-file=ca.key --service-account-issuer=https://localhost \
+             --token-auth-file=tokens.csv --client-ca-file=ca.crt --authorization-mode=RBAC \
+             --disable-admission-plugins=ServiceAccount --service-cluster-ip-range=10.0.0.0/24"
+        );
+        self.kill();
+        *self.server.lock().unwrap() = Some(Daemon::spawn(&self.programs[0], &words(&args), self.folder.path()));
+        until("the API server", || (run(&mut self.kubectl_command("get --raw /readyz")).code == 0).then_some(()));
+    }
+
+    pub fn kill(&self) {
+        self.server.lock().unwrap().take();
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.path("kubeconfig")
+    }
+
+    /// A kubeconfig for this user, with changes to the cluster's entry.
+    pub fn config(&self, cluster: Value, user: Value) -> Value {
+        let mut entry = json!({"server": format!("https://127.0.0.1:{}", self.port),
+            "certificate-authority": self.path("certs/apiserver.crt")});
+        json_patch::merge(&mut entry, &cluster);
+        json!({"apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "test", "cluster": entry}], "users": [{"name": "test", "user": user}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]})
+    }
+
+    pub fn kubectl_command(&self, args: &str) -> Command {
+        let mut command = isolated(&self.programs[1]);
+        command.env("KUBECONFIG", self.kubeconfig()).env("KUBECACHEDIR", self.path("cache")).args(words(args));
+        command
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, args: &str) -> String {
+        run(&mut self.kubectl_command(args)).ok()
+    }
+
+    #[track_caller]
+    pub fn apply(&self, objects: impl IntoIterator<Item = Value>) {
+        let mut file = tempfile::NamedTempFile::new_in(self.folder.path()).unwrap();
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": objects.into_iter().collect::<Vec<_>>()});
+        file.write_all(list.to_string().as_bytes()).unwrap();
+        run(self.kubectl_command("apply --validate=false -f").arg(file.path())).ok();
+    }
+
+    /// Installs `PLURAL.example.com`, with any fields, a status subresource, and a printer column.
+    pub fn install(&self, kind: &str) {
+        let plural = format!("{}s", kind.to_lowercase());
+        let version = json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}},
+            "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+            "additionalPrinterColumns": [{"name": "Colour", "type": "string", "jsonPath": ".spec.colour"}]});
+        self.apply([json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{plural}.example.com")}, "spec": {"group": "example.com", "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural, "shortNames": [format!("x{}", &plural[..3])]}, "versions": [version]}})]);
+        until("the new type", || {
+            (run(&mut self.kubectl_command(&format!("get {plural}.example.com"))).code == 0).then_some(())
+        });
+    }
+
+    pub fn tui(&self, args: &str) -> Command {
+        let mut command = tui(&[]);
+        command.env("KUBECONFIG", self.kubeconfig()).args(words(args));
+        command
+    }
+
+    pub fn run(&self, args: &str) -> Ran {
+        run(&mut self.tui(args))
+    }
+
+    pub async fn client(&self) -> kube::Client {
+        Connector::new().kubeconfig(self.kubeconfig()).connect().await.unwrap().client
+    }
+}
+
+pub fn words(text: &str) -> Vec<String> {
+    shell_words::split(text).unwrap()
+}
+
+pub fn object(api_version: &str, kind: &str, key: &str, rest: Value) -> Value {
+    let key = kinformer::Key::from(key);
+    let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": key.name()}});
+    json_patch::merge(&mut object, &json!({"metadata": {"namespace": key.namespace()}}));
+    json_patch::merge(&mut object, &rest);
+    object
+}
+
+pub fn namespace(name: &str) -> Value {
+    object("v1", "Namespace", name, json!({}))
+}
+
+pub fn pod(key: &str, labels: Value) -> Value {
+    let spec = json!({"containers": [{"name": "main", "image": "example.com/main:1"}]});
+    object("v1", "Pod", key, json!({"metadata": {"labels": labels}, "spec": spec}))
+}

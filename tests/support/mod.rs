@@ -1,0 +1,214 @@
+//! What the tests share.
+
+pub mod apiserver;
+pub mod pty;
+pub mod tools;
+
+use std::process::{Command, Output, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use kinformer::inspect::{Command as Order, InformerSnapshot, Inspector, Source};
+use kinformer::sim::Simulator;
+use kinformer::{Event, Factory, Informer, ListenerOptions, Object, Options, ResourceType};
+use serde_json::{Value, json};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_kinformer-tui");
+/// Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub const fn secs(n: u64) -> Duration {
+    Duration::from_secs(n)
+}
+
+pub fn scratch() -> tempfile::TempDir {
+    tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
+}
+
+/// A command that sees none of the user's configuration.
+pub fn isolated(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
+    let home = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("home");
+    command.env_clear().env("HOME", home).env("PATH", std::env::var_os("PATH").unwrap()).stdin(Stdio::null());
+    command
+}
+
+pub fn tui(args: &[&str]) -> Command {
+    let mut command = isolated(BINARY);
+    command.args(args);
+    command
+}
+
+/// A finished command.
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+pub fn run(command: &mut Command) -> Ran {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    Ran {
+        code: status.code().unwrap_or(-1),
+        out: String::from_utf8(stdout).unwrap(),
+        err: String::from_utf8(stderr).unwrap(),
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, 0, "{}{}", self.out, self.err);
+        self.out
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.ok()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn fails(self, code: i32, words: &[&str]) -> String {
+        assert_eq!(self.code, code, "{}{}", self.out, self.err);
+        assert_has(&self.err, words);
+        self.out + &self.err
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, words: &[&str]) {
+    for word in words {
+        assert!(text.contains(word), "no {word:?} in:\n{text}");
+    }
+}
+
+/// Waits, in real time, until `probe` gives a value.
+#[track_caller]
+pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// Waits, on tokio's clock, until `holds`.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let deadline = tokio::time::Instant::now() + PATIENCE;
+    while !holds().await {
+        assert!(tokio::time::Instant::now() < deadline, "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+/// On the paused clock, this returns only when every task is idle.
+pub async fn settle() {
+    tokio::time::sleep(Duration::from_millis(1)).await;
+}
+
+/// The events that a handler has heard.
+#[derive(Clone, Default)]
+pub struct Heard(pub Arc<Mutex<Vec<Event>>>);
+
+impl Heard {
+    pub fn on(informer: &Informer, options: impl Into<ListenerOptions>) -> Self {
+        Self::slowly(informer, options, Duration::ZERO)
+    }
+
+    pub fn slowly(informer: &Informer, options: impl Into<ListenerOptions>, delay: Duration) -> Self {
+        let heard = Self::default();
+        let log = heard.clone();
+        informer.listen(options, move |event| {
+            log.0.lock().unwrap().push(event);
+            async move {
+                if !delay.is_zero() {
+                    tokio::time::sleep(delay).await;
+                }
+            }
+        });
+        heard
+    }
+
+    /// What was heard since the last call, as in `update b`.
+    pub fn take(&self) -> Vec<String> {
+        let events = std::mem::take(&mut *self.0.lock().unwrap());
+        let word = |event: &Event| format!("{event:?}").split(' ').next().unwrap().to_owned();
+        events.iter().map(|event| format!("{} {}", word(event), event.key().name())).collect()
+    }
+}
+
+pub fn configmaps() -> ResourceType {
+    ResourceType::new("v1", "ConfigMap", "configmaps", true)
+}
+
+pub fn names<K>(objects: impl IntoIterator<Item = Object<K>>) -> Vec<String> {
+    let mut names: Vec<String> = objects.into_iter().map(|object| object.name().to_owned()).collect();
+    names.sort();
+    names
+}
+
+/// An informer of ConfigMaps on the simulator.
+pub struct Rig {
+    pub server: Simulator,
+    pub factory: Factory,
+    pub informer: Informer,
+    pub inspector: Inspector,
+}
+
+impl Rig {
+    /// Not yet started, with these objects on the server.
+    pub fn new(options: Options, names: &[&str]) -> Self {
+        let server = Simulator::new();
+        let factory = Factory::new(server.client());
+        let rig = Self {
+            informer: factory.dynamic(configmaps(), options),
+            inspector: Inspector::new(&factory),
+            server,
+            factory,
+        };
+        names.iter().for_each(|name| rig.put(name, 0));
+        rig
+    }
+
+    pub async fn start(&self) {
+        self.factory.start();
+        self.factory.wait_for_sync(secs(5)).await.all().unwrap();
+        settle().await;
+    }
+
+    pub fn put(&self, name: &str, value: usize) {
+        self.server.put("cm", &format!("ns/{name}"), json!({"data": {"n": value.to_string()}})).unwrap();
+    }
+
+    pub fn delete(&self, name: &str) {
+        self.server.delete("cm", &format!("ns/{name}")).unwrap();
+    }
+
+    pub async fn order(&self, command: Order) {
+        self.inspector.command("configmaps".to_owned(), command).await.unwrap();
+        settle().await;
+    }
+
+    pub async fn stats(&self) -> InformerSnapshot {
+        self.inspector.snapshot().await.unwrap().informers.remove(0)
+    }
+
+    /// How often the whole collection was asked for.
+    pub fn lists(&self) -> usize {
+        self.server
+            .requests()
+            .iter()
+            .filter(|url| !url.contains("watch=true") || url.contains("sendInitialEvents"))
+            .count()
+    }
+}
+
+/// A program from examples/, which `cargo test` builds beside the tests.
+pub fn example(name: &str) -> std::path::PathBuf {
+    let path = std::path::Path::new(BINARY).with_file_name("examples").join(name);
+    assert!(path.exists(), "run `cargo build --examples` first, or `cargo test` without naming a target");
+    path
+}

@@ -1,0 +1,66 @@
+//! Finding, or else installing, the programs that some tests need.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+const PACKAGES: [&str; 3] = ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd=3.4"];
+
+/// Where installed programs are kept between runs.
+pub fn home() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("tools")
+}
+
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    let mut folders: Vec<PathBuf> = std::env::var_os("KUBEBUILDER_ASSETS").map(Into::into).into_iter().collect();
+    folders.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
+    folders.into_iter().map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
+/// Says, past the test runner's capture, that the calling test does not run. In CI that is a failure.
+pub fn left_out<T>(why: &str) -> Option<T> {
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    assert!(std::env::var_os("CI").is_none(), "{test} cannot run, and CI is set: {why}");
+    writeln!(std::io::stderr(), "\n!!!!!! LEFT OUT, though it will say ok: {test}: {why}").unwrap();
+    None
+}
+
+/// Runs an installer, and gives its complaint if it fails.
+pub fn install(command: &mut Command) -> Result<(), String> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().map_err(|error| format!("{program}: {error}"))?;
+    if output.status.success() {
+        Ok(())
+    } else {
+        Err(format!("{program}: {}", String::from_utf8_lossy(&output.stderr).trim()))
+    }
+}
+
+/// One of Kubernetes' programs, or etcd.
+pub fn kubernetes(program: &str) -> Option<PathBuf> {
+    static INSTALLED: OnceLock<Result<(), String>> = OnceLock::new();
+    let prefix = home().join("kubernetes");
+    let installed = || {
+        let outcome = INSTALLED.get_or_init(|| {
+            let done = prefix.join("complete");
+            if !done.exists() {
+                let _ = std::fs::remove_dir_all(&prefix);
+                install(
+                    Command::new("micromamba")
+                        .args(["create", "-qy", "-c", "conda-forge", "-p"])
+                        .arg(&prefix)
+                        .args(PACKAGES),
+                )?;
+            }
+            std::fs::write(done, "").map_err(|error| error.to_string())
+        });
+        match outcome {
+            Ok(()) => Some(prefix.join("bin").join(program)),
+            Err(why) => {
+                left_out(&format!("{program} is not in KUBEBUILDER_ASSETS or PATH, and installing failed: {why}"))
+            }
+        }
+    };
+    on_path(program).or_else(installed)
+}
