@@ -1,15 +1,13 @@
 //! From a kubeconfig, or a pod's identity, to a client.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use http::Uri;
 
 use super::credentials::Credentials;
 use super::kubeconfig::{Entry, Kubeconfig};
 use super::proxy;
+use super::transport::{Transport, certificates};
 use crate::task::error_chain;
 
 /// Connects as kubectl would. A pod's own identity is used only where there is no kubeconfig at all.
@@ -83,24 +81,24 @@ impl Connector {
     /// Reads the configuration and gets the first credentials. It does not call the server.
     pub async fn connect(&self) -> Result<Connection, ConnectError> {
         let kubeconfig = Kubeconfig::load(self.kubeconfig.as_deref())?;
-        let (context, mut config, credentials) = match kubeconfig.files.is_empty() {
+        let (context, mut transport, credentials) = match kubeconfig.files.is_empty() {
             true => self.in_cluster()?,
             false => self.by_context(&kubeconfig)?,
         };
+        let config = &mut transport.config;
         if let Some(user) = &self.user {
             config.auth_info.impersonate = Some(user.clone());
         }
         if !self.groups.is_empty() {
             config.auth_info.impersonate_groups = Some(self.groups.clone());
         }
-        config.default_retry = false;
-        config.connect_timeout = Some(Duration::from_secs(10));
+
         let server = proxy::without_password(&config.cluster_url);
-        let client = credentials.into_client(config, self.interactive).await?;
+        let client = credentials.into_client(transport, self.interactive).await?;
         Ok(Connection { client, context, contexts: kubeconfig.contexts.into_keys().collect(), server })
     }
 
-    fn in_cluster(&self) -> Result<(String, kube::Config, Credentials), ConnectError> {
+    fn in_cluster(&self) -> Result<(String, Transport, Credentials), ConnectError> {
         if self.context.is_some() || std::env::var_os("KUBERNETES_SERVICE_HOST").is_none() {
             return Err(ConnectError::NoConfig("there is no kubeconfig in KUBECONFIG or ~/.kube/config".to_owned()));
         }
@@ -109,10 +107,10 @@ impl Connector {
         })?;
         config.default_namespace = config.default_namespace.trim().to_owned();
         let token = config.auth_info.token_file.take().unwrap_or_default();
-        Ok(("in-cluster".to_owned(), config, Credentials::TokenFile(token.into(), None)))
+        Ok(("in-cluster".to_owned(), Transport { config, identity: None }, Credentials::TokenFile(token.into(), None)))
     }
 
-    fn by_context(&self, kubeconfig: &Kubeconfig) -> Result<(String, kube::Config, Credentials), ConnectError> {
+    fn by_context(&self, kubeconfig: &Kubeconfig) -> Result<(String, Transport, Credentials), ConnectError> {
         let (name, context) = kubeconfig.context(self.context.as_deref())?;
         let cluster = context.text("cluster").unwrap_or_default();
         let missing = || context.fault(format!("there is no cluster \"{cluster}\""));
@@ -139,16 +137,13 @@ impl Connector {
         }
         // kubectl sends no credentials over plain HTTP.
         if config.cluster_url.scheme_str() == Some("http") {
-            config.root_cert = Some(Vec::new());
-            return Ok((name, config, Credentials::None));
+            return Ok((name, Transport { config, identity: None }, Credentials::None));
         }
         let credentials = Credentials::of(&user, cluster, authority.as_deref(), certificate.is_some())?;
-        match (certificate, key) {
-            (Some(certificate), Some(key)) => set_identity(&mut config, &certificate, &key),
-            (Some(_), None) => return Err(user.fault("client-certificate needs a client-key")),
-            (None, _) => {}
+        if certificate.is_some() && key.is_none() {
+            return Err(user.fault("client-certificate needs a client-key"));
         }
-        Ok((name, config, credentials))
+        Ok((name, Transport { config, identity: certificate.zip(key) }, credentials))
     }
 }
 
@@ -164,16 +159,4 @@ fn server(cluster: &Entry, has_tls: bool) -> Result<Uri, ConnectError> {
     let url = format!("{scheme}{server}").parse::<Uri>().ok();
     url.filter(|url| matches!(url.scheme_str(), Some("http" | "https")))
         .ok_or_else(|| cluster.fault("server is not an http or https URL"))
-}
-
-/// The DER of each certificate in a PEM bundle.
-fn certificates(pem: &[u8]) -> Vec<Vec<u8>> {
-    let pem = String::from_utf8_lossy(pem);
-    let blocks = pem.split("-----BEGIN CERTIFICATE-----").skip(1);
-    blocks.filter_map(|block| super::kubeconfig::decode_base64(block.split_once("-----END")?.0)).collect()
-}
-
-pub(super) fn set_identity(config: &mut kube::Config, certificate: &[u8], key: &[u8]) {
-    config.auth_info.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
-    config.auth_info.client_key_data = Some(BASE64_STANDARD.encode(key).into());
 }

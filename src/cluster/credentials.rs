@@ -12,11 +12,10 @@ use tokio::sync::Mutex;
 use tower::BoxError;
 
 use super::ConnectError;
-use super::connect::set_identity;
 use super::exec::Plugin;
 use super::kubeconfig::{Entry, decode_base64};
+use super::transport::Transport;
 use crate::read_text_file;
-use crate::task::error_chain;
 
 /// How long a token file's content is used. Kubelets replace it long before it expires.
 const REREAD: Duration = Duration::from_secs(60);
@@ -50,7 +49,7 @@ struct Grant {
 
 struct Authenticator {
     credentials: Credentials,
-    config: kube::Config,
+    transport: Transport,
     /// The last fetch, and when it ended.
     last: Mutex<(Result<Arc<Grant>, ConnectError>, tokio::time::Instant)>,
 }
@@ -84,11 +83,11 @@ impl Credentials {
         })
     }
 
-    pub async fn into_client(self, config: kube::Config, interactive: bool) -> Result<kube::Client, ConnectError> {
-        let first = self.grant(&config, interactive).await?;
-        let namespace = config.default_namespace.clone();
+    pub async fn into_client(self, transport: Transport, interactive: bool) -> Result<kube::Client, ConnectError> {
+        let first = self.grant(&transport, interactive).await?;
+        let namespace = transport.config.default_namespace.clone();
         let last = Mutex::new((Ok(first), tokio::time::Instant::now() - FETCH_PAUSE));
-        let authenticator = Arc::new(Authenticator { credentials: self, config, last });
+        let authenticator = Arc::new(Authenticator { credentials: self, transport, last });
         let service = tower::service_fn(move |request| authenticator.clone().send(request));
         Ok(kube::Client::new(service, namespace))
     }
@@ -116,7 +115,7 @@ impl Credentials {
         }
     }
 
-    async fn grant(&self, config: &kube::Config, interactive: bool) -> Result<Arc<Grant>, ConnectError> {
+    async fn grant(&self, transport: &Transport, interactive: bool) -> Result<Arc<Grant>, ConnectError> {
         let Fetched { token, identity, expires } = self.fetch(interactive).await.map_err(ConnectError::Credentials)?;
         let header = match self {
             Self::Header(header) => Some(header.clone()),
@@ -125,12 +124,9 @@ impl Credentials {
         let unfit = |_| ConnectError::Credentials("the token has a character that HTTP does not allow".to_owned());
         let mut header = header.map(HeaderValue::try_from).transpose().map_err(unfit)?;
         header.iter_mut().for_each(|header| header.set_sensitive(true));
-        let mut config = config.clone();
-        if let Some((certificate, key)) = identity {
-            set_identity(&mut config, certificate.as_bytes(), key.as_bytes());
-        }
-        let client = kube::Client::try_from(config)
-            .map_err(|error| ConnectError::Config(format!("cannot set up the connection: {}", error_chain(&error))))?;
+        let identity =
+            identity.map(|(certificate, key)| (certificate.into(), key.into())).or(transport.identity.clone());
+        let client = Transport { config: transport.config.clone(), identity }.client()?;
         Ok(Arc::new(Grant { client, header, expires }))
     }
 }
@@ -149,7 +145,7 @@ impl Authenticator {
             grant.expires.is_none_or(|at| at > SystemTime::now()) && refused.is_none_or(|bad| !Arc::ptr_eq(bad, grant))
         });
         if !usable && last.1.elapsed() >= FETCH_PAUSE {
-            *last = (self.credentials.grant(&self.config, false).await, tokio::time::Instant::now());
+            *last = (self.credentials.grant(&self.transport, false).await, tokio::time::Instant::now());
         }
         last.0.clone()
     }

@@ -8,7 +8,10 @@ mod kubeconfig;
 mod list_watch;
 mod proxy;
 mod scanner;
+pub(crate) mod transport;
 mod wire;
+#[cfg(test)]
+mod wire_tests;
 
 pub use connect::{ConnectError, Connection, Connector};
 pub use discovery::{Discovery, DiscoveryError};
