@@ -98,3 +98,22 @@ async fn readers_share_recent_decodes_or_keep_them_all() {
         assert_eq!(Arc::ptr_eq(&first, &objects[0].decode().unwrap()), keep);
     }
 }
+
+#[tokio::test]
+async fn shutdown_leaves_no_task_or_thread() {
+    let metrics = tokio::runtime::Handle::current().metrics();
+    let rig = Rig::new(Options::new().resync(secs(1)), &["a"]);
+    // The client's own task stays as long as the client does.
+    let before = metrics.num_alive_tasks() - 1;
+    let witness = std::sync::Arc::new(());
+    let held = witness.clone();
+    thread_local!(static HELD: std::cell::OnceCell<std::sync::Arc<()>> = const { std::cell::OnceCell::new() });
+    // A thread's locals are dropped only when it ends.
+    let thread = rig.informer.listen_blocking("thread", move |_| HELD.with(|cell| _ = cell.set(held.clone())));
+    rig.informer.listen("task", |_| async {});
+    rig.start().await;
+    eventually("the handler", async || thread.has_synced()).await;
+    assert!(metrics.num_alive_tasks() > before + 4 && std::sync::Arc::strong_count(&witness) == 3);
+    rig.factory.shutdown(PATIENCE).await.unwrap();
+    assert_eq!((metrics.num_alive_tasks(), std::sync::Arc::strong_count(&witness)), (before, 1));
+}

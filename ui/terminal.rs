@@ -100,3 +100,34 @@ pub async fn told_to_end() {
 pub async fn told_to_suspend() {
     std::future::pending().await
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    /// It runs itself again, in a terminal, to be the program that panics.
+    #[test]
+    fn a_panic_in_a_background_task_ends_the_program_with_the_terminal_restored() {
+        if std::env::var_os("PANIC_HERE").is_some() {
+            super::exit_on_panic();
+            super::take().unwrap();
+            let runtime = tokio::runtime::Runtime::new().unwrap();
+            return drop(runtime.block_on(runtime.spawn(async { panic!("in the background") })));
+        }
+        let pair = native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["--nocapture", "terminal::tests"]);
+        command.env("PANIC_HERE", "1");
+        command.env("RUST_BACKTRACE", "0");
+        let mut child = pair.slave.spawn_command(command).unwrap();
+        drop(pair.slave);
+        let mut output = Vec::new();
+        let _ = pair.master.try_clone_reader().unwrap().read_to_end(&mut output);
+        let output = String::from_utf8_lossy(&output);
+        assert!(output.split_once("\x1b[?1049l").unwrap().1.contains("in the background"), "{output:?}");
+        assert!(format!("{:?}", pair.master.get_termios().unwrap().local_flags).contains("ICANON"));
+        assert_eq!(child.wait().unwrap().exit_code(), 1);
+    }
+}

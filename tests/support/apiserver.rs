@@ -12,8 +12,11 @@ use serde_json::{Value, json};
 use super::{Ran, isolated, run, scratch, tools, tui, until};
 
 pub const ADMIN_TOKEN: &str = "admin-token-8c1f";
-/// Of the user `dev`, who has no rights until a test grants some.
-pub const DEV_TOKEN: &str = "dev-token-55ab";
+/// Of an administrator whose every request is in `audit.log`.
+pub const AUDITED_TOKEN: &str = "audited-token-55ab";
+/// An administrator's, in the form of an OIDC token that expires in 2100.
+pub const ID_TOKEN: &str = "e30.eyJleHAiOjQxMDI0NDQ4MDB9.c2ln";
+const AUDIT_POLICY: &str = "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata, users: [audited]}]}";
 
 /// A server that ends when this is dropped, or when the tests' process dies in any way.
 pub struct Daemon(Child);
@@ -76,10 +79,12 @@ impl ApiServer {
              --initial-advertise-peer-urls={peer} --initial-cluster=default={peer} --unsafe-no-fsync"
         );
         let _etcd = Daemon::spawn(etcd, &words(&args), folder.path());
-        let tokens = format!("{ADMIN_TOKEN},admin,1,system:masters\n{DEV_TOKEN},dev,2\n");
+        let users = [(ADMIN_TOKEN, "admin"), (AUDITED_TOKEN, "audited"), (ID_TOKEN, "oidc")];
+        let tokens = users.map(|(token, user)| format!("{token},{user},{user},system:masters\n")).concat();
         std::fs::write(folder.path().join("tokens.csv"), tokens).unwrap();
+        std::fs::write(folder.path().join("audit.yaml"), format!("---\n{AUDIT_POLICY}")).unwrap();
         let server = Self { port, etcd_port, programs, server: Mutex::default(), _etcd, folder };
-        server.openssl("req -x509 -newkey rsa:2048 -nodes -keyout ca.key -out ca.crt -subj /CN=clients -days 2");
+        server.openssl("req -x509 -newkey rsa:2048 -nodes -keyout ca.key -out ca.crt -subj /CN=clients -days 2 -addext subjectAltName=DNS:clients");
         std::fs::write(server.kubeconfig(), server.config(json!({}), json!({"token": ADMIN_TOKEN})).to_string())
             .unwrap();
         server.restart();
@@ -98,7 +103,8 @@ impl ApiServer {
              --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --service-account-key-file=ca.key \
              --service-account-signing-key-file=ca.key --service-account-issuer=https://localhost \
              --token-auth-file=tokens.csv --client-ca-file=ca.crt --authorization-mode=RBAC \
-             --disable-admission-plugins=ServiceAccount --service-cluster-ip-range=10.0.0.0/24"
+             --disable-admission-plugins=ServiceAccount --service-cluster-ip-range=10.0.0.0/24 \
+             --audit-policy-file=audit.yaml --audit-log-path=audit.log --tls-sni-cert-key=ca.crt,ca.key:clients"
         );
         self.kill();
         *self.server.lock().unwrap() = Some(Daemon::spawn(&self.programs[0], &words(&args), self.folder.path()));

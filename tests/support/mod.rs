@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod apiserver;
+pub mod proxy;
 pub mod pty;
 pub mod tools;
 
@@ -15,7 +16,7 @@ use serde_json::{Value, json};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_kinformer-tui");
 /// Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(if option_env!("CI").is_some() { 180 } else { 60 });
 
 pub const fn secs(n: u64) -> Duration {
     Duration::from_secs(n)

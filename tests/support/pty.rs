@@ -29,8 +29,10 @@ impl Pty {
         builder.cwd(command.get_current_dir().unwrap_or(std::path::Path::new(env!("CARGO_TARGET_TMPDIR"))));
         command.get_envs().for_each(|(name, value)| builder.env(name, value.unwrap()));
         let child = pair.slave.spawn_command(builder).unwrap();
-        let (terminal, raw) =
-            (Arc::new(Mutex::new(vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0))), Arc::<Mutex<Vec<u8>>>::default());
+        let (terminal, raw) = (
+            Arc::new(Mutex::new(vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0))),
+            Arc::<Mutex<Vec<u8>>>::default(),
+        );
         let (mut reader, screen, log) = (pair.master.try_clone_reader().unwrap(), terminal.clone(), raw.clone());
         std::thread::spawn(move || {
             let mut buffer = [0; 8192];

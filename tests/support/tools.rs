@@ -22,7 +22,7 @@ pub fn on_path(program: &str) -> Option<PathBuf> {
 pub fn left_out<T>(why: &str) -> Option<T> {
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
     assert!(std::env::var_os("CI").is_none(), "{test} cannot run, and CI is set: {why}");
-    writeln!(std::io::stderr(), "\n!!!!!! LEFT OUT, though it will say ok: {test}: {why}").unwrap();
+    let _ = writeln!(std::io::stderr(), "\n!!!!!! LEFT OUT, though it will say ok: {test}: {why}");
     None
 }
 
@@ -63,4 +63,23 @@ pub fn kubernetes(program: &str) -> Option<PathBuf> {
         }
     };
     on_path(program).or_else(installed)
+}
+
+/// An etcd of this minor version: the usual one if it fits, and else one that is installed for the purpose.
+pub fn etcd(version: &str) -> Option<PathBuf> {
+    let fits = |path: &PathBuf| {
+        let said = Command::new(path).arg("--version").output();
+        said.is_ok_and(|said| String::from_utf8_lossy(&said.stdout).contains(&format!("etcd Version: {version}.")))
+    };
+    let folder = home().join(format!("etcd-{version}"));
+    let own = folder.join(if version == "3.5" { "etcd" } else { "bin/etcd" });
+    [kubernetes("etcd")?, own.clone()].into_iter().find(fits).or_else(|| {
+        let installed = match version {
+            "3.5" => install(Command::new("bash").args(["-c", include_str!("etcd-3.5.sh"), "bash"]).arg(&folder)),
+            _ => install(
+                Command::new("micromamba").args(["create", "-qy", "-c", "conda-forge", "etcd=3.4", "-p"]).arg(&folder),
+            ),
+        };
+        installed.map_or_else(|why| left_out(&format!("etcd {version} could not be installed: {why}")), |()| Some(own))
+    })
 }

@@ -41,9 +41,9 @@ pub async fn run(setup: Setup, options: &Dump) -> Result<ExitCode> {
     }
     session.start();
     let refused = |informer: &InformerSnapshot| {
-        use FailureKind::{Forbidden, NotServed, Rejected, Unauthorized};
+        use FailureKind::{Forbidden, NotServed, Rejected, Unauthorized, Unreadable};
         let kind = informer.reflector.error.as_ref().map(|error| error.kind);
-        options.timeout.is_none() && matches!(kind, Some(Forbidden | NotServed | Rejected | Unauthorized))
+        options.timeout.is_none() && matches!(kind, Some(Forbidden | NotServed | Rejected | Unauthorized | Unreadable))
     };
     wait(source, options.timeout.unwrap_or(DEFAULT_TIMEOUT), |informer| informer.synced || refused(informer)).await?;
     // Whether the watch is allowed shows a moment after the list.

@@ -45,6 +45,8 @@ pub async fn run(session: Session, theme: Theme) -> Result<ExitCode> {
     terminal::take()?;
     // Its `Drop` panics if the terminal is gone, and the guard does the same work.
     let mut screen = std::mem::ManuallyDrop::new(Terminal::new(CrosstermBackend::new(std::io::stdout()))?);
+    // The stream panics where this gives an error.
+    crossterm::event::poll(Duration::ZERO)?;
     let mut input = EventStream::new();
     let mut held: Option<(Event, Instant)> = None;
     let (mut tick, mut frame) = (Instant::now(), Some(Instant::now()));
