@@ -10,6 +10,7 @@ mod meter;
 mod object;
 mod process;
 mod queue;
+pub mod record;
 mod reflector;
 mod resource;
 pub mod sim;
@@ -21,8 +22,8 @@ mod text_file;
 pub use clock::Clock;
 pub use cluster::{ConnectError, Connection, Connector, Discovery, DiscoveryError};
 pub use informer::{
-    Cause, Event, Factory, FactoryBuilder, Informer, Listener, ListenerOptions, Options, Policy, ShutdownError,
-    SyncError, SyncReport,
+    Cause, Event, Factory, FactoryBuilder, Informer, Listener, ListenerOptions, Options, Policy, Predicate,
+    ShutdownError, SyncError, SyncReport,
 };
 pub use object::{DecodeError, FieldPath, FieldSelector, Key, Object, ObjectError, Owner, Selector, Transform};
 pub use queue::QueueKind;

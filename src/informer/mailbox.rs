@@ -61,6 +61,8 @@ pub struct ListenerStats {
     pub resync: ResyncStats,
     /// For a model, its definition.
     pub model: Option<String>,
+    /// For a model with a filter, how many events it dropped.
+    pub filtered: Option<u64>,
 }
 
 /// Work that has begun.
@@ -275,6 +277,7 @@ impl Mailbox {
             paused: state.paused,
             resync: state.schedule.stats(now),
             model: None,
+            filtered: None,
         }
     }
 }

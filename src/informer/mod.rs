@@ -8,6 +8,7 @@ mod listener;
 mod mailbox;
 mod options;
 mod pipeline;
+mod predicate;
 mod processor;
 mod resync;
 
@@ -24,6 +25,7 @@ pub use journal::EventCounts;
 pub use listener::{Listener, ListenerOptions};
 pub use mailbox::{InHand, ListenerStats};
 pub use options::Options;
+pub use predicate::Predicate;
 pub use resync::ResyncStats;
 
 pub(crate) use journal::Entry;

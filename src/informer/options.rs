@@ -109,6 +109,10 @@ impl Options {
         Self { on_error: Arc::new(handler), ..self }
     }
 
+    pub(crate) fn within(self, scope: Scope) -> Self {
+        Self { scope, ..self }
+    }
+
     pub(super) fn scope_of(&self, resource: ResourceType) -> Scope {
         let namespace = self.scope.namespace.clone().filter(|_| resource.namespaced);
         Scope { resource, namespace, ..self.scope.clone() }

@@ -17,6 +17,17 @@ pub(super) struct Changes {
     pub manager: Option<String>,
 }
 
+impl Changes {
+    /// The first path, and how many more there are.
+    pub fn summary(&self) -> String {
+        match &self.paths[..] {
+            [] => "nothing but the version".to_owned(),
+            [only] => only.clone(),
+            [first, more @ ..] => format!("{first} +{}", more.len()),
+        }
+    }
+}
+
 pub(super) fn between(old: &str, new: &str) -> Changes {
     let mut found = Vec::new();
     walk(old, new, &mut Vec::new(), &mut found);

@@ -100,9 +100,12 @@ impl Subject {
     }
 
     fn set_handler(&self, model: HandlerModel) -> Result<String, InspectError> {
+        if model.runs_a_program() && !self.access.programs {
+            return Err(InspectError::new("a model cannot run a program in another process"));
+        }
         let mut models = self.state.models.lock();
         let Some(mailbox) = model.name().and_then(|name| self.listener(name).ok()) else {
-            let running = Running::start(&self.pipeline, model);
+            let running = Running::start(&self.pipeline, model, self.hides_secrets());
             let done = format!("added the model {} to {}", running.name(), self.pipeline.name);
             models.push(running);
             return Ok(done);

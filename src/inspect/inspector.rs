@@ -9,6 +9,9 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
+use super::activity::{Activity, Budget};
+use super::findings::{Board, Case};
+use super::load::Load;
 use super::model::Running;
 use super::ordering::Orderings;
 use super::{Command, Document, InformerSnapshot, InspectError, Page, Query, Row, Snapshot, Source};
@@ -17,6 +20,7 @@ use crate::{Factory, Object, Transform, did_you_mean};
 
 /// The bytes of recent changes that each informer keeps once it is inspected.
 const JOURNAL: usize = 4 << 20;
+pub(super) const WITHHELD: &str = "the program withholds object bodies";
 const TICK: Duration = Duration::from_secs(1);
 
 /// Looks at the informers of a factory, also those that are made later. Secret values are hidden.
@@ -32,9 +36,12 @@ pub(super) struct Access {
     pub bodies: bool,
     pub secrets: bool,
     pub commands: bool,
+    /// Whether a model may run a program.
+    pub programs: bool,
 }
 
 struct Shared {
+    board: Mutex<Board>,
     factory: Factory,
     states: Mutex<Vec<(Weak<Pipeline>, Arc<State>)>>,
 }
@@ -43,6 +50,8 @@ struct Shared {
 #[derive(Default)]
 pub(super) struct State {
     pub orderings: Orderings,
+    pub activity: Mutex<Activity>,
+    load: Mutex<Load>,
     pub event_rows: Mutex<HashMap<u64, Row>>,
     pub models: Mutex<Vec<Running>>,
 }
@@ -56,11 +65,14 @@ pub(super) struct Subject {
 }
 
 impl Inspector {
-    /// Starts to look. From now on each informer keeps its last 4 MiB of changes.
+    /// Starts to look. From now on each informer keeps its last 4 MiB of changes, which are analysed once a second.
     pub fn new(factory: &Factory) -> Self {
+        Self::with_access(factory, Access { bodies: true, secrets: false, commands: true, programs: true })
+    }
+
+    pub(super) fn with_access(factory: &Factory, access: Access) -> Self {
         factory.environment().journal_budget.store(JOURNAL, Relaxed);
-        let shared = Arc::new(Shared { factory: factory.clone(), states: Mutex::default() });
-        let access = Access { bodies: true, secrets: false, commands: true };
+        let shared = Arc::new(Shared { factory: factory.clone(), states: Mutex::default(), board: Mutex::default() });
         let (weak, clock) = (Arc::downgrade(&shared), factory.clock().clone());
         factory.spawn(async move {
             loop {
@@ -80,7 +92,11 @@ impl Inspector {
     }
 
     fn tick(&self) {
-        self.subjects().iter().for_each(|subject| subject.state.orderings.drop_unused());
+        for Subject { pipeline, state, .. } in self.subjects() {
+            state.orderings.drop_unused();
+            state.activity.lock().tick(&pipeline);
+        }
+        self.take_snapshot(true);
     }
 
     fn subjects(&self) -> Vec<Subject> {
@@ -105,20 +121,36 @@ impl Inspector {
         found.ok_or_else(|| InspectError::new(format!("{name} is not being watched")))
     }
 
-    fn take_snapshot(&self) -> Snapshot {
-        let clock = self.shared.factory.clock();
+    fn take_snapshot(&self, ticks: bool) -> Snapshot {
+        let (clock, mut board) = (self.shared.factory.clock(), self.shared.board.lock());
+        let (now, mut informers, mut holding) = (clock.now(), Vec::new(), Vec::new());
+        for subject in self.subjects() {
+            let informer = subject.snapshot();
+            let (activity, mut load) = (subject.state.activity.lock(), subject.state.load.lock());
+            if ticks {
+                load.tick(&informer);
+            }
+            let managed_share = load.managed_share(&subject.pipeline.store, informer.store.json_bytes);
+            let (bodies, board) = (self.access.bodies, &*board);
+            holding.extend(
+                Case { now, informer: &informer, activity: &activity, load: &load, managed_share, bodies, board }
+                    .findings(),
+            );
+            informers.push(informer);
+        }
         Snapshot {
-            now: clock.now(),
+            now,
             date: clock.date().duration_since(UNIX_EPOCH).unwrap_or_default(),
             takes_commands: self.access.commands,
-            informers: self.subjects().iter().map(Subject::snapshot).collect(),
+            informers,
+            findings: board.review(now, holding),
         }
     }
 }
 
 impl Source for Inspector {
     fn snapshot(&self) -> BoxFuture<'_, Result<Snapshot, InspectError>> {
-        async { Ok(self.take_snapshot()) }.boxed()
+        async { Ok(self.take_snapshot(false)) }.boxed()
     }
 
     fn page(&self, query: Query) -> BoxFuture<'_, Result<Page, InspectError>> {
@@ -128,7 +160,17 @@ impl Source for Inspector {
     fn document(&self, informer: String, document: Document) -> BoxFuture<'_, Result<String, InspectError>> {
         async move {
             let subject = self.subject(&informer)?;
-            tokio::task::spawn_blocking(move || subject.document(&document)).await.map_err(InspectError::new)?
+            let text = match document {
+                Document::Object(key) => tokio::task::spawn_blocking(move || subject.object(&key)),
+                Document::History(key) => tokio::task::spawn_blocking(move || subject.history(&key)),
+                Document::Verification if !self.access.commands => {
+                    return Err(InspectError::new("the program does not allow commands"));
+                }
+                Document::Verification => {
+                    return subject.verify(crate::cluster::Cluster(self.shared.factory.client())).await;
+                }
+            };
+            text.await.map_err(InspectError::new)?
         }
         .boxed()
     }
@@ -143,8 +185,10 @@ impl Subject {
         let pipeline = &self.pipeline;
         let synced = *pipeline.synced.borrow();
         let listener = |mailbox: &Arc<Mailbox>| {
-            let model = self.state.models.lock().iter().find(|model| model.runs(mailbox)).map(Running::definition);
-            super::ListenerStats { model, ..mailbox.stats(synced) }
+            let models = self.state.models.lock();
+            let model = models.iter().find(|model| model.runs(mailbox));
+            let (model, filtered) = (model.map(Running::definition), model.and_then(Running::filtered));
+            super::ListenerStats { model, filtered, ..mailbox.stats(synced) }
         };
         let reflector = pipeline.status.lock().stats(pipeline.clock.now());
         let events = pipeline.journal.lock().counts.clone();
@@ -153,6 +197,8 @@ impl Subject {
             scope: pipeline.scope.clone(),
             synced,
             transforms: pipeline.has_transform,
+            updates: self.state.activity.lock().mix(),
+            budget: Budget::of(&reflector.events.history),
             reflector,
             queue: pipeline.queue.stats(),
             store: pipeline.store.stats(),
@@ -177,7 +223,7 @@ impl Subject {
         })
     }
 
-    fn hides_secrets(&self) -> bool {
+    pub fn hides_secrets(&self) -> bool {
         !self.access.secrets && self.pipeline.scope.resource.is_secret()
     }
 
@@ -195,15 +241,14 @@ impl Subject {
     /// The object's JSON, as far as it may be seen.
     pub fn json(&self, object: &Object) -> Result<String, InspectError> {
         match (self.access.bodies, self.hides_secrets()) {
-            (false, _) => Err(InspectError::new("the program withholds object bodies")),
+            (false, _) => Err(InspectError::new(WITHHELD)),
             (true, true) => Transform::hide_secret_values().apply(object.json()).map_err(InspectError::new),
             (true, false) => Ok(object.json()),
         }
     }
 
-    fn document(&self, document: &Document) -> Result<String, InspectError> {
-        let Document::Object(key) = document;
-        let arriving = || self.pipeline.status.lock().arriving.iter().find(|object| **object.key() == **key).cloned();
+    fn object(&self, key: &str) -> Result<String, InspectError> {
+        let arriving = || self.pipeline.status.lock().arriving.iter().find(|object| **object.key() == *key).cloned();
         let object = self.pipeline.store.get(key).or_else(arriving);
         let object = object.ok_or_else(|| InspectError::new(format!("{key} is not in the cache")))?;
         Ok(yaml(self.json(&object)?))

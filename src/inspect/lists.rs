@@ -68,6 +68,15 @@ impl Subject {
                         .collect()
                 })
             }
+            List::HotKeys => {
+                let rows = self.state.activity.lock().hot_keys(self.access.bodies);
+                window.page_of(&["KEY", "UPDATES", "SHARE", "LAST CHANGED", "BY", "GENERATION"], &rows)
+            }
+            List::ChangedPaths | List::Managers | List::Memory if !self.access.bodies => {
+                return Err(InspectError::new(super::inspector::WITHHELD));
+            }
+            List::ChangedPaths => window.page_of(&["PATH", "UPDATES", "SHARE"], &self.state.activity.lock().paths()),
+            List::Managers => window.page_of(&["MANAGER", "UPDATES", "SHARE"], &self.state.activity.lock().managers()),
             List::Events(key) => self.events(key.as_deref(), query),
             _ if query.sort.is_some() => match tokio::time::timeout(SORT_PATIENCE, self.ordered(query)).await {
                 Ok(page) => page?,
@@ -101,11 +110,7 @@ impl Subject {
             }
             _ => None,
         };
-        let changed = changes.as_ref().map(|changes| match &changes.paths[..] {
-            [] => "nothing but the version".to_owned(),
-            [only] => only.clone(),
-            [first, more @ ..] => format!("{first} +{}", more.len()),
-        });
+        let changed = changes.as_ref().map(super::changes::Changes::summary);
         let cells = vec![
             Cell::Date(zero + *at),
             Cell::Status(event.label().to_owned(), tone(event.label())),
@@ -125,6 +130,7 @@ impl Subject {
         let window = &query.window;
         Ok(match &ordering.items {
             Items::Objects(objects) => self.object_page(objects, window),
+            Items::Rows(rows) if query.list == List::Memory => window.page_of(&super::memory::COLUMNS, rows),
             Items::Rows(rows) => window.page_of(&["LABEL KEY", "OBJECTS", "COVERAGE", "VALUES", "INDEXED"], rows),
             Items::Buckets(buckets) => {
                 let largest =
@@ -184,6 +190,7 @@ impl Subject {
                 self.may_show_values(index)?;
                 self.order_objects(store.by_index(index, value)?, query, cancel)
             }
+            List::Memory => Ok(Items::Rows(self.memory())),
             List::LabelKeys => Ok(Items::Rows(fuzzy(self.label_keys(), &query.filter, |row| &row.id, cancel))),
             _ => self.order_objects(self.objects(), query, cancel),
         }

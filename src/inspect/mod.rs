@@ -2,21 +2,30 @@
 //!
 //! The explorer sees nothing else, so whatever is a [`Source`] can be shown. Looking never stalls the pipeline.
 
+mod activity;
+mod behaviour;
 mod changes;
 mod columns;
 mod commands;
+mod findings;
+mod history;
 mod inspector;
 mod lists;
+mod load;
+mod memory;
 mod model;
 mod ordering;
 mod query;
 mod settings;
 mod snapshot;
+mod verify;
 pub mod words;
 
 use futures::future::BoxFuture;
 
+pub use activity::{Budget, UpdateMix};
 pub use commands::Command;
+pub use findings::Finding;
 pub use inspector::Inspector;
 pub use model::HandlerModel;
 pub use query::{Cell, Document, List, Page, Query, Row, Sort, Tone, Window};

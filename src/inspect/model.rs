@@ -3,18 +3,20 @@
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::settings::{Rule, Settings, is_count, is_duration, is_name, require};
+use super::behaviour::{Behaviour, Pacer, exec_input};
+use super::settings::{Rule, Settings, is_count, is_duration, is_filter, is_name, is_share, require};
 use crate::informer::{Mailbox, Pipeline};
-use crate::{Clock, Informer, Listener, ListenerOptions, Policy, SyntaxError, did_you_mean};
+use crate::{Informer, Listener, ListenerOptions, Policy, SyntaxError, did_you_mean};
 
 const POLICIES: [(&str, Policy); 3] =
     [("buffer", Policy::Buffer), ("coalesce", Policy::Coalesce), ("block", Policy::Block)];
 
-const RULES: [Rule; 6] = [
+const RULES: [Rule; 11] = [
     ("name", is_name),
     ("type", is_name),
     ("delay", is_duration),
@@ -28,6 +30,11 @@ const RULES: [Rule; 6] = [
         )
     }),
     ("limit", is_count),
+    ("jitter", is_duration),
+    ("panic", is_share),
+    ("filter", is_filter),
+    ("exec", |_| Ok(())),
+    ("timeout", is_duration),
 ];
 
 /// The definition of a model handler, such as `name=audit,type=pods,delay=10ms,resync=30s,policy=buffer`.
@@ -48,6 +55,10 @@ impl HandlerModel {
     /// How long it takes over each event.
     pub fn delay(&self) -> Duration {
         self.0.duration("delay").unwrap_or_default()
+    }
+
+    pub(super) fn runs_a_program(&self) -> bool {
+        self.0.get("exec").is_some()
     }
 
     fn options(&self) -> ListenerOptions {
@@ -75,56 +86,45 @@ impl fmt::Display for HandlerModel {
     }
 }
 
-/// Spends time on a clock. Timers fire up to a millisecond late, so work that follows at once counts from when the
-/// last should have ended, and the rate comes out right even for delays below that.
-#[derive(Default)]
-pub(super) struct Pacer(Mutex<(Duration, Duration)>);
-
-impl Pacer {
-    pub async fn spend(&self, clock: &Clock, time: Duration) {
-        if time.is_zero() {
-            return;
-        }
-        let (now, (due, woke)) = (clock.now(), *self.0.lock());
-        let follows = now.saturating_sub(woke) < Duration::from_millis(1).mul_f64(clock.speed().max(1.0));
-        let until =
-            now.saturating_sub(if follows { woke.saturating_sub(due).min(time * 20) } else { Duration::ZERO }) + time;
-        clock.sleep_until(until).await;
-        *self.0.lock() = (until, clock.now());
-    }
-}
-
-/// What a model does with an event.
-struct Behaviour {
-    delay: Duration,
-}
-
-impl Behaviour {
-    fn of(model: &HandlerModel) -> Self {
-        Self { delay: model.delay() }
-    }
-}
-
 /// A model that is listening.
 pub(super) struct Running {
     listener: Listener,
+    filtered: Arc<AtomicU64>,
     definition: Mutex<HandlerModel>,
     /// Replacing it ends the event in hand, so that a model which was made stuck can be freed again.
     behaviour: tokio::sync::watch::Sender<Arc<Behaviour>>,
 }
 
 impl Running {
-    pub fn start(pipeline: &Arc<Pipeline>, mut model: HandlerModel) -> Self {
-        let (behaviour, current) = tokio::sync::watch::channel(Arc::new(Behaviour::of(&model)));
-        let shared = Arc::new((Pacer::default(), pipeline.clock.clone(), pipeline.stopped.clone()));
-        let listener = Informer::<serde_json::Value>::new(pipeline.clone()).listen(model.options(), move |_| {
+    pub fn start(pipeline: &Arc<Pipeline>, mut model: HandlerModel, hide_secret: bool) -> Self {
+        let (behaviour, current) = tokio::sync::watch::channel(Arc::new(Behaviour::of(&model.0)));
+        let filtered = Arc::<AtomicU64>::default();
+        let shared = Arc::new((
+            Pacer::default(),
+            pipeline.clock.clone(),
+            pipeline.stopped.clone(),
+            pipeline.name.clone(),
+            filtered.clone(),
+        ));
+        let listener = Informer::<serde_json::Value>::new(pipeline.clone()).listen(model.options(), move |event| {
             let (shared, mut current) = (shared.clone(), current.clone());
             async move {
-                let (pacer, clock, stopped) = &*shared;
+                let (pacer, clock, stopped, resource, filtered) = &*shared;
                 let behaviour = current.borrow_and_update().clone();
+                if behaviour.filter.as_ref().is_some_and(|filter| !filter.passes(&event)) {
+                    filtered.fetch_add(1, Relaxed);
+                    return;
+                }
+                let work = async {
+                    let (delay, fails) = behaviour.draw();
+                    pacer.spend(clock, delay).await;
+                    behaviour.exec(clock, || exec_input(&event, resource, hide_secret)).await?;
+                    if fails { Err("the model was told to".to_owned()) } else { Ok(()) }
+                };
                 tokio::select! {
                     biased;
-                    () = pacer.spend(clock, behaviour.delay) => {}
+                    // Past the panic hook, which is for real ones.
+                    outcome = work => outcome.unwrap_or_else(|why| std::panic::resume_unwind(Box::new(why))),
                     _ = current.changed() => {}
                     () = stopped.cancelled() => {}
                 }
@@ -132,7 +132,7 @@ impl Running {
         });
         model.0.set("name", listener.name().to_owned());
         model.0.remove("type");
-        Self { listener, definition: Mutex::new(model), behaviour }
+        Self { listener, filtered, definition: Mutex::new(model), behaviour }
     }
 
     pub fn name(&self) -> &str {
@@ -147,12 +147,16 @@ impl Running {
         self.definition.lock().to_string()
     }
 
+    pub fn filtered(&self) -> Option<u64> {
+        self.behaviour.borrow().filter.as_ref().map(|_| self.filtered.load(Relaxed))
+    }
+
     pub fn retune(&self, pipeline: &Pipeline, change: &HandlerModel) {
         let mut model = self.definition.lock();
         let period = change.0.duration("resync").filter(|period| Some(*period) != model.0.duration("resync"));
         model.0.merge(&change.0);
         model.0.remove("type");
-        self.behaviour.send_replace(Arc::new(Behaviour::of(&model)));
+        self.behaviour.send_replace(Arc::new(Behaviour::of(&model.0)));
         self.listener.mailbox.set_policy(&model.options());
         if period.is_some() {
             pipeline.reschedule(&self.listener.mailbox, period);

@@ -44,6 +44,14 @@ pub enum List {
     Backlog(String),
     /// The last real changes, newest first: all, or those of one key.
     Events(Option<String>),
+    /// The keys with the most updates in the last minute.
+    HotKeys,
+    /// The field paths that changed most, from a sample.
+    ChangedPaths,
+    /// The field managers that wrote most, from a sample.
+    Managers,
+    /// The cache's size, what a transform would save, the heaviest fields and the largest objects.
+    Memory,
 }
 
 /// A text that an informer has.
@@ -53,6 +61,10 @@ pub enum List {
 pub enum Document {
     /// The object under this key, as YAML.
     Object(String),
+    /// The recent changes to the object under this key, newest first, as diffs.
+    History(String),
+    /// How the cache differs from the server, which is asked for a list or two of metadata.
+    Verification,
 }
 
 /// An order of objects.

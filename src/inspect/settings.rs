@@ -100,3 +100,18 @@ pub(super) fn is_duration(value: &str) -> Result<(), SyntaxError> {
 pub(super) fn is_count(value: &str) -> Result<(), SyntaxError> {
     require(value.parse::<u32>().is_ok_and(|count| count > 0), value, "expected a whole number above 0")
 }
+
+/// `0.01` or `1%`.
+pub(super) fn share(value: &str) -> Option<f64> {
+    let share = value.strip_suffix('%').map_or(value.parse(), |percent| percent.parse().map(|p: f64| p / 100.0));
+    share.ok().filter(|share| (0.0..=1.0).contains(share))
+}
+
+pub(super) fn is_share(value: &str) -> Result<(), SyntaxError> {
+    require(share(value).is_some(), value, "expected a share, as in 0.01 or 1%")
+}
+
+/// An empty one takes the filter away.
+pub(super) fn is_filter(value: &str) -> Result<(), SyntaxError> {
+    if value.is_empty() { Ok(()) } else { value.parse::<crate::Predicate>().map(drop) }
+}

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{EventCounts, ListenerStats, QueueStats, ReflectorState, ReflectorStats, StoreStats};
+use super::{
+    Budget, EventCounts, Finding, ListenerStats, QueueStats, ReflectorState, ReflectorStats, StoreStats, UpdateMix,
+};
 use crate::Scope;
 
 /// The counters and rates of a source.
@@ -20,6 +22,8 @@ pub struct Snapshot {
     pub takes_commands: bool,
     /// Its informers.
     pub informers: Vec<InformerSnapshot>,
+    /// What is wrong, oldest first.
+    pub findings: Vec<Finding>,
 }
 
 /// The stages of one informer.
@@ -43,6 +47,10 @@ pub struct InformerSnapshot {
     pub store: StoreStats,
     /// What the listeners were told.
     pub events: EventCounts,
+    /// What the last minute's updates changed.
+    pub updates: UpdateMix,
+    /// How long a handler may take; none if nothing happened in the last minute.
+    pub budget: Option<Budget>,
     /// The listeners.
     pub listeners: Vec<ListenerStats>,
 }

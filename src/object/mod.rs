@@ -7,7 +7,7 @@ mod key;
 mod metadata;
 mod path;
 pub(crate) mod raw;
-mod secret;
+pub(crate) mod secret;
 mod selector;
 mod transform;
 
@@ -160,6 +160,10 @@ impl<K> Object<K> {
     /// The same object, to be decoded as another type.
     pub fn cast<T>(self) -> Object<T> {
         Object { inner: self.inner, kind: PhantomData }
+    }
+
+    pub(crate) fn annotations_hash(&self) -> Option<std::num::NonZeroU64> {
+        self.inner.metadata.annotations
     }
 
     pub(crate) fn json_len(&self) -> usize {

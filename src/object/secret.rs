@@ -14,7 +14,12 @@ pub(super) fn hide_values(json: String) -> String {
     if raw::member(&json, "kind").and_then(raw::plain).as_deref() != Some("Secret") {
         return json;
     }
-    rewrite(&json, |name, value| match name {
+    hide_in_secret(&json)
+}
+
+/// The same for what is known to be a Secret, whatever its `kind` says.
+pub(crate) fn hide_in_secret(json: &str) -> String {
+    rewrite(json, |name, value| match name {
         "data" => Some(rewrite(value, |_, value| Some(placeholder(value, true)))),
         "stringData" => Some(rewrite(value, |_, value| Some(placeholder(value, false)))),
         "metadata" => Some(rewrite(value, |name, value| (name == "annotations").then(|| hide_annotations(value)))),

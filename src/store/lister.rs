@@ -99,6 +99,13 @@ impl<K> Lister<K> {
         objects
     }
 
+    /// Up to `count` objects, spread over the cache.
+    pub(crate) fn sample(&self, count: usize) -> Vec<Object> {
+        let state = self.shared.state.read();
+        let objects = state.slots.iter().flatten().step_by(state.by_key.len().div_ceil(count).max(1));
+        objects.map(|(_, object)| object.clone()).collect()
+    }
+
     pub(crate) fn generation(&self) -> u64 {
         self.shared.state.read().generation
     }

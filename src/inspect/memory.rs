@@ -1,0 +1,81 @@
+//! Where a cache's memory goes, and what would save some.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use super::inspector::Subject;
+use super::{Cell, Row, Tone};
+use crate::object::{Encoder, raw};
+use crate::{Object, Transform};
+
+/// The sample: runs of neighbours by key, because siblings are compressed against each other.
+const RUNS: usize = 50;
+const RUN: usize = 20;
+const SHOWN: usize = 10;
+
+pub(super) const COLUMNS: [&str; 5] = ["KIND", "WHAT", "BYTES", "SHARE", ""];
+
+fn row(kind: &str, what: &str, bytes: f64, of: usize) -> Row {
+    let share = bytes.max(0.0) / of.max(1) as f64;
+    let cells = [
+        Cell::Status(kind.to_owned(), Tone::Quiet),
+        Cell::text(what),
+        Cell::Bytes(bytes as u64),
+        Cell::Share(share),
+        Cell::Bar(share),
+    ];
+    Row::new(format!("{kind}:{what}"), cells.into())
+}
+
+/// The JSON and the bytes held that these objects take after a transform.
+fn weigh(sample: &[String], transforms: Vec<Transform>) -> [f64; 2] {
+    let mut encoder = Encoder::new("", "", transforms, false);
+    let objects: Vec<Object> = sample.iter().flat_map(|json| encoder.encode(json.as_bytes())).collect();
+    [Object::json_len, Object::held_bytes].map(|size| objects.iter().map(size).sum::<usize>().max(1) as f64)
+}
+
+impl Subject {
+    pub(super) fn memory(&self) -> Vec<Row> {
+        let (mut objects, stats) = (self.pipeline.store.scan(), self.pipeline.store.stats());
+        let (json, held) = (stats.json_bytes, stats.held_bytes);
+        objects.sort_unstable_by(|a, b| a.key().cmp(b.key()));
+        let runs = objects.chunks(RUN).step_by(objects.len().div_ceil(RUN * RUNS).max(1));
+        let sample: Vec<String> = runs.flatten().map(Object::json).collect();
+        let about = if sample.len() < objects.len() { " (sampled)" } else { "" };
+        let mut rows = vec![row("total", "JSON", json as f64, json), row("total", "held", held as f64, json)];
+
+        let (whole, resource) = (weigh(&sample, Vec::new()), &self.pipeline.scope.resource);
+        let metadata_only = Transform::metadata_only(&resource.api_version(), &resource.kind);
+        for (what, transform) in
+            [("strip managedFields", Transform::strip_managed_fields()), ("metadata only", metadata_only)]
+        {
+            let left = weigh(&sample, vec![transform]);
+            rows.push(row("saves JSON", &format!("{what}{about}"), json as f64 * (1.0 - left[0] / whole[0]), json));
+            rows.push(row("saves held", &format!("{what}{about}"), held as f64 * (1.0 - left[1] / whole[1]), held));
+        }
+
+        let mut fields = HashMap::<String, usize>::new();
+        for (top, value) in sample.iter().flat_map(|json| raw::members(json)) {
+            let inner = if ["metadata", "spec", "status"].contains(&&*top) { raw::members(value) } else { Vec::new() };
+            inner
+                .iter()
+                .for_each(|(name, value)| *fields.entry(format!("{}.{}", &*top, &**name)).or_default() += value.len());
+            *fields.entry(top.to_string()).or_default() += if inner.is_empty() { value.len() } else { 0 };
+        }
+        let mut fields: Vec<_> = fields.into_iter().map(|(name, size)| (Reverse(size), name)).collect();
+        fields.sort_unstable();
+        let heavy = fields
+            .iter()
+            .take(SHOWN)
+            .map(|(size, name)| row("field", name, json as f64 * size.0 as f64 / whole[0], json));
+        rows.extend(heavy);
+        objects.sort_by_key(|object| Reverse(object.json_len()));
+        rows.extend(
+            objects
+                .iter()
+                .take(SHOWN)
+                .map(|one| row("object", one.key(), one.json_len() as f64, json).about(one.key())),
+        );
+        rows
+    }
+}
