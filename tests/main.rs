@@ -3,6 +3,7 @@
 mod cases;
 mod cli;
 mod cluster;
+mod diagnosis;
 mod explorer;
 mod factory;
 mod faults;
@@ -11,6 +12,7 @@ mod kubeconfig;
 mod listeners;
 mod memory;
 mod parsers;
+mod recording;
 mod safety;
 mod simulator;
 mod store;

@@ -9,6 +9,8 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use kinformer::inspect::HandlerModel;
 use kinformer::{FieldSelector, Index, ResourceType, Selector, SyntaxError, parse_duration};
 
+use crate::time::Speed;
+
 const EXAMPLES: &str = "Examples:
   kinformer-tui --demo                              a simulated cluster
   kinformer-tui pods deployments -A                 two types, in all namespaces
@@ -66,12 +68,18 @@ pub struct Dump {
     /// The form of the output
     #[arg(short, long, value_enum, default_value_t)]
     pub output: Output,
-    /// Keep running this long after the sync
+    /// Keep running this long after the sync [default for a replay: to its end]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub after: Option<Duration>,
     /// Wait this long for the sync [default: 2m, and no longer for a type that the server refuses]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub timeout: Option<Duration>,
+    /// Exit with status 1 if there is a finding
+    #[arg(long)]
+    pub fail_on_findings: bool,
+    /// Also say where each cache's memory goes
+    #[arg(long)]
+    pub memory: bool,
 }
 
 #[derive(Args, Clone, Default)]
@@ -104,6 +112,17 @@ pub struct Flags {
     /// Use a simulated cluster
     #[arg(long, global = true, conflicts_with_all = ["kubeconfig", "context", "as_user"], help_heading = "Source")]
     pub demo: bool,
+    /// Play a recording through the pipeline
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Source", conflicts_with_all = [
+        "demo", "record", "kubeconfig", "context", "as_user", "namespace", "selector", "field_selector", "metadata_only",
+    ])]
+    pub replay: Option<PathBuf>,
+    /// How fast time runs in the demo or a replay [default: 1, and max for tail and dump of a replay]
+    #[arg(long, global = true, value_name = "N|max", help_heading = "Source")]
+    pub speed: Option<Speed>,
+    /// Save the lists and watches to a new file
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Source")]
+    pub record: Option<PathBuf>,
 
     /// Add an index: KEY, label:KEY, annotation:KEY, field:PATH or owner
     #[arg(long, global = true, value_name = "[TYPE=]SPEC", help_heading = "Informers")]
@@ -127,7 +146,8 @@ pub struct Flags {
     #[arg(long, global = true, help_heading = "Informers")]
     pub strip_managed_fields: bool,
 
-    /// Add a model handler, as in name=audit,type=pods,delay=10ms,resync=30s,policy=buffer
+    /// Add a model handler, as in name=audit,type=pods,delay=10ms. More: jitter, panic, filter, policy, limit, resync,
+    /// exec, timeout
     #[arg(long, global = true, value_name = "MODEL", help_heading = "Models")]
     pub handler: Vec<HandlerModel>,
 

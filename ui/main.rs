@@ -5,6 +5,7 @@ mod demo;
 mod dump;
 mod explorer;
 mod log;
+mod origin;
 mod output;
 mod session;
 mod setup;
@@ -12,6 +13,7 @@ mod tail;
 mod terminal;
 mod text;
 mod theme;
+mod time;
 mod yaml;
 
 use std::process::ExitCode;
@@ -50,6 +52,6 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             explorer::run(Session::open(setup).await?, theme).await
         }
         Mode::Tail(options) => tail::run(Setup::new(&cli.flags, &options.types)?, options.output).await,
-        Mode::Dump(options) => dump::run(Setup::new(&cli.flags, &options.types)?, &options).await,
+        Mode::Dump(options) => dump::run(Session::open(Setup::new(&cli.flags, &options.types)?).await?, options).await,
     }
 }

@@ -4,19 +4,14 @@ use std::io::{self, Write};
 
 use crate::text::escape;
 
-/// Writes a line and flushes it. False means that nobody reads any more.
-pub fn to_stdout(line: &str) -> io::Result<bool> {
+/// Writes lines and flushes them. False means that nobody reads any more.
+pub fn to_stdout(lines: &[String]) -> io::Result<bool> {
+    let text: String = lines.iter().flat_map(|line| [escape(line), "\n".into()]).collect();
     let mut stdout = io::stdout().lock();
-    match writeln!(stdout, "{}", escape(line)).and_then(|()| stdout.flush()) {
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
         written => written.map(|()| true),
     }
-}
-
-pub fn all_to_stdout<'a>(lines: impl IntoIterator<Item = &'a str>) -> io::Result<()> {
-    let text: String = lines.into_iter().flat_map(|line| [escape(line), "\n".into()]).collect();
-    let written = io::stdout().write_all(text.as_bytes());
-    written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
 pub fn to_stderr(line: &str) {

@@ -3,13 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
+use futures::future::join_all;
 use kinformer::inspect::{Inspector, Source};
-use kinformer::{Clock, ConnectError, Connector, Discovery, DiscoveryError, Factory, Informer, ResourceType};
+use kinformer::record::{Recorder, Replay};
+use kinformer::{Factory, Informer, ResourceType};
+use tokio::runtime::Handle;
 
-use crate::cli::Flags;
-use crate::demo::Demo;
+use crate::cli::Usage;
+use crate::origin::Origin;
 use crate::setup::Setup;
+use crate::time::{Speed, Time};
 
 /// Models and `tail` stop at once, so this is only a bound.
 const STOP_PATIENCE: Duration = Duration::from_millis(300);
@@ -17,29 +21,33 @@ const STOP_PATIENCE: Duration = Duration::from_millis(300);
 pub struct Session {
     pub source: Arc<dyn Source>,
     pub about: About,
+    /// Whatever reads the source's clock has to run here.
+    pub runtime: Handle,
+    local: Option<Local>,
+}
+
+/// The informers of this process.
+pub struct Local {
     pub factory: Factory,
-    origin: Origin,
-    setup: Setup,
+    pub origin: Origin,
+    pub setup: Setup,
+    replay: Option<Replay>,
     namespace: Option<String>,
 }
 
-/// What the header says of the source.
+/// What is said of the source, and what lasts through a switch of namespace.
 #[derive(Clone, Default)]
 pub struct About {
-    /// `cluster` or `demo`.
+    /// `cluster`, `demo`, `replay`, `lesson` or `attached`.
     pub kind: &'static str,
     pub place: String,
     pub scope: String,
     pub contexts: Vec<String>,
-}
-
-#[derive(Clone)]
-struct Origin {
-    client: kube::Client,
-    discovery: Discovery,
-    clock: Clock,
-    about: About,
-    demo: Option<Arc<Demo>>,
+    pub warning: Option<String>,
+    /// Of a replay.
+    pub length: Option<Duration>,
+    pub time: Option<Arc<Time>>,
+    pub recorder: Option<Recorder>,
 }
 
 pub enum Switch {
@@ -48,162 +56,197 @@ pub enum Switch {
     Context(String),
 }
 
-impl Origin {
-    async fn open(flags: &Flags, interactive: bool) -> Result<Self> {
-        let clock = Clock::new();
-        if flags.demo {
-            return Self::demo(clock).await;
-        }
-        let mut connector = Connector::new().interactive(interactive);
-        connector = flags.kubeconfig.iter().fold(connector, Connector::kubeconfig);
-        connector = flags.context.iter().fold(connector, Connector::context);
-        connector = flags.as_user.iter().fold(connector, |c, user| c.impersonate(user, flags.as_group.clone()));
-        let connection = connector.connect().await.map_err(|error| match error {
-            ConnectError::NoConfig(_) => {
-                anyhow!("{error}. Name one with --kubeconfig, or try --demo, which needs no cluster")
-            }
-            _ => error.into(),
-        })?;
-        let (server, context) = (connection.server, connection.context);
-        tracing::info!("connecting to {server} (context {context})");
-        let discovery = Discovery::fetch(connection.client.clone()).await;
-        let discovery =
-            discovery.with_context(|| format!("cannot use the API server at {server} (context {context})"))?;
-        let about = About { kind: "cluster", place: context, contexts: connection.contexts, ..About::default() };
-        Ok(Self { client: connection.client, discovery, clock, about, demo: None })
-    }
-
-    async fn demo(clock: Clock) -> Result<Self> {
-        let demo = Demo::start(clock.clone())?;
-        let client = demo.server.client();
-        let about = About { kind: "demo", place: "simulated cluster".to_owned(), ..About::default() };
-        Ok(Self {
-            discovery: Discovery::fetch(client.clone()).await?,
-            client,
-            clock,
-            about,
-            demo: Some(Arc::new(demo)),
-        })
-    }
-
-    async fn resolve(&self, names: &[String]) -> Vec<Result<Vec<ResourceType>, DiscoveryError>> {
-        futures::future::join_all(names.iter().map(|name| self.discovery.resolve(name))).await
-    }
-}
-
 impl Session {
     /// Connects and makes the informers. They run after [`start`](Self::start).
     pub async fn open(setup: Setup) -> Result<Self> {
-        Self::open_checked(Origin::open(&setup.flags, true).await?, setup).await
-    }
-
-    /// The demo on a clock of the test's.
-    #[cfg(test)]
-    pub async fn demo(setup: Setup, clock: Clock) -> Result<Self> {
-        Self::open_checked(Origin::demo(clock).await?, setup).await
-    }
-
-    async fn open_checked(origin: Origin, setup: Setup) -> Result<Self> {
-        let types = origin.resolve(&setup.type_names()).await.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
-        setup.check_types(&types)?;
-        Self::on(origin, setup, types).await
-    }
-
-    async fn on(origin: Origin, setup: Setup, types: Vec<ResourceType>) -> Result<Self> {
         let flags = &setup.flags;
-        let namespace = match flags.namespace.clone().filter(|name| !name.is_empty()) {
-            _ if flags.all_namespaces => None,
-            None if origin.demo.is_none() => Some(origin.client.default_namespace().to_owned()),
-            named => named,
+        let is_virtual = flags.demo || flags.replay.is_some();
+        if flags.speed.is_some() && !is_virtual {
+            return Err(Usage("--speed needs --demo or --replay; a cluster keeps its own time".to_owned()).into());
+        }
+        let usual = Speed(if flags.replay.is_some() && !setup.explorer { f64::INFINITY } else { 1.0 });
+        let time = is_virtual.then(|| Time::new(flags.speed.unwrap_or(usual))).transpose()?.map(Arc::new);
+        let runtime = time.as_ref().map_or_else(Handle::current, |time| time.runtime.clone());
+        let opening = runtime.spawn(async move {
+            let (origin, about) = Origin::open(&setup.flags, true).await?;
+            Self::at(origin, About { time, ..about }, setup).await
+        });
+        opening.await?
+    }
+
+    /// Checks the set-up against what the origin has.
+    pub async fn at(origin: Origin, mut about: About, setup: Setup) -> Result<Self> {
+        let types = match origin {
+            Origin::Recording(_) if setup.types.is_empty() => origin.types().await,
+            _ => join_all(setup.type_names().iter().map(|name| origin.resolve(name, false)))
+                .await
+                .into_iter()
+                .collect::<Result<Vec<_>>>()?
+                .concat(),
+        };
+        setup.check_types(&types)?;
+        if let (Some(path), Origin::Server(server)) = (&setup.flags.record, &origin) {
+            let recorder = Recorder::create(path, &about.place, server.clock.clone());
+            about.recorder = Some(recorder.map_err(|error| Usage(error.to_string()))?);
+        }
+        Self::on(origin, about, setup, types).await
+    }
+
+    async fn on(origin: Origin, mut about: About, setup: Setup, types: Vec<ResourceType>) -> Result<Self> {
+        let flags = &setup.flags;
+        let (factory, replay, namespace) = match &origin {
+            Origin::Recording(recording) => {
+                let replay = recording.play();
+                (replay.factory().clone(), Some(replay), recording.scopes().find_map(|scope| scope.namespace.clone()))
+            }
+            Origin::Server(server) => {
+                let builder = Factory::builder(server.client.clone()).clock(server.clock.clone());
+                let namespace = match flags.namespace.clone().filter(|name| !name.is_empty()) {
+                    _ if flags.all_namespaces => None,
+                    None if server.simulator.is_none() => Some(server.client.default_namespace().to_owned()),
+                    named => named,
+                };
+                (
+                    about.recorder.iter().fold(builder, |builder, recorder| recorder.tap(builder)).build(),
+                    None,
+                    namespace,
+                )
+            }
         };
         let mut scope =
             vec![namespace.as_ref().map_or_else(|| "all namespaces".to_owned(), |name| format!("namespace {name}"))];
         scope.extend(flags.selector.iter().map(ToString::to_string));
         scope.extend(flags.field_selector.iter().map(ToString::to_string));
         scope.extend(flags.metadata_only.then(|| "metadata only".to_owned()));
-        let factory = Factory::builder(origin.client.clone()).clock(origin.clock.clone()).build();
+        about.scope = scope.join(" · ");
         // Unless they are to be shown, Secret values never enter these caches.
         let source = Arc::new(Inspector::new(&factory).showing_secrets());
-        let about = About { scope: scope.join(" · "), ..origin.about.clone() };
-        let session = Self { source, about, factory, origin, setup, namespace };
+        let local = Some(Local { factory, origin, setup, replay, namespace });
+        let session = Self { source, about, runtime: Handle::current(), local };
         for resource in types {
             session.add(resource).await?;
         }
         Ok(session)
     }
 
-    async fn add(&self, resource: ResourceType) -> Result<Informer> {
-        if let Some(known) = self.factory.informers().into_iter().find(|known| known.scope().resource == resource) {
-            return Ok(known);
-        }
-        let (options, commands) =
-            (self.setup.options(&resource, self.namespace.as_deref()), self.setup.commands(&resource));
-        let informer = self.factory.dynamic(resource, options);
-        for command in commands {
-            self.source.command(informer.name().to_owned(), command).await?;
-        }
-        Ok(informer)
+    pub fn local(&self) -> Result<&Local> {
+        self.local.as_ref().context("an attached process has its own types and scope")
     }
 
+    /// Makes the type's informer, if there is none, and returns its name.
+    async fn add(&self, resource: ResourceType) -> Result<String> {
+        let Local { factory, origin, setup, replay, namespace } = self.local()?;
+        if let Some(known) = factory.informers().into_iter().find(|known| known.scope().resource == resource) {
+            return Ok(known.name().to_owned());
+        }
+        let options = setup.options(&resource, namespace.as_deref());
+        let informers: Vec<Informer> = match (origin, replay) {
+            (Origin::Recording(recording), Some(replay)) => {
+                let scopes = recording.scopes().filter(|scope| scope.resource == resource);
+                scopes.map(|scope| replay.informer(scope, options.clone())).collect::<Result<_, _>>()?
+            }
+            _ => vec![factory.dynamic(resource.clone(), options)],
+        };
+        for informer in &informers {
+            for command in setup.commands(&resource) {
+                self.source.command(informer.name().to_owned(), command).await?;
+            }
+        }
+        Ok(informers.last().map(|informer| informer.name().to_owned()).unwrap_or_default())
+    }
+
+    /// Starts the informers, and lets time run.
     pub fn start(&self) {
-        self.factory.start();
+        self.local.iter().for_each(|local| local.factory.start());
+        self.about.time.iter().for_each(|time| time.set_paused(false));
+    }
+
+    /// Returns when a replay's last record has reached the caches; never for another source.
+    pub async fn replayed(&self) {
+        let Some((replay, length)) = self.local.as_ref().and_then(|local| local.replay.as_ref()).zip(self.about.length)
+        else {
+            return std::future::pending().await;
+        };
+        let clock = replay.factory().clock();
+        clock.sleep_until(length).await;
+        while replay.next_due().is_some() {
+            clock.sleep(Duration::from_millis(100)).await;
+        }
+        clock.sleep(Duration::from_millis(1)).await;
+    }
+
+    /// How far a step of time goes: to a replay's next record, or else a tenth of a second.
+    pub fn step(&self) -> Duration {
+        let next = |local: &Local| {
+            Some(
+                local.replay.as_ref()?.next_due()?.checked_sub(local.factory.clock().now())? + Duration::from_millis(1),
+            )
+        };
+        self.local.as_ref().and_then(next).unwrap_or(Duration::from_millis(100))
     }
 
     /// The names that `watch` takes.
     pub async fn type_names(&self) -> Vec<String> {
-        self.origin.discovery.types().await.iter().map(ToString::to_string).collect()
+        let Some(local) = &self.local else { return Vec::new() };
+        local.origin.types().await.iter().map(ToString::to_string).collect()
     }
 
     /// Starts an informer for each of the types, and returns the last one's name.
     pub async fn watch(&self, names: &str) -> Result<String> {
-        let mut last = String::new();
+        let (local, mut last) = (self.local()?, String::new());
         for name in names.replace(',', " ").split_whitespace().collect::<Vec<_>>() {
-            let found = match self.origin.discovery.resolve(name).await {
-                // Its definition may have been installed since the start.
-                Err(DiscoveryError::Unknown(_)) => {
-                    Discovery::fetch(self.origin.client.clone()).await?.resolve(name).await
-                }
-                found => found,
-            };
-            for resource in found? {
-                self.add(resource).await?.name().clone_into(&mut last);
+            for resource in local.origin.resolve(name, true).await? {
+                last = self.add(resource).await?;
             }
-            self.start();
+            local.factory.start();
         }
         Ok(last)
     }
 
     pub async fn unwatch(&self, name: &str) -> Result<()> {
-        let informer = self.factory.informers().into_iter().find(|informer| informer.name() == name);
-        Ok(self.factory.stop(&informer.with_context(|| format!("{name} is not being watched"))?, STOP_PATIENCE).await?)
+        let factory = &self.local()?.factory;
+        let informer = factory.informers().into_iter().find(|informer| informer.name() == name);
+        Ok(factory.stop(&informer.with_context(|| format!("{name} is not being watched"))?, STOP_PATIENCE).await?)
     }
 
     /// The same types, indexes and models somewhere else, and the types that are not served there. This session goes on.
     pub async fn switch(&self, to: Switch) -> Result<(Self, Vec<String>)> {
-        let mut setup = self.setup.as_it_stands(&self.source.snapshot().await?);
-        let origin = match to {
+        let local = self.local()?;
+        let mut setup = local.setup.as_it_stands(&self.source.snapshot().await?);
+        let (origin, about) = match to {
+            _ if local.replay.is_some() => bail!("a replay has the scope that was recorded"),
             Switch::Namespace(name) => {
                 (setup.flags.all_namespaces, setup.flags.namespace) = (name.is_none(), name);
-                self.origin.clone()
+                (local.origin.clone(), self.about.clone())
             }
             Switch::Context(_) if self.about.kind != "cluster" => bail!("the {} has no contexts", self.about.kind),
+            Switch::Context(_) if self.about.recorder.is_some() => {
+                bail!("a recording is of one cluster; quit to end it first")
+            }
             Switch::Context(name) => {
                 (setup.flags.context, setup.flags.namespace) = (Some(name), None);
                 Origin::open(&setup.flags, false).await?
             }
         };
         let (mut types, mut missing) = (Vec::new(), Vec::new());
-        for (name, found) in setup.types.iter().zip(origin.resolve(&setup.types).await) {
+        for (name, found) in
+            setup.types.iter().zip(join_all(setup.types.iter().map(|name| origin.resolve(name, true))).await)
+        {
             found.map_or_else(|_| missing.push(name.clone()), |found| types.extend(found));
         }
-        let session = Self::on(origin, setup, types).await?;
-        session.start();
-        Ok((session, missing))
+        Ok((Self::on(origin, about, setup, types).await?, missing))
     }
 
-    pub async fn close(&self) {
-        if let Err(stuck) = self.factory.shutdown(STOP_PATIENCE).await {
+    /// Stops the informers.
+    pub async fn stop(&self) {
+        let Some(local) = &self.local else { return };
+        if let Err(stuck) = local.factory.shutdown(STOP_PATIENCE).await {
             tracing::warn!("{stuck}");
         }
+    }
+
+    /// Ends the recording, if there is one. The process is about to exit, so the caches need not be freed.
+    pub fn finish(&self) -> Result<()> {
+        Ok(self.about.recorder.iter().try_for_each(Recorder::finish)?)
     }
 }

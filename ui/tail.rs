@@ -13,7 +13,7 @@ use crate::setup::Setup;
 use crate::{output, terminal, text};
 
 pub async fn run(mut setup: Setup, format: Output) -> Result<ExitCode> {
-    if setup.types.is_empty() && !setup.flags.demo {
+    if setup.types.is_empty() && !setup.flags.demo && setup.flags.replay.is_none() {
         return Err(Usage("tail needs a TYPE, as in: kinformer-tui tail pods".to_owned()).into());
     }
     setup.on_error = Arc::new(|error| {
@@ -21,14 +21,20 @@ pub async fn run(mut setup: Setup, format: Output) -> Result<ExitCode> {
         output::complain(&error.to_string());
     });
     let session = Session::open(setup).await?;
-    let (end, mut ended) = tokio::sync::mpsc::channel(1);
-    let informers = session.factory.informers();
+    session.about.warning.iter().for_each(|warning| output::complain(warning));
+    session.runtime.clone().spawn(follow(session, format)).await?
+}
+
+async fn follow(session: Session, format: Output) -> Result<ExitCode> {
+    let factory = &session.local()?.factory;
+    let (lines, mut waiting) = tokio::sync::mpsc::channel::<String>(1024);
+    let informers = factory.informers();
     let width = informers.iter().map(|informer| informer.name().len()).max().unwrap_or(0);
     for informer in informers {
-        let (name, clock, end) = (informer.name().to_owned(), session.factory.clock().clone(), end.clone());
-        // It blocks, so that a slow reader delays lines and loses none.
+        let (name, clock, lines) = (informer.name().to_owned(), factory.clock().clone(), lines.clone());
+        // It blocks the informer, so that a slow reader delays lines and loses none.
         let options = ListenerOptions::new("tail").policy(Policy::Block).limit(10_000);
-        informer.listen_blocking(options, move |event| {
+        informer.listen(options, move |event: Event| {
             let line = match format {
                 Output::Json => event.summary(&name).to_string(),
                 Output::Text => {
@@ -37,19 +43,29 @@ pub async fn run(mut setup: Setup, format: Output) -> Result<ExitCode> {
                     format!("{time}  {verb:6}  {name:width$}  {}  {detail}", event.key())
                 }
             };
-            match output::to_stdout(&line) {
-                Ok(true) => {}
-                over => _ = end.try_send(over),
-            }
+            let lines = lines.clone();
+            async move { _ = lines.send(line).await }
         });
     }
     session.start();
+    // Writing is a blocking task, so virtual time waits for a slow reader too.
+    let print = async {
+        let mut some = Vec::new();
+        while waiting.recv_many(&mut some, 1024).await > 0 {
+            let some = std::mem::take(&mut some);
+            if !tokio::task::spawn_blocking(move || output::to_stdout(&some)).await?? {
+                break;
+            }
+        }
+        Ok::<_, std::io::Error>(())
+    };
     tokio::select! {
-        Some(over) = ended.recv() => drop(over.context("cannot write the output")?),
+        printed = print => printed.context("cannot write the output")?,
         () = output::stdout_closed() => {}
         () = terminal::told_to_end() => {}
+        () = session.replayed() => {}
     }
-    session.close().await;
+    session.finish()?;
     Ok(ExitCode::SUCCESS)
 }
 

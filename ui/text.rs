@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::{Timestamp, tz::TimeZone};
 use kinformer::QueueKind;
 pub use kinformer::inspect::words::{bytes, count, percent, plural, rate, time};
-use kinformer::inspect::{ReflectorState, ReflectorStats};
+use kinformer::inspect::{Finding, ReflectorState, ReflectorStats, UpdateMix};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -94,6 +94,23 @@ pub fn time_of_day(date: Duration) -> String {
     let zone = if cfg!(test) { TimeZone::UTC } else { TimeZone::system() };
     let moment = Timestamp::from_second(date.as_secs() as i64).unwrap_or_default().to_zoned(zone);
     format!("{}.{}", moment.strftime("%H:%M:%S"), date.subsec_millis() / 100)
+}
+
+/// Such as `78% status only, 22% spec`, largest first.
+pub fn mix(mix: &UpdateMix) -> String {
+    let mut shares = mix.shares();
+    shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let sampled =
+        if mix.sampled < 1.0 { format!(" (from a sample of {})", percent(mix.sampled)) } else { String::new() };
+    shares.iter().map(|(kind, share)| format!("{} {kind}", percent(*share))).collect::<Vec<_>>().join(", ") + &sampled
+}
+
+/// What a finding is about, such as `pods · audit`.
+pub fn place(finding: &Finding) -> String {
+    let mut parts = vec![finding.resource.as_str(), &finding.subject];
+    parts.dedup();
+    parts.retain(|part| !part.is_empty());
+    parts.join(" · ")
 }
 
 pub fn queue_kind(kind: QueueKind) -> &'static str {

@@ -197,6 +197,34 @@ impl Rig {
         self.inspector.snapshot().await.unwrap().informers.remove(0)
     }
 
+    /// Each finding as `ID SUBJECT`.
+    pub async fn found(&self) -> Vec<String> {
+        let findings = self.inspector.snapshot().await.unwrap().findings;
+        findings.iter().map(|finding| format!("{} {}", finding.id, finding.subject)).collect()
+    }
+
+    /// What the finding with this id says.
+    pub async fn says(&self, id: &str) -> String {
+        let findings = self.inspector.snapshot().await.unwrap().findings;
+        let finding =
+            findings.iter().find(|finding| finding.id == id).unwrap_or_else(|| panic!("no {id} in {findings:#?}"));
+        format!("{} {}", finding.message, finding.advice)
+    }
+
+    pub async fn model(&self, model: &str) {
+        self.order(Order::SetHandler(model.to_owned())).await;
+    }
+
+    /// Updates 100 keys in turn, `rate` times a second.
+    pub async fn churn(&self, rate: u32, seconds: u32) {
+        let mut ticks = tokio::time::interval(secs(1) / rate);
+        for at in 0..rate * seconds {
+            ticks.tick().await;
+            self.put(&(at % 100).to_string(), fastrand::usize(..));
+        }
+        ticks.tick().await;
+    }
+
     /// How often the whole collection was asked for.
     pub fn lists(&self) -> usize {
         self.server

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use kinformer::inspect::{IndexStats, InformerSnapshot, ListenerStats};
+use kinformer::inspect::{Cell, Finding, IndexStats, InformerSnapshot, ListenerStats};
 use serde_json::{Map, Value, json};
 
-use super::{Buckets, Report};
+use super::{Lists, Report, Rows, size};
 
 fn whole_ms(time: Option<Duration>) -> Value {
     time.map(|time| time.as_millis() as u64).into()
@@ -16,17 +16,35 @@ fn ms(time: Option<Duration>) -> Value {
 }
 
 pub(super) fn render(report: &Report<'_>) -> Value {
-    let informers = report.snapshot.informers.iter().zip(&report.buckets);
+    let informers = report.snapshot.informers.iter().zip(&report.lists);
     json!({
         "schema": 1,
         "source": report.about.kind,
-        "informers": informers.map(|(one, buckets)| informer(one, buckets)).collect::<Vec<_>>(),
+        "informers": informers.map(|(one, lists)| informer(one, lists)).collect::<Vec<_>>(),
         "controllers": [],
-        "findings": [],
+        "findings": report.snapshot.findings.iter().map(finding).collect::<Vec<_>>(),
     })
 }
 
-fn informer(informer: &InformerSnapshot, buckets: &[Buckets]) -> Value {
+fn finding(finding: &Finding) -> Value {
+    let Finding { id, resource, subject, stage, message, advice, .. } = finding;
+    let resource = Some(resource).filter(|resource| !resource.is_empty());
+    json!({"id": id, "resource": resource, "subject": subject, "stage": stage, "message": message, "advice": advice})
+}
+
+/// Each row as an object, with these names for its first cells.
+fn table(rows: &Rows, names: &[&str]) -> Value {
+    let value = |cell: &Cell| match cell {
+        Cell::Text(text) | Cell::Status(text, _) => json!(Some(text).filter(|text| !text.is_empty())),
+        Cell::Count(number) | Cell::Bytes(number) => json!(number),
+        Cell::Share(share) => json!(share),
+        _ => Value::Null,
+    };
+    let row = |cells: &[Cell]| Value::from_iter(names.iter().copied().zip(cells.iter().map(value)));
+    rows.as_ref().map(|rows| Value::from_iter(rows.iter().map(|one| row(&one.cells)))).into()
+}
+
+fn informer(informer: &InformerSnapshot, lists: &Lists) -> Value {
     let InformerSnapshot { scope, reflector, queue, store, events, .. } = informer;
     let history = reflector.history.iter();
     let history = history
@@ -52,14 +70,20 @@ fn informer(informer: &InformerSnapshot, buckets: &[Buckets]) -> Value {
             "adds": events.adds, "updates": events.updates, "relisted": events.relisted, "resynced": events.resynced,
             "deletes": events.deletes, "tombstones": events.tombstones,
         },
-        "indexes": store.indexes.iter().zip(buckets).map(|(one, buckets)| index(one, buckets)).collect::<Vec<_>>(),
+        "updates": informer.updates,
+        "budget": informer.budget.map(|budget| json!({"meanMs": ms(Some(budget.mean)), "peakMs": ms(Some(budget.peak))})),
+        "hotKeys": table(&lists.hot_keys, &["key", "updates", "share", "changed", "manager", "generation"]),
+        "changedPaths": table(&lists.paths, &["path", "updates", "share"]),
+        "managers": table(&lists.managers, &["manager", "updates", "share"]),
+        "memory": table(&lists.memory, &["kind", "name", "bytes", "share"]),
+        "indexes": store.indexes.iter().zip(&lists.buckets).map(|(one, buckets)| index(one, buckets)).collect::<Vec<_>>(),
         "listeners": informer.listeners.iter().map(listener).collect::<Vec<_>>(),
     })
 }
 
-fn index(index: &IndexStats, buckets: &Buckets) -> Value {
+fn index(index: &IndexStats, buckets: &Rows) -> Value {
     let buckets =
-        buckets.as_ref().map(|all| all.iter().map(|(value, size)| (value.clone(), json!(size))).collect::<Map<_, _>>());
+        buckets.as_ref().map(|all| all.iter().map(|row| (row.id.clone(), json!(size(row)))).collect::<Map<_, _>>());
     json!({"name": index.name, "buckets": buckets, "covered": index.covered, "failures": index.failures})
 }
 
@@ -76,6 +100,7 @@ fn listener(listener: &ListenerStats) -> Value {
         "received": listener.received.total,
         "handled": listener.handled.total,
         "coalesced": listener.coalesced,
+        "filtered": listener.filtered,
         "panics": listener.panics.total,
         "inPerSecond": listener.received.per_second,
         "outPerSecond": listener.handled.per_second,

@@ -8,38 +8,83 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use kinformer::FailureKind;
-use kinformer::inspect::{Cell, Command, InformerSnapshot, List, Query, ReflectorState, Snapshot, Source};
+use kinformer::inspect::{Command, InformerSnapshot, List, Query, ReflectorState, Row, Snapshot, Source};
 
 use crate::cli::{Dump, Output};
-use crate::output;
 use crate::session::{About, Session};
-use crate::setup::Setup;
+use crate::{output, terminal, text};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(10);
-/// How many of an index's buckets the plain form names.
+/// How many rows of a list the plain form names.
 const LARGEST: usize = 5;
 
-/// An index's buckets with their sizes, largest first; none where the source does not tell.
-type Buckets = Option<Vec<(String, u64)>>;
+/// A list's rows; none where the source does not tell.
+type Rows = Option<Vec<Row>>;
 
 struct Report<'a> {
     about: &'a About,
     snapshot: Snapshot,
-    /// By informer, and then by index.
-    buckets: Vec<Vec<Buckets>>,
+    /// By informer.
+    lists: Vec<Lists>,
 }
 
-pub async fn run(setup: Setup, options: &Dump) -> Result<ExitCode> {
-    let session = Session::open(setup.clone()).await?;
+struct Lists {
+    /// By index.
+    buckets: Vec<Rows>,
+    hot_keys: Rows,
+    paths: Rows,
+    managers: Rows,
+    memory: Rows,
+}
+
+pub async fn run(session: Session, options: Dump) -> Result<ExitCode> {
+    session.about.warning.iter().for_each(|warning| output::complain(warning));
+    session.runtime.clone().spawn(async move { report(&session, &options).await }).await?
+}
+
+async fn report(session: &Session, options: &Dump) -> Result<ExitCode> {
+    let source = &*session.source;
+    tokio::select! {
+        settled = settle(session, options) => settled?,
+        () = terminal::told_to_end() => output::complain("interrupted; this is the state so far"),
+    }
+    let (snapshot, recorded) = (source.snapshot().await?, session.finish());
+    session.about.time.iter().for_each(|time| time.set_paused(true));
+    let mut lists = Vec::new();
+    for informer in &snapshot.informers {
+        lists.push(read_lists(source, informer, options).await);
+    }
+    let report = Report { about: &session.about, snapshot, lists };
+    let lines =
+        if options.output == Output::Json { vec![json::render(&report).to_string()] } else { plain::render(&report) };
+    output::to_stdout(&lines).context("cannot write the output")?;
+    recorded?;
+    let Snapshot { informers, findings, .. } = &report.snapshot;
+    let unsynced = informers.iter().filter(|informer| !informer.synced);
+    let mut failures: Vec<_> =
+        unsynced.map(|one| format!("{} did not sync: {}", one.name, error(one).unwrap_or_default())).collect();
+    failures
+        .extend((options.fail_on_findings && !findings.is_empty()).then(|| text::plural(findings.len(), "finding")));
+    failures.iter().for_each(|failure| output::complain(failure));
+    Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Waits for the sync, and then for as long as was asked.
+async fn settle(session: &Session, options: &Dump) -> Result<()> {
     let source = &*session.source;
     for informer in source.snapshot().await?.informers {
+        let period = session.local().ok().and_then(|local| local.setup.resync(&informer.scope.resource));
         // A resync needs somebody to hear it.
-        if informer.listeners.is_empty() && setup.resync(&informer.scope.resource).is_some_and(|p| !p.is_zero()) {
+        if informer.listeners.is_empty() && period.is_some_and(|period| !period.is_zero()) {
             source.command(informer.name, Command::SetHandler("name=dump".to_owned())).await?;
         }
     }
     session.start();
+    if session.about.length.is_some() && options.after.is_none() {
+        session.replayed().await;
+        return Ok(());
+    }
     let refused = |informer: &InformerSnapshot| {
         use FailureKind::{Forbidden, NotServed, Rejected, Unauthorized, Unreadable};
         let kind = informer.reflector.error.as_ref().map(|error| error.kind);
@@ -48,24 +93,8 @@ pub async fn run(setup: Setup, options: &Dump) -> Result<ExitCode> {
     wait(source, options.timeout.unwrap_or(DEFAULT_TIMEOUT), |informer| informer.synced || refused(informer)).await?;
     // Whether the watch is allowed shows a moment after the list.
     wait(source, Duration::from_secs(1), |informer| informer.reflector.state != ReflectorState::Connecting).await?;
-    session.factory.clock().sleep(options.after.unwrap_or_default()).await;
-
-    let snapshot = source.snapshot().await?;
-    let mut buckets = Vec::new();
-    for informer in &snapshot.informers {
-        let most = if options.output == Output::Json { usize::MAX } else { LARGEST };
-        let each = informer.store.indexes.iter().map(|index| read_buckets(source, &informer.name, &index.name, most));
-        buckets.push(futures::future::join_all(each).await);
-    }
-    let report = Report { about: &session.about, snapshot, buckets };
-    let lines =
-        if options.output == Output::Json { vec![json::render(&report).to_string()] } else { plain::render(&report) };
-    output::all_to_stdout(lines.iter().map(String::as_str)).context("cannot write the output")?;
-    let failed: Vec<_> = report.snapshot.informers.iter().filter(|informer| !informer.synced).collect();
-    for informer in &failed {
-        output::complain(&format!("{} did not sync: {}", informer.name, error(informer).unwrap_or_default()));
-    }
-    Ok(if failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    tokio::time::sleep(options.after.unwrap_or_default()).await;
+    Ok(())
 }
 
 fn error(informer: &InformerSnapshot) -> Option<String> {
@@ -83,9 +112,39 @@ async fn wait(source: &dyn Source, patience: Duration, is_done: impl Fn(&Informe
     Ok(())
 }
 
-async fn read_buckets(source: &dyn Source, informer: &str, index: &str, most: usize) -> Buckets {
-    let page = source.page(Query::new(informer, List::Buckets(index.to_owned()), most)).await.ok()?;
-    let size =
-        |cells: &[Cell]| cells.iter().find_map(|cell| if let Cell::Count(size) = cell { Some(*size) } else { None });
-    page.rows.into_iter().map(|row| Some((row.id, size(&row.cells)?))).collect()
+async fn read_lists(source: &dyn Source, informer: &InformerSnapshot, options: &Dump) -> Lists {
+    let read = async |list, most| rows(source, &informer.name, list, most).await;
+    let (all, top) = if options.output == Output::Json { (usize::MAX, 10) } else { (LARGEST, 3) };
+    let mut buckets = Vec::new();
+    for index in &informer.store.indexes {
+        buckets.push(read(List::Buckets(index.name.clone()), all).await);
+    }
+    Lists {
+        buckets,
+        hot_keys: read(List::HotKeys, top).await,
+        paths: read(List::ChangedPaths, top).await,
+        managers: read(List::Managers, top).await,
+        memory: if options.memory { read(List::Memory, usize::MAX).await } else { None },
+    }
+}
+
+/// A source may give fewer rows at a time than it is asked for.
+async fn rows(source: &dyn Source, informer: &str, list: List, most: usize) -> Rows {
+    let (mut query, mut rows) = (Query::new(informer, list, most), Vec::new());
+    loop {
+        query.window.position = rows.len();
+        let page = source.page(query.clone()).await.ok()?;
+        rows.extend(page.rows.into_iter().skip(query.window.position.saturating_sub(page.start)));
+        if rows.len() >= page.total.min(most) || rows.len() == query.window.position {
+            return Some(rows);
+        }
+    }
+}
+
+/// The number in a row of buckets, keys, paths or managers.
+fn size(row: &Row) -> u64 {
+    row.cells
+        .iter()
+        .find_map(|cell| if let kinformer::inspect::Cell::Count(size) = cell { Some(*size) } else { None })
+        .unwrap_or(0)
 }

@@ -1,21 +1,44 @@
 //! `dump` as text.
 
-use kinformer::inspect::{IndexStats, InformerSnapshot, ListenerStats};
+use kinformer::inspect::{Cell, IndexStats, InformerSnapshot, ListenerStats, Row};
 
-use super::{Buckets, Report};
+use super::{Lists, Report, Rows, size};
 use crate::text::{self, bytes, count, plural, rate, time};
 
 pub(super) fn render(report: &Report<'_>) -> Vec<String> {
     let about = report.about;
     let mut lines = vec![format!("{}: {} · {}", about.kind, about.place, about.scope)];
-    for (one, buckets) in report.snapshot.informers.iter().zip(&report.buckets) {
+    for (one, lists) in report.snapshot.informers.iter().zip(&report.lists) {
         lines.push(String::new());
-        lines.extend(informer(one, buckets));
+        lines.extend(informer(one, lists));
+    }
+    let findings = &report.snapshot.findings;
+    lines.extend([
+        String::new(),
+        if findings.is_empty() { "no findings".to_owned() } else { plural(findings.len(), "finding") },
+    ]);
+    for finding in findings {
+        lines.push(format!("  {} in {}", finding.id, text::place(finding)));
+        let sentences = [&finding.message, &finding.advice].into_iter().flat_map(|words| text::wrap(words, 96));
+        lines.extend(sentences.map(|line| format!("    {line}")));
     }
     lines
 }
 
-fn informer(informer: &InformerSnapshot, buckets: &[Buckets]) -> Vec<String> {
+/// Such as `web (2), db (1)`.
+fn ranking(rows: &Rows) -> String {
+    let name = |value: &str| if value.is_empty() { "\"\"".to_owned() } else { text::cut(value, 80).into_owned() };
+    rows.iter().flatten().map(|row| format!("{} ({})", name(&row.id), count(size(row)))).collect::<Vec<_>>().join(", ")
+}
+
+fn memory(row: &Row) -> Option<String> {
+    let [Cell::Status(kind, _), Cell::Text(what), Cell::Bytes(size), Cell::Share(share), ..] = &row.cells[..] else {
+        return None;
+    };
+    Some(format!("  memory     {:>8} {:>4}  {kind}: {what}", bytes(*size), text::percent(*share)))
+}
+
+fn informer(informer: &InformerSnapshot, lists: &Lists) -> Vec<String> {
     let InformerSnapshot { name, reflector, queue, store, .. } = informer;
     let error = super::error(informer).map(|error| format!("  error      {error}"));
     if !informer.synced {
@@ -34,20 +57,28 @@ fn informer(informer: &InformerSnapshot, buckets: &[Buckets]) -> Vec<String> {
         reflector.last_skipped.iter().map(|why| format!("  skipped    {}; the last: {why}", reflector.skipped)),
     );
     lines.extend(
-        store.indexes.iter().zip(buckets).map(|(one, buckets)| format!("  index      {}", index(one, buckets))),
+        store.indexes.iter().zip(&lists.buckets).map(|(one, buckets)| format!("  index      {}", index(one, buckets))),
     );
     lines.extend(informer.listeners.iter().map(|one| format!("  listener   {}", listener(one))));
+    let budget = informer.budget.map(|budget| budget.to_string()).unwrap_or_default();
+    let activity = [
+        ("budget", budget),
+        ("updates", text::mix(&informer.updates)),
+        ("hot keys", ranking(&lists.hot_keys)),
+        ("paths", ranking(&lists.paths)),
+        ("managers", ranking(&lists.managers)),
+    ];
+    lines.extend(
+        activity.iter().filter(|(_, words)| !words.is_empty()).map(|(term, words)| format!("  {term:10} {words}")),
+    );
+    lines.extend(lists.memory.iter().flatten().filter_map(memory));
     lines
 }
 
-fn index(index: &IndexStats, buckets: &Buckets) -> String {
-    let name = |value: &str| if value.is_empty() { "\"\"".to_owned() } else { text::cut(value, 80).into_owned() };
-    let largest: Vec<_> =
-        buckets.iter().flatten().map(|(value, size)| format!("{} ({})", name(value), count(*size))).collect();
+fn index(index: &IndexStats, buckets: &Rows) -> String {
     let mut line = format!("{}: {}", index.name, plural(index.buckets, "bucket"));
-    if !largest.is_empty() {
-        line +=
-            &format!("; {}{}", if largest.len() < index.buckets { "the largest: " } else { "" }, largest.join(", "));
+    if let Some(largest) = buckets.as_ref().filter(|largest| !largest.is_empty()) {
+        line += &format!("; {}{}", if largest.len() < index.buckets { "the largest: " } else { "" }, ranking(buckets));
     }
     line + &index
         .failure
@@ -63,6 +94,7 @@ fn listener(listener: &ListenerStats) -> String {
     parts.push(format!("in {}, out {}", rate(listener.received.per_second), rate(listener.handled.per_second)));
     parts.extend(listener.handler_time.map(|took| format!("p50 {}, p99 {}", time(took.p50), time(took.p99))));
     parts.extend((listener.coalesced > 0).then(|| format!("coalesced {}", count(listener.coalesced))));
+    parts.extend(listener.filtered.map(|dropped| format!("filtered {}", count(dropped))));
     parts.extend((listener.panics.total > 0).then(|| plural(listener.panics.total, "panic")));
     let resync = listener.resync.period.zip(listener.resync.next);
     parts.extend(resync.map(|(period, next)| format!("resync every {}, next in {}", time(period), time(next))));

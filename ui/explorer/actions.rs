@@ -13,6 +13,7 @@ use super::pane::{Pane, PaneId};
 use super::prompt::{Prompt, Purpose};
 use super::reader::{Reader, Syntax};
 use crate::theme::Role;
+use crate::time::Speed;
 
 /// The element `by` places from `current`, around the ends.
 fn neighbour<T: Clone + PartialEq>(all: &[T], current: &T, by: isize) -> T {
@@ -40,7 +41,16 @@ impl App {
             Action::Filter => self.ask_for_filter(),
             Action::Back => self.back(),
             Action::Open => return self.open(),
-            Action::Yaml => self.show_yaml(),
+            Action::Yaml => self.show_object(Syntax::Yaml),
+            Action::History => self.show_object(Syntax::Diff),
+            Action::Run(line) => return commands::run(self, line),
+            Action::StepTime => return vec![Effect::StepTime],
+            Action::PauseTime | Action::Speed => self.about.time.iter().for_each(|time| match time.pace() {
+                (_, paused) if action == Action::PauseTime => time.set_paused(!paused),
+                (Speed(speed), _) => {
+                    time.set_speed(Speed((speed.min(1024.0) * 2f64.powi(direction as i32)).max(1.0 / 64.0)))
+                }
+            }),
             Action::Freeze => {
                 self.frozen = !self.frozen;
                 return (!self.frozen).then_some(Effect::Snapshot).into_iter().collect();
@@ -139,25 +149,47 @@ impl App {
                 self.focus = neighbour(self.view.panes(), &self.focus, 1)
             }
             PaneId::Resync => self.prompt = Some(Prompt::new(Purpose::Command, "resync ")),
-            _ => self.show_yaml(),
+            PaneId::Findings => self.follow_finding(),
+            PaneId::Events | PaneId::HotKeys => self.show_object(Syntax::Diff),
+            _ => self.show_object(Syntax::Yaml),
         }
         Vec::new()
     }
 
-    fn show_yaml(&mut self) {
-        match self.row(self.active()).and_then(|row| row.key.clone()) {
-            _ if self.reader().is_some() => {}
-            Some(key) => {
-                let title = format!("{} · {key}", self.selected);
-                self.overlays.push(Overlay::Reader(Reader::of(
-                    &self.selected,
-                    title,
-                    Syntax::Yaml,
-                    Document::Object(key),
-                )));
-            }
-            None => self.tell(Role::Muted, "select an object first"),
+    /// The selected object's YAML, or its history. From the one, it goes to the other.
+    fn show_object(&mut self, syntax: Syntax) {
+        let shown = self.reader().map(|reader| match &reader.origin {
+            Some((_, Document::Object(key) | Document::History(key))) => Some(key.clone()),
+            _ => None,
+        });
+        let Some(key) = shown.clone().unwrap_or_else(|| self.row(self.active())?.key.clone()) else {
+            return self.tell(Role::Muted, "select an object first");
+        };
+        self.overlays.pop_if(|_| shown.is_some());
+        let title = format!("{} · {key}", self.selected);
+        self.overlays.push(Overlay::Reader(match syntax {
+            Syntax::Diff => Reader::of(&self.selected, title + " · history", syntax, Document::History(key)),
+            _ => Reader::of(&self.selected, title, syntax, Document::Object(key)),
+        }));
+    }
+
+    /// Goes to where the selected finding's evidence is.
+    fn follow_finding(&mut self) {
+        let Some(finding) = self.finding().cloned() else { return };
+        if self.snapshot.informer(&finding.resource).is_some() {
+            self.selected = finding.resource;
         }
+        let view = match finding.stage.as_str() {
+            "handler" | "listener" => View::Listeners,
+            "resync" => View::Resync,
+            "index" => View::Indexes,
+            "server" => View::Activity,
+            "cache" => View::Cache,
+            "workqueue" | "reconciler" => View::Controllers,
+            _ => View::Pipeline,
+        };
+        self.reveal(view, finding.subject);
+        self.overlays.extend((view == View::Cache).then_some(Overlay::Memory));
     }
 
     /// Goes through the columns, and then back to the order by key.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use kinformer::inspect::{InformerSnapshot, List, ListenerStats, Row, Snapshot};
+use kinformer::inspect::{Finding, InformerSnapshot, List, ListenerStats, Row, Snapshot};
 use tokio::time::Instant;
 
 use super::pane::{Pane, PaneId};
@@ -21,10 +21,23 @@ pub enum View {
     Queue,
     Listeners,
     Resync,
+    Controllers,
+    Findings,
+    Activity,
 }
 
 impl View {
-    pub const ALL: [Self; 6] = [Self::Pipeline, Self::Cache, Self::Indexes, Self::Queue, Self::Listeners, Self::Resync];
+    pub const ALL: [Self; 9] = [
+        Self::Pipeline,
+        Self::Cache,
+        Self::Indexes,
+        Self::Queue,
+        Self::Listeners,
+        Self::Resync,
+        Self::Controllers,
+        Self::Findings,
+        Self::Activity,
+    ];
 
     pub fn title(self) -> String {
         format!("{self:?}")
@@ -39,6 +52,9 @@ impl View {
             Self::Queue => &[PaneId::Waiting, PaneId::Popped],
             Self::Listeners => &[PaneId::Listeners, PaneId::Backlog],
             Self::Resync => &[PaneId::Resync],
+            Self::Controllers => &[PaneId::Controllers, PaneId::Work],
+            Self::Findings => &[PaneId::Findings],
+            Self::Activity => &[PaneId::HotKeys, PaneId::Paths, PaneId::Managers],
         }
     }
 }
@@ -48,6 +64,8 @@ pub enum Overlay {
     Reader(Reader),
     /// The label keys, to make an index of one.
     Labels,
+    /// Where the cache's memory goes.
+    Memory,
 }
 
 pub struct Notice {
@@ -97,7 +115,12 @@ impl App {
             view: View::Pipeline,
             selected: String::new(),
             focus: PaneId::Events,
-            panes: PaneId::ALL.into_iter().map(|id| (id, Pane::default())).collect(),
+            panes: View::ALL
+                .iter()
+                .flat_map(|view| view.panes())
+                .chain(&[PaneId::Labels, PaneId::Memory])
+                .map(|id| (*id, Pane::default()))
+                .collect(),
             overlays: Vec::new(),
             prompt: None,
             notice: None,
@@ -158,6 +181,10 @@ impl App {
         self.informer()?.listener(&row.id)
     }
 
+    pub fn finding(&self) -> Option<&Finding> {
+        self.snapshot.findings.get(self.pane(PaneId::Findings).page.cursor)
+    }
+
     /// The source's list that a table shows; none if its rows come from the snapshot, or nothing is selected.
     pub fn list(&self, id: PaneId) -> Option<List> {
         let selected = |id| self.row(id).map(|row| row.id.clone());
@@ -170,7 +197,16 @@ impl App {
             PaneId::Popped => List::Popped,
             PaneId::Backlog => List::Backlog(selected(PaneId::Listeners)?),
             PaneId::Labels => List::LabelKeys,
-            PaneId::Indexes | PaneId::Listeners | PaneId::Resync => return None,
+            PaneId::HotKeys => List::HotKeys,
+            PaneId::Paths => List::ChangedPaths,
+            PaneId::Managers => List::Managers,
+            PaneId::Memory => List::Memory,
+            PaneId::Indexes
+            | PaneId::Listeners
+            | PaneId::Resync
+            | PaneId::Findings
+            | PaneId::Controllers
+            | PaneId::Work => return None,
         })
     }
 
@@ -185,9 +221,11 @@ impl App {
         let is_busy = |informer: &InformerSnapshot| {
             informer.reflector.events.per_second > 0.0 || informer.listeners.iter().any(|listener| listener.backlog > 0)
         };
+        let is_hurried =
+            self.about.time.as_ref().is_some_and(|time| matches!(time.pace(), (speed, false) if speed.0 > 1.0));
         let is_arriving = |informer: &InformerSnapshot| !informer.synced && informer.reflector.error.is_none();
         Duration::from_millis(match () {
-            () if self.snapshot.now.is_zero() || informers.iter().any(is_arriving) => 100,
+            () if self.snapshot.now.is_zero() || is_hurried || informers.iter().any(is_arriving) => 100,
             () if informers.iter().any(is_busy) || self.pane(self.active()).page.sorting => 250,
             () => 1000,
         })
@@ -204,6 +242,7 @@ impl Overlay {
         match self {
             Self::Reader(_) => None,
             Self::Labels => Some(PaneId::Labels),
+            Self::Memory => Some(PaneId::Memory),
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use kinformer::did_you_mean;
-use kinformer::inspect::{Command as Order, HandlerModel};
+use kinformer::inspect::{Command as Order, Document, HandlerModel};
 
 use super::app::{App, Overlay, View};
 use super::effects::Effect;
 use super::pane::PaneId;
-use super::reader::Reader;
+use super::reader::{Reader, Syntax};
 use crate::cli::{self, ForType, Period, Spec};
 use crate::session::Switch;
 use crate::theme::{self, Role, Theme};
@@ -41,6 +41,9 @@ pub const ALL: &[Command] = &[
     command("handler", "MODEL", "Add or retune a model: name=audit,delay=10ms", models, handler),
     command("unhandler", "[NAME]", "Remove a model", listeners, unhandler),
     command("resync", "[PERIOD]", "Set the listener's period, or resync it now", periods, resync),
+    command("verify", "", "Compare the cache with the server", nothing, verify),
+    command("memory", "", "Show where the cache's memory goes", nothing, memory),
+    command("speed", "N|max", "Set how fast time runs in the demo or a replay", speeds, speed),
     command("ns", "NAME", "Switch to a namespace, or to all", namespaces, namespace),
     command("ctx", "NAME", "Switch to a context", |app| app.about.contexts.clone(), context),
     command("theme", "NAME|FILE", "Switch the theme", |_| theme::BUILT_IN.map(|(name, _)| name.to_owned()).to_vec(), theme),
@@ -185,6 +188,30 @@ pub fn resync(app: &mut App, period: &str) -> Result<Vec<Effect>> {
     }
     let order = |name: String| period.map_or(Order::ResyncNow(name.clone()), |period| Order::SetResync(name, period));
     Ok(names.into_iter().map(|name| Effect::Order(informer.clone(), order(name), None)).collect())
+}
+
+fn verify(app: &mut App, _: &str) -> Result<Vec<Effect>> {
+    let name = informer(app, None)?;
+    let reader =
+        Reader::of(&name, format!("{name} · the cache beside the server"), Syntax::Prose, Document::Verification);
+    app.overlays.push(Overlay::Reader(reader));
+    Ok(Vec::new())
+}
+
+fn memory(app: &mut App, _: &str) -> Result<Vec<Effect>> {
+    informer(app, None)?;
+    app.overlays = vec![Overlay::Memory];
+    Ok(Vec::new())
+}
+
+fn speeds(_: &App) -> Vec<String> {
+    ["0.1", "1", "10", "max"].map(str::to_owned).to_vec()
+}
+
+fn speed(app: &mut App, speed: &str) -> Result<Vec<Effect>> {
+    let time = app.about.time.as_ref().context("only the demo and a replay have a speed")?;
+    time.set_speed(speed.parse().map_err(|problem: String| anyhow!(problem))?);
+    Ok(Vec::new())
 }
 
 fn namespace(_: &mut App, name: &str) -> Result<Vec<Effect>> {

@@ -22,6 +22,7 @@ pub enum Effect {
     Watch(String, String),
     Unwatch(String),
     Switch(Switch),
+    StepTime,
     /// Looks up the namespaces that these informers hold, to complete `:ns` with.
     Namespaces(Vec<String>),
 }
@@ -75,14 +76,27 @@ impl Runner {
     fn begin(&mut self) {
         let session = self.session.clone();
         session.start();
-        self.tasks.spawn(async move { Some(Message::Catalogue(session.type_names().await)) });
+        self.spawn(async move { Some(Message::Catalogue(session.type_names().await)) });
+        let session = self.session.clone();
+        if session.about.length.is_some() {
+            // The state at the end stays as it was, to be browsed.
+            self.spawn(async move {
+                session.replayed().await;
+                session.about.time.iter().for_each(|time| time.set_paused(true));
+                None
+            });
+        }
+    }
+
+    fn spawn(&mut self, task: impl Future<Output = Option<Message>> + Send + 'static) -> AbortHandle {
+        self.tasks.spawn_on(task, &self.session.runtime)
     }
 
     pub fn run(&mut self, effects: Vec<Effect>) {
         for effect in effects {
             let pane = if let Effect::Fetch(pane, ..) = effect { Some(pane) } else { None };
             let session = self.session.clone();
-            let task = self.tasks.spawn(async move { Some(perform(&session, effect).await) });
+            let task = self.spawn(async move { Some(perform(&session, effect).await) });
             // The newest request wins.
             if let Some(older) = pane.and_then(|pane| self.fetches.insert(pane, task)) {
                 older.abort();
@@ -97,19 +111,24 @@ impl Runner {
             if let Message::Done(Ok(done)) = &mut message
                 && let Some(session) = done.session.take()
             {
+                let runtime = self.session.runtime.clone();
                 let old = std::mem::replace(&mut self.session, Arc::new(session));
-                self.tasks.spawn(async move {
-                    old.close().await;
-                    None
-                });
+                self.tasks.spawn_on(
+                    async move {
+                        old.stop().await;
+                        None
+                    },
+                    &runtime,
+                );
                 self.begin();
             }
             return message;
         }
     }
 
-    pub async fn close(self) {
-        self.session.close().await;
+    pub async fn finish(self) -> anyhow::Result<()> {
+        let session = self.session.clone();
+        self.session.runtime.spawn(async move { session.finish() }).await?
     }
 }
 
@@ -150,6 +169,11 @@ async fn change(session: &Session, effect: Effect) -> anyhow::Result<Done> {
                 false => anyhow::anyhow!("there is no command or type \"{types}\"{hint}"),
             })?;
             (done.text, done.informer) = (format!("watching {name}"), Some(name));
+        }
+        Effect::StepTime => {
+            if let Some(time) = &session.about.time {
+                time.step(session.step()).await;
+            }
         }
         Effect::Unwatch(name) => {
             done.text = session.unwatch(&name).await.map(|()| format!("stopped watching {name}"))?

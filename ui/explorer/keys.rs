@@ -36,6 +36,12 @@ pub enum Action {
     Retune,
     RemoveHandler,
     ResyncNow,
+    History,
+    PauseTime,
+    Speed,
+    StepTime,
+    /// Runs this command.
+    Run(&'static str),
     /// Opens the prompt with this text.
     Ask(&'static str),
 }
@@ -47,6 +53,8 @@ pub enum Place {
     Views,
     In(View),
     Reader,
+    /// Where time is virtual.
+    Timed,
 }
 
 pub struct Binding {
@@ -63,13 +71,15 @@ const fn bind(place: Place, keys: &'static str, action: Action, hint: &'static s
     Binding { place, keys, action, hint, help }
 }
 
-use Place::{Everywhere, In, Reader, Views};
+use Place::{Everywhere, In, Reader, Timed, Views};
 
 /// The first binding that applies wins, and hints are shown in this order.
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = &[
     bind(In(View::Cache), "s", Action::Sort, "sort", "Sort by the next column"),
     bind(In(View::Cache), "S", Action::Reverse, "", "Reverse the order"),
+    bind(In(View::Cache), "m", Action::Run("memory"), "memory", "Show where the cache's memory goes"),
+    bind(In(View::Activity), "H", Action::History, "history", "Show the selected key's recent changes"),
     bind(In(View::Indexes), "a", Action::Ask("index "), "add SPEC", "Add an index from any SPEC"),
     bind(In(View::Indexes), "d", Action::DropIndex, "drop", "Drop the selected index"),
     bind(In(View::Queue), "p", Action::PauseQueue, "pause/resume", "Pause the queue, or resume it"),
@@ -81,6 +91,9 @@ pub const BINDINGS: &[Binding] = &[
     bind(In(View::Listeners), "d", Action::RemoveHandler, "remove", "Remove the model"),
     bind(In(View::Resync), "r", Action::ResyncNow, "resync now", "Resync the listener now"),
     bind(In(View::Resync), "t", Action::Ask("resync "), "period", "Change the listener's period"),
+    bind(Timed, "P", Action::PauseTime, "", "Pause time, or let it run"),
+    bind(Timed, ".", Action::StepTime, "", "Step to the next record, or by a tenth of a second"),
+    bind(Timed, "> <", Action::Speed, "", "Double or halve the speed"),
     bind(Reader, "n N", Action::Match, "next match", "Go to the next or previous match"),
     bind(Reader, "l h right left", Action::Sideways, "", "Scroll right or left"),
     bind(Reader, "esc q", Action::Close, "close", "Close the text"),
@@ -89,9 +102,10 @@ pub const BINDINGS: &[Binding] = &[
     bind(Everywhere, ":", Action::Command, "command", "Enter a command"),
     bind(Everywhere, "enter", Action::Open, "open", "Open the selected row"),
     bind(Everywhere, "y", Action::Yaml, "", "Show the selected object's YAML"),
+    bind(Everywhere, "H", Action::History, "", "Show the selected object's recent changes, as diffs"),
     bind(Views, "tab shift-tab", Action::Type, "next type", "Select the next or previous type"),
     bind(Everywhere, "space", Action::Freeze, "freeze", "Freeze the view; the pipeline goes on"),
-    bind(Everywhere, "1 2 3 4 5 6", Action::View, "", "Go to a view"),
+    bind(Everywhere, "1 2 3 4 5 6 7 8 9", Action::View, "", "Go to a view"),
     bind(Everywhere, "j k down up", Action::Line, "", "Move down or up"),
     bind(Everywhere, "pagedown pageup ctrl-f ctrl-b ctrl-d ctrl-u", Action::Page, "", "Move by a page"),
     bind(Everywhere, "G g end home", Action::End, "", "Go to the end or the start"),
@@ -106,6 +120,7 @@ impl Place {
     pub fn applies(self, app: &App) -> bool {
         match self {
             Everywhere => true,
+            Timed => app.about.time.is_some(),
             Views => app.overlays.is_empty(),
             In(view) => app.overlays.is_empty() && app.view == view,
             Reader => matches!(app.overlays.last(), Some(Overlay::Reader(_))),
@@ -117,6 +132,7 @@ impl Place {
             Everywhere | Views => "Everywhere".to_owned(),
             In(view) => view.title(),
             Reader => "In a text".to_owned(),
+            Timed => "Demo and replay".to_owned(),
         }
     }
 }

@@ -38,6 +38,7 @@ const FRAME_PATIENCE: Duration = Duration::from_millis(15);
 
 pub async fn run(session: Session, theme: Theme) -> Result<ExitCode> {
     let mut app = App::new(session.about.clone(), theme);
+    session.about.warning.iter().for_each(|warning| app.tell(crate::theme::Role::Bad, warning));
     let mut runner = Runner::new(session);
     let (mut told_to_end, mut told_to_suspend) =
         (Box::pin(terminal::told_to_end()), Box::pin(terminal::told_to_suspend()));
@@ -95,6 +96,6 @@ pub async fn run(session: Session, theme: Theme) -> Result<ExitCode> {
             frame = Some(frame.map_or(due, |earlier| earlier.min(due)));
         }
     }
-    runner.close().await;
+    runner.finish().await?;
     Ok(ExitCode::SUCCESS)
 }

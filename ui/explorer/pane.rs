@@ -17,26 +17,29 @@ pub enum PaneId {
     Backlog,
     Resync,
     Labels,
+    Controllers,
+    Work,
+    Findings,
+    HotKeys,
+    Paths,
+    Managers,
+    Memory,
 }
 
 impl PaneId {
-    pub const ALL: [Self; 11] = [
-        Self::Events,
-        Self::Cache,
-        Self::Indexes,
-        Self::Buckets,
-        Self::Bucket,
-        Self::Waiting,
-        Self::Popped,
-        Self::Listeners,
-        Self::Backlog,
-        Self::Resync,
-        Self::Labels,
-    ];
-
     /// Whether a cursor on the first row stays first as the rows stream past.
     pub fn follows(self) -> bool {
-        matches!(self, Self::Events | Self::Waiting | Self::Popped | Self::Backlog)
+        matches!(
+            self,
+            Self::Events
+                | Self::Waiting
+                | Self::Popped
+                | Self::Backlog
+                | Self::HotKeys
+                | Self::Paths
+                | Self::Managers
+                | Self::Work
+        )
     }
 
     pub fn filters(self) -> bool {

@@ -11,6 +11,7 @@ pub enum Syntax {
     Yaml,
     /// Headings, and indented lines that start with a term.
     Prose,
+    Diff,
 }
 
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kinformer::inspect::{Cell, IndexStats, ListenerStats, Row, Tone};
+use kinformer::inspect::{Cell, Finding, IndexStats, ListenerStats, Row, Tone};
 
 use super::app::App;
 use super::pane::PaneId;
@@ -24,6 +24,17 @@ pub fn of(app: &App, id: PaneId) -> Option<(&'static [&'static str], Vec<Row>)> 
             &["LISTENER", "PERIOD", "NEXT IN", "", "LAST SIZE", "LAST TOOK", "RESYNCS"],
             listeners.map(resync).collect(),
         ),
+        PaneId::Findings => {
+            let row = |finding: &Finding| {
+                let (what, place) = (Cell::Status(finding.id.clone(), Tone::Warning), text::place(finding));
+                let age = Cell::Age(app.snapshot.now.saturating_sub(finding.since));
+                Row::new(
+                    format!("{} {place}", finding.id),
+                    vec![what, Cell::Text(place), Cell::Text(finding.stage.clone()), age],
+                )
+            };
+            (&["FINDING", "ABOUT", "STAGE", "FOR"], app.snapshot.findings.iter().map(row).collect())
+        }
         _ => return None,
     })
 }

@@ -24,8 +24,9 @@ impl Screen {
     async fn demo(width: u16, height: u16) -> Self {
         let setup = Setup::new(&Cli::parse_from(["", "--demo"]).flags, &[]).unwrap().for_explorer();
         fastrand::seed(1);
-        let session =
-            Session::demo(setup, Clock::starting_at(UNIX_EPOCH + Duration::from_secs(1_798_200_000))).await.unwrap();
+        let clock = Clock::starting_at(UNIX_EPOCH + Duration::from_secs(1_798_200_000));
+        let (origin, about) = crate::origin::Origin::demo(clock).await.unwrap();
+        let session = Session::at(origin, about, setup).await.unwrap();
         let mut screen = Self::on(session, width, height);
         screen.wait(6123).await;
         screen

@@ -89,7 +89,9 @@ impl App {
         }
         self.selected = done.informer.unwrap_or_else(|| self.selected.clone());
         self.take_snapshot(done.snapshot);
-        self.tell(Role::Good, done.text);
+        if !done.text.is_empty() {
+            self.tell(Role::Good, done.text);
+        }
         if let Some((view, row)) = done.show {
             self.reveal(view, row);
         }
@@ -98,9 +100,9 @@ impl App {
     /// Goes to a view, and to a row of its first table.
     pub(super) fn reveal(&mut self, view: View, row: String) {
         self.go(view);
-        let selected = self.selected.clone();
+        let (selected, list) = (self.selected.clone(), self.list(self.focus));
         let pane = self.pane_mut(self.focus);
-        pane.point_at(&selected, None, pane.window.rows);
+        pane.point_at(&selected, list, pane.window.rows);
         pane.select(row);
     }
 

@@ -10,6 +10,7 @@ use crate::explorer::prompt::{Prompt, Purpose};
 use crate::text::{self, time};
 use crate::theme::Role;
 
+const SHORT_TITLES: [&str; 9] = ["Pipe", "Cache", "Index", "Queue", "Listen", "Resync", "Ctrl", "Find", "Activ"];
 const COMPLETIONS: usize = 12;
 
 /// Whether what is shown is current. Only caches that all follow the server are "live".
@@ -24,11 +25,27 @@ fn liveness(app: &App) -> (Role, String) {
     match () {
         () if app.outage.is_some() => (Role::Bad, "DISCONNECTED".to_owned()),
         () if app.frozen => (Role::Warning, "FROZEN".to_owned()),
+        () if app.about.recorder.as_ref().is_some_and(|recorder| recorder.failure().is_some()) => {
+            (Role::Bad, "RECORDING FAILED".to_owned())
+        }
         () if stale > 0 => (Role::Bad, some(stale, "stale")),
         () if failing > 0 => (Role::Bad, some(failing, "failing")),
         () if informers.iter().any(|one| !one.synced) => (Role::Warning, "syncing".to_owned()),
         () if informers.is_empty() => (Role::Muted, "idle".to_owned()),
+        () if app.about.length.is_some() => (Role::Good, "recorded".to_owned()),
+        () if app.about.recorder.is_some() => (Role::Good, "live, recording".to_owned()),
         () => (Role::Good, "live".to_owned()),
+    }
+}
+
+/// Where virtual time stands, unless it just runs along.
+fn time_state(app: &App) -> Option<String> {
+    let ((speed, paused), now) = (app.about.time.as_ref()?.pace(), app.snapshot.now);
+    let pace = if paused { "PAUSED".to_owned() } else { speed.to_string() };
+    match app.about.length {
+        Some(length) if paused && now >= length => Some("ENDED".to_owned()),
+        Some(length) => Some(format!("{} of {}, {pace}", text::age(now), text::age(length))),
+        None => (paused || speed.0 != 1.0).then_some(pace),
     }
 }
 
@@ -38,20 +55,16 @@ pub fn status(app: &App, room: u16) -> Vec<Line> {
         let retry = informer.reflector.retry_in.map(|wait| format!(" (retrying in {})", time(wait)));
         Some(format!("{}{}", informer.reflector.error.as_ref()?, retry.unwrap_or_default()))
     });
-    let (role, text) = match (&app.notice, app.outage.clone().or(failure)) {
-        (Some(notice), _) => (notice.role, notice.text.clone()),
-        (None, Some(failure)) => (Role::Bad, failure),
-        (None, None) => return vec![Vec::new()],
+    let unrecorded = app.about.recorder.as_ref().and_then(|recorder| Some(recorder.failure()?.to_string()));
+    let findings = &app.snapshot.findings;
+    let finding = findings.iter().find(|finding| finding.resource == app.selected).or(findings.first());
+    let (role, text) = match (&app.notice, app.outage.clone().or(unrecorded).or(failure), finding) {
+        (Some(notice), ..) => (notice.role, notice.text.clone()),
+        (None, Some(failure), _) => (Role::Bad, failure),
+        (None, None, Some(finding)) => return vec![spans![Warning: " ! ", Text: finding.message]],
+        (None, None, None) => return vec![Vec::new()],
     };
-    let mark = |at| {
-        if at == 0 && role == Role::Bad {
-            " ! "
-        } else if role == Role::Bad {
-            "   "
-        } else {
-            " "
-        }
-    };
+    let mark = |at| if role == Role::Bad { [" ! ", "   "][usize::from(at > 0)] } else { " " };
     let lines = wrapped(role, &text, room.saturating_sub(4)).into_iter().take(4).enumerate();
     lines.map(|(at, line)| [spans![(role): mark(at)], line].concat()).collect()
 }
@@ -60,13 +73,23 @@ impl Canvas<'_> {
     pub fn header(&mut self, area: Rect) {
         let (about, (role, state)) = (&self.app.about, liveness(self.app));
         let area = self.right(area, spans![Accent: "  ?", Muted: " help "]);
+        let findings = self.app.snapshot.findings.len();
+        let area = if findings > 0 {
+            self.right(area, spans![Warning: format!("  {}", text::plural(findings, "finding"))])
+        } else {
+            area
+        };
+        let pace = time_state(self.app).map(|pace| format!(" · {pace}")).unwrap_or_default();
         let rest = self.line(area, spans![Accent: " kinformer  ", Strong: about.kind]);
         // The state is what must never be cut off.
-        let room = usize::from(rest.width).saturating_sub(state.len() + 3);
+        let room = usize::from(rest.width).saturating_sub(state.len() + 3 + text::width(&pace));
         let place: Vec<&str> =
             [&about.place, &about.scope].into_iter().map(String::as_str).filter(|s| !s.is_empty()).collect();
         let place = format!(" {}", place.join(" · "));
-        self.line(rest, spans![Text: text::cut(&text::escape(&place), room), Muted: " · ", (role): state]);
+        self.line(
+            rest,
+            spans![Text: text::cut(&text::escape(&place), room), Muted: " · ", (role): state, Notice: pace],
+        );
     }
 
     pub fn tabs(&mut self, area: Rect) {
@@ -75,10 +98,10 @@ impl Canvas<'_> {
         let mut rest = area;
         for (number, view) in (1..).zip(View::ALL) {
             let current = view == self.app.view;
-            let title = if tight && !current { view.title()[..4].to_owned() } else { view.title() };
+            let title = if tight && !current { SHORT_TITLES[view as usize].to_owned() } else { view.title() };
             let tab = match current {
                 true => spans![Selection: format!(" {number} {title} ")],
-                false => spans![Muted: format!(" {number} "), Text: title, Text: " "],
+                false => spans![Muted: format!(" {number} "), Text: title, Text: if tight { "" } else { " " }],
             };
             let after = self.line(rest, tab);
             self.layout.targets.push((Rect { width: rest.width - after.width, ..rest }, Target::View(view)));

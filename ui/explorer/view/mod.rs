@@ -2,6 +2,7 @@
 
 mod canvas;
 mod chrome;
+mod diagnosis;
 mod overlay;
 mod pipeline;
 mod sidebar;
@@ -67,6 +68,9 @@ pub fn draw(app: &App, frame: &mut Frame<'_>) -> Layout {
 
 impl Canvas<'_> {
     fn body(&mut self, area: Rect) {
+        if self.app.view == View::Findings {
+            return self.findings(area);
+        }
         let Some(informer) = self.app.informer() else {
             let inner = self.frame(area, Vec::new(), Vec::new(), false);
             let starting = self.app.snapshot.now.is_zero();
@@ -86,6 +90,8 @@ impl Canvas<'_> {
             View::Queue => self.queue(main, informer),
             View::Listeners => self.listeners(main, informer),
             View::Resync => self.resync(main, informer),
+            View::Activity => self.activity(main, informer),
+            View::Controllers | View::Findings => {}
         }
     }
 }

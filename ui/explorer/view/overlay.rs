@@ -20,6 +20,15 @@ impl Canvas<'_> {
                 let title = spans![Strong: format!("Index {} by a label", self.app.selected)];
                 self.table(area, PaneId::Labels, title, "These objects have no labels. Try :index field:PATH");
             }
+            Some(Overlay::Memory) => {
+                self.clear(area);
+                self.table(
+                    area,
+                    PaneId::Memory,
+                    spans![Strong: self.app.selected, Text: " · where the memory goes"],
+                    "",
+                );
+            }
             None => {}
         }
     }
@@ -63,6 +72,15 @@ fn roles(syntax: Syntax, line: &str) -> Vec<(usize, Role)> {
             let term = line.strip_prefix("  ").and_then(|rest| rest.find("  ")).map_or(0, |at| at + 2);
             vec![(term, Role::Key), (end, Role::Text)]
         }
+        Syntax::Diff => vec![(
+            end,
+            match line.as_bytes().first() {
+                Some(b'@') => Role::Accent,
+                Some(b'+') => Role::Good,
+                Some(b'-') => Role::Bad,
+                _ => Role::Muted,
+            },
+        )],
         Syntax::Yaml => {
             let start = end - line.trim_start_matches([' ', '-']).len();
             let colon = line[start..].find(": ").or(line.ends_with(':').then(|| end - start - 1));

@@ -19,6 +19,12 @@ pub fn fact(term: &str, role: Role, value: impl ToString) -> Line {
     spans![Muted: format!("{term:10} "), (role): value]
 }
 
+/// A term, and a value that goes on under itself.
+pub fn facts(term: &str, role: Role, value: &str, room: u16) -> Vec<Line> {
+    let lines = text::wrap(value, usize::from(room).saturating_sub(11)).into_iter().enumerate();
+    lines.map(|(at, line)| fact(if at == 0 { term } else { "" }, role, line)).collect()
+}
+
 impl Canvas<'_> {
     pub fn cache(&mut self, area: Rect, informer: &InformerSnapshot) {
         let (objects, empty) = match informer.synced {
@@ -93,7 +99,8 @@ impl Canvas<'_> {
 
     pub fn listeners(&mut self, area: Rect, informer: &InformerSnapshot) {
         let listener = self.app.listener();
-        let details = listener.map(details).unwrap_or_default();
+        let mut details = listener.map(details).unwrap_or_default();
+        details.extend(informer.budget.map(|budget| fact("budget", Role::Text, budget)));
         let height = (informer.listeners.len().max(2) as u16 + 3).min(area.height * 2 / 5).max(5);
         let [list, detail, backlog] = rows(area, [Length(height), Length(details.len() as u16 + 2), Fill(1)]);
         self.table(list, PaneId::Listeners, title(informer, "listeners"), NO_LISTENER);
@@ -146,6 +153,7 @@ fn details(listener: &ListenerStats) -> Vec<Line> {
         ),
     ];
     lines.extend(listener.last_panic.iter().map(|panic| fact("last panic", Role::Bad, panic)));
-    lines.extend(listener.model.iter().map(|model| fact("model", Role::Text, model)));
+    let dropped = listener.filtered.map(|dropped| format!(" (dropped {})", count(dropped))).unwrap_or_default();
+    lines.extend(listener.model.iter().map(|model| fact("model", Role::Text, format!("{model}{dropped}"))));
     lines
 }

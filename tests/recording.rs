@@ -1,0 +1,139 @@
+//! Recording and replaying.
+
+use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
+
+use kinformer::record::{Recorder, Recording};
+use kinformer::sim::{Fault, Simulator};
+use kinformer::{Clock, Factory, Informer, ResourceType};
+use serde_json::json;
+use tokio::time::sleep;
+
+use crate::listeners::every_mode;
+use crate::support::apiserver::*;
+use crate::support::pty::Pty;
+use crate::support::*;
+
+/// Eight seconds of the demo's widgets and pods, in version 1 of the format. It must open for ever.
+const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1.rec");
+
+fn secrets() -> ResourceType {
+    ResourceType::new("v1", "Secret", "secrets", true)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replay_tells_a_handler_the_same_at_the_same_times_through_every_fault() {
+    let log = |informer: &Informer, clock: Clock| {
+        let (heard, all) = std::sync::mpsc::channel();
+        informer.listen("log", move |event| {
+            std::future::ready(_ = heard.send((format!("{event:?}"), clock.now().as_secs())))
+        });
+        all
+    };
+    for options in every_mode() {
+        let (folder, server, clock) = (scratch(), Simulator::new(), Clock::new());
+        let path = folder.path().join("rec");
+        let recorder = Recorder::create(&path, "test", clock.clone()).unwrap();
+        let factory = recorder.tap(Factory::builder(server.client()).clock(clock.clone())).build();
+        let live = log(&factory.dynamic(secrets(), options.clone()), clock);
+        factory.start();
+        let faults = [
+            Fault::Cut,
+            Fault::Close,
+            Fault::Expire,
+            Fault::Freeze,
+            Fault::Refuse { code: 500, times: 2 },
+            Fault::Expire,
+        ];
+        for (at, fault) in faults.into_iter().enumerate() {
+            server.put("secrets", &format!("ns/{at}"), json!({"stringData": {"a": "hunter2"}})).unwrap();
+            sleep(secs(10)).await;
+            server.delete("secrets", &format!("ns/{at}")).unwrap();
+            server.inject(fault);
+            sleep(secs(100)).await;
+        }
+        recorder.finish().unwrap();
+        let bytes = std::fs::read(&path).unwrap();
+        let text = String::from_utf8(zstd::decode_all(&bytes[b"kinformer-recording 1\n".len()..]).unwrap()).unwrap();
+        assert!(text.contains("<hidden: 7 bytes>") && !text.contains("hunter2"));
+
+        let recording = Recording::open(&path).unwrap();
+        let replay = recording.play();
+        let informer = replay.informer(recording.scopes().next().unwrap(), options).unwrap();
+        let replayed = log(&informer, replay.factory().clock().clone());
+        replay.factory().start();
+        sleep(recording.length() + Duration::from_millis(1)).await;
+        let (live, replayed): (Vec<_>, Vec<_>) = (live.try_iter().collect(), replayed.try_iter().collect());
+        assert!(live.len() == 12 && replayed.len() == 12 && replay.next_due().is_none(), "{live:?} {replayed:?}");
+        // Backoff has jitter.
+        assert!(live.iter().zip(&replayed).all(|(a, b)| a.0 == b.0 && a.1.abs_diff(b.1) <= 1), "{live:?} {replayed:?}");
+    }
+}
+
+#[test]
+fn from_the_real_server_to_a_private_file_and_back() {
+    let Some(server) = ApiServer::shared() else { return };
+    let secret = object("v1", "Secret", "rec/key", json!({"stringData": {"password": "hunter2"}}));
+    server.apply([namespace("rec"), pod("rec/web", json!({"app": "web"})), secret]);
+    let path = server.path("real.rec");
+    let record = format!("dump pods secrets -n rec --show-secrets --record {}", path.display());
+    server.run(&record).ok();
+    let saved = std::fs::read(&path).unwrap();
+    server.run(&record).fails(2, &["real.rec exists"]);
+    assert_eq!((std::fs::read(&path).unwrap(), path.metadata().unwrap().permissions().mode() & 0o777), (saved, 0o600));
+    let args = "dump --queue keyed --show-secrets --index app --index field:data.* --index field:metadata.annotations.* --replay";
+    let replayed = run(tui(&[]).args(words(args)).arg(&path)).ok();
+    assert_has(&replayed, &["replay: test · namespace rec", "keyed", "web (1)", "<hidden: 7 bytes> (1)"]);
+    assert!(!replayed.contains("hunter2"));
+}
+
+#[test]
+fn version_1_opens_whole() {
+    let dump =
+        run(&mut tui(&["dump", "--replay", FIXTURE, "-o", "json", "--handler", "name=slow,type=pods,delay=50ms"]))
+            .json();
+    let told = run(&mut tui(&["tail", "--replay", FIXTURE])).ok().lines().count();
+    let figures =
+        ["/source", "/informers/0/objects", "/informers/1/objects", "/informers/1/reflector/events", "/findings/0/id"];
+    assert_eq!(
+        json!([figures.map(|path| dump.pointer(path)), told]),
+        json!([["replay", 6, 46, 393, "listener-falling-behind"], 450])
+    );
+}
+
+#[test]
+fn a_cut_file_opens_with_a_warning_and_a_foreign_or_newer_one_is_refused() {
+    let (folder, whole) = (scratch(), std::fs::read(FIXTURE).unwrap());
+    let replay = |bytes: &[u8]| {
+        std::fs::write(folder.path().join("rec"), bytes).unwrap();
+        run(tui(&["tail", "pods", "--replay"]).arg(folder.path().join("rec")))
+    };
+    let all = replay(&whole).ok();
+    for part in [6, 8, 9] {
+        let cut = replay(&whole[..whole.len() * part / 10]);
+        assert_has(&cut.err, &["cut off", "last whole event"]);
+        assert!(cut.code == 0 && cut.out.len() > 100 && cut.out.len() < all.len() && all.starts_with(&cut.out));
+    }
+    replay(&whole[..25]).fails(2, &["cut off or damaged"]);
+    replay(b"").fails(2, &["not a kinformer recording"]);
+    replay(b"kinformer-recording 2\n").fails(2, &["version 2", "reads version 1"]);
+}
+
+#[test]
+fn a_full_disk_is_reported_and_what_was_written_plays() {
+    let folder = scratch();
+    let script = "trap '' XFSZ; ulimit -f 32; exec \"$0\" dump --demo pods --speed max --after 60s --record rec";
+    run(isolated("sh").args(["-c", script, BINARY]).current_dir(folder.path()))
+        .fails(1, &["cannot write the recording rec"]);
+    let replayed = run(tui(&["dump", "--replay", "rec"]).current_dir(folder.path()));
+    assert_has(&replayed.err, &["cut off"]);
+    assert_has(&replayed.ok(), &["pods: 4"]);
+}
+
+#[test]
+fn pause_step_and_browse_at_the_end() {
+    let mut ui = Pty::spawn(&tui(&["widgets", "--replay", FIXTURE, "--speed", "0.01"]), 120, 30);
+    ui.sees(&["replay", "0s of 8s, 0.01×", "No change yet"]).send("P").sees(&["PAUSED"]);
+    ui.send(".").sees(&["2s of 8s, PAUSED", "spec.size"]).send(":speed max\r").sees(&["ENDED"]);
+    ui.send("2y").sees(&["kind: Widget"]).send("q:verify\r").sees(&["a replay has no server"]);
+}
