@@ -4,6 +4,7 @@
 
 mod clock;
 mod cluster;
+pub mod controller;
 mod informer;
 pub mod inspect;
 mod meter;

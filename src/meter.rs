@@ -160,6 +160,20 @@ impl Timings {
     }
 }
 
+/// Durations since the start, in client-go's buckets: up to 10 ns, up to 100 ns, and so on to 1,000 s, and the rest.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Decades {
+    pub counts: [u64; 13],
+    pub sum: Duration,
+}
+
+impl Decades {
+    pub fn record(&mut self, took: Duration) {
+        self.counts[((took.as_nanos() as u64).saturating_sub(1).max(1).ilog10() as usize).min(12)] += 1;
+        self.sum += took;
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,5 +1,6 @@
 //! One informer per type and scope, started and stopped together.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
@@ -27,6 +28,8 @@ struct Inner {
     pipelines: Mutex<Vec<Arc<Pipeline>>>,
     /// Tasks that serve the whole factory, and end with it.
     tasks: Mutex<JoinSet<()>>,
+    /// What later stages keep per factory, one value of each type.
+    extensions: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
 }
 
 /// What all informers of a factory share.
@@ -88,7 +91,14 @@ impl FactoryBuilder {
     pub fn build(self) -> Factory {
         let Self { source, client, options, clock } = self;
         let environment = Environment { source, clock, runtime: Handle::current(), journal_budget: Arc::default() };
-        Factory(Arc::new(Inner { client, options, environment, pipelines: Mutex::default(), tasks: Mutex::default() }))
+        Factory(Arc::new(Inner {
+            client,
+            options,
+            environment,
+            pipelines: Mutex::default(),
+            tasks: Mutex::default(),
+            extensions: Mutex::default(),
+        }))
     }
 }
 
@@ -200,7 +210,18 @@ impl Factory {
     }
 
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.0.tasks.lock().spawn_on(task, &self.0.environment.runtime);
+        let mut tasks = self.0.tasks.lock();
+        while tasks.try_join_next().is_some() {}
+        tasks.spawn_on(task, &self.0.environment.runtime);
+    }
+
+    pub(crate) fn extension<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        let mut all = self.0.extensions.lock();
+        all.iter().find_map(|one| one.clone().downcast().ok()).unwrap_or_else(|| {
+            let new = Arc::new(T::default());
+            all.push(new.clone());
+            new
+        })
     }
 
     pub(crate) fn pipelines(&self) -> Vec<Arc<Pipeline>> {

@@ -26,6 +26,10 @@ pub enum Command {
     SetHandler(String),
     /// Removes the model of this name.
     RemoveHandler(String),
+    /// Adds a [`ControllerModel`](super::ControllerModel) or, if one has that name, starts it again with these settings.
+    SetController(String),
+    /// Removes the model controller of this name.
+    RemoveController(String),
     /// Pauses the listener of this name, or resumes it.
     PauseListener(String, bool),
     /// Sets a listener's resync period. Zero is off.
@@ -35,7 +39,7 @@ pub enum Command {
 }
 
 impl Subject {
-    pub(super) fn command(&self, command: Command) -> Result<String, InspectError> {
+    pub(super) async fn command(&self, inspector: &super::Inspector, command: Command) -> Result<String, InspectError> {
         if !self.access.commands {
             return Err(InspectError::new("the program does not allow commands"));
         }
@@ -65,6 +69,8 @@ impl Subject {
             }
             Command::StepQueue if pipeline.queue.step() => "let one item through".to_owned(),
             Command::StepQueue => "the queue is paused, and nothing waits yet".to_owned(),
+            Command::SetController(spec) => inspector.set_controller(self, spec.parse()?).await?,
+            Command::RemoveController(name) => inspector.remove_controller(self, &name).await?,
             Command::SetHandler(spec) => self.set_handler(spec.parse()?)?,
             Command::RemoveHandler(name) => {
                 let mailbox = self.listener(&name)?;

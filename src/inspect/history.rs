@@ -22,7 +22,13 @@ impl Subject {
         }
         let (now, mut text) = (self.pipeline.clock.now(), String::new());
         let plain = |object: &Object| {
-            Transform::strip_managed_fields().apply(self.json(object)?).map(yaml).map_err(InspectError::new)
+            Transform::strip_managed_fields().apply(self.json(object)?).map_err(InspectError::new).map(|json| {
+                // The heading has the version.
+                yaml(json)
+                    .split_inclusive('\n')
+                    .filter(|line| !line.starts_with("  resourceVersion: "))
+                    .collect::<String>()
+            })
         };
         for Entry { at, event, .. } in entries {
             let ago = words::time(now.saturating_sub(at));

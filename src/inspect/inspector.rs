@@ -54,6 +54,7 @@ pub(super) struct State {
     load: Mutex<Load>,
     pub event_rows: Mutex<HashMap<u64, Row>>,
     pub models: Mutex<Vec<Running>>,
+    pub controllers: Mutex<HashMap<String, super::controllers::RunningModel>>,
 }
 
 /// One informer, as one viewer may see it.
@@ -91,6 +92,10 @@ impl Inspector {
         self
     }
 
+    pub(super) fn factory(&self) -> &Factory {
+        &self.shared.factory
+    }
+
     fn tick(&self) {
         for Subject { pipeline, state, .. } in self.subjects() {
             state.orderings.drop_unused();
@@ -124,7 +129,8 @@ impl Inspector {
     fn take_snapshot(&self, ticks: bool) -> Snapshot {
         let (clock, mut board) = (self.shared.factory.clock(), self.shared.board.lock());
         let (now, mut informers, mut holding) = (clock.now(), Vec::new(), Vec::new());
-        for subject in self.subjects() {
+        let subjects = self.subjects();
+        for subject in &subjects {
             let informer = subject.snapshot();
             let (activity, mut load) = (subject.state.activity.lock(), subject.state.load.lock());
             if ticks {
@@ -138,7 +144,12 @@ impl Inspector {
             );
             informers.push(informer);
         }
+        let controllers = self.controllers(&subjects);
+        holding.extend(board.of_controllers(&controllers));
+        let managers = self.factory().extension::<crate::controller::Registry>().managers.lock().clone();
         Snapshot {
+            controllers,
+            managers: managers.iter().map(|stats| stats.lock().clone()).collect(),
             now,
             date: clock.date().duration_since(UNIX_EPOCH).unwrap_or_default(),
             takes_commands: self.access.commands,
@@ -154,7 +165,13 @@ impl Source for Inspector {
     }
 
     fn page(&self, query: Query) -> BoxFuture<'_, Result<Page, InspectError>> {
-        async move { self.subject(&query.informer)?.page(&query).await }.boxed()
+        async move {
+            match &query.list {
+                super::List::Workqueue(controller) => self.workqueue(controller, &query.window),
+                _ => self.subject(&query.informer)?.page(&query).await,
+            }
+        }
+        .boxed()
     }
 
     fn document(&self, informer: String, document: Document) -> BoxFuture<'_, Result<String, InspectError>> {
@@ -176,7 +193,7 @@ impl Source for Inspector {
     }
 
     fn command(&self, informer: String, command: Command) -> BoxFuture<'_, Result<String, InspectError>> {
-        async move { self.subject(&informer)?.command(command) }.boxed()
+        async move { self.subject(&informer)?.command(self, command).await }.boxed()
     }
 }
 

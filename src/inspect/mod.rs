@@ -7,6 +7,7 @@ mod behaviour;
 mod changes;
 mod columns;
 mod commands;
+mod controllers;
 mod findings;
 mod history;
 mod inspector;
@@ -23,8 +24,10 @@ pub mod words;
 
 use futures::future::BoxFuture;
 
+pub use crate::controller::seen::{ControllerStats, FailingKey, ManagerStats, Phase, TriggerStats};
 pub use activity::{Budget, UpdateMix};
 pub use commands::Command;
+pub use controllers::ControllerModel;
 pub use findings::Finding;
 pub use inspector::Inspector;
 pub use model::HandlerModel;

@@ -52,6 +52,8 @@ pub enum List {
     Managers,
     /// The cache's size, what a transform would save, the heaviest fields and the largest objects.
     Memory,
+    /// The keys of this controller: in work, waiting, and delayed. The query's informer does not matter.
+    Workqueue(String),
 }
 
 /// A text that an informer has.

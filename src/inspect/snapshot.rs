@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Budget, EventCounts, Finding, ListenerStats, QueueStats, ReflectorState, ReflectorStats, StoreStats, UpdateMix,
+    Budget, ControllerStats, EventCounts, Finding, ListenerStats, ManagerStats, QueueStats, ReflectorState,
+    ReflectorStats, StoreStats, UpdateMix,
 };
 use crate::Scope;
 
@@ -22,6 +23,10 @@ pub struct Snapshot {
     pub takes_commands: bool,
     /// Its informers.
     pub informers: Vec<InformerSnapshot>,
+    /// Its controllers.
+    pub controllers: Vec<ControllerStats>,
+    /// Their managers. Each model has its own.
+    pub managers: Vec<ManagerStats>,
     /// What is wrong, oldest first.
     pub findings: Vec<Finding>,
 }

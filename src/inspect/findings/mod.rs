@@ -1,5 +1,6 @@
 //! Findings: small rules over the statistics, each of which says in words what is wrong.
 
+mod controller;
 mod listener;
 mod pipeline;
 

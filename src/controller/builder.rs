@@ -1,0 +1,103 @@
+//! What a controller watches, and what it does with a key.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
+use super::Error;
+use crate::{Informer, Key, Object, Predicate};
+
+/// What is to become of a key that was reconciled without an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Nothing, until the next event.
+    Done,
+    /// It is tried again, with backoff.
+    Requeue,
+    /// It is tried again after this time, or at the next event.
+    RequeueAfter(Duration),
+}
+
+pub(super) type Reconciler = Arc<dyn Fn(Key) -> BoxFuture<'static, Result<Outcome, Error>> + Send + Sync>;
+type Mapper = Box<dyn Fn(&Object) -> Vec<Key> + Send + Sync>;
+
+/// A controller that is ready for a [`Manager`](super::Manager) to run.
+#[must_use]
+pub struct Controller {
+    pub(super) builder: ControllerBuilder,
+    pub(super) reconciler: Reconciler,
+}
+
+/// Sets up a [`Controller`].
+#[must_use]
+pub struct ControllerBuilder {
+    /// The primary type first.
+    pub(super) triggers: Vec<Trigger>,
+    pub(super) workers: usize,
+}
+
+pub(super) struct Trigger {
+    pub informer: Informer,
+    pub role: &'static str,
+    pub predicate: Predicate,
+    pub keys: Mapper,
+}
+
+impl Controller {
+    /// Starts with the primary type: an event that passes puts the object's own key on the workqueue.
+    pub fn of<K: 'static>(primary: &Informer<K>, predicate: Predicate) -> ControllerBuilder {
+        ControllerBuilder { triggers: Vec::new(), workers: 1 }
+            .with(primary, "primary", predicate, |object| vec![object.key().clone()])
+    }
+}
+
+impl ControllerBuilder {
+    fn with<K: 'static>(
+        mut self,
+        informer: &Informer<K>,
+        role: &'static str,
+        predicate: Predicate,
+        keys: impl Fn(&Object) -> Vec<Key> + Send + Sync + 'static,
+    ) -> Self {
+        self.triggers.push(Trigger { informer: informer.clone().cast(), role, predicate, keys: Box::new(keys) });
+        self
+    }
+
+    /// An event of this type wakes the object of the primary type that is its controlling owner.
+    pub fn owns<K: 'static>(self, owned: &Informer<K>, predicate: Predicate) -> Self {
+        let primary = self.triggers[0].informer.scope().resource.clone();
+        self.with(owned, "owned", predicate, move |object| {
+            let owners = object.owners().filter(|owner| {
+                let group = owner.api_version.split_once('/').map_or("", |(group, _)| group);
+                owner.controller && owner.kind == primary.kind && group == primary.group
+            });
+            owners.map(|owner| Key::new(object.namespace().filter(|_| primary.namespaced), owner.name)).collect()
+        })
+    }
+
+    /// An event of this type wakes the keys that `keys` gives: in an update, for the old object and the new.
+    pub fn watches<K: 'static>(
+        self,
+        other: &Informer<K>,
+        predicate: Predicate,
+        keys: impl Fn(&Object<K>) -> Vec<Key> + Send + Sync + 'static,
+    ) -> Self {
+        self.with(other, "watched", predicate, move |object| keys(&object.clone().cast()))
+    }
+
+    /// How many keys are reconciled at a time: 1 by default, and at most 10,000.
+    pub fn workers(self, workers: usize) -> Self {
+        Self { workers, ..self }
+    }
+
+    /// The reconciler. An error or a panic costs the key one retry, with backoff. The object may be gone by then.
+    pub fn reconcile<F>(self, reconciler: impl Fn(Key) -> F + Send + Sync + 'static) -> Controller
+    where
+        F: Future<Output = Result<Outcome, Error>> + Send + 'static,
+    {
+        Controller { builder: self, reconciler: Arc::new(move |key| reconciler(key).boxed()) }
+    }
+}

@@ -1,0 +1,288 @@
+//! Running controllers, in phases.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+
+use super::election::Candidate;
+use super::stats::{ManagerStats, Phase, Registry};
+use super::workers::Running;
+use super::{Controller, Error, LeaderElection};
+use crate::task::error_chain;
+use crate::{Factory, Listener, SyncError};
+
+const MOST_WORKERS: usize = 10_000;
+
+type Build = Box<dyn FnOnce(&Factory) -> Result<Controller, Error> + Send>;
+
+/// A controller by name. It is built only if it is to run, so a disabled one starts no informer.
+#[must_use]
+pub struct Descriptor {
+    pub(super) name: String,
+    pub(super) gate: Option<String>,
+    pub(super) by_default: bool,
+    build: Build,
+}
+
+impl Descriptor {
+    /// `build` takes its informers from the factory, and may add indexes to them.
+    pub fn new(
+        name: impl Into<String>,
+        build: impl FnOnce(&Factory) -> Result<Controller, Error> + Send + 'static,
+    ) -> Self {
+        Self { name: name.into(), gate: None, by_default: true, build: Box::new(build) }
+    }
+
+    /// It runs only where this feature gate is on.
+    pub fn behind_gate(self, gate: impl Into<String>) -> Self {
+        Self { gate: Some(gate.into()), ..self }
+    }
+
+    /// `*` does not cover it.
+    pub fn disabled_by_default(self) -> Self {
+        Self { by_default: false, ..self }
+    }
+}
+
+/// Why a manager ended other than by being told to.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ManagerError {
+    /// A name, a number of workers or the Lease is wrong, or a controller could not be built.
+    #[error("{0}")]
+    Config(String),
+    /// A type did not sync in time.
+    #[error(transparent)]
+    Sync(#[from] SyncError),
+    /// It is no longer the leader. The program should exit.
+    #[error("the lease was lost: {0}")]
+    LeaseLost(String),
+    /// These controllers, or handlers, did not stop in time.
+    #[error("still running after the time to stop: {}", .0.join(", "))]
+    Stuck(Vec<String>),
+}
+
+/// Runs controllers on one factory's informers, and shuts the factory down at the end.
+///
+/// Its phases: register; win the leader election, if asked to; build the enabled controllers; start the informers;
+/// wait for their sync; start each controller's workers, with jitter; run; stop.
+#[must_use]
+pub struct Manager {
+    factory: Factory,
+    descriptors: Vec<Descriptor>,
+    controllers: String,
+    gates: String,
+    election: Option<LeaderElection>,
+    sync_timeout: Duration,
+    stop_timeout: Duration,
+    jitter: Duration,
+    /// It runs a model, on a factory that is somebody else's to start and stop.
+    pub(crate) is_guest: bool,
+    stats: Arc<Mutex<ManagerStats>>,
+}
+
+impl Manager {
+    /// A manager with no controllers yet.
+    pub fn new(factory: &Factory) -> Self {
+        let manager = Self {
+            factory: factory.clone(),
+            descriptors: Vec::new(),
+            controllers: "*".to_owned(),
+            gates: String::new(),
+            election: None,
+            sync_timeout: Duration::from_secs(120),
+            stop_timeout: Duration::from_secs(30),
+            jitter: Duration::from_millis(100),
+            is_guest: false,
+            stats: Arc::default(),
+        };
+        manager.enter("register");
+        manager
+    }
+
+    /// Adds a controller.
+    pub fn register(mut self, descriptor: Descriptor) -> Self {
+        self.descriptors.push(descriptor);
+        self
+    }
+
+    /// Which controllers run: `name` enables one, `-name` disables one, and `*`, the default, covers the rest.
+    pub fn controllers(self, list: impl Into<String>) -> Self {
+        Self { controllers: list.into(), ..self }
+    }
+
+    /// Feature gates, as in `Fast=true,Old=false`. Each is off unless it is named.
+    pub fn feature_gates(self, list: impl Into<String>) -> Self {
+        Self { gates: list.into(), ..self }
+    }
+
+    /// Runs controllers only while it holds this lease.
+    pub fn leader_election(self, election: LeaderElection) -> Self {
+        Self { election: Some(election), ..self }
+    }
+
+    /// How long the caches get to sync: 2 minutes by default.
+    pub fn sync_timeout(self, sync_timeout: Duration) -> Self {
+        Self { sync_timeout, ..self }
+    }
+
+    /// How long reconciles get to finish at the end: 30 s by default. If the lease is lost, they are aborted at once.
+    pub fn stop_timeout(self, stop_timeout: Duration) -> Self {
+        Self { stop_timeout, ..self }
+    }
+
+    /// The longest pause before each controller's start: 100 ms by default.
+    pub fn start_jitter(self, jitter: Duration) -> Self {
+        Self { jitter, ..self }
+    }
+
+    /// Runs until SIGINT or SIGTERM.
+    pub async fn run(self) -> Result<(), ManagerError> {
+        #[cfg(unix)]
+        let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
+            .map_err(|error| ManagerError::Config(format!("cannot listen for signals: {error}")))?;
+        let signalled = async {
+            #[cfg(unix)]
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = tokio::signal::ctrl_c() => {}
+            }
+            #[cfg(not(unix))]
+            let _ = tokio::signal::ctrl_c().await;
+        };
+        self.run_until(signalled).await
+    }
+
+    /// Runs until `stop` is ready, in whatever phase that is.
+    pub async fn run_until(mut self, stop: impl Future<Output = ()>) -> Result<(), ManagerError> {
+        let runs = super::selection::select(&self.descriptors, &self.controllers, &self.gates)?;
+        let (enabled, disabled): (Vec<_>, Vec<_>) = self.descriptors.drain(..).zip(runs).partition(|(_, runs)| *runs);
+        let names = |some: &[(Descriptor, bool)]| some.iter().map(|(one, _)| one.name.clone()).collect();
+        self.stats.lock().enabled = names(&enabled);
+        self.stats.lock().disabled = names(&disabled);
+        let registry = self.factory.extension::<Registry>();
+        registry.managers.lock().push(self.stats.clone());
+
+        let result = self.lead(enabled.into_iter().map(|(one, _)| one).collect(), &registry, stop).await;
+        self.enter("stopped");
+        if self.is_guest {
+            registry.managers.lock().retain(|stats| !Arc::ptr_eq(stats, &self.stats));
+            return result;
+        }
+        result.and(self.factory.shutdown(self.stop_timeout).await.map_err(|error| ManagerError::Stuck(error.stuck)))
+    }
+
+    fn enter(&self, phase: &str) {
+        tracing::info!("the manager's phase is now {phase}");
+        self.stats.lock().phases.push(Phase { name: phase.to_owned(), at: self.factory.clock().now() });
+    }
+
+    async fn lead(
+        &mut self,
+        enabled: Vec<Descriptor>,
+        registry: &Registry,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(), ManagerError> {
+        let (mut stop, mut running) = (std::pin::pin!(stop), Vec::new());
+        let mut candidate =
+            self.election.take().map(|election| Candidate::new(election, &self.factory, self.stats.clone()));
+        if let Some(candidate) = &mut candidate {
+            self.enter("elect");
+            tokio::select! {
+                won = candidate.win() => won?,
+                () = &mut stop => return Ok(()),
+            }
+        }
+        let mut lost = Box::pin(async {
+            match &mut candidate {
+                Some(candidate) => candidate.hold().await,
+                None => std::future::pending().await,
+            }
+        });
+        let mut result = tokio::select! {
+            Err(error) = Self::start(self, enabled, registry, &mut running) => Err(error),
+            error = &mut lost => Err(error),
+            () = &mut stop => Ok(()),
+        };
+
+        self.enter("stop");
+        let patience = self.stop_timeout;
+        let mut stopped = Vec::new();
+        if !matches!(result, Err(ManagerError::LeaseLost(_))) {
+            // The lease is renewed while reconciles finish.
+            tokio::select! {
+                all = join_all(running.iter_mut().map(|one| one.stop(self.is_guest, patience))) => stopped = all,
+                error = &mut lost => result = Err(error),
+            }
+        }
+        drop(lost);
+        if stopped.is_empty() {
+            stopped = join_all(running.iter_mut().map(|one| one.stop(true, patience))).await;
+        }
+        let stuck: Vec<String> = running
+            .iter()
+            .zip(stopped)
+            .filter(|(_, stopped)| !stopped)
+            .map(|(one, _)| one.state.name.clone())
+            .collect();
+        if !stuck.is_empty() {
+            tracing::warn!("stopping, with this result: {result:?}");
+            return Err(ManagerError::Stuck(stuck));
+        }
+        if let Some(candidate) = candidate.filter(|_| !matches!(result, Err(ManagerError::LeaseLost(_)))) {
+            candidate.resign().await;
+        }
+        result
+    }
+
+    async fn start(
+        &mut self,
+        enabled: Vec<Descriptor>,
+        registry: &Registry,
+        running: &mut Vec<Running>,
+    ) -> Result<(), ManagerError> {
+        let clock = self.factory.clock().clone();
+        self.enter("build");
+        for Descriptor { name, build, .. } in enabled {
+            let unfit = |problem| ManagerError::Config(format!("the controller \"{name}\" {problem}"));
+            let controller =
+                build(&self.factory).map_err(|error| unfit(format!("cannot be built: {}", error_chain(&*error))))?;
+            if !(1..=MOST_WORKERS).contains(&controller.builder.workers) {
+                return Err(unfit(format!(
+                    "has {} workers, and needs 1 to {MOST_WORKERS}",
+                    controller.builder.workers
+                )));
+            }
+            let one = Running::listen(&name, controller, &clock);
+            registry.controllers.lock().push(Arc::downgrade(&one.state));
+            running.push(one);
+        }
+        self.enter("informers");
+        if !self.is_guest {
+            self.factory.start();
+        }
+        self.enter("sync");
+        let deadline = clock.now().saturating_add(if self.is_guest { Duration::MAX } else { self.sync_timeout });
+        if !self.is_guest {
+            self.factory.wait_for_sync(self.sync_timeout).await.all()?;
+        }
+        while let Some(late) = running.iter().find(|one| !one.listeners.iter().all(Listener::has_synced)) {
+            if clock.now() > deadline {
+                let name = &late.state.name;
+                return Err(ManagerError::Config(format!(
+                    "the controller \"{name}\" has a mapper that is stuck, or another factory's informer"
+                )));
+            }
+            clock.sleep(Duration::from_millis(if self.is_guest { 100 } else { 10 })).await;
+        }
+        self.enter("start");
+        for one in running {
+            clock.sleep(self.jitter.mul_f64(fastrand::f64())).await;
+            one.start();
+        }
+        self.enter("run");
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! The cure for a slow handler: put a key on a workqueue, and do the work elsewhere.
+//!
+//! A [`Controller`] turns events into keys and reconciles each. A [`Manager`] runs controllers, on the leader alone
+//! if asked. `examples/website.rs` is a whole one.
+//!
+//! ```
+//! use k8s_openapi::api::{apps::v1::ReplicaSet, core::v1::Pod};
+//! use kinformer::controller::{Controller, Descriptor, Manager, Outcome};
+//! use kinformer::{Factory, Key, Predicate};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let client = kinformer::sim::Simulator::new().client();
+//! let counter = Descriptor::new("counter", |factory| {
+//!     let pods = factory.informer::<Pod>();
+//!     let builder = Controller::of(&factory.informer::<ReplicaSet>(), Predicate::generation_changed());
+//!     Ok(builder.owns(&pods, Predicate::version_changed()).workers(2).reconcile(move |key: Key| {
+//!         let lister = pods.lister();
+//!         async move {
+//!             println!("{key} changed; there are {} pods", lister.len());
+//!             Ok(Outcome::Done)
+//!         }
+//!     }))
+//! });
+//! let manager = Manager::new(&Factory::new(client)).register(counter);
+//! manager.run_until(tokio::time::sleep(std::time::Duration::from_millis(200))).await?;
+//! # Ok(()) }
+//! ```
+
+mod builder;
+mod election;
+mod keys;
+mod manager;
+mod selection;
+mod stats;
+mod workers;
+mod workqueue;
+
+pub use builder::{Controller, ControllerBuilder, Outcome};
+pub use election::LeaderElection;
+pub use manager::{Descriptor, Manager, ManagerError};
+pub use workqueue::{Claim, Workqueue};
+
+pub(crate) use keys::Standing;
+pub(crate) use stats::{Registry, State};
+pub(crate) mod seen {
+    pub use super::stats::{ControllerStats, FailingKey, ManagerStats, Phase, TriggerStats};
+}
+
+/// Any error. `?` makes one from the error of a kube client, a decode, or a `&str`.
+pub type Error = Box<dyn std::error::Error + Send + Sync>;

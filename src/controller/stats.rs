@@ -1,0 +1,260 @@
+//! What controllers and their managers say about themselves.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::{Outcome, Standing, Workqueue};
+use crate::informer::InHand;
+use crate::meter::{Decades, Flow, Meter, Percentiles};
+use crate::{Clock, Informer, Key};
+
+/// The state of one controller. What a source cannot know is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ControllerStats {
+    /// Its name.
+    pub name: String,
+    /// For a model, its definition.
+    pub model: Option<String>,
+    /// What wakes it, the primary type first.
+    pub triggers: Vec<TriggerStats>,
+    /// How many keys wait.
+    pub depth: Option<usize>,
+    /// The depth at the end of each of the last seconds.
+    pub trend: Vec<u64>,
+    /// How long the first key has waited.
+    pub oldest: Option<Duration>,
+    /// How many keys are in backoff, or otherwise delayed.
+    pub delayed: Option<usize>,
+    /// How many workers it has.
+    pub workers: Option<usize>,
+    /// How many keys are in work.
+    pub in_work: Option<usize>,
+    /// The one that has been in work longest. Its key is empty if the source does not tell.
+    pub longest: Option<InHand>,
+    /// The adds of a key that was not waiting, as client-go counts them.
+    pub adds: Option<Flow>,
+    /// The adds of a key that was waiting already.
+    pub folded: Option<u64>,
+    /// The adds with backoff.
+    pub retries: Option<Flow>,
+    /// The reconciles that ended, in any way.
+    pub reconciles: Option<Flow>,
+    /// Those that failed or panicked.
+    pub errors: Option<Flow>,
+    /// The key that has failed most often in a row.
+    pub failing: Option<FailingKey>,
+    /// How long keys waited.
+    pub wait: Option<Percentiles>,
+    /// How long reconciles took.
+    pub work: Option<Percentiles>,
+}
+
+/// One type that wakes a controller.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct TriggerStats {
+    /// The informer's name.
+    pub informer: String,
+    /// The name of the controller's listener there.
+    pub listener: String,
+    /// `primary`, `owned` or `watched`.
+    pub role: String,
+    /// The events that it heard.
+    pub events: u64,
+    /// Those that the predicate dropped.
+    pub dropped: u64,
+    /// The keys that the others put on the workqueue.
+    pub keys: u64,
+}
+
+/// A key whose last reconcile failed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct FailingKey {
+    /// The key.
+    pub key: String,
+    /// How often in a row.
+    pub failures: u32,
+    /// The last error.
+    pub error: String,
+}
+
+/// The state of a manager.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ManagerStats {
+    /// The phases that it has begun, in order.
+    pub phases: Vec<Phase>,
+    /// The controllers that are enabled.
+    pub enabled: Vec<String>,
+    /// Those that are not.
+    pub disabled: Vec<String>,
+    /// With leader election, who holds the lease, as last seen.
+    pub leader: Option<String>,
+    /// With leader election, whether that is this one.
+    pub leading: Option<bool>,
+}
+
+/// One phase of a manager.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Phase {
+    /// `register`, `elect`, `build`, `informers`, `sync`, `start`, `run`, `stop` or `stopped`.
+    pub name: String,
+    /// When it began.
+    pub at: Duration,
+}
+
+/// The managers and controllers of one factory.
+#[derive(Default)]
+pub(crate) struct Registry {
+    pub managers: Mutex<Vec<Arc<Mutex<ManagerStats>>>>,
+    pub(super) controllers: Mutex<Vec<Weak<State>>>,
+}
+
+impl Registry {
+    pub fn controllers(&self) -> Vec<Arc<State>> {
+        let mut all = self.controllers.lock();
+        all.retain(|state| state.strong_count() > 0);
+        all.iter().filter_map(Weak::upgrade).collect()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Counted {
+    pub events: AtomicU64,
+    pub dropped: AtomicU64,
+    pub keys: AtomicU64,
+}
+
+pub(crate) struct State {
+    pub name: String,
+    /// Whether Secrets wake it, which its errors might then quote.
+    pub reads_secrets: bool,
+    pub(super) workers: usize,
+    pub(super) queue: Workqueue,
+    clock: Clock,
+    triggers: Vec<(TriggerStats, Arc<Counted>)>,
+    results: Mutex<Results>,
+}
+
+struct Results {
+    reconciles: Meter,
+    errors: Meter,
+    /// Successes, requeues and requeues after a time.
+    outcomes: [u64; 3],
+    failing: HashMap<Key, (u32, String)>,
+}
+
+/// A key, where it is, its time there, and its failures.
+pub(crate) type Placed = (Key, Standing, Duration, Option<(u32, String)>);
+
+impl State {
+    pub(super) fn new(name: &str, workers: usize, clock: &Clock) -> Self {
+        let results = Results {
+            reconciles: Meter::new(clock.now()),
+            errors: Meter::new(clock.now()),
+            outcomes: [0; 3],
+            failing: HashMap::new(),
+        };
+        let (name, queue, clock) = (name.to_owned(), Workqueue::new(clock.clone()), clock.clone());
+        Self { name, reads_secrets: false, workers, queue, clock, triggers: Vec::new(), results: Mutex::new(results) }
+    }
+
+    pub(super) fn add_trigger(&mut self, informer: &Informer, listener: &str, role: &str, counted: Arc<Counted>) {
+        self.reads_secrets |= informer.scope().resource.is_secret();
+        let [informer, listener, role] = [informer.name(), listener, role].map(str::to_owned);
+        self.triggers.push((TriggerStats { informer, listener, role, ..TriggerStats::default() }, counted));
+    }
+
+    pub(super) fn note(&self, key: &Key, result: &Result<Outcome, String>) {
+        let (now, mut results) = (self.clock.now(), self.results.lock());
+        results.reconciles.add(now, 1);
+        match result {
+            Ok(outcome) => {
+                results.outcomes[usize::from(*outcome != Outcome::Done)
+                    + usize::from(matches!(outcome, Outcome::RequeueAfter(_)))] += 1;
+                results.failing.remove(key);
+            }
+            Err(error) => {
+                results.errors.add(now, 1);
+                let entry = results.failing.entry(key.clone()).or_default();
+                *entry = (entry.0.saturating_add(1), error.clone());
+            }
+        }
+    }
+
+    /// How many keys are in work, waiting or delayed.
+    pub fn len(&self) -> usize {
+        self.queue.with(|keys, _| keys.counts().iter().sum())
+    }
+
+    pub fn keys(&self, range: Range<usize>) -> Vec<Placed> {
+        let results = self.results.lock();
+        let placed =
+            |(key, standing, time): (&Key, _, _)| (key.clone(), standing, time, results.failing.get(key).cloned());
+        self.queue.with(|keys, now| keys.iter(now).skip(range.start).take(range.len()).map(placed).collect())
+    }
+
+    /// Since the start: the waits, the work, the seconds of work in hand, and the outcomes.
+    pub fn totals(&self) -> (Decades, Decades, Duration, [u64; 3]) {
+        let outcomes = self.results.lock().outcomes;
+        self.queue.with(|keys, now| {
+            let in_hand = keys.iter(now).take(keys.counts()[0]).map(|(_, _, time)| time).sum();
+            (keys.wait.1.clone(), keys.work.1.clone(), in_hand, outcomes)
+        })
+    }
+
+    pub fn stats(&self) -> ControllerStats {
+        let trigger = |(stats, counted): &(TriggerStats, Arc<Counted>)| {
+            let [events, dropped, keys] =
+                [&counted.events, &counted.dropped, &counted.keys].map(|count| count.load(Relaxed));
+            TriggerStats { events, dropped, keys, ..stats.clone() }
+        };
+        let results = &mut *self.results.lock();
+        let worst = results.failing.iter().max_by_key(|(key, (failures, _))| (*failures, *key));
+        let failing = worst.map(|(key, (failures, error))| FailingKey {
+            key: key.to_string(),
+            failures: *failures,
+            error: error.clone(),
+        });
+        self.queue.with(|keys, now| {
+            let [in_work, depth, delayed] = keys.counts();
+            let longest =
+                keys.iter(now).take(in_work).next().map(|(key, _, elapsed)| InHand { key: key.to_string(), elapsed });
+            let oldest = keys.iter(now).nth(in_work).filter(|_| depth > 0).map(|(_, _, waited)| waited);
+            ControllerStats {
+                name: self.name.clone(),
+                model: None,
+                triggers: self.triggers.iter().map(trigger).collect(),
+                depth: Some(depth),
+                trend: keys.trend.history(now),
+                oldest,
+                delayed: Some(delayed),
+                workers: Some(self.workers),
+                in_work: Some(in_work),
+                longest,
+                adds: Some(keys.adds.flow(now)),
+                folded: Some(keys.folded),
+                retries: Some(keys.retries.flow(now)),
+                reconciles: Some(results.reconciles.flow(now)),
+                errors: Some(results.errors.flow(now)),
+                failing,
+                wait: keys.wait.0.percentiles(),
+                work: keys.work.0.percentiles(),
+            }
+        })
+    }
+}

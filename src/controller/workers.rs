@@ -1,0 +1,100 @@
+//! A controller at work: its listeners feed its workqueue, and its workers empty it.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::task::JoinSet;
+
+use super::builder::{Reconciler, Trigger};
+use super::stats::{Counted, State};
+use super::{Controller, Outcome};
+use crate::task::{error_chain, panic_message};
+use crate::{Clock, Event, Listener};
+
+/// Dropping it ends the controller at once.
+pub(super) struct Running {
+    pub state: Arc<State>,
+    pub listeners: Vec<Listener>,
+    reconciler: Reconciler,
+    workers: JoinSet<()>,
+}
+
+impl Running {
+    /// Events begin to fill the workqueue, and no worker runs yet.
+    pub fn listen(name: &str, controller: Controller, clock: &Clock) -> Self {
+        let Controller { builder, reconciler } = controller;
+        let (mut state, mut listeners) = (State::new(name, builder.workers, clock), Vec::new());
+        for Trigger { informer, role, predicate, keys } in builder.triggers {
+            let (queue, counts) = (state.queue.clone(), Arc::<Counted>::default());
+            let counted = counts.clone();
+            let listener = informer.listen(name, move |event| {
+                counted.events.fetch_add(1, Relaxed);
+                if predicate.passes(&event) {
+                    let mut woken = keys(event.object());
+                    if let Event::Update { old, .. } = &event {
+                        woken.extend(keys(old));
+                    }
+                    woken.sort_unstable();
+                    woken.dedup();
+                    counted.keys.fetch_add(woken.len() as u64, Relaxed);
+                    woken.into_iter().for_each(|key| queue.add(key));
+                } else {
+                    counted.dropped.fetch_add(1, Relaxed);
+                }
+                std::future::ready(())
+            });
+            state.add_trigger(&informer, listener.name(), role, counts);
+            listeners.push(listener);
+        }
+        Self { state: Arc::new(state), listeners, reconciler, workers: JoinSet::new() }
+    }
+
+    pub fn start(&mut self) {
+        for _ in 0..self.state.workers {
+            self.workers.spawn(work(self.state.clone(), self.reconciler.clone()));
+        }
+    }
+
+    /// Ends the workers, after the key in hand or `at_once`, and says whether they ended within `patience`.
+    pub async fn stop(&mut self, at_once: bool, patience: Duration) -> bool {
+        self.state.queue.shut_down();
+        if at_once {
+            self.workers.abort_all();
+        }
+        tokio::time::timeout(patience, async { while self.workers.join_next().await.is_some() {} }).await.is_ok()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.listeners.iter().for_each(Listener::remove);
+    }
+}
+
+async fn work(state: Arc<State>, reconciler: Reconciler) {
+    let queue = &state.queue;
+    while let Some(claim) = queue.get().await {
+        let key = (*claim).clone();
+        let result = AssertUnwindSafe(async { reconciler(key.clone()).await }).catch_unwind().await;
+        let result = result.map_err(panic_message).and_then(|result| result.map_err(|error| error_chain(&*error)));
+        state.note(&key, &result);
+        match result {
+            Ok(Outcome::Done) => queue.forget(&key),
+            Ok(Outcome::RequeueAfter(delay)) => {
+                queue.forget(&key);
+                queue.add_after(key, delay);
+            }
+            Ok(Outcome::Requeue) => _ = queue.retry(key),
+            Err(error) => {
+                tracing::warn!("{} failed on {key}: {error}", state.name);
+                queue.retry(key);
+            }
+        }
+        drop(claim);
+        // A reconciler that never waits must not keep the thread.
+        tokio::task::coop::consume_budget().await;
+    }
+}
