@@ -3,6 +3,7 @@
 mod cases;
 mod cli;
 mod cluster;
+mod controller;
 mod diagnosis;
 mod explorer;
 mod factory;
@@ -18,3 +19,5 @@ mod simulator;
 mod store;
 mod support;
 mod terminal;
+mod website;
+mod workqueue;

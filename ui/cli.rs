@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use kinformer::inspect::HandlerModel;
+use kinformer::inspect::{ControllerModel, HandlerModel};
 use kinformer::{FieldSelector, Index, ResourceType, Selector, SyntaxError, parse_duration};
 
 use crate::time::Speed;
@@ -150,6 +150,9 @@ pub struct Flags {
     /// exec, timeout
     #[arg(long, global = true, value_name = "MODEL", help_heading = "Models")]
     pub handler: Vec<HandlerModel>,
+    /// Add a model controller, as in name=web,type=deployments,workers=2,delay=50ms. More: jitter, fail, filter
+    #[arg(long, global = true, value_name = "MODEL", help_heading = "Models")]
+    pub controller: Vec<ControllerModel>,
 
     /// A built-in theme, or a theme file
     #[arg(long, global = true, value_name = "NAME|FILE", help_heading = "Other")]

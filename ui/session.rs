@@ -148,7 +148,7 @@ impl Session {
             _ => vec![factory.dynamic(resource.clone(), options)],
         };
         for informer in &informers {
-            for command in setup.commands(&resource) {
+            for command in setup.commands(&resource, factory.informers()[0].name() == informer.name()) {
                 self.source.command(informer.name().to_owned(), command).await?;
             }
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kinformer::inspect::{Command, Snapshot};
+use kinformer::inspect::{Command, ControllerModel, Snapshot};
 use kinformer::{Options, ResourceType, Transform, WatchError};
 
 use crate::cli::{Flags, ForType, ListMode, Queue, Spec, Usage};
@@ -58,7 +58,8 @@ impl Setup {
         let indexes = self.flags.index.iter().map(|index| ("--index", index.resource.as_deref()));
         let resyncs = self.flags.resync.iter().map(|resync| ("--resync", resync.resource.as_deref()));
         let handlers = self.flags.handler.iter().map(|model| ("--handler", model.resource()));
-        for (flag, name) in indexes.chain(resyncs).chain(handlers) {
+        let controllers = self.flags.controller.iter().map(|model| ("--controller", model.resource()));
+        for (flag, name) in indexes.chain(resyncs).chain(handlers).chain(controllers) {
             if let Some(name) = name.filter(|name| !watched.iter().any(|resource| resource.is_named(name))) {
                 let all: Vec<&str> = watched.iter().map(|resource| resource.plural.as_str()).collect();
                 return Err(Usage(format!("{flag} names the type \"{name}\", but the types are {}", all.join(", "))));
@@ -102,7 +103,7 @@ impl Setup {
     }
 
     /// What gives a new informer its indexes and models.
-    pub fn commands(&self, resource: &ResourceType) -> Vec<Command> {
+    pub fn commands(&self, resource: &ResourceType, is_first: bool) -> Vec<Command> {
         if let Some((_, commands)) = self.carried.iter().find(|(name, _)| *name == resource.to_string()) {
             return commands.clone();
         }
@@ -125,6 +126,11 @@ impl Setup {
         let models =
             self.flags.handler.iter().filter(|model| model.resource().is_none_or(|name| resource.is_named(name)));
         commands.extend(models.map(|model| Command::SetHandler(model.to_string())));
+        // A controller has one primary type: the one that it names, or else the first.
+        let is_for_it = |model: &&ControllerModel| model.resource().map_or(is_first, |name| resource.is_named(name));
+        commands.extend(
+            self.flags.controller.iter().filter(is_for_it).map(|model| Command::SetController(model.to_string())),
+        );
         commands
     }
 
@@ -134,7 +140,12 @@ impl Setup {
             let indexes = informer.store.indexes.iter().skip(1).map(|index| Command::AddIndex(index.name.clone()));
             let models =
                 informer.listeners.iter().filter_map(|listener| listener.model.clone().map(Command::SetHandler));
-            (informer.scope.resource.to_string(), indexes.chain(models).collect())
+            let own = snapshot
+                .controllers
+                .iter()
+                .filter(|one| one.triggers.first().is_some_and(|t| t.informer == informer.name));
+            let controllers = own.filter_map(|one| one.model.clone().map(Command::SetController));
+            (informer.scope.resource.to_string(), indexes.chain(models).chain(controllers).collect())
         });
         let carried: Vec<_> = carried.collect();
         Self { types: carried.iter().map(|(name, _)| name.clone()).collect(), carried, ..self.clone() }

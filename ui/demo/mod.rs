@@ -39,5 +39,7 @@ pub fn commands(resource: &ResourceType) -> Vec<Command> {
         _ => (&[], &[]),
     };
     let indexes = indexes.iter().map(|spec| Command::AddIndex((*spec).to_owned()));
-    indexes.chain(models.iter().map(|model| Command::SetHandler((*model).to_owned()))).collect()
+    let controller = "name=rollout,workers=2,delay=400ms,jitter=200ms,fail=15%,filter=generation";
+    let controller = (resource.plural == "pods").then(|| Command::SetController(controller.to_owned()));
+    indexes.chain(models.iter().map(|model| Command::SetHandler((*model).to_owned()))).chain(controller).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kinformer::inspect::{Cell, Finding, IndexStats, InformerSnapshot, ListenerStats};
+use kinformer::inspect::{Cell, ControllerStats, Finding, Flow, IndexStats, InformerSnapshot, ListenerStats};
 use serde_json::{Map, Value, json};
 
 use super::{Lists, Report, Rows, size};
@@ -21,8 +21,33 @@ pub(super) fn render(report: &Report<'_>) -> Value {
         "schema": 1,
         "source": report.about.kind,
         "informers": informers.map(|(one, lists)| informer(one, lists)).collect::<Vec<_>>(),
-        "controllers": [],
+        "controllers": report.snapshot.controllers.iter().map(controller).collect::<Vec<_>>(),
         "findings": report.snapshot.findings.iter().map(finding).collect::<Vec<_>>(),
+    })
+}
+
+fn controller(controller: &ControllerStats) -> Value {
+    let total = |flow: &Option<Flow>| flow.as_ref().map(|flow| flow.total);
+    let rate = |flow: &Option<Flow>| flow.as_ref().filter(|flow| !flow.history.is_empty()).map(|flow| flow.per_second);
+    json!({
+        "name": controller.name,
+        "model": controller.model,
+        "depth": controller.depth,
+        "inWork": controller.in_work,
+        "delayed": controller.delayed,
+        "workers": controller.workers,
+        "adds": total(&controller.adds),
+        "folded": controller.folded,
+        "retries": total(&controller.retries),
+        "reconciles": total(&controller.reconciles),
+        "reconcilesPerSecond": rate(&controller.reconciles),
+        "errors": total(&controller.errors),
+        "failing": controller.failing,
+        "waitP50Ms": ms(controller.wait.map(|time| time.p50)),
+        "waitP99Ms": ms(controller.wait.map(|time| time.p99)),
+        "workP50Ms": ms(controller.work.map(|time| time.p50)),
+        "workP99Ms": ms(controller.work.map(|time| time.p99)),
+        "triggers": Some(&controller.triggers).filter(|triggers| !triggers.is_empty()),
     })
 }
 

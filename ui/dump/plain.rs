@@ -1,6 +1,6 @@
 //! `dump` as text.
 
-use kinformer::inspect::{Cell, IndexStats, InformerSnapshot, ListenerStats, Row};
+use kinformer::inspect::{Cell, ControllerStats, IndexStats, InformerSnapshot, ListenerStats, Row};
 
 use super::{Lists, Report, Rows, size};
 use crate::text::{self, bytes, count, plural, rate, time};
@@ -12,6 +12,8 @@ pub(super) fn render(report: &Report<'_>) -> Vec<String> {
         lines.push(String::new());
         lines.extend(informer(one, lists));
     }
+    lines.extend((!report.snapshot.controllers.is_empty()).then(String::new));
+    lines.extend(report.snapshot.controllers.iter().map(controller));
     let findings = &report.snapshot.findings;
     lines.extend([
         String::new(),
@@ -23,6 +25,22 @@ pub(super) fn render(report: &Report<'_>) -> Vec<String> {
         lines.extend(sentences.map(|line| format!("    {line}")));
     }
     lines
+}
+
+fn controller(controller: &ControllerStats) -> String {
+    let levels = [("waiting", controller.depth), ("in work", controller.in_work), ("delayed", controller.delayed)];
+    let totals = [("adds", &controller.adds), ("reconciles", &controller.reconciles), ("errors", &controller.errors)];
+    let known =
+        levels.into_iter().chain(totals.map(|(what, flow)| (what, flow.as_ref().map(|flow| flow.total as usize))));
+    let mut parts: Vec<String> =
+        known.filter_map(|(what, number)| Some(format!("{what} {}", count(number?)))).collect();
+    parts.extend(controller.work.map(|took| format!("work p50 {}, p99 {}", time(took.p50), time(took.p99))));
+    format!(
+        "controller {}{}: {}",
+        controller.name,
+        if controller.model.is_some() { " (model)" } else { "" },
+        parts.join("; ")
+    )
 }
 
 /// Such as `web (2), db (1)`.

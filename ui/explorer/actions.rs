@@ -94,6 +94,14 @@ impl App {
             Action::DropIndex => return commands::unindex(self, ""),
             Action::RemoveHandler => return commands::unhandler(self, ""),
             Action::ResyncNow => return commands::resync(self, ""),
+            Action::Retune if self.view == View::Controllers => {
+                let model = self
+                    .controller()
+                    .and_then(|one| one.model.clone())
+                    .context("select a model; press a to add one")?;
+                self.prompt = Some(Prompt::new(Purpose::Command, &format!("controller {model}")));
+                return Ok(Vec::new());
+            }
             Action::Retune => {
                 self.prompt = Some(Prompt::new(Purpose::Command, &format!("handler {}", model()?)));
                 return Ok(Vec::new());
@@ -145,7 +153,7 @@ impl App {
                     return commands::run(self, &format!("index label:{key}"));
                 }
             }
-            PaneId::Indexes | PaneId::Buckets | PaneId::Listeners => {
+            PaneId::Indexes | PaneId::Buckets | PaneId::Listeners | PaneId::Controllers => {
                 self.focus = neighbour(self.view.panes(), &self.focus, 1)
             }
             PaneId::Resync => self.prompt = Some(Prompt::new(Purpose::Command, "resync ")),
@@ -166,6 +174,8 @@ impl App {
             return self.tell(Role::Muted, "select an object first");
         };
         self.overlays.pop_if(|_| shown.is_some());
+        let primary = self.controller().and_then(|one| one.triggers.first()).filter(|_| self.view == View::Controllers);
+        self.selected = primary.map_or(&self.selected, |primary| &primary.informer).clone();
         let title = format!("{} · {key}", self.selected);
         self.overlays.push(Overlay::Reader(match syntax {
             Syntax::Diff => Reader::of(&self.selected, title + " · history", syntax, Document::History(key)),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use kinformer::inspect::{Finding, InformerSnapshot, List, ListenerStats, Row, Snapshot};
+use kinformer::inspect::{ControllerStats, Finding, InformerSnapshot, List, ListenerStats, Row, Snapshot};
 use tokio::time::Instant;
 
 use super::pane::{Pane, PaneId};
@@ -181,6 +181,18 @@ impl App {
         self.informer()?.listener(&row.id)
     }
 
+    pub fn controller(&self) -> Option<&ControllerStats> {
+        self.snapshot.controllers.get(self.pane(PaneId::Controllers).page.cursor)
+    }
+
+    /// The controller whose workqueue a listener feeds.
+    pub fn controller_behind(&self, informer: &InformerSnapshot, listener: &ListenerStats) -> Option<&ControllerStats> {
+        let is_fed = |one: &&ControllerStats| {
+            one.triggers.iter().any(|t| t.informer == informer.name && t.listener == listener.name)
+        };
+        self.snapshot.controllers.iter().find(is_fed)
+    }
+
     pub fn finding(&self) -> Option<&Finding> {
         self.snapshot.findings.get(self.pane(PaneId::Findings).page.cursor)
     }
@@ -201,12 +213,10 @@ impl App {
             PaneId::Paths => List::ChangedPaths,
             PaneId::Managers => List::Managers,
             PaneId::Memory => List::Memory,
-            PaneId::Indexes
-            | PaneId::Listeners
-            | PaneId::Resync
-            | PaneId::Findings
-            | PaneId::Controllers
-            | PaneId::Work => return None,
+            PaneId::Indexes | PaneId::Listeners | PaneId::Resync | PaneId::Findings | PaneId::Controllers => {
+                return None;
+            }
+            PaneId::Work => List::Workqueue(selected(PaneId::Controllers)?),
         })
     }
 

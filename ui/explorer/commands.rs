@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use kinformer::did_you_mean;
-use kinformer::inspect::{Command as Order, Document, HandlerModel};
+use kinformer::inspect::{Command as Order, ControllerModel, Document, HandlerModel};
 
 use super::app::{App, Overlay, View};
 use super::effects::Effect;
@@ -40,6 +40,8 @@ pub const ALL: &[Command] = &[
     command("unindex", "[SPEC]", "Drop an index", indexes, unindex),
     command("handler", "MODEL", "Add or retune a model: name=audit,delay=10ms", models, handler),
     command("unhandler", "[NAME]", "Remove a model", listeners, unhandler),
+    command("controller", "MODEL", "Add or retune a model: name=web,workers=2,delay=50ms", nothing, controller),
+    command("uncontroller", "[NAME]", "Remove a model controller", controllers, uncontroller),
     command("resync", "[PERIOD]", "Set the listener's period, or resync it now", periods, resync),
     command("verify", "", "Compare the cache with the server", nothing, verify),
     command("memory", "", "Show where the cache's memory goes", nothing, memory),
@@ -163,6 +165,29 @@ fn handler(app: &mut App, model: &str) -> Result<Vec<Effect>> {
     let model: HandlerModel = model.parse()?;
     let show = (View::Listeners, model.name().unwrap_or("model").to_owned());
     Ok(vec![Effect::Order(informer(app, model.resource())?, Order::SetHandler(model.to_string()), Some(show))])
+}
+
+fn controllers(app: &App) -> Vec<String> {
+    app.snapshot.controllers.iter().filter(|one| one.model.is_some()).map(|one| one.name.clone()).collect()
+}
+
+/// The primary type of the controller of this name.
+fn primary<'a>(app: &'a App, name: &str) -> Option<&'a str> {
+    Some(&app.snapshot.controllers.iter().find(|one| one.name == name)?.triggers.first()?.informer)
+}
+
+fn controller(app: &mut App, model: &str) -> Result<Vec<Effect>> {
+    let model: ControllerModel = model.parse()?;
+    let informer = informer(app, model.resource().or_else(|| primary(app, model.name()?)))?;
+    let show = (View::Controllers, model.name().unwrap_or(&informer).to_owned());
+    Ok(vec![Effect::Order(informer, Order::SetController(model.to_string()), Some(show))])
+}
+
+fn uncontroller(app: &mut App, name: &str) -> Result<Vec<Effect>> {
+    let selected = app.controller().filter(|_| app.view == View::Controllers).map(|one| one.name.as_str());
+    let name =
+        Some(name).filter(|name| !name.is_empty()).or(selected).context("name the model, as in :uncontroller web")?;
+    Ok(vec![Effect::Order(informer(app, primary(app, name))?, Order::RemoveController(name.to_owned()), None)])
 }
 
 pub fn unhandler(app: &mut App, name: &str) -> Result<Vec<Effect>> {

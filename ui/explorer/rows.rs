@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kinformer::inspect::{Cell, Finding, IndexStats, ListenerStats, Row, Tone};
+use kinformer::inspect::{Cell, ControllerStats, Finding, Flow, IndexStats, ListenerStats, Row, Tone};
 
 use super::app::App;
 use super::pane::PaneId;
@@ -23,6 +23,22 @@ pub fn of(app: &App, id: PaneId) -> Option<(&'static [&'static str], Vec<Row>)> 
         PaneId::Resync => (
             &["LISTENER", "PERIOD", "NEXT IN", "", "LAST SIZE", "LAST TOOK", "RESYNCS"],
             listeners.map(resync).collect(),
+        ),
+        PaneId::Controllers => (
+            &[
+                "CONTROLLER",
+                "WAITING",
+                "TREND",
+                "WORKERS",
+                "BACKOFF",
+                "DONE",
+                "ERRORS",
+                "ADDS",
+                "WAIT",
+                "WORK",
+                "LONGEST",
+            ],
+            app.snapshot.controllers.iter().map(controller).collect(),
         ),
         PaneId::Findings => {
             let row = |finding: &Finding| {
@@ -102,6 +118,33 @@ fn listener(listener: &ListenerStats) -> Row {
         Cell::Count(listener.panics.total),
     ];
     Row::new(&listener.name, cells)
+}
+
+pub fn controller_name(controller: &ControllerStats) -> String {
+    format!("{}{}", controller.name, if controller.model.is_some() { " (model)" } else { "" })
+}
+
+fn controller(controller: &ControllerStats) -> Row {
+    let number = |number: Option<usize>| number.map_or_else(|| quiet("?"), |number| Cell::Count(number as u64));
+    let flow = |flow: &Option<Flow>| {
+        let known = flow.as_ref().filter(|flow| !flow.history.is_empty());
+        known.map_or_else(|| quiet("    ?"), |flow| Cell::Text(format!("{:>5}", rate(flow.per_second))))
+    };
+    let workers = controller.in_work.zip(controller.workers).map(|(busy, all)| format!("{busy} of {all}"));
+    let cells = vec![
+        Cell::Text(controller_name(controller)),
+        number(controller.depth),
+        Cell::Status(text::sparkline(&controller.trend, 8), Tone::Notice),
+        workers.map_or_else(|| quiet("?"), Cell::Text),
+        number(controller.delayed),
+        flow(&controller.reconciles),
+        number(controller.errors.as_ref().map(|errors| errors.total as usize)),
+        flow(&controller.adds),
+        some_time(controller.wait.map(|wait| wait.p50)),
+        some_time(controller.work.map(|work| work.p50)),
+        some_time(controller.longest.as_ref().map(|work| work.elapsed)),
+    ];
+    Row::new(&controller.name, cells)
 }
 
 /// The share of the period that is left.

@@ -10,7 +10,7 @@ use crate::explorer::prompt::{Prompt, Purpose};
 use crate::text::{self, time};
 use crate::theme::Role;
 
-const SHORT_TITLES: [&str; 9] = ["Pipe", "Cache", "Index", "Queue", "Listen", "Resync", "Ctrl", "Find", "Activ"];
+const SHORT_TITLES: [&str; 9] = ["Pipe", "Cache", "Index", "Queue", "Listen", "Resync", "Ctrl", "Find", "Hot"];
 const COMPLETIONS: usize = 12;
 
 /// Whether what is shown is current. Only caches that all follow the server are "live".
@@ -100,6 +100,7 @@ impl Canvas<'_> {
             let current = view == self.app.view;
             let title = if tight && !current { SHORT_TITLES[view as usize].to_owned() } else { view.title() };
             let tab = match current {
+                true if tight && number > 1 => spans![Text: " ", Selection: format!(" {number} {title} ")],
                 true => spans![Selection: format!(" {number} {title} ")],
                 false => spans![Muted: format!(" {number} "), Text: title, Text: if tight { "" } else { " " }],
             };

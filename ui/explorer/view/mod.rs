@@ -2,6 +2,7 @@
 
 mod canvas;
 mod chrome;
+mod controllers;
 mod diagnosis;
 mod overlay;
 mod pipeline;
@@ -68,8 +69,10 @@ pub fn draw(app: &App, frame: &mut Frame<'_>) -> Layout {
 
 impl Canvas<'_> {
     fn body(&mut self, area: Rect) {
-        if self.app.view == View::Findings {
-            return self.findings(area);
+        match self.app.view {
+            View::Findings => return self.findings(area),
+            View::Controllers => return self.controllers(area),
+            _ => {}
         }
         let Some(informer) = self.app.informer() else {
             let inner = self.frame(area, Vec::new(), Vec::new(), false);

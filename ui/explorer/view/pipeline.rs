@@ -1,6 +1,6 @@
 //! The Pipeline view: the stages of one type as a diagram, above a ticker of events.
 
-use kinformer::inspect::{InformerSnapshot, ListenerStats};
+use kinformer::inspect::{ControllerStats, InformerSnapshot, ListenerStats};
 use ratatui::layout::{Constraint, Rect};
 
 use super::canvas::{Canvas, Line, row, rows, spans};
@@ -14,7 +14,9 @@ const STAGE_HEIGHT: u16 = 5;
 
 impl Canvas<'_> {
     pub fn pipeline(&mut self, area: Rect, informer: &InformerSnapshot) {
-        let wanted = usize::from(STAGE_HEIGHT) + 3 + informer.listeners.len().max(1);
+        let onward =
+            informer.listeners.iter().filter(|one| self.app.controller_behind(informer, one).is_some()).count();
+        let wanted = usize::from(STAGE_HEIGHT) + 3 + informer.listeners.len().max(1) + onward;
         let height = wanted.min(usize::from(area.height).saturating_sub(4).max(10)) as u16;
         let [diagram, ticker] = rows(area, [Constraint::Length(height), Constraint::Fill(1)]);
         let note = spans![Muted: informer.scope.resource.api_version()];
@@ -57,15 +59,28 @@ impl Canvas<'_> {
         self.line(area, spans![Border: "╭─ ", Strong: "Listeners", Border: format!(" {rest}╯")]);
         let all = &informer.listeners;
         let room = usize::from(area.height).saturating_sub(1);
-        let shown = if all.len() > room { room.saturating_sub(1) } else { all.len() };
+        let height = |listener| 1 + usize::from(self.app.controller_behind(informer, listener).is_some());
+        let ends: Vec<usize> = all
+            .iter()
+            .scan(0, |end, listener| Some(std::mem::replace(end, *end + height(listener)) + height(listener)))
+            .collect();
+        let fits = ends.last().is_none_or(|end| *end <= room);
+        let shown = ends.iter().filter(|end| fits || **end < room).count();
         let names = all.iter().map(|listener| text::width(&listener_name(listener))).max().unwrap_or(0).min(24);
         let longest = all.iter().map(|listener| listener.backlog).max().unwrap_or(0).max(100);
+        let mut next = 1;
         for (at, listener) in all[..shown].iter().enumerate() {
             let branch = if at + 1 == all.len() { "╰▶ " } else { "├▶ " };
-            let rest = self.line(row(area, at + 1), spans![Border: branch]);
+            let rest = self.line(row(area, next), spans![Border: branch]);
             self.line(Rect { width: rest.width.min(names as u16), ..rest }, spans![Text: listener_name(listener)]);
             let rest = Rect { x: rest.x + names as u16, width: rest.width.saturating_sub(names as u16), ..rest };
             self.line(rest, branch_line(listener, longest, rest.width.into()));
+            if let Some(controller) = self.app.controller_behind(informer, listener) {
+                let rest = self
+                    .line(row(area, next + 1), spans![Border: if at + 1 == all.len() { "   ╰▶ " } else { "│  ╰▶ " }]);
+                self.line(rest, onward_line(controller, rest.width.into()));
+            }
+            next = ends[at] + 1;
         }
         if shown < all.len() || all.is_empty() {
             let words = if all.is_empty() {
@@ -73,7 +88,7 @@ impl Canvas<'_> {
             } else {
                 format!("{} more: press 5", all.len() - shown)
             };
-            self.line(row(area, shown + 1), spans![Border: "╰▶ ", Muted: words]);
+            self.line(row(area, next), spans![Border: "╰▶ ", Muted: words]);
         }
     }
 }
@@ -121,6 +136,17 @@ fn cache(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
         spans![Text: plural(store.indexes.len(), "index")],
         spans![Muted: bytes(store.held_bytes) + &json],
     ]
+}
+
+/// What lies behind a controller's listener.
+fn onward_line(controller: &ControllerStats, room: usize) -> Line {
+    let [depth, busy, workers] =
+        [controller.depth, controller.in_work, controller.workers].map(|n| count(n.unwrap_or(0)));
+    let mut line = spans![Strong: "Workqueue ", Text: depth, Border: " ─▶ ", Strong: "Workers ", Text: format!("{busy} of {workers} busy")];
+    if let Some(done) = controller.reconciles.as_ref().filter(|_| room >= 66) {
+        line.extend(spans![Border: " ─▶ ", Text: rate(done.per_second), Muted: " reconciled"]);
+    }
+    line
 }
 
 /// A listener's figures, as many as there is room for.

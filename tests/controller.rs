@@ -1,0 +1,200 @@
+//! Controllers and their manager, on the simulator.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use kinformer::controller::{Controller, Descriptor, LeaderElection, Manager, ManagerError, Outcome};
+use kinformer::inspect::{Command, Inspector, Source};
+use kinformer::sim::{Fault, Simulator};
+use kinformer::{Factory, Key, Options, Predicate};
+use serde_json::json;
+use tokio::time::sleep;
+
+use crate::support::*;
+
+type Log = Arc<Mutex<Vec<String>>>;
+
+/// It notes its name for each ConfigMap, and then takes `seconds`.
+fn noting(name: &'static str, log: &Log, workers: usize, seconds: u64) -> Descriptor {
+    let log = log.clone();
+    Descriptor::new(name, move |factory| {
+        Ok(Controller::of(&factory.informer::<ConfigMap>(), Predicate::always()).workers(workers).reconcile(
+            move |_| {
+                log.lock().unwrap().push(name.to_owned());
+                async move {
+                    sleep(secs(seconds)).await;
+                    Ok(Outcome::RequeueAfter(secs(1)))
+                }
+            },
+        ))
+    })
+}
+
+fn take(log: &Log) -> Vec<String> {
+    let mut all = std::mem::take(&mut *log.lock().unwrap());
+    all.sort();
+    all.dedup();
+    all
+}
+
+fn with_a_map() -> Simulator {
+    let server = Simulator::new();
+    server.put("cm", "ns/a", json!({})).unwrap();
+    server
+}
+
+#[tokio::test(start_paused = true)]
+async fn owners_mappers_and_predicates_decide_what_is_reconciled() {
+    let (server, log) = (with_a_map(), Log::default());
+    let (factory, noted) = (Factory::new(server.client()), log.clone());
+    let inspector = Inspector::new(&factory);
+    let descriptor = Descriptor::new("web", |factory| {
+        let maps = factory.informer::<ConfigMap>();
+        let wanted = Predicate::selector("use=yes".parse()?).and(!Predicate::selector("skip".parse()?));
+        let builder = Controller::of(
+            &factory.informer::<Deployment>(),
+            Predicate::generation_changed().or(Predicate::annotations_changed()),
+        )
+        .owns(&factory.informer::<Pod>(), Predicate::labels_changed())
+        .watches(&maps, wanted, |map| {
+            map.label("for").map(|name| Key::new(map.namespace(), name)).into_iter().collect()
+        });
+        Ok(builder.reconcile(move |key| {
+            assert!(maps.has_synced());
+            noted.lock().unwrap().push(key.name().to_owned());
+            async { Ok(Outcome::Done) }
+        }))
+    });
+    server.put("deploy", "ns/web", json!({"spec": {"replicas": 1}})).unwrap();
+    server.inject(Fault::Refuse { code: 500, times: 1 });
+    tokio::spawn(Manager::new(&factory).register(descriptor).run_until(std::future::pending()));
+    sleep(secs(3)).await;
+    assert_eq!(take(&log), ["web"]);
+    let owned = |api, name, controller| json!({"metadata": {"labels": {"x": name}, "ownerReferences": [{"apiVersion": api, "kind": "Deployment", "name": name, "controller": controller}]}});
+    for (resource, patch, woken) in [
+        ("deploy", json!({"status": {"replicas": 1}}), ""),
+        ("deploy", json!({"spec": {"replicas": 2}}), "web"),
+        ("deploy", json!({"metadata": {"annotations": {"a": "b"}}}), "web"),
+        ("pods", owned("other.io/v1", "stranger", true), ""),
+        ("pods", owned("apps/v1", "loose", false), ""),
+        ("pods", owned("apps/v1", "first", true), "first"),
+        ("pods", json!({"status": {}}), ""),
+        ("pods", owned("apps/v1", "second", true), "first second"),
+        ("cm", json!({"metadata": {"labels": {"for": "a"}}}), ""),
+        ("cm", json!({"metadata": {"labels": {"for": "b", "use": "yes"}}}), "a b"),
+    ] {
+        server.put(resource, "ns/web", patch.clone()).unwrap();
+        settle().await;
+        assert_eq!(take(&log).join(" "), woken, "{patch}");
+    }
+    let snapshot = inspector.snapshot().await.unwrap();
+    let counts: Vec<_> = snapshot.controllers[0].triggers.iter().map(|t| (t.events, t.dropped, t.keys)).collect();
+    assert_eq!(counts, [(4, 1, 3), (5, 1, 3), (3, 2, 2)]);
+    let phases: Vec<_> = snapshot.managers[0].phases.iter().map(|phase| phase.name.as_str()).collect();
+    assert_eq!(phases, ["register", "build", "informers", "sync", "start", "run"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_panic_or_an_error_costs_one_retry() {
+    let (factory, times) = (Factory::new(with_a_map().client()), Arc::new(Mutex::new(Vec::new())));
+    let (noted, clock) = (times.clone(), factory.clock().clone());
+    let descriptor = Descriptor::new("shaky", |factory| {
+        Ok(Controller::of(&factory.informer::<ConfigMap>(), Predicate::always()).reconcile(move |_| {
+            noted.lock().unwrap().push(clock.now().as_millis());
+            let turn = noted.lock().unwrap().len();
+            std::future::ready(match turn {
+                1 | 5 => panic!("on purpose"),
+                2 => Err("no".into()),
+                3 => Ok(Outcome::Requeue),
+                4 => Ok(Outcome::RequeueAfter(secs(1))),
+                _ => Ok(Outcome::Done),
+            })
+        }))
+    });
+    Manager::new(&factory).register(descriptor).run_until(sleep(secs(60))).await.unwrap();
+    assert_eq!(
+        times.lock().unwrap().windows(2).map(|pair| pair[1] - pair[0]).collect::<Vec<_>>(),
+        [5, 10, 20, 1000, 5]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn selection_and_bad_configuration() {
+    let log = Log::default();
+    let run = async |server: Simulator, controllers: &str, gates: &str| {
+        let manager = Manager::new(&Factory::new(server.client())).register(noting("plain", &log, 1, 0));
+        let manager = manager
+            .register(noting("gated", &log, 1, 0).behind_gate("New"))
+            .register(noting("extra", &log, 1, 0).disabled_by_default());
+        let manager = manager
+            .register(noting("idle", &log, 0, 0).disabled_by_default())
+            .register(noting("slow", &log, 1, 9999).disabled_by_default());
+        let result = manager.controllers(controllers).feature_gates(gates).run_until(sleep(secs(200))).await;
+        result.map_or_else(|error| (take(&log), error.to_string()).1, |()| take(&log).join(" "))
+    };
+    for (controllers, gates, expected) in [
+        ("*", "", "plain"),
+        ("*,-plain,extra", "New=true", "extra gated"),
+        ("gated", "New=true,New=false", ""),
+        (
+            "*,-plian",
+            "",
+            "there is no controller \"plian\" (known: plain, gated, extra, idle, slow); did you mean plain?",
+        ),
+        ("*", "Old=true", "there is no feature gate \"Old\" (known: New)"),
+        ("*", "New", "expected New=true or New=false, not \"New\""),
+        ("idle", "", "the controller \"idle\" has 0 workers, and needs 1 to 10000"),
+        ("*,slow", "", "still running after the time to stop: slow"),
+    ] {
+        assert_eq!(run(with_a_map(), controllers, gates).await, expected);
+    }
+    let refusing = with_a_map();
+    refusing.inject(Fault::Refuse { code: 403, times: 999 });
+    assert_has(&run(refusing, "*", "").await, &["configmaps did not sync", "forbidden"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_leader_hands_over_and_one_that_cannot_renew_stops_before_its_lease_ends() {
+    let (server, log) = (with_a_map(), Log::default());
+    let replica = |name, seconds| {
+        let manager = Manager::new(&Factory::new(server.client())).register(noting(name, &log, 1, 0));
+        tokio::spawn(manager.leader_election(LeaderElection::new("ns", "lease")).run_until(sleep(secs(seconds))))
+    };
+    let first = replica("first", 100);
+    sleep(secs(1)).await;
+    let second = replica("second", 9999);
+    first.await.unwrap().unwrap();
+    assert_eq!(take(&log), ["first"]);
+    sleep(secs(3)).await;
+    assert_eq!(take(&log), ["second"]);
+    server.inject(Fault::Refuse { code: 500, times: 999 });
+    let lost = tokio::time::timeout(Duration::from_millis(10_010), second).await.unwrap().unwrap();
+    assert!(matches!(lost, Err(ManagerError::LeaseLost(_))), "{lost:?}");
+    server.inject(Fault::Refuse { code: 403, times: 999 });
+    assert_has(&replica("third", 9999).await.unwrap().unwrap_err().to_string(), &["cannot use the Lease ns/lease"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn models_and_their_findings() {
+    let rig = Rig::new(Options::new(), &[]);
+    (0..500).for_each(|at| rig.put(&at.to_string(), 0));
+    rig.start().await;
+    // The first needs 10 s for the first list, and is healthy.
+    for model in ["fine,workers=2,delay=40ms", "busy,delay=200ms", "hung,delay=1h", "broken,fail=100%,filter=nobody"] {
+        rig.order(Command::SetController(format!("name={model}"))).await;
+    }
+    rig.server.put("cm", "ns/odd", json!({"metadata": {"labels": {"nobody": ""}}})).unwrap();
+    rig.churn(20, 5).await;
+    assert_eq!(rig.found().await, ["key-keeps-failing broken", "reconcile-stuck hung"]);
+    rig.churn(20, 120).await;
+    assert_eq!(rig.found().await[2..], ["workers-saturated busy"]);
+    assert_has(&rig.says("key-keeps-failing").await, &["broken (model) has failed on ns/odd 15 times"]);
+    rig.order(Command::SetController("name=busy,workers=50".into())).await;
+    rig.order(Command::RemoveController("hung".into())).await;
+    rig.order(Command::SetController("name=broken,fail=0".into())).await;
+    rig.churn(20, 7).await;
+    assert_eq!((rig.found().await.len(), rig.stats().await.listeners.len()), (0, 3));
+    assert!(rig.server.requests().iter().all(|request| request.starts_with("GET")));
+}
