@@ -2,13 +2,15 @@
 //!
 //! ```sh
 //! kubectl apply -f examples/website.yaml
-//! cargo run --example website -- default
+//! INSPECT=unix:website.sock cargo run --example website -- default
+//! kinformer-tui attach website.sock
 //! ```
 
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kinformer::controller::{Controller, Descriptor, Error, LeaderElection, Manager, Outcome};
+use kinformer::inspect::Server;
 use kinformer::{Connector, Factory, Key, Lister, Options, Predicate};
 use kube::api::{Api, Patch, PatchParams, PostParams};
 use kube::{CustomResource, Resource};
@@ -91,6 +93,7 @@ async fn main() -> Result<(), Error> {
     let client = Connector::new().interactive(true).connect().await?.client;
     let namespace = std::env::args().nth(1).unwrap_or_else(|| client.default_namespace().to_owned());
     let factory = Factory::builder(client).options(Options::new().namespace(&namespace)).build();
+    let _inspect = std::env::var("INSPECT").ok().map(|address| Server::new(&factory).serve(&address)).transpose()?;
     let election = LeaderElection::new(namespace, "website").duration(Duration::from_secs(8));
     Ok(Manager::new(&factory).register(descriptor()).leader_election(election).run().await?)
 }

@@ -37,3 +37,8 @@ pub(crate) fn clip(text: &str) -> String {
     const LONGEST: usize = 1000;
     if text.len() <= LONGEST { text.to_owned() } else { format!("{}…", &text[..text.floor_char_boundary(LONGEST)]) }
 }
+
+/// The outer layers of a transport error say only "client error".
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    error_chain(std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error))
+}

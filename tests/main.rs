@@ -1,5 +1,7 @@
 //! Every integration test, in one binary, a module per topic.
 
+mod attach;
+mod attach_go;
 mod cases;
 mod cli;
 mod cluster;

@@ -17,7 +17,10 @@ const EXAMPLES: &str = "Examples:
   kinformer-tui pods --index app --index field:spec.nodeName
   kinformer-tui pods --handler name=audit,delay=10ms
   kinformer-tui tail cm -o json                     what a handler hears
-  kinformer-tui dump pods -A --after 30s            the pipeline's state after 30 s";
+  kinformer-tui dump pods -A --after 30s            the pipeline's state after 30 s
+  kinformer-tui pods -A --record pods.rec           and later: kinformer-tui --replay pods.rec --speed 10
+  kinformer-tui attach :8080 --pprof :8082          a running Go controller
+  kinformer-tui learn                               short lessons, with no cluster";
 
 /// Shows Kubernetes informers at work: caches, index buckets, delta queues, listener backlog and resync timers.
 ///
@@ -41,6 +44,8 @@ pub enum Mode {
     Tail(Tail),
     /// Wait for sync, print the pipeline's state, and exit
     Dump(Dump),
+    /// Look at a running controller, in Rust or Go, or at its saved metrics or goroutines
+    Attach(Attach),
 }
 
 #[derive(Args)]
@@ -48,6 +53,31 @@ pub struct Explore {
     /// Types, as kubectl names them [default: pods deployments services configmaps]
     #[arg(value_name = "TYPE")]
     pub types: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Attach {
+    /// A URL, HOST:PORT, :PORT, a Unix socket, or a saved page of metrics or goroutines
+    pub target: String,
+    #[command(flatten)]
+    pub reach: Reach,
+}
+
+/// How a target is reached.
+#[derive(Args, Default, PartialEq)]
+pub struct Reach {
+    /// Where a Go program serves its profiles, if not beside its metrics
+    #[arg(long, value_name = "URL", help_heading = "Target")]
+    pub pprof: Option<String>,
+    /// Check the target's certificate against this file
+    #[arg(long, value_name = "FILE", help_heading = "Target")]
+    pub certificate_authority: Option<PathBuf>,
+    /// Do not check the target's certificate
+    #[arg(long, conflicts_with = "certificate_authority", help_heading = "Target")]
+    pub insecure_skip_tls_verify: bool,
+    /// Send the bearer token in this file
+    #[arg(long, value_name = "FILE", help_heading = "Target")]
+    pub token_file: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -68,7 +98,7 @@ pub struct Dump {
     /// The form of the output
     #[arg(short, long, value_enum, default_value_t)]
     pub output: Output,
-    /// Keep running this long after the sync [default for a replay: to its end]
+    /// Keep running this long after the sync [default: 0; a replay to its end; 5s for a Go program]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub after: Option<Duration>,
     /// Wait this long for the sync [default: 2m, and no longer for a type that the server refuses]
@@ -80,6 +110,11 @@ pub struct Dump {
     /// Also say where each cache's memory goes
     #[arg(long)]
     pub memory: bool,
+    /// Dump another process, as attach would show it
+    #[arg(long, value_name = "TARGET", conflicts_with = "types", help_heading = "Target")]
+    pub attach: Option<String>,
+    #[command(flatten)]
+    pub reach: Reach,
 }
 
 #[derive(Args, Clone, Default)]
@@ -184,6 +219,30 @@ pub enum ListMode {
     #[default]
     List,
     Stream,
+}
+
+impl Flags {
+    /// The first flag that is about informers of this process.
+    pub fn local_one(&self) -> Option<&'static str> {
+        let given = [
+            ("--demo", self.demo),
+            ("--replay", self.replay.is_some()),
+            ("--record", self.record.is_some()),
+            ("--speed", self.speed.is_some()),
+            ("--kubeconfig", self.kubeconfig.is_some()),
+            ("--context", self.context.is_some()),
+            ("--as", self.as_user.is_some()),
+            ("--namespace", self.namespace.is_some()),
+            ("--selector", self.selector.is_some()),
+            ("--field-selector", self.field_selector.is_some()),
+            ("--index", !self.index.is_empty()),
+            ("--resync", !self.resync.is_empty()),
+            ("--handler", !self.handler.is_empty()),
+            ("--controller", !self.controller.is_empty()),
+            ("--show-secrets", self.show_secrets),
+        ];
+        given.into_iter().find(|(_, given)| *given).map(|(flag, _)| flag)
+    }
 }
 
 /// A setting for one type, or for all.

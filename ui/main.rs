@@ -52,6 +52,20 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             explorer::run(Session::open(setup).await?, theme).await
         }
         Mode::Tail(options) => tail::run(Setup::new(&cli.flags, &options.types)?, options.output).await,
-        Mode::Dump(options) => dump::run(Session::open(Setup::new(&cli.flags, &options.types)?).await?, options).await,
+        Mode::Attach(options) => {
+            let theme = theme::Theme::load(cli.flags.theme.as_deref()).map_err(Usage::from)?;
+            terminal::require()?;
+            explorer::run(Session::attach(&options.target, &options.reach, &cli.flags).await?, theme).await
+        }
+        Mode::Dump(options) => {
+            let session = match &options.attach {
+                Some(target) => Session::attach(target, &options.reach, &cli.flags).await?,
+                None if options.reach != cli::Reach::default() => {
+                    return Err(Usage("the flags of a target need --attach TARGET".to_owned()).into());
+                }
+                None => Session::open(Setup::new(&cli.flags, &options.types)?).await?,
+            };
+            dump::run(session, options).await
+        }
     }
 }

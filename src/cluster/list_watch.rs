@@ -13,7 +13,7 @@ use super::scanner::LARGEST;
 use super::wire::{Decoder, refusal};
 use crate::Scope;
 use crate::reflector::{Failure, FailureKind, Frame, Frames, ListWatch, Request};
-use crate::task::error_chain;
+use crate::task::root_cause;
 
 pub(super) const JSON: &str = "application/json";
 
@@ -54,11 +54,6 @@ impl Cluster {
 async fn collect(body: Body, limit: usize) -> Result<Bytes, Failure> {
     let collected = Limited::new(body, limit).collect().await;
     collected.map(|all| all.to_bytes()).map_err(|error| Failure::new(FailureKind::Cut, root_cause(&*error)))
-}
-
-/// The outer layers of a transport error say only "client error".
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    error_chain(std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error))
 }
 
 fn unreachable(error: kube::Error) -> Failure {

@@ -63,6 +63,7 @@ pub(super) struct Candidate {
 
 impl Candidate {
     pub fn new(election: LeaderElection, factory: &Factory, stats: Arc<Mutex<ManagerStats>>) -> Self {
+        stats.lock().lease = Some(election.name.clone());
         stats.lock().leading = Some(false);
         let (api, clock) = (Api::namespaced(factory.client(), &election.namespace), factory.clock().clone());
         Self { election, api, clock, stats, seen: (None, Duration::ZERO), renewed: Duration::ZERO }

@@ -100,6 +100,8 @@ pub struct ManagerStats {
     pub enabled: Vec<String>,
     /// Those that are not.
     pub disabled: Vec<String>,
+    /// With leader election, the Lease's name.
+    pub lease: Option<String>,
     /// With leader election, who holds the lease, as last seen.
     pub leader: Option<String>,
     /// With leader election, whether that is this one.

@@ -66,7 +66,7 @@ pub(super) struct RunningModel {
 }
 
 impl Inspector {
-    fn states(&self) -> Vec<Arc<State>> {
+    pub(super) fn states(&self) -> Vec<Arc<State>> {
         self.factory().extension::<Registry>().controllers()
     }
 

@@ -126,7 +126,7 @@ impl Inspector {
         found.ok_or_else(|| InspectError::new(format!("{name} is not being watched")))
     }
 
-    fn take_snapshot(&self, ticks: bool) -> Snapshot {
+    pub(super) fn take_snapshot(&self, ticks: bool) -> Snapshot {
         let (clock, mut board) = (self.shared.factory.clock(), self.shared.board.lock());
         let (now, mut informers, mut holding) = (clock.now(), Vec::new(), Vec::new());
         let subjects = self.subjects();
@@ -148,6 +148,7 @@ impl Inspector {
         holding.extend(board.of_controllers(&controllers));
         let managers = self.factory().extension::<crate::controller::Registry>().managers.lock().clone();
         Snapshot {
+            process: None,
             controllers,
             managers: managers.iter().map(|stats| stats.lock().clone()).collect(),
             now,

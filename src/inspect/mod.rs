@@ -3,12 +3,14 @@
 //! The explorer sees nothing else, so whatever is a [`Source`] can be shown. Looking never stalls the pipeline.
 
 mod activity;
+mod attach;
 mod behaviour;
 mod changes;
 mod columns;
 mod commands;
 mod controllers;
 mod findings;
+mod go;
 mod history;
 mod inspector;
 mod lists;
@@ -16,9 +18,12 @@ mod load;
 mod memory;
 mod model;
 mod ordering;
+mod prometheus;
 mod query;
+mod serve;
 mod settings;
 mod snapshot;
+mod socket;
 mod verify;
 pub mod words;
 
@@ -26,12 +31,15 @@ use futures::future::BoxFuture;
 
 pub use crate::controller::seen::{ControllerStats, FailingKey, ManagerStats, Phase, TriggerStats};
 pub use activity::{Budget, UpdateMix};
+pub use attach::Attach;
 pub use commands::Command;
 pub use controllers::ControllerModel;
 pub use findings::Finding;
+pub use go::{GoHandler, GoInformer, ProcessStats};
 pub use inspector::Inspector;
 pub use model::HandlerModel;
 pub use query::{Cell, Document, List, Page, Query, Row, Sort, Tone, Window};
+pub use serve::{Server, Serving};
 pub use snapshot::{InformerSnapshot, Snapshot};
 
 pub use crate::informer::{EventCounts, InHand, ListenerStats, ResyncStats};

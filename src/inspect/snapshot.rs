@@ -27,6 +27,8 @@ pub struct Snapshot {
     pub controllers: Vec<ControllerStats>,
     /// Their managers. Each model has its own.
     pub managers: Vec<ManagerStats>,
+    /// For a Go program, which shows no informer, what it does show.
+    pub process: Option<super::ProcessStats>,
     /// What is wrong, oldest first.
     pub findings: Vec<Finding>,
 }

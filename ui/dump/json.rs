@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use kinformer::inspect::{Cell, ControllerStats, Finding, Flow, IndexStats, InformerSnapshot, ListenerStats};
+use kinformer::inspect::{
+    Cell, ControllerStats, Finding, Flow, GoInformer, IndexStats, InformerSnapshot, ListenerStats, ProcessStats,
+};
 use serde_json::{Map, Value, json};
 
 use super::{Lists, Report, Rows, size};
@@ -20,9 +22,39 @@ pub(super) fn render(report: &Report<'_>) -> Value {
     json!({
         "schema": 1,
         "source": report.about.kind,
-        "informers": informers.map(|(one, lists)| informer(one, lists)).collect::<Vec<_>>(),
+        "informers": report.snapshot.process.as_ref().map_or_else(|| informers.map(|(one, lists)| informer(one, lists)).collect(), go_informers),
+        "process": report.snapshot.process.as_ref().map(process),
         "controllers": report.snapshot.controllers.iter().map(controller).collect::<Vec<_>>(),
         "findings": report.snapshot.findings.iter().map(finding).collect::<Vec<_>>(),
+    })
+}
+
+fn go_informers(process: &ProcessStats) -> Value {
+    let informer = |one: &GoInformer| {
+        json!({"resource": one.resource, "synced": null, "error": null, "objects": null, "queue": {"depth": one.queued},
+            "indexes": null, "listeners": null})
+    };
+    if process.informers.is_empty() { Value::Null } else { process.informers.iter().map(informer).collect() }
+}
+
+fn process(process: &ProcessStats) -> Value {
+    let total = |flow: &Option<Flow>| flow.as_ref().map(|flow| flow.total);
+    let handlers = process.handlers.iter().map(|one| {
+json!({"function": one.function, "busy": one.busy, "waitsOn": one.waits_on, "stack": one.stack, "backlog": null})
+});
+    json!({
+        "requests": total(&process.requests),
+        "requestErrors": total(&process.request_errors),
+        "throttled": total(&process.throttled),
+        "leading": process.leading,
+        "residentBytes": process.resident_bytes,
+        "heapBytes": process.heap_bytes,
+        "goroutines": process.goroutines,
+        "listeners": process.listeners,
+        "samples": process.samples,
+        "handlers": process.listeners.map(|_| handlers.collect::<Vec<_>>()),
+        "noMetrics": process.no_metrics,
+        "noProfile": process.no_profile,
     })
 }
 

@@ -93,7 +93,9 @@ async fn settle(session: &Session, options: &Dump) -> Result<()> {
     wait(source, options.timeout.unwrap_or(DEFAULT_TIMEOUT), |informer| informer.synced || refused(informer)).await?;
     // Whether the watch is allowed shows a moment after the list.
     wait(source, Duration::from_secs(1), |informer| informer.reflector.state != ReflectorState::Connecting).await?;
-    tokio::time::sleep(options.after.unwrap_or_default()).await;
+    // A Go program's rates and handlers come from samples.
+    let is_sampled = source.snapshot().await?.process.is_some_and(|process| !process.saved);
+    tokio::time::sleep(options.after.unwrap_or(Duration::from_secs(if is_sampled { 5 } else { 0 }))).await;
     Ok(())
 }
 

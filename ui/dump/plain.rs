@@ -7,10 +7,21 @@ use crate::text::{self, bytes, count, plural, rate, time};
 
 pub(super) fn render(report: &Report<'_>) -> Vec<String> {
     let about = report.about;
-    let mut lines = vec![format!("{}: {} · {}", about.kind, about.place, about.scope)];
+    let mut lines =
+        vec![format!("{}: {} · {}", about.kind, about.place, about.scope).trim_end_matches([' ', '·']).to_owned()];
     for (one, lists) in report.snapshot.informers.iter().zip(&report.lists) {
         lines.push(String::new());
         lines.extend(informer(one, lists));
+    }
+    if let Some(process) = &report.snapshot.process {
+        lines.extend(text::process(process).into_iter().map(|(term, words)| format!("  {term:10} {words}")));
+        lines.push(format!("  listeners  {}", text::go_listeners(process)));
+        for handler in &process.handlers {
+            let busy =
+                handler.busy.map_or_else(|| "at work".to_owned(), |share| format!("{} busy", text::percent(share)));
+            let waits = handler.waits_on.as_ref().map(|what| format!(", waiting on {what}")).unwrap_or_default();
+            lines.push(format!("  handler    {}: {busy}{waits}", handler.function));
+        }
     }
     lines.extend((!report.snapshot.controllers.is_empty()).then(String::new));
     lines.extend(report.snapshot.controllers.iter().map(controller));

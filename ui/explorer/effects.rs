@@ -32,7 +32,7 @@ pub enum Message {
     Tick,
     Suspend,
     Drawn(Layout),
-    Snapshot(Result<Snapshot, String>),
+    Snapshot(Result<Box<Snapshot>, String>),
     Page(PaneId, u64, Result<Page, String>),
     Text(Document, Result<String, String>),
     Done(Result<Box<Done>, String>),
@@ -135,7 +135,7 @@ impl Runner {
 async fn perform(session: &Session, effect: Effect) -> Message {
     let source = &session.source;
     match effect {
-        Effect::Snapshot => Message::Snapshot(source.snapshot().await.map_err(|error| error.to_string())),
+        Effect::Snapshot => Message::Snapshot(source.snapshot().await.map(Box::new).map_err(|error| error.to_string())),
         Effect::Fetch(pane, serial, query) => {
             Message::Page(pane, serial, source.page(query).await.map_err(|e| e.to_string()))
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kinformer::inspect::{Cell, ControllerStats, Finding, Flow, IndexStats, ListenerStats, Row, Tone};
+use kinformer::inspect::{Cell, ControllerStats, Finding, Flow, GoHandler, IndexStats, ListenerStats, Row, Tone};
 
 use super::app::App;
 use super::pane::PaneId;
@@ -15,6 +15,24 @@ pub fn of(app: &App, id: PaneId) -> Option<(&'static [&'static str], Vec<Row>)> 
         PaneId::Indexes => {
             let rows = informer.iter().flat_map(|of| of.store.indexes.iter().map(|one| index(one, of.store.objects)));
             (&["INDEX", "BUCKETS", "COVERS"], rows.collect())
+        }
+        PaneId::Listeners if app.snapshot.process.is_some() => {
+            let handlers = app.snapshot.process.iter().flat_map(|process| &process.handlers);
+            let row = |one: &GoHandler| {
+                let name = Cell::Text(text::unqualified(&one.function).to_owned());
+                let waits = one.waits_on.clone().map_or_else(|| quiet("nothing: running"), Cell::Text);
+                Row::new(
+                    &one.function,
+                    vec![
+                        name,
+                        one.busy.map_or_else(|| quiet("?"), Cell::Share),
+                        waits,
+                        quiet("unknown"),
+                        Cell::Bar(one.busy.unwrap_or(0.0)),
+                    ],
+                )
+            };
+            (&["HANDLER", "BUSY", "WAITS ON", "BACKLOG", ""], handlers.map(row).collect())
         }
         PaneId::Listeners => (
             &["LISTENER", "BACKLOG", "TREND", "OLDEST", "IN", "OUT", "P50", "P99", "STATE", "POLICY", "PANICS"],

@@ -30,7 +30,7 @@ impl App {
             Message::Snapshot(answer) => {
                 self.awaited -= 1;
                 if !self.frozen {
-                    self.outage = answer.map(|snapshot| self.take_snapshot(snapshot)).err();
+                    self.outage = answer.map(|snapshot| self.take_snapshot(*snapshot)).err();
                     self.changed = true;
                 }
             }
@@ -71,6 +71,11 @@ impl App {
 
     fn take_snapshot(&mut self, snapshot: Snapshot) {
         let position = self.snapshot.informers.iter().position(|informer| informer.name == self.selected);
+        if self.snapshot.now.is_zero()
+            && let Some(process) = &snapshot.process
+        {
+            self.go(if process.no_metrics.is_some() { View::Listeners } else { View::Controllers });
+        }
         self.snapshot = snapshot;
         if self.informer().is_none() {
             let informers = &self.snapshot.informers;

@@ -31,7 +31,10 @@ fn liveness(app: &App) -> (Role, String) {
         () if stale > 0 => (Role::Bad, some(stale, "stale")),
         () if failing > 0 => (Role::Bad, some(failing, "failing")),
         () if informers.iter().any(|one| !one.synced) => (Role::Warning, "syncing".to_owned()),
-        () if informers.is_empty() => (Role::Muted, "idle".to_owned()),
+        () if app.snapshot.process.as_ref().is_some_and(|process| process.saved) => {
+            (Role::Notice, "saved file".to_owned())
+        }
+        () if informers.is_empty() && app.about.kind != "attached" => (Role::Muted, "idle".to_owned()),
         () if app.about.length.is_some() => (Role::Good, "recorded".to_owned()),
         () if app.about.recorder.is_some() => (Role::Good, "live, recording".to_owned()),
         () => (Role::Good, "live".to_owned()),
@@ -143,6 +146,11 @@ impl Canvas<'_> {
             let is_of_use = match binding.action {
                 Action::Filter => reading || app.visible().iter().any(|id| id.filters()),
                 Action::Open | Action::Quit => !reading,
+                Action::Labels | Action::Type => {
+                    app.informer().is_some() && (app.snapshot.takes_commands || binding.action == Action::Type)
+                }
+                Action::Sort | Action::History | Action::Run("memory") => app.informer().is_some(),
+                _ if matches!(binding.place, keys::Place::In(_)) => app.snapshot.takes_commands,
                 _ => true,
             };
             is_of_use

@@ -8,7 +8,7 @@ use super::canvas::{Canvas, Line, line_width, rows, spans};
 use super::stages::{fact, facts};
 use crate::explorer::pane::PaneId;
 use crate::explorer::rows::controller_name;
-use crate::text::{count, plural, time};
+use crate::text::{self, count, plural, time};
 use crate::theme::Role;
 
 impl Canvas<'_> {
@@ -17,18 +17,43 @@ impl Canvas<'_> {
         let (snapshot, controller) = (&self.app.snapshot, self.app.controller());
         let runs_it = |manager: &&ManagerStats| controller.is_none_or(|one| manager.enabled.contains(&one.name));
         let manager = snapshot.managers.iter().find(runs_it);
-        let top = manager.map(|manager| self.timeline(manager, area.width.saturating_sub(4))).unwrap_or_default();
-        let details = controller.map(|one| details(one, area.width.saturating_sub(4))).unwrap_or_default();
+        let room = area.width.saturating_sub(4);
+        let mut top = manager.map(|manager| self.timeline(manager, room)).unwrap_or_default();
+        top.extend(
+            snapshot
+                .process
+                .iter()
+                .flat_map(text::process)
+                .flat_map(|(term, words)| facts(term, Role::Text, &words, room)),
+        );
+        let is_go = snapshot.process.is_some();
+        let details = controller.map(|one| details(one, room)).unwrap_or_default();
         let framed = |lines: &[Line]| Length(if lines.is_empty() { 0 } else { lines.len() as u16 + 2 });
         let height = (snapshot.controllers.len() as u16 + 3).min(area.height * 2 / 5).max(4);
-        let (list, keys) = if controller.is_some() { (Length(height), Fill(1)) } else { (Fill(1), Length(0)) };
+        let (list, keys) =
+            if controller.is_some() && !is_go { (Length(height), Fill(1)) } else { (Fill(1), Length(0)) };
         let [phases, list, detail, keys] = rows(area, [framed(&top), list, framed(&details), keys]);
 
-        let inner = self.frame(phases, spans![Strong: "Manager"], manager.map(leadership).unwrap_or_default(), false);
+        let inner = self.frame(
+            phases,
+            spans![Strong: if is_go { "Program" } else { "Manager" }],
+            manager.map(leadership).unwrap_or_default(),
+            false,
+        );
         self.lines(inner, top);
-        self.table(list, PaneId::Controllers, spans![Strong: "Controllers"], NONE);
+        self.table(
+            list,
+            PaneId::Controllers,
+            spans![Strong: "Controllers"],
+            if self.app.about.kind == "attached" { "The program shows no controller." } else { NONE },
+        );
         let Some(controller) = controller else { return };
-        let inner = self.frame(detail, spans![Strong: controller_name(controller)], Vec::new(), false);
+        let inner = self.frame(
+            detail,
+            spans![Strong: controller_name(controller)],
+            if is_go { spans![Muted: "? is what Go does not expose"] } else { Vec::new() },
+            false,
+        );
         self.lines(inner, details);
         self.table(keys, PaneId::Work, spans![Strong: "Workqueue"], "No key is waiting, in work or in backoff.");
     }

@@ -4,6 +4,7 @@ mod canvas;
 mod chrome;
 mod controllers;
 mod diagnosis;
+mod go;
 mod overlay;
 mod pipeline;
 mod sidebar;
@@ -74,10 +75,18 @@ impl Canvas<'_> {
             View::Controllers => return self.controllers(area),
             _ => {}
         }
+        if let Some(process) = &self.app.snapshot.process {
+            return self.go_program(area, process);
+        }
         let Some(informer) = self.app.informer() else {
             let inner = self.frame(area, Vec::new(), Vec::new(), false);
             let starting = self.app.snapshot.now.is_zero();
-            return self.empty(inner, if starting { "Starting…" } else { "No type is being watched. Try :watch pods" });
+            let none = if self.app.about.kind == "attached" {
+                "The program has no informer yet. Controllers (7) shows its manager's phase."
+            } else {
+                "No type is being watched. Try :watch pods"
+            };
+            return self.empty(inner, if starting { "Starting…" } else { none });
         };
         let sidebar = match self.app.view {
             _ if area.width >= WIDE => 30,
