@@ -5,6 +5,7 @@ mod attach_go;
 mod cases;
 mod cli;
 mod cluster;
+mod config;
 mod controller;
 mod diagnosis;
 mod explorer;

@@ -46,6 +46,10 @@ pub enum Mode {
     Dump(Dump),
     /// Look at a running controller, in Rust or Go, or at its saved metrics or goroutines
     Attach(Attach),
+    /// Take a short lesson on the pipeline, with no cluster
+    Learn(Learn),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -61,6 +65,16 @@ pub struct Attach {
     pub target: String,
     #[command(flatten)]
     pub reach: Reach,
+}
+
+#[derive(Args)]
+pub struct Learn {
+    /// Its name or number [default: the first]
+    #[arg(value_parser = crate::learn::find)]
+    pub lesson: Option<usize>,
+    /// Name the lessons
+    #[arg(long)]
+    pub list: bool,
 }
 
 /// How a target is reached.
@@ -189,7 +203,13 @@ pub struct Flags {
     #[arg(long, global = true, value_name = "MODEL", help_heading = "Models")]
     pub controller: Vec<ControllerModel>,
 
-    /// A built-in theme, or a theme file
+    /// The config file [default: kinformer/config.yaml in ~/.config or XDG_CONFIG_HOME]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Other")]
+    pub config: Option<PathBuf>,
+    /// Draw with ASCII alone
+    #[arg(long, global = true, help_heading = "Other")]
+    pub ascii: bool,
+    /// default, dark, light, high-contrast, monochrome, or a theme file
     #[arg(long, global = true, value_name = "NAME|FILE", help_heading = "Other")]
     pub theme: Option<String>,
     /// Cache and show the values of Secrets

@@ -1,9 +1,12 @@
 //! `kinformer-tui`: a terminal explorer of the informer pipeline. It uses only the library's public interface.
 
 mod cli;
+mod config;
 mod demo;
 mod dump;
 mod explorer;
+mod fallback;
+mod learn;
 mod log;
 mod origin;
 mod output;
@@ -18,9 +21,11 @@ mod yaml;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
 
 use cli::{Cli, Mode, Usage};
+use config::Config;
 use session::Session;
 use setup::Setup;
 
@@ -39,33 +44,52 @@ fn main() -> ExitCode {
     })
 }
 
-async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    let mode = cli.mode.unwrap_or(Mode::Explore(cli.explore));
-    if let Some(path) = &cli.flags.log_file {
-        log::to_file(path)?;
-    }
+fn print(lines: impl Iterator<Item = impl Into<String>>) -> Result<ExitCode> {
+    output::to_stdout(&lines.map(Into::into).collect::<Vec<_>>())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn run(cli: Cli) -> Result<ExitCode> {
+    let (mode, flags) = (cli.mode.unwrap_or(Mode::Explore(cli.explore)), &cli.flags);
+    flags.log_file.iter().try_for_each(|path| log::to_file(path))?;
+    let config = || Config::load(flags).map_err(Usage::from);
+    let setup = |types: &[String]| Setup::new(flags, types, config()?);
+    // Flags and files are checked before the terminal is touched.
+    let look = || {
+        let config = config()?;
+        let look = (config.theme(flags)?, flags.ascii || config.ascii);
+        terminal::require().map(|()| look)
+    };
     match mode {
-        Mode::Explore(types) => {
-            let setup = Setup::new(&cli.flags, &types.types)?.for_explorer();
-            let theme = theme::Theme::load(cli.flags.theme.as_deref()).map_err(Usage::from)?;
-            terminal::require()?;
-            explorer::run(Session::open(setup).await?, theme).await
+        Mode::Explore(options) => {
+            let (setup, look) = (setup(&options.types)?.for_explorer(), look()?);
+            explorer::run(Session::open(setup).await?, look).await
         }
-        Mode::Tail(options) => tail::run(Setup::new(&cli.flags, &options.types)?, options.output).await,
         Mode::Attach(options) => {
-            let theme = theme::Theme::load(cli.flags.theme.as_deref()).map_err(Usage::from)?;
-            terminal::require()?;
-            explorer::run(Session::attach(&options.target, &options.reach, &cli.flags).await?, theme).await
+            let look = look()?;
+            explorer::run(Session::attach(&options.target, &options.reach, flags).await?, look).await
         }
+        Mode::Learn(options) if options.list => print(learn::LESSONS.iter().map(|lesson| lesson.name)),
+        Mode::Learn(options) => {
+            let look = look()?;
+            explorer::run(learn::play(learn::Place::start_of(options.lesson.unwrap_or(0))).await?, look).await
+        }
+        Mode::Tail(options) => tail::run(setup(&options.types)?, options.output).await,
         Mode::Dump(options) => {
             let session = match &options.attach {
-                Some(target) => Session::attach(target, &options.reach, &cli.flags).await?,
+                Some(target) => Session::attach(target, &options.reach, flags).await?,
                 None if options.reach != cli::Reach::default() => {
                     return Err(Usage("the flags of a target need --attach TARGET".to_owned()).into());
                 }
-                None => Session::open(Setup::new(&cli.flags, &options.types)?).await?,
+                None => Session::open(setup(&options.types)?).await?,
             };
-            dump::run(session, options).await
+            dump::run(session, options, flags.ascii).await
+        }
+        Mode::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "kinformer-tui", &mut script);
+            // Our own text, in which a tab must stay a tab.
+            Ok(output::verbatim(&script).map(|_| ExitCode::SUCCESS)?)
         }
     }
 }

@@ -7,8 +7,12 @@ use crate::text::escape;
 /// Writes lines and flushes them. False means that nobody reads any more.
 pub fn to_stdout(lines: &[String]) -> io::Result<bool> {
     let text: String = lines.iter().flat_map(|line| [escape(line), "\n".into()]).collect();
+    verbatim(text.as_bytes())
+}
+
+pub fn verbatim(bytes: &[u8]) -> io::Result<bool> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
         written => written.map(|()| true),
     }

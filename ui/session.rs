@@ -11,6 +11,7 @@ use kinformer::{Factory, Informer, ResourceType};
 use tokio::runtime::Handle;
 
 use crate::cli::{Flags, Reach, Usage};
+use crate::learn::Classroom;
 use crate::origin::Origin;
 use crate::setup::Setup;
 use crate::time::{Speed, Time};
@@ -48,6 +49,7 @@ pub struct About {
     pub length: Option<Duration>,
     pub time: Option<Arc<Time>>,
     pub recorder: Option<Recorder>,
+    pub lesson: Option<Arc<Classroom>>,
 }
 
 pub enum Switch {
@@ -99,12 +101,30 @@ impl Session {
     pub async fn at(origin: Origin, mut about: About, setup: Setup) -> Result<Self> {
         let types = match origin {
             Origin::Recording(_) if setup.types.is_empty() => origin.types().await,
-            _ => join_all(setup.type_names().iter().map(|name| origin.resolve(name, false)))
-                .await
-                .into_iter()
-                .collect::<Result<Vec<_>>>()?
-                .concat(),
+            _ => {
+                let resolve = async |name: String| {
+                    let found = origin.resolve(&name, false).await;
+                    if setup.config.types.contains(&name) {
+                        found.with_context(|| setup.config.locate(&name))
+                    } else {
+                        found
+                    }
+                };
+                join_all(setup.type_names().into_iter().map(resolve))
+                    .await
+                    .into_iter()
+                    .collect::<Result<Vec<_>>>()?
+                    .concat()
+            }
         };
+        // One file serves many clusters, so a setting for a type that is not here is no reason to stop.
+        for name in setup.configured_types() {
+            if !types.iter().any(|resource| resource.is_named(name))
+                && let Err(error) = origin.resolve(name, false).await
+            {
+                about.warning.get_or_insert(format!("{}: {error}", setup.config.locate(name)));
+            }
+        }
         setup.check_types(&types)?;
         if let (Some(path), Origin::Server(server)) = (&setup.flags.record, &origin) {
             let recorder = Recorder::create(path, &about.place, server.clock.clone());
@@ -176,8 +196,11 @@ impl Session {
         Ok(informers.last().map(|informer| informer.name().to_owned()).unwrap_or_default())
     }
 
-    /// Starts the informers, and lets time run.
+    /// Starts the informers, and lets time run. A lesson does both when it is ready to.
     pub fn start(&self) {
+        if self.about.lesson.as_ref().is_some_and(|lesson| !lesson.place.is_free()) {
+            return;
+        }
         self.local.iter().for_each(|local| local.factory.start());
         self.about.time.iter().for_each(|time| time.set_paused(false));
     }
@@ -236,6 +259,7 @@ impl Session {
         let mut setup = local.setup.as_it_stands(&self.source.snapshot().await?);
         let (origin, about) = match to {
             _ if local.replay.is_some() => bail!("a replay has the scope that was recorded"),
+            _ if self.about.lesson.is_some() => bail!("a lesson has its own scope"),
             Switch::Namespace(name) => {
                 (setup.flags.all_namespaces, setup.flags.namespace) = (name.is_none(), name);
                 (local.origin.clone(), self.about.clone())

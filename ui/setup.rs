@@ -7,6 +7,7 @@ use kinformer::inspect::{Command, ControllerModel, Snapshot};
 use kinformer::{Options, ResourceType, Transform, WatchError};
 
 use crate::cli::{Flags, ForType, ListMode, Queue, Spec, Usage};
+use crate::config::Config;
 use crate::demo;
 
 const DEFAULT_TYPES: [&str; 4] = ["pods", "deployments", "services", "configmaps"];
@@ -20,18 +21,27 @@ pub struct Setup {
     /// The types that were asked for; none for the source's own.
     pub types: Vec<String>,
     pub explorer: bool,
+    pub config: Config,
     /// After a switch of namespace or context, what each type had. It takes the place of the flags.
     carried: Vec<(String, Vec<Command>)>,
     pub on_error: Arc<dyn Fn(&WatchError) + Send + Sync>,
 }
 
 impl Setup {
-    pub fn new(flags: &Flags, types: &[String]) -> Result<Self, Usage> {
+    pub fn new(flags: &Flags, types: &[String], mut config: Config) -> Result<Self, Usage> {
+        // Flags win over the file.
+        config.resync.retain(|_| flags.resync.iter().all(|period| period.resource.is_some()));
+        config
+            .handlers
+            .retain(|model| model.name().is_none() || flags.handler.iter().all(|other| other.name() != model.name()));
+        config.controllers.retain(|model| flags.controller.iter().all(|other| other.name() != model.name()));
+        let types = if types.is_empty() { &config.types } else { types };
         let types = types.iter().flat_map(|names| names.split(',')).filter(|name| !name.is_empty());
         let setup = Self {
             flags: flags.clone(),
             types: types.map(str::to_owned).collect(),
             explorer: false,
+            config,
             carried: Vec::new(),
             on_error: Arc::new(|error| tracing::warn!("{error}")),
         };
@@ -68,9 +78,23 @@ impl Setup {
         Ok(())
     }
 
+    /// The types that the config file has settings for.
+    pub fn configured_types(&self) -> Vec<&str> {
+        let Config { indexes, resync, handlers, controllers, .. } = &self.config;
+        let names = indexes
+            .iter()
+            .map(|index| index.resource.as_deref())
+            .chain(resync.iter().map(|period| period.resource.as_deref()));
+        names
+            .chain(handlers.iter().map(|model| model.resource()))
+            .chain(controllers.iter().map(|model| model.resource()))
+            .flatten()
+            .collect()
+    }
+
     /// A type's own period wins over one for all, and a later one over an earlier.
     pub fn resync(&self, resource: &ResourceType) -> Option<Duration> {
-        let periods = self.flags.resync.iter().filter(|period| period.applies_to(resource));
+        let periods = self.config.resync.iter().chain(&self.flags.resync).filter(|period| period.applies_to(resource));
         periods.max_by_key(|period| period.resource.is_some()).map(|period| period.value.0)
     }
 
@@ -117,19 +141,30 @@ impl Setup {
         if self.flags.demo {
             commands.extend(demo::commands(resource));
         }
-        for ForType { value: Spec(spec), .. } in self.flags.index.iter().filter(|index| index.applies_to(resource)) {
+        for ForType { value: Spec(spec), .. } in
+            self.config.indexes.iter().chain(&self.flags.index).filter(|index| index.applies_to(resource))
+        {
             let command = Command::AddIndex(spec.clone());
             if spec != "namespace" && !commands.contains(&command) {
                 commands.push(command);
             }
         }
-        let models =
-            self.flags.handler.iter().filter(|model| model.resource().is_none_or(|name| resource.is_named(name)));
+        let models = self
+            .config
+            .handlers
+            .iter()
+            .chain(&self.flags.handler)
+            .filter(|model| model.resource().is_none_or(|name| resource.is_named(name)));
         commands.extend(models.map(|model| Command::SetHandler(model.to_string())));
         // A controller has one primary type: the one that it names, or else the first.
         let is_for_it = |model: &&ControllerModel| model.resource().map_or(is_first, |name| resource.is_named(name));
         commands.extend(
-            self.flags.controller.iter().filter(is_for_it).map(|model| Command::SetController(model.to_string())),
+            self.config
+                .controllers
+                .iter()
+                .chain(&self.flags.controller)
+                .filter(is_for_it)
+                .map(|model| Command::SetController(model.to_string())),
         );
         commands
     }

@@ -10,9 +10,16 @@ use kinformer::inspect::Tone;
 use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
 
+use crate::fallback::Depth;
 use crate::yaml::{self, Checked};
 
-pub const BUILT_IN: [(&str, &str); 1] = [("default", include_str!("../themes/default.yaml"))];
+pub const BUILT_IN: [(&str, &str); 5] = [
+    ("default", include_str!("../themes/default.yaml")),
+    ("dark", include_str!("../themes/dark.yaml")),
+    ("light", include_str!("../themes/light.yaml")),
+    ("high-contrast", include_str!("../themes/high-contrast.yaml")),
+    ("monochrome", include_str!("../themes/monochrome.yaml")),
+];
 
 /// What a piece of the screen is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,7 +90,11 @@ const COLOURS: [&str; 16] = [
 ];
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Theme([Style; ROLES.len()]);
+pub struct Theme {
+    /// A built-in one's name, or a file's whole path.
+    pub name: String,
+    styles: [Style; ROLES.len()],
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -103,6 +114,24 @@ struct Look(Style);
 impl Theme {
     /// A built-in theme, or a file, which changes only the roles that it names.
     pub fn load(name: Option<&str>) -> Result<Self> {
+        Ok(Self::read(name)?.within(Depth::of_terminal()))
+    }
+
+    fn within(mut self, depth: Depth) -> Self {
+        let paper = self.style(Role::Text).bg.map(|colour| depth.nearest(colour));
+        for (role, style) in self.styles.iter_mut().enumerate() {
+            (style.fg, style.bg) =
+                (style.fg.map(|colour| depth.nearest(colour)), style.bg.map(|colour| depth.nearest(colour)));
+            // Two colours that have become one must not hide anything.
+            if role != Role::Text as usize && style.bg.is_some() && style.bg == paper {
+                *style = Style::new().add_modifier(Modifier::REVERSED);
+            }
+            style.fg = style.fg.filter(|ink| Some(*ink) != style.bg.or(paper));
+        }
+        self
+    }
+
+    fn read(name: Option<&str>) -> Result<Self> {
         let name = name.unwrap_or("default");
         let (file, built_in): (File, bool) = match BUILT_IN.iter().find(|(known, _)| *known == name) {
             Some((_, text)) => (yaml::parse(text, name)?, true),
@@ -111,17 +140,18 @@ impl Theme {
         };
         let mut theme = match file.base {
             _ if built_in => Self::default(),
-            base => Self::load(base.as_ref().map(|Checked(Base(name))| name.as_str()))?,
+            base => Self::read(base.as_ref().map(|Checked(Base(name))| name.as_str()))?,
         };
         file.roles
             .into_iter()
             .flatten()
-            .for_each(|(Checked(role), Checked(Look(style)))| theme.0[role as usize] = style);
+            .for_each(|(Checked(role), Checked(Look(style)))| theme.styles[role as usize] = style);
+        theme.name = if built_in { name.to_owned() } else { std::path::absolute(name)?.display().to_string() };
         Ok(theme)
     }
 
     pub fn style(&self, role: Role) -> Style {
-        self.0[role as usize]
+        self.styles[role as usize]
     }
 }
 
@@ -186,5 +216,35 @@ impl From<Tone> for Role {
             Tone::Bad => Self::Bad,
             _ => Self::Muted,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_built_in_theme_names_every_role_and_reads_at_every_depth() {
+        for (name, text) in BUILT_IN {
+            assert_eq!(yaml::parse::<File>(text, name).unwrap().roles.unwrap().len(), ROLES.len(), "{name}");
+            for depth in [Depth::Full, Depth::Indexed, Depth::Sixteen] {
+                let theme = Theme::read(Some(name)).unwrap().within(depth);
+                let look = |role| theme.style(Role::Text).patch(theme.style(role));
+                assert!(
+                    look(Role::Good) != look(Role::Bad) && look(Role::Selection) != look(Role::Text),
+                    "{name} {depth:?}"
+                );
+                assert!(depth == Depth::Full || !format!("{theme:?}").contains("Rgb"));
+            }
+        }
+    }
+
+    #[test]
+    fn a_file_changes_only_what_it_names() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "base: dark\nroles:\n  bad: italic 200 on blue\n").unwrap();
+        let (mine, mut expected) = (Theme::read(file.path().to_str()).unwrap(), Theme::read(Some("dark")).unwrap());
+        expected.styles[Role::Bad as usize] = Style::new().italic().fg(Color::Indexed(200)).bg(Color::Blue);
+        assert_eq!(mine.styles, expected.styles);
     }
 }

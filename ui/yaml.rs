@@ -18,6 +18,10 @@ pub fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
     parse(&text, &path.display().to_string())
 }
 
+pub fn write(value: &impl serde::Serialize) -> Result<String> {
+    Ok(serde_yaml::to_string(value)?)
+}
+
 /// Reads a file's text. An error names the file, the line, and the nearest valid name.
 pub fn parse<T: DeserializeOwned + Default>(text: &str, file: &str) -> Result<T> {
     #[derive(Deserialize)]

@@ -1,6 +1,7 @@
 //! The demo: a small simulated cluster that is always up to something.
 
 mod objects;
+pub mod sandbox;
 mod world;
 
 use anyhow::Result;

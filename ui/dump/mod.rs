@@ -38,12 +38,12 @@ struct Lists {
     memory: Rows,
 }
 
-pub async fn run(session: Session, options: Dump) -> Result<ExitCode> {
+pub async fn run(session: Session, options: Dump, ascii: bool) -> Result<ExitCode> {
     session.about.warning.iter().for_each(|warning| output::complain(warning));
-    session.runtime.clone().spawn(async move { report(&session, &options).await }).await?
+    session.runtime.clone().spawn(async move { report(&session, &options, ascii).await }).await?
 }
 
-async fn report(session: &Session, options: &Dump) -> Result<ExitCode> {
+async fn report(session: &Session, options: &Dump, ascii: bool) -> Result<ExitCode> {
     let source = &*session.source;
     tokio::select! {
         settled = settle(session, options) => settled?,
@@ -56,8 +56,13 @@ async fn report(session: &Session, options: &Dump) -> Result<ExitCode> {
         lists.push(read_lists(source, informer, options).await);
     }
     let report = Report { about: &session.about, snapshot, lists };
-    let lines =
-        if options.output == Output::Json { vec![json::render(&report).to_string()] } else { plain::render(&report) };
+    let lines = match options.output {
+        Output::Json => vec![json::render(&report).to_string()],
+        Output::Text if ascii => {
+            plain::render(&report).iter().map(|line| line.chars().map(crate::fallback::ascii).collect()).collect()
+        }
+        Output::Text => plain::render(&report),
+    };
     output::to_stdout(&lines).context("cannot write the output")?;
     recorded?;
     let Snapshot { informers, findings, .. } = &report.snapshot;

@@ -12,6 +12,7 @@ use super::keys::Action;
 use super::pane::{Pane, PaneId};
 use super::prompt::{Prompt, Purpose};
 use super::reader::{Reader, Syntax};
+use crate::learn::Stage;
 use crate::theme::Role;
 use crate::time::Speed;
 
@@ -58,6 +59,22 @@ impl App {
             Action::Line => self.shift(direction),
             Action::Page => self.shift(direction * height.max(1) as isize),
             Action::End => self.shift(direction * (isize::MAX / 4)),
+            Action::Advance => return self.advance(None),
+            Action::Answer => return self.advance(('a'..).nth(key)),
+            Action::Retreat => return self.retreat(),
+            Action::Explain => {
+                let (title, paragraphs) = super::explain::explain(self);
+                self.overlays.push(Overlay::Explanation(title, paragraphs));
+            }
+            Action::Theme => {
+                let next = neighbour(&crate::theme::BUILT_IN.map(|(name, _)| name), &&*self.theme.name, 1).to_owned();
+                return commands::run(self, &format!("theme {next}"));
+            }
+            Action::Pane if self.view == View::Pipeline => {
+                let stages =
+                    [None, Some(Stage::Reflector), Some(Stage::Queue), Some(Stage::Cache), Some(Stage::Listeners)];
+                self.stage = neighbour(&stages, &self.stage, direction);
+            }
             Action::Pane => self.focus = neighbour(self.view.panes(), &self.focus, direction),
             Action::Type => {
                 let names: Vec<String> = self.snapshot.informers.iter().map(|informer| informer.name.clone()).collect();

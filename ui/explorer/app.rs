@@ -39,6 +39,10 @@ impl View {
         Self::Activity,
     ];
 
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|view| view.title().eq_ignore_ascii_case(name))
+    }
+
     pub fn title(self) -> String {
         format!("{self:?}")
     }
@@ -66,6 +70,7 @@ pub enum Overlay {
     Labels,
     /// Where the cache's memory goes.
     Memory,
+    Explanation(&'static str, Vec<String>),
 }
 
 pub struct Notice {
@@ -77,6 +82,10 @@ pub struct Notice {
 pub struct App {
     pub about: About,
     pub theme: Theme,
+    pub ascii: bool,
+    /// The stage that is picked in the diagram, or in play in a lesson.
+    pub stage: Option<crate::learn::Stage>,
+    pub progress: super::lesson::Progress,
     pub snapshot: Snapshot,
     /// Why the snapshot is not current.
     pub outage: Option<String>,
@@ -106,10 +115,13 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(about: About, theme: Theme) -> Self {
+    pub fn new(about: About, (theme, ascii): (Theme, bool)) -> Self {
         Self {
             about,
             theme,
+            ascii,
+            stage: None,
+            progress: Default::default(),
             snapshot: Snapshot::default(),
             outage: None,
             view: View::Pipeline,
@@ -250,7 +262,7 @@ impl App {
 impl Overlay {
     pub fn pane(&self) -> Option<PaneId> {
         match self {
-            Self::Reader(_) => None,
+            Self::Reader(_) | Self::Explanation(..) => None,
             Self::Labels => Some(PaneId::Labels),
             Self::Memory => Some(PaneId::Memory),
         }

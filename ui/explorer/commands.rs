@@ -9,8 +9,10 @@ use super::effects::Effect;
 use super::pane::PaneId;
 use super::reader::{Reader, Syntax};
 use crate::cli::{self, ForType, Period, Spec};
+use crate::demo::sandbox;
 use crate::session::Switch;
 use crate::theme::{self, Role, Theme};
+use crate::{config, learn};
 
 pub struct Command {
     pub name: &'static str,
@@ -49,6 +51,9 @@ pub const ALL: &[Command] = &[
     command("ns", "NAME", "Switch to a namespace, or to all", namespaces, namespace),
     command("ctx", "NAME", "Switch to a context", |app| app.about.contexts.clone(), context),
     command("theme", "NAME|FILE", "Switch the theme", |_| theme::BUILT_IN.map(|(name, _)| name.to_owned()).to_vec(), theme),
+    command("save", "[FILE]", "Save the types, indexes, models and theme as a config", nothing, save),
+    command("sim", "ACTION", "Change the demo's server: create, delete, storm, drop…", |_| sandbox::ACTIONS.map(|(name, _)| name.to_owned()).to_vec(), simulate),
+    command("lesson", "NAME", "Go to another lesson", |_| learn::LESSONS.iter().map(|lesson| lesson.name.to_owned()).collect(), lesson),
     command("help", "", "Show the keys and commands", nothing, help),
     command("quit", "", "Quit", nothing, quit),
 ];
@@ -66,7 +71,7 @@ pub fn find(name: &str) -> Option<&'static Command> {
 /// Runs a line. A mistake is shown, and leaves everything running.
 pub fn run(app: &mut App, line: &str) -> Vec<Effect> {
     let (name, argument) = line.trim().split_once(' ').map_or((line.trim(), ""), |(name, rest)| (name, rest.trim()));
-    let view = View::ALL.into_iter().find(|view| view.title().eq_ignore_ascii_case(name));
+    let view = View::named(name);
     let outcome = match (find(name), view) {
         _ if name.is_empty() => Ok(Vec::new()),
         (Some(command), _) if argument.is_empty() && command.argument.starts_with(char::is_alphabetic) => {
@@ -252,8 +257,32 @@ fn context(app: &mut App, name: &str) -> Result<Vec<Effect>> {
 }
 
 fn theme(app: &mut App, name: &str) -> Result<Vec<Effect>> {
-    app.theme = Theme::load(Some(name))?;
+    app.theme = Theme::load(config::expand(name).to_str())?;
+    app.tell(Role::Muted, format!("theme {name}"));
     Ok(Vec::new())
+}
+
+fn save(app: &mut App, path: &str) -> Result<Vec<Effect>> {
+    if ["attached", "lesson"].contains(&app.about.kind) {
+        bail!("this set-up is not ours to save: it comes with the source");
+    }
+    let path = if path.is_empty() { config::usual_path().context("name the file")? } else { config::expand(path) };
+    Ok(save_to(app, path, false))
+}
+
+pub fn save_to(app: &App, path: std::path::PathBuf, replace: bool) -> Vec<Effect> {
+    vec![Effect::Save { path, replace, theme: app.theme.name.clone(), ascii: app.ascii }]
+}
+
+fn simulate(app: &mut App, line: &str) -> Result<Vec<Effect>> {
+    let selected = app.row(app.active()).and_then(|row| row.key.clone());
+    let resource = app.informer().context("no type is being watched; try :watch pods")?.scope.resource.to_string();
+    Ok(vec![Effect::Simulate { resource, selected, line: line.to_owned() }])
+}
+
+fn lesson(app: &mut App, name: &str) -> Result<Vec<Effect>> {
+    app.place().context("lessons start with: kinformer-tui learn")?;
+    Ok(vec![Effect::Lesson(learn::Place::start_of(learn::find(name).map_err(|problem| anyhow!(problem))?))])
 }
 
 fn help(app: &mut App, _: &str) -> Result<Vec<Effect>> {

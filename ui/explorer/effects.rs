@@ -1,6 +1,7 @@
 //! All of the explorer's I/O: effects go in, and messages come back.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crossterm::event::Event;
@@ -10,7 +11,10 @@ use tokio::task::{AbortHandle, JoinSet};
 use super::app::View;
 use super::pane::PaneId;
 use super::view::Layout;
+use crate::demo::sandbox;
+use crate::origin::{Origin, Server};
 use crate::session::{About, Session, Switch};
+use crate::{config, learn};
 
 pub enum Effect {
     Snapshot,
@@ -23,6 +27,19 @@ pub enum Effect {
     Unwatch(String),
     Switch(Switch),
     StepTime,
+    Lesson(learn::Place),
+    Trail,
+    Simulate {
+        resource: String,
+        selected: Option<String>,
+        line: String,
+    },
+    Save {
+        path: PathBuf,
+        replace: bool,
+        theme: String,
+        ascii: bool,
+    },
     /// Looks up the namespaces that these informers hold, to complete `:ns` with.
     Namespaces(Vec<String>),
 }
@@ -37,6 +54,7 @@ pub enum Message {
     Text(Document, Result<String, String>),
     Done(Result<Box<Done>, String>),
     Catalogue(Vec<String>),
+    Trail(learn::Trail),
     Namespaces(Vec<String>),
 }
 
@@ -50,6 +68,8 @@ pub struct Done {
     pub show: Option<(View, String)>,
     /// After a switch.
     pub about: Option<About>,
+    /// A file that was not saved, because it exists.
+    pub exists: Option<PathBuf>,
     session: Option<Session>,
 }
 
@@ -143,6 +163,10 @@ async fn perform(session: &Session, effect: Effect) -> Message {
             document.clone(),
             source.document(informer, document).await.map_err(|error| error.to_string()),
         ),
+        Effect::Trail => Message::Trail(match &session.about.lesson {
+            Some(classroom) => classroom.trail(session).await.unwrap_or_default(),
+            None => Vec::new(),
+        }),
         Effect::Namespaces(informers) => {
             let pages = informers
                 .into_iter()
@@ -185,9 +209,33 @@ async fn change(session: &Session, effect: Effect) -> anyhow::Result<Done> {
             done.text = format!("now on {} · {}{missing}", new.about.place, new.about.scope);
             (done.about, done.session) = (Some(new.about.clone()), Some(new));
         }
-        Effect::Snapshot | Effect::Fetch(..) | Effect::Read(..) | Effect::Namespaces(_) => {}
+        Effect::Snapshot | Effect::Fetch(..) | Effect::Read(..) | Effect::Namespaces(_) | Effect::Trail => {}
+        Effect::Lesson(place) => {
+            let new = learn::play(place).await?;
+            (done.about, done.session) = (Some(new.about.clone()), Some(new));
+        }
+        Effect::Simulate { resource, selected, line } => {
+            let Some(Origin::Server(Server { simulator: Some(server), .. })) =
+                session.local().ok().map(|local| &local.origin)
+            else {
+                anyhow::bail!("only the demo and the lessons can be changed; the explorer never writes to a cluster");
+            };
+            done.text = sandbox::act(server, &resource, selected.as_deref(), &line)?;
+            // Where time stands still, the change gets a moment to arrive.
+            if let Some(time) = session.about.time.as_ref().filter(|time| time.pace().1) {
+                time.step(std::time::Duration::from_millis(1)).await;
+            }
+        }
+        Effect::Save { path, replace, theme, ascii } => {
+            match config::save(&path, &config::describe(&session.source.snapshot().await?, &theme, ascii)?, replace)? {
+                true => done.text = format!("saved {}", path.display()),
+                false => done.exists = Some(path),
+            }
+        }
     }
-    done.snapshot = done.session.as_ref().unwrap_or(session).source.snapshot().await?;
+    let Session { source, runtime, .. } = done.session.as_ref().unwrap_or(session);
+    let source = source.clone();
+    done.snapshot = runtime.spawn(async move { source.snapshot().await }).await??;
     tracing::info!("{}", done.text);
     Ok(done)
 }

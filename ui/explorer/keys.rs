@@ -36,6 +36,11 @@ pub enum Action {
     Retune,
     RemoveHandler,
     ResyncNow,
+    Explain,
+    Theme,
+    Advance,
+    Retreat,
+    Answer,
     History,
     PauseTime,
     Speed,
@@ -55,6 +60,10 @@ pub enum Place {
     Reader,
     /// Where time is virtual.
     Timed,
+    Simulated,
+    Lesson,
+    Question,
+    FreePlay,
 }
 
 pub struct Binding {
@@ -71,11 +80,17 @@ const fn bind(place: Place, keys: &'static str, action: Action, hint: &'static s
     Binding { place, keys, action, hint, help }
 }
 
-use Place::{Everywhere, In, Reader, Timed, Views};
+use Place::{Everywhere, FreePlay, In, Lesson, Question, Reader, Simulated, Timed, Views};
 
 /// The first binding that applies wins, and hints are shown in this order.
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = &[
+    bind(Question, "a b c", Action::Answer, "b c answer", "Answer the question"),
+    bind(Lesson, "enter", Action::Advance, "next", "Go to the next step"),
+    bind(FreePlay, "n", Action::Advance, "next lesson", "After free play, go to the next lesson"),
+    bind(FreePlay, "backspace", Action::Retreat, "back", "Leave free play"),
+    bind(Lesson, "backspace", Action::Retreat, "back", "Go back a step"),
+    bind(Lesson, "L", Action::Ask("lesson "), "lessons", "Pick another lesson"),
     bind(In(View::Cache), "s", Action::Sort, "sort", "Sort by the next column"),
     bind(In(View::Cache), "S", Action::Reverse, "", "Reverse the order"),
     bind(In(View::Cache), "m", Action::Run("memory"), "memory", "Show where the cache's memory goes"),
@@ -100,6 +115,8 @@ pub const BINDINGS: &[Binding] = &[
     bind(Reader, "n N", Action::Match, "next match", "Go to the next or previous match"),
     bind(Reader, "l h right left", Action::Sideways, "", "Scroll right or left"),
     bind(Reader, "esc q", Action::Close, "close", "Close the text"),
+    bind(Everywhere, "e", Action::Explain, "explain", "Explain the selected stage or table"),
+    bind(Simulated, "x", Action::Ask("sim "), "sandbox", "Change the simulated server"),
     bind(Views, "i", Action::Labels, "index", "Pick a label key to index"),
     bind(Everywhere, "/", Action::Filter, "filter", "Filter rows (fuzzy, or -l SELECTOR), or search a text"),
     bind(Everywhere, ":", Action::Command, "command", "Enter a command"),
@@ -112,8 +129,9 @@ pub const BINDINGS: &[Binding] = &[
     bind(Everywhere, "j k down up", Action::Line, "", "Move down or up"),
     bind(Everywhere, "pagedown pageup ctrl-f ctrl-b ctrl-d ctrl-u", Action::Page, "", "Move by a page"),
     bind(Everywhere, "G g end home", Action::End, "", "Go to the end or the start"),
-    bind(Views, "l h right left", Action::Pane, "", "Go to the next or previous table"),
+    bind(Views, "l h right left", Action::Pane, "", "Go to the next or previous table, or stage"),
     bind(Everywhere, "esc", Action::Back, "", "Clear the filter, or go back"),
+    bind(Everywhere, "T", Action::Theme, "", "Switch to the next theme"),
     bind(Everywhere, "?", Action::Help, "", "Show the keys and commands"),
     bind(Everywhere, "ctrl-z", Action::Suspend, "", "Suspend; fg comes back"),
     bind(Everywhere, "q ctrl-c", Action::Quit, "quit", "Quit"),
@@ -124,6 +142,11 @@ impl Place {
         match self {
             Everywhere => true,
             Timed => app.about.time.is_some(),
+            Simulated => app.overlays.is_empty() && ["demo", "lesson"].contains(&app.about.kind),
+            Lesson | FreePlay => {
+                app.overlays.is_empty() && app.place().is_some_and(|place| place.is_free() == (self == FreePlay))
+            }
+            Question => app.overlays.is_empty() && app.question().is_some(),
             Views => app.overlays.is_empty(),
             In(view) => app.overlays.is_empty() && app.view == view,
             Reader => matches!(app.overlays.last(), Some(Overlay::Reader(_))),
@@ -136,6 +159,8 @@ impl Place {
             In(view) => view.title(),
             Reader => "In a text".to_owned(),
             Timed => "Demo and replay".to_owned(),
+            Simulated => "Demo".to_owned(),
+            Lesson | Question | FreePlay => "Lesson".to_owned(),
         }
     }
 }

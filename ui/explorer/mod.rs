@@ -5,7 +5,9 @@ mod actions;
 mod app;
 mod commands;
 mod effects;
+mod explain;
 mod keys;
+mod lesson;
 mod pane;
 mod prompt;
 mod reader;
@@ -36,8 +38,10 @@ const KEY_PATIENCE: Duration = Duration::from_millis(300);
 /// The longest that a frame waits for the answers that are on their way, so that one change is drawn once.
 const FRAME_PATIENCE: Duration = Duration::from_millis(15);
 
-pub async fn run(session: Session, theme: Theme) -> Result<ExitCode> {
-    let mut app = App::new(session.about.clone(), theme);
+pub async fn run(session: Session, look: (Theme, bool)) -> Result<ExitCode> {
+    // The theme sees to NO_COLOR. crossterm's own way would drop bold and reverse too.
+    crossterm::style::force_color_output(true);
+    let mut app = App::new(session.about.clone(), look);
     session.about.warning.iter().for_each(|warning| app.tell(crate::theme::Role::Bad, warning));
     let mut runner = Runner::new(session);
     let (mut told_to_end, mut told_to_suspend) =

@@ -18,6 +18,8 @@ const LONGEST: usize = 4096;
 pub enum Purpose {
     Command,
     Filter,
+    /// Whether to replace the file whose path is the input.
+    Replace,
 }
 
 pub struct Prompt {
@@ -48,7 +50,11 @@ impl Prompt {
         let (typed, all): (&str, Vec<Completion>) = match line.split_once(' ') {
             Some((name, typed)) => {
                 let offers = commands::find(name).map(|command| (command.offers)(app)).unwrap_or_default();
-                let completion = |label: String| Completion { line: format!("{name} {label}"), label, note: "" };
+                let completion = |label: String| {
+                    let action =
+                        crate::demo::sandbox::ACTIONS.iter().find(|(action, _)| name == "sim" && *action == label);
+                    Completion { line: format!("{name} {label}"), note: action.map_or("", |(_, help)| help), label }
+                };
                 (typed.trim_start(), offers.into_iter().map(completion).collect())
             }
             None => {
@@ -72,7 +78,7 @@ impl Prompt {
 
 impl App {
     pub(super) fn paste(&mut self, text: &str) {
-        if let Some(prompt) = &mut self.prompt {
+        if let Some(prompt) = self.prompt.as_mut().filter(|prompt| prompt.purpose != Purpose::Replace) {
             let typed = text.trim().chars().take(LONGEST).map(|c| if c.is_control() { ' ' } else { c });
             typed.for_each(|c| _ = prompt.input.handle(InputRequest::InsertChar(c)));
         }
@@ -84,6 +90,11 @@ impl App {
         let picking = matches!(self.overlays.last(), Some(Overlay::Labels)) && prompt.purpose == Purpose::Filter;
         let direction = if matches!(name.as_str(), "up" | "ctrl-p" | "shift-tab") { -1 } else { 1 };
         match (name.as_str(), prompt.purpose) {
+            ("y" | "Y", Purpose::Replace) => return commands::save_to(self, prompt.input.value().into(), true),
+            (_, Purpose::Replace) => {
+                self.tell(crate::theme::Role::Muted, "not saved");
+                return Vec::new();
+            }
             ("esc" | "ctrl-c", purpose) => {
                 if picking {
                     self.overlays.pop();

@@ -22,7 +22,7 @@ struct Screen {
 impl Screen {
     /// The demo, six seconds in: the first storm is on.
     async fn demo(width: u16, height: u16) -> Self {
-        let setup = Setup::new(&Cli::parse_from(["", "--demo"]).flags, &[]).unwrap().for_explorer();
+        let setup = Setup::new(&Cli::parse_from(["", "--demo"]).flags, &[], Default::default()).unwrap().for_explorer();
         fastrand::seed(1);
         let clock = Clock::starting_at(UNIX_EPOCH + Duration::from_secs(1_798_200_000));
         let (origin, about) = crate::origin::Origin::demo(clock).await.unwrap();
@@ -33,7 +33,7 @@ impl Screen {
     }
 
     fn on(session: Session, width: u16, height: u16) -> Self {
-        let app = App::new(session.about.clone(), Theme::load(None).unwrap());
+        let app = App::new(session.about.clone(), (Theme::load(None).unwrap(), false));
         Self { app, runner: Runner::new(session), terminal: Terminal::new(TestBackend::new(width, height)).unwrap() }
     }
 
@@ -63,6 +63,7 @@ impl Screen {
             let code = match key {
                 '\r' => KeyCode::Enter,
                 '\t' => KeyCode::Tab,
+                '\x7f' => KeyCode::Backspace,
                 '\x1b' => KeyCode::Esc,
                 key => KeyCode::Char(key),
             };
@@ -88,7 +89,13 @@ async fn every_view() {
 #[tokio::test(start_paused = true)]
 async fn overlays() {
     let mut screen = Screen::demo(80, 24).await;
-    for (name, keys) in [("labels", "2i"), ("yaml", "\x1b/redis\ry/image\r"), ("help", "q?"), ("completions", "q:un")] {
+    for (name, keys) in [
+        ("labels", "2i"),
+        ("yaml", "\x1b/redis\ry/image\r"),
+        ("help", "q?"),
+        ("explanation", "q1lle"),
+        ("completions", " :un"),
+    ] {
         insta::assert_snapshot!(name, screen.keys(keys).await);
     }
 }
@@ -145,6 +152,53 @@ async fn sorting_and_the_mouse() {
         })))
         .await;
     assert_eq!(screen.app.selected, "deployments");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_sandbox_and_ascii() {
+    let mut screen = Screen::demo(100, 30).await;
+    for (keys, shown) in [
+        (":widgets\r2xcreate\r", "mine-1"),
+        ("/mine\rxchange\r1", "metadata.labels"),
+        ("xdelete\r", "delete  shop/mine-1"),
+        ("xexpire\r", "relist"),
+        ("xstorm 50\r9", "storm "),
+    ] {
+        screen.keys(keys).await;
+        screen.wait(1500).await;
+        let text = screen.keys("").await;
+        assert!(text.contains(shown), "no {shown} in\n{text}");
+    }
+    screen.app.ascii = true;
+    for view in 1..=9 {
+        let text = screen.keys(&view.to_string()).await;
+        assert!(text.is_ascii() && text.matches('?').count() <= 2, "{text}");
+    }
+}
+
+#[tokio::test]
+async fn every_lesson_fits_and_a_step_back_shows_the_same_again() {
+    let mut screen = Screen::on(crate::learn::play(crate::learn::Place::start_of(0)).await.unwrap(), 80, 24);
+    screen.handle(Message::Tick).await;
+    for lesson in crate::learn::LESSONS.iter() {
+        for (at, step) in lesson.steps.iter().enumerate() {
+            let text = screen.keys("").await;
+            assert!(
+                text.contains(&format!("Step {} of", at + 1)) && text.contains(step.say.rsplit(' ').next().unwrap()),
+                "{text}"
+            );
+            assert_eq!(text.contains("Right: "), step.ask.is_some(), "{text}");
+            assert!(step.view.starts_with(&screen.app.view.title().to_lowercase()));
+            let answer = lesson.steps.get(at + 1).and_then(|next| next.ask.as_ref()).map(|ask| ask.right.to_string());
+            screen.keys(&format!("\r{}", answer.unwrap_or_default())).await;
+        }
+        assert!(screen.keys("").await.contains("Free play"));
+        screen.keys("n").await;
+    }
+    let second = screen.keys("\r").await;
+    assert!(screen.keys("\ra").await.contains("No: Not found"));
+    insta::assert_snapshot!("lesson", screen.keys("\x7f").await);
+    assert_eq!(screen.keys("").await, second);
 }
 
 /// Run with `INSTA_UPDATE=always` to write the tables into the page.

@@ -9,6 +9,7 @@ use super::app::{App, Overlay, View};
 use super::effects::{Done, Effect, Message};
 use super::keys;
 use super::pane::Pane;
+use super::prompt::{Prompt, Purpose};
 use super::rows;
 use super::view::Target;
 use crate::theme::Role;
@@ -18,6 +19,7 @@ impl App {
         let mut effects = Vec::new();
         self.changed |=
             !matches!(message, Message::Tick | Message::Page(..) | Message::Text(..) | Message::Snapshot(_));
+        let is_news = matches!(message, Message::Snapshot(_) | Message::Done(_));
         match message {
             Message::Input(event) => effects = self.input(event),
             Message::Tick => {
@@ -53,9 +55,11 @@ impl App {
                     Err(error) => self.tell(Role::Bad, error),
                 }
             }
+            Message::Trail(trail) => (self.progress.trail, self.awaited) = (trail, self.awaited - 1),
             Message::Catalogue(types) => self.catalogue = types,
             Message::Namespaces(names) => self.namespaces.extend(names),
         }
+        effects.extend((is_news && self.place().is_some()).then_some(Effect::Trail));
         effects.extend(self.refresh());
         self.awaited += effects.iter().filter(|effect| effect.is_awaited()).count();
         effects
@@ -71,16 +75,18 @@ impl App {
 
     fn take_snapshot(&mut self, snapshot: Snapshot) {
         let position = self.snapshot.informers.iter().position(|informer| informer.name == self.selected);
-        if self.snapshot.now.is_zero()
-            && let Some(process) = &snapshot.process
-        {
-            self.go(if process.no_metrics.is_some() { View::Listeners } else { View::Controllers });
-        }
-        self.snapshot = snapshot;
+        let is_first = std::mem::replace(&mut self.snapshot, snapshot).date.is_zero();
         if self.informer().is_none() {
             let informers = &self.snapshot.informers;
             let near = informers.get(position.unwrap_or(0)).or(informers.last());
             self.selected = near.map(|informer| informer.name.clone()).unwrap_or_default();
+        }
+        match &self.snapshot.process {
+            Some(process) if is_first => {
+                self.go(if process.no_metrics.is_some() { View::Listeners } else { View::Controllers })
+            }
+            None if is_first && self.place().is_some() => self.enter_step(),
+            _ => {}
         }
         self.panes.values_mut().for_each(|pane| pane.due = true);
         self.reader_mut().into_iter().for_each(|reader| reader.due |= reader.follows);
@@ -89,6 +95,8 @@ impl App {
     fn done(&mut self, done: Done) {
         if let Some(about) = done.about {
             self.about = about;
+            // A lesson's step starts as the program does.
+            self.snapshot.date = std::time::Duration::ZERO;
             self.panes.values_mut().for_each(|pane| *pane = Pane::default());
             self.overlays.clear();
         }
@@ -96,6 +104,9 @@ impl App {
         self.take_snapshot(done.snapshot);
         if !done.text.is_empty() {
             self.tell(Role::Good, done.text);
+        }
+        if let Some(path) = done.exists {
+            self.prompt = Some(Prompt::new(Purpose::Replace, &path.display().to_string()));
         }
         if let Some((view, row)) = done.show {
             self.reveal(view, row);
@@ -139,6 +150,11 @@ impl App {
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
                 self.notice = None;
+                if self.overlays.pop_if(|top| matches!(top, Overlay::Explanation(..))).is_some()
+                    && keys::name(&key) != "ctrl-c"
+                {
+                    return Vec::new();
+                }
                 match self.prompt.take() {
                     Some(prompt) => return self.type_key(prompt, key),
                     None => {

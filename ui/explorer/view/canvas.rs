@@ -100,6 +100,8 @@ impl Canvas<'_> {
 
     /// Draws a box with a title and a note, and returns the room inside, less a margin at the sides.
     pub fn frame(&mut self, area: Rect, title: Line, note: Line, focused: bool) -> Rect {
+        // One row would be a lid with no box.
+        let area = if area.height < 2 { Rect { height: 0, ..area } } else { area };
         let style = self.style(if focused { Role::Focus } else { Role::Border });
         Block::bordered().border_type(BorderType::Rounded).border_style(style).render(area, self.buffer);
         let padded =

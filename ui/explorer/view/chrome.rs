@@ -43,6 +43,7 @@ fn liveness(app: &App) -> (Role, String) {
 
 /// Where virtual time stands, unless it just runs along.
 fn time_state(app: &App) -> Option<String> {
+    app.place().is_none_or(|place| place.is_free()).then_some(())?;
     let ((speed, paused), now) = (app.about.time.as_ref()?.pace(), app.snapshot.now);
     let pace = if paused { "PAUSED".to_owned() } else { speed.to_string() };
     match app.about.length {
@@ -119,9 +120,16 @@ impl Canvas<'_> {
             self.hints(area);
             return None;
         };
+        if prompt.purpose == Purpose::Replace {
+            let rest =
+                self.right(area, spans![Warning: " exists. Replace it? ", Accent: "y", Muted: " or ", Accent: "n "]);
+            self.line(rest, spans![Text: " ", Strong: prompt.input.value()]);
+            return None;
+        }
         self.completions(area, prompt);
         let help = match (prompt.purpose, self.app.overlays.last()) {
             _ if prompt.input.value().len() > 20 => "",
+            (Purpose::Replace, _) => "",
             (Purpose::Command, _) => "tab complete  enter run  esc cancel ",
             (_, Some(Overlay::Labels)) => "type to filter  up down pick  enter index  esc cancel ",
             (_, Some(Overlay::Reader(_))) => "enter keep  esc clear ",

@@ -5,6 +5,7 @@ mod chrome;
 mod controllers;
 mod diagnosis;
 mod go;
+mod lesson;
 mod overlay;
 mod pipeline;
 mod sidebar;
@@ -57,10 +58,16 @@ pub fn draw(app: &App, frame: &mut Frame<'_>) -> Layout {
         rows(area, [length(1), length(1), Constraint::Fill(1), length(status.len() as u16), length(1)]);
     canvas.header(header);
     canvas.tabs(tabs);
-    canvas.body(body);
+    let view = app.place().map_or(body, |place| canvas.lesson(body, place));
+    canvas.body(view);
     canvas.overlays(body);
     canvas.lines(status_area, status);
     let cursor = canvas.footer(footer);
+    if app.ascii {
+        for cell in canvas.buffer.content.iter_mut().filter(|cell| !cell.symbol().is_ascii()) {
+            cell.set_char(cell.symbol().chars().next().map_or(' ', crate::fallback::ascii));
+        }
+    }
     let layout = canvas.layout;
     if let Some(position) = cursor {
         frame.set_cursor_position(position);
@@ -89,6 +96,7 @@ impl Canvas<'_> {
             return self.empty(inner, if starting { "Starting…" } else { none });
         };
         let sidebar = match self.app.view {
+            _ if self.app.place().is_some() && self.app.snapshot.informers.len() == 1 && area.width < 100 => 0,
             _ if area.width >= WIDE => 30,
             View::Pipeline if area.width >= 76 => 24,
             _ => 0,

@@ -2,7 +2,7 @@
 
 use ratatui::layout::{Constraint, Rect};
 
-use super::canvas::{Canvas, Line, spans};
+use super::canvas::{Canvas, Line, spans, wrapped};
 use crate::explorer::app::Overlay;
 use crate::explorer::pane::PaneId;
 use crate::explorer::reader::{Reader, Syntax};
@@ -28,6 +28,18 @@ impl Canvas<'_> {
                     spans![Strong: self.app.selected, Text: " · where the memory goes"],
                     "",
                 );
+            }
+            Some(Overlay::Explanation(title, paragraphs)) => {
+                let room = area.width.min(76);
+                let lines = paragraphs
+                    .iter()
+                    .map(|text| wrapped(Role::Text, text, room - 4))
+                    .collect::<Vec<_>>()
+                    .join(&Vec::new());
+                let area = area.centered(Constraint::Length(room), Constraint::Max(lines.len() as u16 + 2));
+                self.clear(area);
+                let inner = self.frame(area, spans![Strong: title], spans![Muted: "any key closes"], true);
+                self.lines(inner, lines);
             }
             None => {}
         }

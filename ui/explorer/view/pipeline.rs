@@ -7,6 +7,7 @@ use super::canvas::{Canvas, Line, row, rows, spans};
 use super::sidebar;
 use crate::explorer::pane::PaneId;
 use crate::explorer::rows::{countdown, listener_name, listener_state};
+use crate::learn::Stage;
 use crate::text::{self, bytes, count, plural, rate, sparkline, time};
 use crate::theme::Role;
 
@@ -34,13 +35,13 @@ impl Canvas<'_> {
         let width = area.width.saturating_sub(2 * arrow) / 3;
         let room = usize::from(width.saturating_sub(4));
         let stages = [
-            ("Reflector", reflector(informer, room)),
-            ("Delta queue", queue(informer, room)),
-            ("Cache", cache(informer, room)),
+            (Stage::Reflector, "Reflector", reflector(informer, room)),
+            (Stage::Queue, "Delta queue", queue(informer, room)),
+            (Stage::Cache, "Cache", cache(informer, room)),
         ];
-        for (at, (title, lines)) in (0..).zip(stages) {
+        for (at, (stage, title, lines)) in (0..).zip(stages) {
             let place = Rect { x: area.x + at * (width + arrow), width, ..area };
-            let inner = self.frame(place, spans![Strong: title], Vec::new(), false);
+            let inner = self.frame(place, self.stage_title(title, stage), Vec::new(), self.app.stage == Some(stage));
             self.lines(inner, lines);
             if at < 2 {
                 let flow = if at == 0 { &informer.reflector.events } else { &informer.queue.popped };
@@ -54,9 +55,21 @@ impl Canvas<'_> {
         outlet
     }
 
+    fn stage_title(&self, title: &str, stage: Stage) -> Line {
+        spans![(if self.app.stage == Some(stage) { Role::Selection } else { Role::Strong }): title]
+    }
+
     fn fan_out(&mut self, area: Rect, outlet: u16, informer: &InformerSnapshot) {
         let rest = "─".repeat(usize::from(outlet - area.x).saturating_sub(13));
-        self.line(area, spans![Border: "╭─ ", Strong: "Listeners", Border: format!(" {rest}╯")]);
+        self.line(
+            area,
+            [
+                spans![Border: "╭─ "],
+                self.stage_title("Listeners", Stage::Listeners),
+                spans![Border: format!(" {rest}╯")],
+            ]
+            .concat(),
+        );
         let all = &informer.listeners;
         let room = usize::from(area.height).saturating_sub(1);
         let height = |listener| 1 + usize::from(self.app.controller_behind(informer, listener).is_some());

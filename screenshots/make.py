@@ -1,0 +1,104 @@
+#!/usr/bin/env python3
+"""Makes every picture in this folder from the running program. It needs tmux, Pillow and the DejaVu fonts."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from PIL import Image
+from render import DARK, LIGHT, Terminal, render
+
+HERE = Path(__file__).resolve().parent
+PROGRAM = os.environ.get("PROGRAM", "")
+VIEWS = ["pipeline", "cache", "indexes", "queue", "listeners", "resync", "controllers", "findings", "activity"]
+# Keys that give a view something to show.
+WITHIN = {"indexes": "j", "listeners": "jj", "resync": "j"}
+
+
+class Screen:
+    def __init__(self, columns: int, rows: int) -> None:
+        self.columns, self.rows = columns, rows
+
+    def tmux(self, *args: str) -> str:
+        command = ["tmux", "-u", "-f", os.devnull, "-L", f"kinformer-{os.getpid()}-{id(self)}", *args]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+    def press(self, keys: str) -> None:
+        self.tmux("send-keys", "-l", "--", keys)
+        time.sleep(0.4)
+
+    def wait_for(self, text: str) -> None:
+        deadline = time.monotonic() + 30
+        while text not in (shown := self.tmux("capture-pane", "-p")):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"never saw {text!r} on:\n{shown}")
+            time.sleep(0.1)
+
+    def picture(self, terminal: Terminal = DARK) -> Image.Image:
+        return render(self.tmux("capture-pane", "-p", "-e", "-N"), self.columns, self.rows, terminal)
+
+    def save(self, name: str, terminal: Terminal = DARK) -> None:
+        self.picture(terminal).quantize(128, Image.Quantize.FASTOCTREE).save(HERE / f"{name}.png", optimize=True)
+
+
+@contextmanager
+def running(args: str, columns: int, rows: int) -> Iterator[Screen]:
+    screen, program = Screen(columns, rows), PROGRAM or str(HERE.parent / "target/release/kinformer-tui")
+    command = f"env -u NO_COLOR COLORTERM=truecolor {shlex.quote(program)} --config {os.devnull} {args}"
+    screen.tmux("new-session", "-d", "-x", str(columns), "-y", str(rows), command)
+    try:
+        screen.wait_for("kinformer")
+        yield screen
+    finally:
+        screen.tmux("kill-server")
+
+
+def views(columns: int, rows: int, ending: str) -> None:
+    with running("--demo", columns, rows) as screen:
+        screen.wait_for("1 finding")
+        time.sleep(2)
+        for number, view in enumerate(VIEWS, 1):
+            screen.press(f"{number}{WITHIN.get(view, '')}")
+            screen.save(view + ending)
+    with running("learn slow-handler", columns, rows) as screen:
+        screen.press("\rb")
+        screen.save("lesson" + ending)
+
+
+def themes() -> None:
+    with running("--demo", 120, 30) as screen:
+        screen.wait_for("1 finding")
+        screen.save("theme-default-on-white", LIGHT)
+        for theme in ["default", "dark", "light", "high-contrast", "monochrome"]:
+            screen.press(f":theme {theme}\r1")
+            screen.save(f"theme-{theme}")
+    with running("--demo --ascii", 80, 24) as screen:
+        screen.wait_for("1 finding")
+        screen.save("ascii")
+
+
+def animation() -> None:
+    tour = [("", 9), ("8", 4), ("\r", 3), ("9", 3), ("\r", 3), ("q1i", 2), ("vers", 1), ("\r", 3), ("7", 3)]
+    frames: list[Image.Image] = []
+    with running("--demo", 120, 30) as screen:
+        for keys, count in tour:
+            screen.press(keys)
+            for _ in range(count):
+                frames.append(screen.picture().quantize(64, Image.Quantize.FASTOCTREE))
+                time.sleep(0.3)
+    frames[0].save(HERE / "tour.gif", save_all=True, append_images=frames[1:], duration=700, loop=0, optimize=True)
+
+
+if __name__ == "__main__":
+    if not PROGRAM:
+        subprocess.run(["cargo", "build", "--release"], cwd=HERE.parent, check=True)
+    views(160, 45, "")
+    views(80, 24, "-80")
+    themes()
+    animation()

@@ -1,0 +1,18 @@
+version: 1
+roles:
+  text: "#d3d8e0 on #171a21"
+  muted: "#8791a3"
+  strong: "bold #f2f4f8"
+  accent: "bold #7db4f5"
+  border: "#454d5e"
+  focus: "#7db4f5"
+  heading: "bold #8791a3"
+  selection: "#ffffff on #2f4668"
+  chart: "#5fb3c4"
+  good: "#8cc97e"
+  notice: "#7db4f5"
+  warning: "#e8bd68"
+  bad: "bold #f27983"
+  key: "#7db4f5"
+  literal: "#cf9bf0"
+  match: "#171a21 on #e8bd68"

@@ -1,0 +1,18 @@
+version: 1
+roles:
+  text: "#272c35 on #fbfaf7"
+  muted: "#646c7a"
+  strong: "bold #11141a"
+  accent: "bold #1456b8"
+  border: "#b4b9c2"
+  focus: "#1456b8"
+  heading: "bold #646c7a"
+  selection: "#11141a on #cfe0fa"
+  chart: "#197f92"
+  good: "#1d7530"
+  notice: "#1456b8"
+  warning: "#935a00"
+  bad: "bold #bd1f2d"
+  key: "#1456b8"
+  literal: "#83319f"
+  match: "#11141a on #ffdc73"

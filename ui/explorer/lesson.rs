@@ -1,0 +1,53 @@
+//! A learner's way through a lesson.
+
+use super::app::{App, View};
+use super::effects::Effect;
+use crate::learn::{Place, Question, Trail};
+
+#[derive(Default)]
+pub struct Progress {
+    /// The next step's question is up.
+    pub asking: bool,
+    /// What the learner said to the question of the step that is shown.
+    pub answer: Option<char>,
+    pub trail: Trail,
+}
+
+impl App {
+    pub fn place(&self) -> Option<Place> {
+        self.about.lesson.as_ref().map(|classroom| classroom.place)
+    }
+
+    pub fn question(&self) -> Option<&'static Question> {
+        self.place().filter(|_| self.progress.asking)?.next().step()?.ask.as_ref()
+    }
+
+    /// Goes on: to the next step's question or, with or without an answer, past it.
+    pub(super) fn advance(&mut self, answer: Option<char>) -> Vec<Effect> {
+        let Some(next) = self.place().map(Place::next) else { return Vec::new() };
+        let offered = self.question().map_or(0, |question| question.choices.len());
+        if answer.is_some_and(|answer| !('a'..).take(offered).any(|choice| choice == answer)) {
+            return Vec::new();
+        } else if !self.progress.asking && next.step().is_some_and(|step| step.ask.is_some()) {
+            self.progress.asking = true;
+            return Vec::new();
+        }
+        self.progress.answer = answer;
+        vec![Effect::Lesson(next)]
+    }
+
+    pub(super) fn retreat(&mut self) -> Vec<Effect> {
+        self.progress.answer = None;
+        let was_asking = std::mem::take(&mut self.progress.asking);
+        self.place().filter(|_| !was_asking).map(|place| Effect::Lesson(place.back())).into_iter().collect()
+    }
+
+    /// Shows what the step is about.
+    pub(super) fn enter_step(&mut self) {
+        self.progress.asking = false;
+        self.stage = self.place().and_then(Place::step).map(|step| step.stage);
+        let wanted = self.place().and_then(Place::step).map_or("pipeline", |step| &step.view);
+        let (name, row) = wanted.split_once(' ').unwrap_or((wanted, ""));
+        self.reveal(View::named(name).unwrap_or(View::Pipeline), row.to_owned());
+    }
+}
