@@ -131,6 +131,21 @@ fn a_full_disk_is_reported_and_what_was_written_plays() {
 }
 
 #[test]
+fn the_manuals_hunt_works_as_printed() {
+    let (page, folder) = (include_str!("../docs/slow-handler.md"), scratch());
+    let path =
+        format!("{}:{}", std::path::Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let scripts = page.split("```sh").skip(1).map(|block| block.split("```").next().unwrap());
+    let said: Vec<_> = scripts
+        .map(|script| run(isolated("sh").args(["-c", script]).env("PATH", &path).current_dir(folder.path())).ok())
+        .collect();
+    assert_has(&said[0], &["budget"]);
+    assert_has(&said[1], &["listener-falling-behind in pods · mine", "status only", "status.message", "mesh-agent"]);
+    assert_has(&said[2], &["filtered (model): backlog 0", "no findings"]);
+    assert_eq!(said.len(), 4);
+}
+
+#[test]
 fn pause_step_and_browse_at_the_end() {
     let mut ui = Pty::spawn(&tui(&["widgets", "--replay", FIXTURE, "--speed", "0.01"]), 120, 30);
     ui.sees(&["replay", "0s of 8s, 0.01×", "No change yet"]).send("P").sees(&["PAUSED"]);
