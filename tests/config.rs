@@ -103,7 +103,7 @@ fn lessons_completions_and_the_version() {
         .send("\r")
         .sees(&["Predict"])
         .send("c")
-        .sees(&["Right: Nothing", "3 objects so far"]);
+        .sees(&["Right:", "3 objects so far"]);
     assert_eq!(ui.send("q").ends_cleanly(), 0);
     let script = run(&mut tui(&["completions", "bash"])).ok();
     assert_has(&script, &["--replay", "complete -F"]);

@@ -71,14 +71,23 @@ impl ApiServer {
     }
 
     pub fn start(etcd: &Path) -> Option<Self> {
+        Self::keeping(etcd, None)
+    }
+
+    /// With etcd's data in a folder that outlives it.
+    pub fn keeping(etcd: &Path, data: Option<&Path>) -> Option<Self> {
         let programs = [tools::kubernetes("kube-apiserver")?, tools::kubernetes("kubectl")?];
         let (folder, port, etcd_port) = (scratch(), free_port(), free_port());
         let (client, peer) = (format!("http://127.0.0.1:{etcd_port}"), format!("http://127.0.0.1:{}", free_port()));
         let args = format!(
-            "--data-dir=etcd --listen-client-urls={client} --advertise-client-urls={client} --listen-peer-urls={peer} \
+            "--quota-backend-bytes=8000000000 --listen-client-urls={client} --advertise-client-urls={client} --listen-peer-urls={peer} \
              --initial-advertise-peer-urls={peer} --initial-cluster=default={peer} --unsafe-no-fsync"
         );
-        let _etcd = Daemon::spawn(etcd, &words(&args), folder.path());
+        let _etcd = Daemon::spawn(
+            etcd,
+            &[words(&args), vec![format!("--data-dir={}", data.unwrap_or("etcd".as_ref()).display())]].concat(),
+            folder.path(),
+        );
         let users = [(ADMIN_TOKEN, "admin"), (AUDITED_TOKEN, "audited"), (ID_TOKEN, "oidc")];
         let tokens = users.map(|(token, user)| format!("{token},{user},{user},system:masters\n")).concat();
         std::fs::write(folder.path().join("tokens.csv"), tokens).unwrap();

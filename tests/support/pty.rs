@@ -37,7 +37,8 @@ impl Pty {
         std::thread::spawn(move || {
             let mut buffer = [0; 8192];
             while let Ok(read @ 1..) = reader.read(&mut buffer) {
-                log.lock().unwrap().extend_from_slice(&buffer[..read]);
+                let mut log = log.lock().unwrap();
+                log.extend_from_slice(&buffer[..read]);
                 screen.lock().unwrap().process(&buffer[..read]);
             }
         });

@@ -72,16 +72,22 @@ pub fn etcd(version: &str) -> Option<PathBuf> {
         said.is_ok_and(|said| String::from_utf8_lossy(&said.stdout).contains(&format!("etcd Version: {version}.")))
     };
     let folder = home().join(format!("etcd-{version}"));
-    let own = folder.join(if version == "3.5" { "etcd" } else { "bin/etcd" });
-    [kubernetes("etcd")?, own.clone()].into_iter().find(fits).or_else(|| {
-        let installed = match version {
-            "3.5" => install(Command::new("bash").args(["-c", include_str!("etcd-3.5.sh"), "bash"]).arg(&folder)),
-            _ => install(
-                Command::new("micromamba").args(["create", "-qy", "-c", "conda-forge", "etcd=3.4", "-p"]).arg(&folder),
-            ),
-        };
-        installed.map_or_else(|why| left_out(&format!("etcd {version} could not be installed: {why}")), |()| Some(own))
+    let own = folder.join("etcd");
+    [kubernetes("etcd")?, own.clone()].into_iter().find(fits).or_else(|| match version {
+        "3.5" => install(Command::new("bash").args(["-c", include_str!("etcd-3.5.sh"), "bash"]).arg(&folder))
+            .map_or_else(|why| left_out(&format!("etcd 3.5 could not be installed: {why}")), |()| Some(own)),
+        _ => conda("etcd", &format!("etcd={version}")),
     })
+}
+
+/// A program from a conda-forge package of its own.
+pub fn conda(program: &str, package: &str) -> Option<PathBuf> {
+    let prefix = home().join(package.replace('=', "-"));
+    let path = prefix.join("bin").join(program);
+    let create =
+        || install(Command::new("micromamba").args(["create", "-qy", "-c", "conda-forge", package, "-p"]).arg(&prefix));
+    let installed = if path.exists() { Ok(()) } else { create() };
+    installed.map_or_else(|why| left_out(&format!("{package} could not be installed: {why}")), |()| Some(path))
 }
 
 /// The Go controller of tests/go, built.

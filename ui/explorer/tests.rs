@@ -196,7 +196,7 @@ async fn every_lesson_fits_and_a_step_back_shows_the_same_again() {
         screen.keys("n").await;
     }
     let second = screen.keys("\r").await;
-    assert!(screen.keys("\ra").await.contains("No: Not found"));
+    assert!(screen.keys("\ra").await.contains("Not quite. The answer: Not found"));
     insta::assert_snapshot!("lesson", screen.keys("\x7f").await);
     assert_eq!(screen.keys("").await, second);
 }

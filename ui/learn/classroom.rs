@@ -54,7 +54,7 @@ async fn run(place: Place, time: Arc<Time>) -> Result<Session> {
     let clock = Clock::starting_at(UNIX_EPOCH + Duration::from_secs(1_798_200_000));
     let server = Simulator::with_clock(clock.clone());
     for (name, app) in PODS {
-        let pod = json!({"metadata": {"labels": {"app": app}}, "spec": {"containers": [{"name": app}]}, "status": {"phase": "Running"}});
+        let pod = json!({"metadata": {"labels": {"app": app}}, "spec": {"containers": [{"name": app}]}, "status": {"phase": "Running", "containerStatuses": [{"name": app, "ready": true}]}});
         server.put("pods", &format!("shop/{name}"), pod)?;
     }
     let (heard, followed, signal) = Default::default();

@@ -125,7 +125,8 @@ fn hot_key(case: &Case<'_>) -> Option<Finding> {
         format!("{} changes {}, {} of all updates{}.", sample.key, rate(speed), percent(share), evidence(case, sample));
     let advice =
         "Have its writer write only on a real change. If two managers take turns, they are fighting over the field.";
-    (speed >= 5.0 * ease && share >= 0.3 * ease)
+    let stands_out = |least_rate: f64, least_share: f64| speed >= least_rate * ease && share >= least_share * ease;
+    (stands_out(5.0, 0.5) || stands_out(10.0, 0.25))
         .then(|| Finding::new("hot-key", "server", &sample.key, message, advice))
 }
 

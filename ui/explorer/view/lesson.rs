@@ -15,6 +15,10 @@ impl Canvas<'_> {
     pub fn lesson(&mut self, area: Rect, place: Place) -> Rect {
         let beside = area.width >= BESIDE;
         let mut lines = self.words(place, if beside { WIDTH } else { area.width } - 4, beside);
+        let mut verdict = self.verdict(place);
+        if beside && !verdict.is_empty() {
+            lines.splice(..0, std::mem::take(&mut verdict).into_iter().map(|piece| vec![piece]).chain([Vec::new()]));
+        }
         let trail =
             self.app.progress.trail.iter().map(|(stage, words)| {
                 (if Some(*stage) == self.app.stage { Role::Selection } else { Role::Text }, words)
@@ -43,7 +47,7 @@ impl Canvas<'_> {
             Some(_) => "Predict".to_owned(),
             None => format!("Step {} of {}", place.step + 1, place.lesson().steps.len()),
         };
-        let inner = self.frame(panel, spans![Accent: title], self.verdict(place), true);
+        let inner = self.frame(panel, spans![Accent: title], verdict, true);
         self.lines(inner, lines);
         view
     }
@@ -70,11 +74,11 @@ impl Canvas<'_> {
         else {
             return Vec::new();
         };
-        let right = crate::text::cut(&question.choices[question.right as usize - 'a' as usize], 22).into_owned();
+        let right = &question.choices[question.right as usize - 'a' as usize];
         match self.app.progress.answer {
             Some(answer) if answer == question.right => spans![Good: "Right: ", Text: right],
-            Some(_) => spans![Warning: "No: ", Text: right],
-            None => spans![Muted: right],
+            Some(_) => spans![Warning: "Not quite. The answer: ", Text: right],
+            None => spans![Muted: "The answer: ", Text: right],
         }
     }
 }

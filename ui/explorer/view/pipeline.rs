@@ -19,13 +19,14 @@ impl Canvas<'_> {
             informer.listeners.iter().filter(|one| self.app.controller_behind(informer, one).is_some()).count();
         let wanted = usize::from(STAGE_HEIGHT) + 3 + informer.listeners.len().max(1) + onward;
         let height = wanted.min(usize::from(area.height).saturating_sub(4).max(10)) as u16;
+        let height = if area.height < height + 4 { area.height } else { height };
         let [diagram, ticker] = rows(area, [Constraint::Length(height), Constraint::Fill(1)]);
         let note = spans![Muted: informer.scope.resource.api_version()];
         let inner = self.frame(diagram, sidebar::title(informer, ""), note, false);
         let [stages, listeners] = rows(inner, [Constraint::Length(STAGE_HEIGHT), Constraint::Fill(1)]);
         let outlet = self.stages(stages, informer);
         self.fan_out(listeners, outlet, informer);
-        let empty = "No change yet. Each add, update and delete shows here as it happens.";
+        let empty = "No change yet. Each one shows here as it happens.";
         self.table(ticker, PaneId::Events, spans![Strong: "Events"], empty);
     }
 

@@ -66,7 +66,8 @@ impl Canvas<'_> {
 
     pub fn queue(&mut self, area: Rect, informer: &InformerSnapshot) {
         let queue = &informer.queue;
-        let [summary, waiting, popped] = rows(area, [Length(4), Fill(1), Percentage(35)]);
+        let [summary, waiting, popped] =
+            rows(area, [Length(4), Fill(1), Percentage(if area.height < 16 { 0 } else { 35 })]);
         let note = if queue.kind == QueueKind::Keyed { "grouped by key" } else { "in order of arrival" };
         let heading = title(informer, &format!("{} queue", text::queue_kind(queue.kind)));
         let inner = self.frame(summary, heading, spans![Muted: note], false);
@@ -114,9 +115,11 @@ impl Canvas<'_> {
     pub fn resync(&mut self, area: Rect, informer: &InformerSnapshot) {
         const WHAT: &str = "A resync replays the cache to one listener, as updates whose old and new are the same. It \
             never asks the server, so it cannot repair a cache: it gives a handler another go at every object.";
-        let mut lines = wrapped(Role::Muted, WHAT, area.width.saturating_sub(4));
+        // A lesson says this in its own time.
+        let mut lines =
+            wrapped(Role::Muted, if self.app.place().is_some() { "" } else { WHAT }, area.width.saturating_sub(4));
         let (events, relists) = (&informer.events, informer.reflector.relists.total);
-        lines.push(Vec::new());
+        lines.extend((!lines.is_empty()).then(Vec::new));
         lines.push(fact(
             "replayed",
             Role::Text,

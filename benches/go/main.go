@@ -1,0 +1,125 @@
+// The client-go side of the benchmark, and the canned server that both sides read.
+//
+// Usage: peer ROLE SELECTOR NUMBER, or peer serve FILE ADDRESS. A role prints its figures as one line of JSON.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/workqueue"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return value
+}
+
+func report(figures map[string]float64) { fmt.Println(string(must(json.Marshal(figures)))) }
+
+func byLabel(key string) cache.IndexFunc {
+	return func(object any) ([]string, error) {
+		if value, has := object.(meta.Object).GetLabels()[key]; has {
+			return []string{value}, nil
+		}
+		return nil, nil
+	}
+}
+
+// synced starts an informer with two label indexes, and returns the moment that it has synced.
+func synced(selector string, maps bool, prepare func(cache.SharedIndexInformer)) cache.SharedIndexInformer {
+	client := kubernetes.NewForConfigOrDie(must(clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))))
+	tweak := informers.WithTweakListOptions(func(options *meta.ListOptions) { options.LabelSelector = selector })
+	types := informers.NewSharedInformerFactoryWithOptions(client, 0, tweak).Core().V1()
+	informer := types.Pods().Informer()
+	if maps {
+		informer = types.ConfigMaps().Informer()
+	}
+	must(0, informer.AddIndexers(cache.Indexers{"app": byLabel("app"), "team": byLabel("team")}))
+	prepare(informer)
+	go informer.RunWithContext(context.Background())
+	for !informer.HasSynced() {
+		time.Sleep(5 * time.Millisecond)
+	}
+	return informer
+}
+
+// updates waits until each listener has heard that many updates.
+func updates(selector string, listeners, each int) {
+	var all sync.WaitGroup
+	all.Add(listeners)
+	synced(selector, false, func(informer cache.SharedIndexInformer) {
+		for range listeners {
+			heard := 0
+			must(informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, object any) {
+				if object.(*core.Pod).Labels["app"] != "" {
+					heard++
+				}
+				if heard == each {
+					all.Done()
+				}
+			}}))
+		}
+	})
+	started := time.Now()
+	all.Wait()
+	report(map[string]float64{"rate": float64(each) / time.Since(started).Seconds()})
+}
+
+func micro(selector string, rounds int) {
+	indexer := synced(selector, false, func(cache.SharedIndexInformer) {}).GetIndexer()
+	values, keys := indexer.ListIndexFuncValues("app"), indexer.ListKeys()
+	started, found := time.Now(), 0
+	for at := range rounds {
+		found += len(must(indexer.ByIndex("app", values[at%len(values)])))
+	}
+	lookups := float64(rounds) / time.Since(started).Seconds()
+
+	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]())
+	started = time.Now()
+	for at := 0; at < rounds; at += 100 {
+		for offset := range 100 {
+			queue.Add(keys[(at+offset)%len(keys)])
+		}
+		for range 100 {
+			key, _ := queue.Get()
+			queue.Done(key)
+		}
+	}
+	report(map[string]float64{"lookups": lookups, "found": float64(found), "keys": float64(rounds) / time.Since(started).Seconds()})
+}
+
+func main() {
+	role, selector := os.Args[1], os.Args[2]
+	if role == "serve" {
+		serve(os.Args[2], os.Args[3])
+	}
+	number := must(strconv.Atoi(os.Args[3]))
+	switch role {
+	case "sync", "maps":
+		informer := synced(selector, role == "maps", func(cache.SharedIndexInformer) {})
+		report(map[string]float64{"objects": float64(len(informer.GetStore().ListKeys()))})
+	case "relist":
+		updates(selector, 1, number)
+	case "events":
+		updates(selector, number, parse(selector)["events"])
+	case "micro":
+		micro(selector, number)
+	default:
+		log.Fatalf("there is no role %s", role)
+	}
+}
