@@ -17,8 +17,8 @@ steps:
     stage: cache
     do: [step]
     say: >-
-      An item of this queue is one delta. The cache now has version 104 of web-1, while the server has 106: a cache
-      is always a state that once was true, and not always the newest.
+      An item of this queue is one delta. The cache now has version 104 of web-1, while the server has 106: each
+      object in a cache is one that once existed, and not always the newest.
     go: Pop
     claims: {heard: update web-1, trail: "server v106, reflector, queue ×1, cache v104, handler v104"}
   - fresh: --queue keyed

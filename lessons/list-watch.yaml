@@ -45,7 +45,7 @@ steps:
     stage: reflector
     do: [change web-1, wait 1s]
     say: >-
-      The change came down the watch that was already open. Follow web-1 below: version 104 went from the server,
+      The change came down the watch that was already open. Follow web-1: version 104 went from the server,
       through the queue, into the cache, and only then to the handler.
     go: OnUpdate
     claims: {lists: 1, watches: 1, trail: "server v104, reflector, queue -, cache v104, handler v104"}

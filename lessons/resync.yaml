@@ -29,7 +29,7 @@ steps:
     stage: cache
     do: [freeze, change web-1, wait 10s]
     say: >-
-      Follow web-1 below: the server has version 104, and the resync has just told the handler of version 101 again.
+      Follow web-1: the server has version 104, and the resync has just told the handler of version 101 again.
       A resync can only repeat what the cache believes.
     go: Resync
     claims: {listeners.handler.resync.count: 2, trail: "server v104, reflector, queue -, cache v101, handler v101"}

@@ -44,6 +44,6 @@ steps:
     do: ["handler name=slow,delay=200ms,policy=block,limit=10", start, wait 1s, storm 20, wait 10s]
     say: >-
       A full backlog now stalls the whole informer: 139 deltas wait in the queue, and the cache is stale for
-      everybody. Follow web-1 below. Memory is bounded, at the price of everyone's freshness.
+      everybody. At 10,000 the reflector would stop reading, so memory is bounded, at the price of freshness.
     go: nothing; this is how kube-runtime's shared streams behave
     claims: {listeners.slow.backlog: 10, queue.depth: 139}

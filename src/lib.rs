@@ -1,3 +1,30 @@
+//! Kubernetes' informer stack: reflector, delta queue, indexed cache, listeners and resync.
+//!
+//! ```text
+//! API server ─▶ reflector ─▶ delta queue ─▶ store + indexes ─▶ listener ─▶ handler
+//! ```
+//!
+//! ```
+//! use std::time::Duration;
+//! use k8s_openapi::api::core::v1::Pod;
+//! use kinformer::{Event, Factory};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! // On a cluster: kinformer::Connector::new().connect().await?.client
+//! let client = kinformer::sim::Simulator::new().client();
+//! let factory = Factory::new(client);
+//! let pods = factory.informer::<Pod>();
+//! pods.add_index("label:app".parse()?)?;
+//! pods.listen("log", |event: Event<Pod>| async move { println!("{event:?}") });
+//! factory.start();
+//! factory.wait_for_sync(Duration::from_secs(30)).await.all()?;
+//! for pod in pods.lister().by_index("label:app", "web")? {
+//!     println!("{:?}", pod.decode()?.status);
+//! }
+//! factory.shutdown(Duration::from_secs(5)).await?;
+//! # Ok(()) }
+//! ```
+//!
 #![doc = include_str!("../docs/contract.md")]
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]

@@ -44,6 +44,7 @@ fn a_fault_is_named_with_file_line_and_the_nearest_name() {
         ("--config", "types: [pods]\nindexs: []\n", 2, ["mine.yaml:2", "did you mean indexes?"]),
         ("--config", "\nhandlers:\n- name=a,dealy=1s\n", 2, ["mine.yaml:3", "did you mean delay?"]),
         ("--config", "# mine\ntheme: drak\n", 2, ["mine.yaml:2", "did you mean dark?"]),
+        ("--theme", "version: '1'\nroles:\n\ttext: red\n", 2, ["mine.yaml:3", "has a tab"]),
         ("--config", "version: 2\nnew: 1\n", 2, ["version 2", "reads version 1"]),
         ("--theme", "roles:\n  acent: red\n", 2, ["mine.yaml:2", "did you mean accent?"]),
         ("--theme", "roles:\n  text: plain\n  bad: bold rde\n", 2, ["mine.yaml:3", "did you mean red?"]),

@@ -179,8 +179,12 @@ async fn d7_where_the_memory_goes() {
         Cell::Bytes(bytes) => (bytes + 50_000) / 100_000,
         _ => panic!(),
     };
-    let ids =
-        ["total:JSON", "field:metadata.managedFields", "saves JSON:strip managedFields", "saves JSON:metadata only"];
+    let ids = [
+        "total:JSON",
+        "field:metadata.managedFields",
+        "JSON saved:by stripping managedFields",
+        "JSON saved:by caching metadata only",
+    ];
     assert_eq!(ids.map(tenths), [100, 30, 30, 68]);
     assert_eq!(rows.iter().find_map(|row| row.key.as_deref()), Some("ns/500"));
     assert_has(&rig.says("managed-fields-bloat").await, &["30%"]);

@@ -131,6 +131,24 @@ fn a_full_disk_is_reported_and_what_was_written_plays() {
 }
 
 #[test]
+fn a_finding_that_has_cleared_still_fails_a_job() {
+    let dump = run(&mut tui(&[
+        "dump",
+        "--replay",
+        FIXTURE,
+        "--after",
+        "60s",
+        "--handler",
+        "type=pods,delay=50ms",
+        "--fail-on-findings",
+    ]));
+    assert_has(
+        &dump.fails(1, &["1 finding"]),
+        &["backlog 0", "listener-falling-behind in pods · model (cleared since)"],
+    );
+}
+
+#[test]
 fn the_manuals_hunt_works_as_printed() {
     let (page, folder) = (include_str!("../docs/slow-handler.md"), scratch());
     let path =
@@ -148,7 +166,9 @@ fn the_manuals_hunt_works_as_printed() {
 #[test]
 fn pause_step_and_browse_at_the_end() {
     let mut ui = Pty::spawn(&tui(&["widgets", "--replay", FIXTURE, "--speed", "0.01"]), 120, 30);
-    ui.sees(&["replay", "0s of 8s, 0.01×", "No change yet"]).send("P").sees(&["PAUSED"]);
+    ui.sees(&["replay", "0s of 8s, 0.01×", "No change since"]).send("P").sees(&["PAUSED"]);
     ui.send(".").sees(&["2s of 8s, PAUSED", "spec.size"]).send(":speed max\r").sees(&["ENDED"]);
     ui.send("2y").sees(&["kind: Widget"]).send("q:verify\r").sees(&["a replay has no server"]);
+    ui.send("q:handler name=again\r").sees(&["again (model)", "handled 6;"]).send("R").sees(&["of 8s, 1×"]);
+    ui.send(":speed max\r").sees(&["ENDED"]).send("j").sees(&["name=again", "handled 12;"]);
 }

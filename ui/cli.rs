@@ -18,7 +18,7 @@ const EXAMPLES: &str = "Examples:
   kinformer-tui pods --handler name=audit,delay=10ms
   kinformer-tui tail cm -o json                     what a handler hears
   kinformer-tui dump pods -A --after 30s            the pipeline's state after 30 s
-  kinformer-tui pods -A --record pods.rec           and later: kinformer-tui --replay pods.rec --speed 10
+  kinformer-tui pods -A --record pods.rec           to play later with --replay pods.rec
   kinformer-tui attach :8080 --pprof :8082          a running Go controller
   kinformer-tui learn                               short lessons, with no cluster";
 

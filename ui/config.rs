@@ -20,7 +20,7 @@ type List<T> = Option<Vec<Checked<T>>>;
 #[serde(default, deny_unknown_fields)]
 struct File {
     #[serde(rename = "version")]
-    _version: u32,
+    _version: Option<Checked<u32>>,
     types: List<String>,
     indexes: List<ForType<Spec>>,
     resync: List<ForType<Period>>,
@@ -148,7 +148,10 @@ pub fn save(path: &Path, text: &str, replace: bool) -> Result<bool> {
         if path.exists() && !path.is_file() {
             return Err(std::io::Error::other("it is no regular file"));
         }
-        let mut file = tempfile::NamedTempFile::new_in(folder).map_err(|error| std::io::Error::from(error.kind()))?;
+        let mut file = tempfile::NamedTempFile::new_in(folder).map_err(|error| match folder.metadata() {
+            Ok(_) => std::io::Error::from(error.kind()),
+            Err(missing) => missing,
+        })?;
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;
         match if replace { file.persist(&path) } else { file.persist_noclobber(&path) } {

@@ -56,6 +56,8 @@ pub enum Switch {
     /// To one namespace, or to all.
     Namespace(Option<String>),
     Context(String),
+    /// Of a replay.
+    Start,
 }
 
 impl Session {
@@ -159,6 +161,7 @@ impl Session {
         scope.extend(flags.selector.iter().map(ToString::to_string));
         scope.extend(flags.field_selector.iter().map(ToString::to_string));
         scope.extend(flags.metadata_only.then(|| "metadata only".to_owned()));
+        scope.extend((!setup.configured_types().is_empty()).then(|| "with config".to_owned()));
         about.scope = scope.join(" · ");
         // Unless they are to be shown, Secret values never enter these caches.
         let source = Arc::new(Inspector::new(&factory).showing_secrets());
@@ -258,6 +261,8 @@ impl Session {
         let local = self.local()?;
         let mut setup = local.setup.as_it_stands(&self.source.snapshot().await?);
         let (origin, about) = match to {
+            Switch::Start if local.replay.is_some() => (local.origin.clone(), self.about.clone()),
+            Switch::Start => bail!("only a replay can start again"),
             _ if local.replay.is_some() => bail!("a replay has the scope that was recorded"),
             _ if self.about.lesson.is_some() => bail!("a lesson has its own scope"),
             Switch::Namespace(name) => {

@@ -138,7 +138,7 @@ impl Setup {
                 if period.is_multiple_of(1000) { format!("{}s", period / 1000) } else { format!("{period}ms") };
             commands.push(Command::SetHandler(format!("name={OWN_LISTENER},resync={period}")));
         }
-        if self.flags.demo {
+        if self.flags.demo && self.config.types.is_empty() {
             commands.extend(demo::commands(resource));
         }
         for ForType { value: Spec(spec), .. } in

@@ -187,7 +187,7 @@ pub fn state(reflector: &ReflectorStats) -> String {
         (ReflectorState::Connecting, ..) => "connecting".to_owned(),
         (ReflectorState::HeldBack, ..) => "held back".to_owned(),
         (ReflectorState::BackingOff, ..) => "backing off".to_owned(),
-        _ => "stopped".to_owned(),
+        _ => "not running".to_owned(),
     }
 }
 

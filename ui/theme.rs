@@ -100,7 +100,7 @@ pub struct Theme {
 #[serde(default, deny_unknown_fields)]
 struct File {
     #[serde(rename = "version")]
-    _version: u32,
+    _version: Option<Checked<u32>>,
     base: Option<Checked<Base>>,
     roles: Option<BTreeMap<Checked<Role>, Checked<Look>>>,
 }

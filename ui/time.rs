@@ -68,6 +68,11 @@ impl Time {
         self.change(|pace| pace.paused = paused);
     }
 
+    /// Pauses, and will go on no faster than real time.
+    pub fn come_to_rest(&self) {
+        self.change(|pace| (pace.speed, pace.paused) = (Speed(pace.speed.0.min(1.0)), true));
+    }
+
     /// Pauses, and lets this much time pass at once.
     pub async fn step(&self, by: Duration) {
         let (done, passed) = oneshot::channel();

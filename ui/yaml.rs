@@ -26,9 +26,9 @@ pub fn write(value: &impl serde::Serialize) -> Result<String> {
 pub fn parse<T: DeserializeOwned + Default>(text: &str, file: &str) -> Result<T> {
     #[derive(Deserialize)]
     struct Versioned {
-        version: u32,
+        version: Checked<u32>,
     }
-    if let Ok(Versioned { version }) = serde_yaml::from_str(text)
+    if let Ok(Versioned { version: Checked(version) }) = serde_yaml::from_str(text)
         && version != VERSION
     {
         bail!("{file} has version {version}, and this kinformer-tui reads version {VERSION}");
@@ -43,6 +43,11 @@ pub fn parse<T: DeserializeOwned + Default>(text: &str, file: &str) -> Result<T>
         let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
         let mut quoted = message.split('`').skip(1).step_by(2);
         let hint = quoted.next().filter(|_| message.contains("unknown field")).map(|given| did_you_mean(given, quoted));
+        let has_tab = error
+            .location()
+            .and_then(|at| lines.get(at.line().saturating_sub(1)))
+            .is_some_and(|line| line.trim_start_matches(' ').starts_with('\t'));
+        let hint = hint.or(has_tab.then(|| "; YAML is indented with spaces, and this line has a tab".to_owned()));
         let line = error.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
         anyhow!("{file}{line}: {message}{}", hint.unwrap_or_default())
     })
@@ -59,7 +64,7 @@ impl<'de, T: FromStr<Err: fmt::Display>> Deserialize<'de> for Checked<T> {
             type Value = Checked<T>;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("one line of text")
+                f.write_str("one line of text, written as in a flag")
             }
 
             fn visit_str<E: de::Error>(self, text: &str) -> Result<Checked<T>, E> {

@@ -2,6 +2,8 @@
 
 use bytes::{Bytes, BytesMut};
 
+use wide::u8x16;
+
 use crate::reflector::Failure;
 
 /// The largest object or event. etcd stores 1.5 MiB by default, and the server accepts requests of 3 MiB.
@@ -11,10 +13,12 @@ pub(super) const DEEPEST: u32 = 100_000;
 
 #[derive(Default)]
 pub(super) struct Scanner {
-    /// How far the buffer has been read. It can be one past the end, after a backslash.
+    /// How far the buffer has been read.
     at: usize,
     depth: u32,
     in_string: bool,
+    /// Whether the last byte was a backslash that escapes the next.
+    escapes: bool,
     children: u32,
 }
 
@@ -38,38 +42,62 @@ impl Scanner {
         Ok(end.map(|end| Scanned { json: buffer.split_to(end).freeze(), children: std::mem::take(self).children }))
     }
 
+    /// It takes 64 bytes at a time, as bit masks, and so stops only at brackets.
     fn find_end(&mut self, bytes: &[u8]) -> Result<Option<usize>, Failure> {
-        let mut at = self.at;
-        while at < bytes.len() {
-            if self.in_string {
-                (at, self.in_string) = skip_string(bytes, at);
-                continue;
-            }
-            match bytes[at] {
-                b'"' => self.in_string = true,
-                b'{' | b'[' if self.depth == DEEPEST => {
+        for piece in bytes[self.at..].chunks(64) {
+            let mut padded = [0; 64];
+            let block = piece.try_into().unwrap_or_else(|_| {
+                padded[..piece.len()].copy_from_slice(piece);
+                &padded
+            });
+            let [quotes, backslashes, opening, closing] = masks(block);
+            let outside = !self.strings(quotes, backslashes, piece.len());
+            let mut brackets = (opening | closing) & outside;
+            while brackets != 0 {
+                let at = brackets.trailing_zeros();
+                brackets &= brackets - 1;
+                // Without a branch, since it could not be predicted.
+                self.depth = (self.depth + 2 * ((opening >> at) as u32 & 1)).saturating_sub(1);
+                self.children += u32::from(self.depth == 1) & (closing >> at) as u32;
+                if self.depth == 0 {
+                    return Ok(Some(self.at + at as usize + 1));
+                } else if self.depth > DEEPEST {
                     return Err(Failure::unreadable(format!("an object is nested deeper than the limit of {DEEPEST}")));
                 }
-                b'{' | b'[' => self.depth += 1,
-                b'}' | b']' if self.depth <= 1 => return Ok(Some(at + 1)),
-                b'}' | b']' => {
-                    self.depth -= 1;
-                    self.children += u32::from(self.depth == 1);
-                }
-                _ => {}
             }
-            at += 1;
+            self.at += piece.len();
         }
-        self.at = at;
         Ok(None)
+    }
+
+    /// The bytes of a block that are inside strings.
+    fn strings(&mut self, quotes: u64, backslashes: u64, length: usize) -> u64 {
+        let mut escaped = u128::from(self.escapes);
+        let mut escaping = backslashes & !u64::from(self.escapes);
+        while escaping != 0 {
+            let at = escaping.trailing_zeros();
+            escaped |= 2 << at;
+            escaping &= !(3 << at);
+        }
+        // Each bit becomes the parity of the quotes up to it.
+        let parity = [1, 2, 4, 8, 16, 32].into_iter().fold(quotes & !(escaped as u64), |bits, by| bits ^ (bits << by));
+        let inside = if self.in_string { !parity } else { parity };
+        (self.in_string, self.escapes) = (inside >> 63 == 1, (escaped >> length) & 1 == 1);
+        inside
     }
 }
 
-/// Moves past the string's next quote or escape, and says whether the string goes on.
-fn skip_string(bytes: &[u8], at: usize) -> (usize, bool) {
-    match memchr::memchr2(b'"', b'\\', &bytes[at..]) {
-        Some(found) if bytes[at + found] == b'"' => (at + found + 1, false),
-        Some(found) => (at + found + 2, true),
-        None => (bytes.len(), true),
+/// Where a block has quotes, backslashes, opening brackets and closing ones.
+fn masks(block: &[u8; 64]) -> [u64; 4] {
+    let mut masks = [0; 4];
+    for (at, part) in block.as_chunks::<16>().0.iter().enumerate() {
+        // Square and curly brackets differ in one bit.
+        let (plain, curled) = (u8x16::from_array(*part), u8x16::from_array(*part) | u8x16::splat(0x20));
+        for (mask, (bytes, wanted)) in
+            masks.iter_mut().zip([(plain, b'"'), (plain, b'\\'), (curled, b'{'), (curled, b'}')])
+        {
+            *mask |= u64::from(bytes.simd_eq(u8x16::splat(wanted)).to_bitmask()) << (16 * at);
+        }
     }
+    masks
 }

@@ -34,6 +34,8 @@ pub(super) struct Keys<T> {
     /// When the bucket will be full again.
     refilled: Duration,
     pub closed: bool,
+    /// Whether times are measured. Only a controller's are ever read.
+    pub metered: bool,
     pub adds: Meter,
     pub folded: u64,
     pub retries: Meter,
@@ -54,6 +56,7 @@ impl<T: Clone + Eq + Hash> Keys<T> {
             failures: HashMap::default(),
             refilled: now,
             closed: false,
+            metered: false,
             adds: Meter::new(now),
             folded: 0,
             retries: Meter::new(now),
@@ -137,13 +140,17 @@ impl<T: Clone + Eq + Hash> Keys<T> {
         let (key, since) = self.line.pop_front()?;
         self.waiting.take(&key).map(|key| self.in_work.insert(key, (now, None)));
         self.trend.set(now, self.line.len());
-        record(&mut self.wait, now, since);
+        if self.metered {
+            record(&mut self.wait, now, since);
+        }
         Some(key)
     }
 
     pub fn done(&mut self, key: &T, now: Duration) {
         let Some((key, (since, again))) = self.in_work.remove_entry(key) else { return };
-        record(&mut self.work, now, since);
+        if self.metered {
+            record(&mut self.work, now, since);
+        }
         again.map(|since| self.enqueue(key, since, now));
     }
 

@@ -171,7 +171,7 @@ impl State {
             outcomes: [0; 3],
             failing: HashMap::new(),
         };
-        let (name, queue, clock) = (name.to_owned(), Workqueue::new(clock.clone()), clock.clone());
+        let (name, queue, clock) = (name.to_owned(), Workqueue::metered(clock.clone()), clock.clone());
         Self { name, reads_secrets: false, workers, queue, clock, triggers: Vec::new(), results: Mutex::new(results) }
     }
 

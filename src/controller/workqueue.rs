@@ -45,9 +45,17 @@ impl<T: Clone + Eq + Hash> Workqueue<T> {
         }))
     }
 
+    pub(super) fn metered(clock: Clock) -> Self {
+        let queue = Self::new(clock);
+        queue.0.keys.lock().metered = true;
+        queue
+    }
+
     /// Changes the keys, and wakes whoever that concerns.
     pub(super) fn with<R>(&self, change: impl FnOnce(&mut Keys<T>, Duration) -> R) -> R {
-        let (now, mut keys) = (self.0.clock.now(), self.0.keys.lock());
+        let mut keys = self.0.keys.lock();
+        // Reading the clock costs more than all the rest.
+        let now = if keys.metered || keys.counts()[2] > 0 { self.0.clock.now() } else { Duration::ZERO };
         keys.release(now);
         let result = change(&mut keys, now);
         let ([in_work, waiting, _], closed) = (keys.counts(), keys.closed);
@@ -67,7 +75,8 @@ impl<T: Clone + Eq + Hash> Workqueue<T> {
 
     /// Adds a key later.
     pub fn add_after(&self, key: T, delay: Duration) {
-        let is_next = self.with(|keys, now| {
+        let now = self.0.clock.now();
+        let is_next = self.with(|keys, _| {
             keys.add_at(key, now.saturating_add(delay));
             keys.release(now) == Some(now.saturating_add(delay))
         });
@@ -79,7 +88,7 @@ impl<T: Clone + Eq + Hash> Workqueue<T> {
     /// Adds a key after a failure, and returns the delay. That is the larger of the key's own backoff, from 5 ms
     /// doubling to 1,000 s, and its turn at a bucket that all keys share: 10 a second, 100 at once.
     pub fn retry(&self, key: T) -> Duration {
-        let delay = self.with(|keys, now| keys.back_off(&key, now));
+        let delay = self.with(|keys, _| keys.back_off(&key, self.0.clock.now()));
         self.add_after(key, delay);
         delay
     }

@@ -95,7 +95,12 @@ impl Pipeline {
         let (_gate, mut former) = self.store.swap(&objects, || self.gate.lock());
         // A streaming list may hold a key twice; only the state that was kept is reported.
         let twice = objects.len() != self.store.len();
-        let kept = |object: &Object| !twice || self.store.get(object.key()).is_some_and(|held| held.is(object));
+        let mut told = std::collections::HashSet::new();
+        let kept = |object: &Object| {
+            !twice
+                || (self.store.get(object.key()).is_some_and(|held| held.is(object))
+                    && told.insert(object.key().clone()))
+        };
         let listed = objects.into_iter().filter(kept);
         self.distribute(listed.map(|new| put(former.take(new.key()), new, Cause::Relist, initial)), None);
         self.distribute(former.rest().map(|object| Event::Delete { object, tombstone: true }), None);

@@ -85,7 +85,7 @@ pub(super) struct Activity {
     /// The newest first.
     seconds: VecDeque<Second>,
     serial: u64,
-    totals: [u64; 3],
+    totals: Option<[u64; 3]>,
 }
 
 impl Sample {
@@ -141,7 +141,9 @@ impl Activity {
         self.serial = journal.serial;
         drop(journal);
 
-        let updates = [0, 1, 2].map(|at| totals[at] - self.totals[at]);
+        // What happened before anybody looked is not this second's.
+        let before = self.totals.replace(totals).unwrap_or([totals[0] - events.len() as u64, totals[1], totals[2]]);
+        let updates = [0, 1, 2].map(|at| totals[at] - before[at]);
         // In a storm the journal holds only the end of the second.
         let weight = updates[0] as f64 / events.len().max(1) as f64;
         let keys = ranked(events.iter().map(|event| (event.key(), weight))).into_iter().take(KEYS_A_SECOND);
@@ -152,7 +154,7 @@ impl Activity {
         let samples: Vec<Sample> = picked.into_iter().filter_map(Sample::of).collect();
         let unsampled = keys.iter().take(3).filter(|(key, _)| samples.iter().all(|sample| sample.key != *key));
         let hottest = unsampled.filter_map(|(key, _)| Sample::of(events.iter().find(|e| e.key() == key)?)).collect();
-        self.totals = totals;
+
         self.seconds.truncate(WINDOW - 1);
         self.seconds.push_front(Second { updates, keys, samples, hottest });
     }

@@ -168,6 +168,12 @@ pub(super) fn cells(columns: &[Column], object: &Object, now: SystemTime) -> Vec
     columns.iter().map(cell).collect()
 }
 
+/// The same cells, with the age as of now.
+pub(super) fn aged(cells: &[Cell], object: &Object, now: SystemTime) -> Vec<Cell> {
+    let age = object.created().and_then(|at| now.duration_since(at).ok()).unwrap_or_default();
+    cells.iter().map(|cell| if let Cell::Age(_) = cell { Cell::Age(age) } else { cell.clone() }).collect()
+}
+
 /// Orders cells as people expect: `9` before `10`, in texts too.
 pub(super) fn compare(a: &Cell, b: &Cell) -> std::cmp::Ordering {
     fn parts(cell: &Cell) -> Option<(u128, &str)> {

@@ -53,6 +53,8 @@ pub(super) struct State {
     pub activity: Mutex<Activity>,
     load: Mutex<Load>,
     pub event_rows: Mutex<HashMap<u64, Row>>,
+    /// The objects of the last page, each with its cells.
+    pub object_rows: Mutex<Vec<(Object, Vec<super::Cell>)>>,
     pub models: Mutex<Vec<Running>>,
     pub controllers: Mutex<HashMap<String, super::controllers::RunningModel>>,
 }
@@ -156,6 +158,7 @@ impl Inspector {
             takes_commands: self.access.commands,
             informers,
             findings: board.review(now, holding),
+            cleared: board.cleared(),
         }
     }
 }

@@ -160,11 +160,24 @@ impl Subject {
         let (columns, now) = (self.columns(), self.pipeline.clock.date());
         let titles: Vec<&str> = columns.iter().map(|column| column.title.as_str()).collect();
         let found = window.find(objects.len(), |at, id| **objects[at].key() == *id);
-        let row = |ordered: &Object| {
-            let (key, latest) = (ordered.key(), self.pipeline.store.get(ordered.key()));
-            Row::new(&**key, columns::cells(&columns, latest.as_ref().unwrap_or(ordered), now)).about(key)
-        };
-        window.page(&titles, (objects.len(), found), |range| objects[range].iter().map(row).collect())
+        window.page(&titles, (objects.len(), found), |range| {
+            // An object that was on the last page is not read again.
+            let (known, mut shown) = (std::mem::take(&mut *self.state.object_rows.lock()), Vec::new());
+            let row = |ordered: &Object| {
+                let object = self.pipeline.store.get(ordered.key()).unwrap_or_else(|| ordered.clone());
+                let cells = known
+                    .iter()
+                    .find(|(other, _)| other.is(&object))
+                    .map(|(_, cells)| columns::aged(cells, &object, now));
+                let cells = cells.unwrap_or_else(|| columns::cells(&columns, &object, now));
+                shown.push((object, cells.clone()));
+                Row::new(&**ordered.key(), cells).about(ordered.key())
+            };
+            let rows = objects[range].iter().map(row).collect();
+            shown.truncate(200);
+            *self.state.object_rows.lock() = shown;
+            rows
+        })
     }
 
     /// The cached objects or, before the sync, those that have arrived.

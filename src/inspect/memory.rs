@@ -46,12 +46,13 @@ impl Subject {
 
         let (whole, resource) = (weigh(&sample, Vec::new()), &self.pipeline.scope.resource);
         let metadata_only = Transform::metadata_only(&resource.api_version(), &resource.kind);
-        for (what, transform) in
-            [("strip managedFields", Transform::strip_managed_fields()), ("metadata only", metadata_only)]
-        {
+        for (what, transform) in [
+            ("by stripping managedFields", Transform::strip_managed_fields()),
+            ("by caching metadata only", metadata_only),
+        ] {
             let left = weigh(&sample, vec![transform]);
-            rows.push(row("saves JSON", &format!("{what}{about}"), json as f64 * (1.0 - left[0] / whole[0]), json));
-            rows.push(row("saves held", &format!("{what}{about}"), held as f64 * (1.0 - left[1] / whole[1]), held));
+            rows.push(row("JSON saved", &format!("{what}{about}"), json as f64 * (1.0 - left[0] / whole[0]), json));
+            rows.push(row("held saved", &format!("{what}{about}"), held as f64 * (1.0 - left[1] / whole[1]), held));
         }
 
         let mut fields = HashMap::<String, usize>::new();

@@ -31,6 +31,8 @@ pub struct Snapshot {
     pub process: Option<super::ProcessStats>,
     /// What is wrong, oldest first.
     pub findings: Vec<Finding>,
+    /// The last findings that have cleared, newest first, each as it last stood.
+    pub cleared: Vec<Finding>,
 }
 
 /// The stages of one informer.

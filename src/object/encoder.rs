@@ -44,6 +44,15 @@ impl Encoder {
     }
 
     pub fn encode(&mut self, json: &[u8]) -> Result<Object, ObjectError> {
+        self.encode_or_reuse(json, |_| None)
+    }
+
+    /// Where `known` gives an object with the very same JSON, it is returned, so that a relist makes no second copy.
+    pub fn encode_or_reuse(
+        &mut self,
+        json: &[u8],
+        known: impl FnOnce(&Key) -> Option<Object>,
+    ) -> Result<Object, ObjectError> {
         let json = json.trim_ascii();
         let (head, key) = read_head(json)?;
         let json: Cow<'_, [u8]> = match &self.type_members {
@@ -53,16 +62,19 @@ impl Encoder {
             _ => json.into(),
         };
         if self.transforms.is_empty() {
-            return Ok(self.finish(key, &head, &json));
+            return Ok(self.finish(known(&key), key, &head, &json));
         }
         let text = String::from_utf8_lossy(&json).into_owned();
         let changed = self.transforms.iter().try_fold(text, |text, transform| transform.apply(text));
         let changed = changed.map_err(|problem| ObjectError::Transform(key, problem))?;
         let (head, key) = read_head(changed.as_bytes())?;
-        Ok(self.finish(key, &head, changed.as_bytes()))
+        Ok(self.finish(known(&key), key, &head, changed.as_bytes()))
     }
 
-    fn finish(&mut self, key: Key, head: &Head<'_>, json: &[u8]) -> Object {
+    fn finish(&mut self, known: Option<Object>, key: Key, head: &Head<'_>, json: &[u8]) -> Object {
+        if let Some(same) = known.filter(|known| known.json_len() == json.len() && known.inner.body.bytes() == json) {
+            return same;
+        }
         let metadata = Metadata::pack(&head.metadata);
         let body = self.compressor.compress(json, metadata.owners().next().map(|owner| owner.uid));
         self.serial += 1;

@@ -107,6 +107,11 @@ impl Queue {
         self.filled.notify_one();
     }
 
+    /// The store that it feeds.
+    pub fn cache(&self) -> &Lister {
+        &self.cache
+    }
+
     pub fn push(&self, delta: Delta) {
         self.feed(|state, now| state.deltas.push(delta, now));
     }

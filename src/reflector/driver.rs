@@ -117,8 +117,9 @@ impl Reflector {
     }
 
     fn encode(&mut self, json: &[u8]) -> Result<Option<Object>, Failure> {
-        let started = Instant::now();
-        let encoded = run_here(self.slow, || self.encoder.encode(json));
+        let (started, cache) =
+            (Instant::now(), (self.listed && !self.machine.is_watching()).then(|| self.queue.cache()));
+        let encoded = run_here(self.slow, || self.encoder.encode_or_reuse(json, |key| cache?.get(key)));
         let took = started.elapsed();
         self.slow = took > SLOW;
         self.status.lock().stats.busy += took;

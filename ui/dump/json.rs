@@ -26,6 +26,7 @@ pub(super) fn render(report: &Report<'_>) -> Value {
         "process": report.snapshot.process.as_ref().map(process),
         "controllers": report.snapshot.controllers.iter().map(controller).collect::<Vec<_>>(),
         "findings": report.snapshot.findings.iter().map(finding).collect::<Vec<_>>(),
+        "clearedFindings": report.snapshot.cleared.iter().map(finding).collect::<Vec<_>>(),
     })
 }
 

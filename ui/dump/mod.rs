@@ -65,12 +65,12 @@ async fn report(session: &Session, options: &Dump, ascii: bool) -> Result<ExitCo
     };
     output::to_stdout(&lines).context("cannot write the output")?;
     recorded?;
-    let Snapshot { informers, findings, .. } = &report.snapshot;
+    let (informers, findings) =
+        (&report.snapshot.informers, report.snapshot.findings.len() + report.snapshot.cleared.len());
     let unsynced = informers.iter().filter(|informer| !informer.synced);
     let mut failures: Vec<_> =
         unsynced.map(|one| format!("{} did not sync: {}", one.name, error(one).unwrap_or_default())).collect();
-    failures
-        .extend((options.fail_on_findings && !findings.is_empty()).then(|| text::plural(findings.len(), "finding")));
+    failures.extend((options.fail_on_findings && findings > 0).then(|| text::plural(findings, "finding")));
     failures.iter().for_each(|failure| output::complain(failure));
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

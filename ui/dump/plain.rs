@@ -25,13 +25,16 @@ pub(super) fn render(report: &Report<'_>) -> Vec<String> {
     }
     lines.extend((!report.snapshot.controllers.is_empty()).then(String::new));
     lines.extend(report.snapshot.controllers.iter().map(controller));
-    let findings = &report.snapshot.findings;
-    lines.extend([
-        String::new(),
-        if findings.is_empty() { "no findings".to_owned() } else { plural(findings.len(), "finding") },
-    ]);
-    for finding in findings {
-        lines.push(format!("  {} in {}", finding.id, text::place(finding)));
+    let (findings, cleared) = (&report.snapshot.findings, &report.snapshot.cleared);
+    let all = findings.len() + cleared.len();
+    lines.extend([String::new(), if all == 0 { "no findings".to_owned() } else { plural(all, "finding") }]);
+    for (at, finding) in findings.iter().chain(cleared).enumerate() {
+        lines.push(format!(
+            "  {} in {}{}",
+            finding.id,
+            text::place(finding),
+            if at < findings.len() { "" } else { " (cleared since)" }
+        ));
         let sentences = [&finding.message, &finding.advice].into_iter().flat_map(|words| text::wrap(words, 96));
         lines.extend(sentences.map(|line| format!("    {line}")));
     }

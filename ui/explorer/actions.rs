@@ -103,7 +103,7 @@ impl App {
 
     /// The actions that change the pipeline.
     fn order(&mut self, action: Action, direction: isize) -> Result<Vec<Effect>> {
-        let informer = self.informer().context("no type is being watched; try :watch pods")?;
+        let informer = self.informer().context(self.no_informer())?;
         let listener = || self.listener().context("there is no listener; press a to add a model");
         let model =
             || listener()?.model.clone().context("only a model can be changed; this is the program's own handler");

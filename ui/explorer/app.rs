@@ -152,6 +152,14 @@ impl App {
         self.snapshot.informer(&self.selected)
     }
 
+    pub fn no_informer(&self) -> &'static str {
+        if self.about.kind == "attached" {
+            "this program shows no informer"
+        } else {
+            "no type is being watched; try :watch pods"
+        }
+    }
+
     /// The watched informer that goes by this name, in any of kubectl's spellings.
     pub fn informer_named(&self, name: &str) -> Option<&InformerSnapshot> {
         let by_type = || self.snapshot.informers.iter().find(|informer| informer.scope.resource.is_named(name));
@@ -206,7 +214,7 @@ impl App {
     }
 
     pub fn finding(&self) -> Option<&Finding> {
-        self.snapshot.findings.get(self.pane(PaneId::Findings).page.cursor)
+        self.snapshot.findings.iter().chain(&self.snapshot.cleared).nth(self.pane(PaneId::Findings).page.cursor)
     }
 
     /// The source's list that a table shows; none if its rows come from the snapshot, or nothing is selected.

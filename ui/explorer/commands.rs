@@ -48,12 +48,13 @@ pub const ALL: &[Command] = &[
     command("verify", "", "Compare the cache with the server", nothing, verify),
     command("memory", "", "Show where the cache's memory goes", nothing, memory),
     command("speed", "N|max", "Set how fast time runs in the demo or a replay", speeds, speed),
+    command("restart", "", "Play a replay again, with the present indexes and models", nothing, |_, _| Ok(vec![Effect::Switch(Switch::Start)])),
     command("ns", "NAME", "Switch to a namespace, or to all", namespaces, namespace),
     command("ctx", "NAME", "Switch to a context", |app| app.about.contexts.clone(), context),
     command("theme", "NAME|FILE", "Switch the theme", |_| theme::BUILT_IN.map(|(name, _)| name.to_owned()).to_vec(), theme),
     command("save", "[FILE]", "Save the types, indexes, models and theme as a config", nothing, save),
     command("sim", "ACTION", "Change the demo's server: create, delete, storm, drop…", |_| sandbox::ACTIONS.map(|(name, _)| name.to_owned()).to_vec(), simulate),
-    command("lesson", "NAME", "Go to another lesson", |_| learn::LESSONS.iter().map(|lesson| lesson.name.to_owned()).collect(), lesson),
+    command("lesson", "NAME", "In a lesson, go to another", |_| learn::LESSONS.iter().map(|lesson| lesson.name.to_owned()).collect(), lesson),
     command("help", "", "Show the keys and commands", nothing, help),
     command("quit", "", "Quit", nothing, quit),
 ];
@@ -96,7 +97,7 @@ pub fn run(app: &mut App, line: &str) -> Vec<Effect> {
 /// The name of the watched informer that `resource` means; the selected one for none.
 fn informer(app: &App, resource: Option<&str>) -> Result<String> {
     let Some(name) = resource.filter(|name| !name.is_empty()) else {
-        return Ok(app.informer().context("no type is being watched; try :watch pods")?.name.clone());
+        return Ok(app.informer().context(app.no_informer())?.name.clone());
     };
     let hint = did_you_mean(name, app.snapshot.informers.iter().map(|informer| informer.name.as_str()));
     Ok(app.informer_named(name).with_context(|| format!("{name} is not being watched{hint}"))?.name.clone())
@@ -266,6 +267,9 @@ fn save(app: &mut App, path: &str) -> Result<Vec<Effect>> {
     if ["attached", "lesson"].contains(&app.about.kind) {
         bail!("this set-up is not ours to save: it comes with the source");
     }
+    if path.is_empty() && app.about.kind != "cluster" {
+        bail!("name a file, as in :save {}.yaml; the usual one is for your cluster", app.about.kind);
+    }
     let path = if path.is_empty() { config::usual_path().context("name the file")? } else { config::expand(path) };
     Ok(save_to(app, path, false))
 }
@@ -276,7 +280,7 @@ pub fn save_to(app: &App, path: std::path::PathBuf, replace: bool) -> Vec<Effect
 
 fn simulate(app: &mut App, line: &str) -> Result<Vec<Effect>> {
     let selected = app.row(app.active()).and_then(|row| row.key.clone());
-    let resource = app.informer().context("no type is being watched; try :watch pods")?.scope.resource.to_string();
+    let resource = app.informer().context(app.no_informer())?.scope.resource.to_string();
     Ok(vec![Effect::Simulate { resource, selected, line: line.to_owned() }])
 }
 

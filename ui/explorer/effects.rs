@@ -84,11 +84,14 @@ pub struct Runner {
     session: Arc<Session>,
     tasks: JoinSet<Option<Message>>,
     fetches: BTreeMap<PaneId, AbortHandle>,
+    /// What waits for a replay's end.
+    ending: Option<AbortHandle>,
 }
 
 impl Runner {
     pub fn new(session: Session) -> Self {
-        let mut runner = Self { session: Arc::new(session), tasks: JoinSet::new(), fetches: BTreeMap::new() };
+        let mut runner =
+            Self { session: Arc::new(session), tasks: JoinSet::new(), fetches: BTreeMap::new(), ending: None };
         runner.begin();
         runner
     }
@@ -98,14 +101,15 @@ impl Runner {
         session.start();
         self.spawn(async move { Some(Message::Catalogue(session.type_names().await)) });
         let session = self.session.clone();
-        if session.about.length.is_some() {
-            // The state at the end stays as it was, to be browsed.
+        self.ending.take().iter().for_each(AbortHandle::abort);
+        // The state at the end stays as it was, to be browsed.
+        self.ending = session.about.length.map(|_| {
             self.spawn(async move {
                 session.replayed().await;
-                session.about.time.iter().for_each(|time| time.set_paused(true));
+                session.about.time.iter().for_each(|time| time.come_to_rest());
                 None
-            });
-        }
+            })
+        });
     }
 
     fn spawn(&mut self, task: impl Future<Output = Option<Message>> + Send + 'static) -> AbortHandle {

@@ -111,6 +111,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(In(View::Controllers), "d", Action::Run("uncontroller"), "remove", "Remove the model"),
     bind(Timed, "P", Action::PauseTime, "", "Pause time, or let it run"),
     bind(Timed, ".", Action::StepTime, "", "Step to the next record, or by a tenth of a second"),
+    bind(Timed, "R", Action::Run("restart"), "", "Play a replay again from its start"),
     bind(Timed, "> <", Action::Speed, "", "Double or halve the speed"),
     bind(Reader, "n N", Action::Match, "next match", "Go to the next or previous match"),
     bind(Reader, "l h right left", Action::Sideways, "", "Scroll right or left"),

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use kinformer::inspect::{Cell, ControllerStats, Finding, Flow, GoHandler, IndexStats, ListenerStats, Row, Tone};
+use kinformer::inspect::{
+    Cell, ControllerStats, Finding, Flow, GoHandler, IndexStats, ListenerStats, Row, Snapshot, Tone,
+};
 
 use super::app::App;
 use super::pane::PaneId;
@@ -59,15 +61,19 @@ pub fn of(app: &App, id: PaneId) -> Option<(&'static [&'static str], Vec<Row>)> 
             app.snapshot.controllers.iter().map(controller).collect(),
         ),
         PaneId::Findings => {
-            let row = |finding: &Finding| {
-                let (what, place) = (Cell::Status(finding.id.clone(), Tone::Warning), text::place(finding));
-                let age = Cell::Age(app.snapshot.now.saturating_sub(finding.since));
-                Row::new(
-                    format!("{} {place}", finding.id),
-                    vec![what, Cell::Text(place), Cell::Text(finding.stage.clone()), age],
-                )
+            let Snapshot { findings, cleared, now, .. } = &app.snapshot;
+            let row = |(at, finding): (usize, &Finding)| {
+                let (tone, state) =
+                    if at < findings.len() { (Tone::Warning, "holds") } else { (Tone::Quiet, "cleared") };
+                let (place, began) =
+                    (text::place(finding), format!("{} ago", text::age(now.saturating_sub(finding.since))));
+                let cells = [&finding.id, &place, &finding.stage, &began, state].map(|text: &str| text.to_owned());
+                let cell = |(column, text)| {
+                    if column == 0 || tone == Tone::Quiet { Cell::Status(text, tone) } else { Cell::Text(text) }
+                };
+                Row::new(format!("{} {place}", finding.id), cells.into_iter().enumerate().map(cell).collect())
             };
-            (&["FINDING", "ABOUT", "STAGE", "FOR"], app.snapshot.findings.iter().map(row).collect())
+            (&["FINDING", "ABOUT", "STAGE", "BEGAN", ""], findings.iter().chain(cleared).enumerate().map(row).collect())
         }
         _ => return None,
     })
@@ -146,7 +152,10 @@ fn controller(controller: &ControllerStats) -> Row {
     let number = |number: Option<usize>| number.map_or_else(|| quiet("?"), |number| Cell::Count(number as u64));
     let flow = |flow: &Option<Flow>| {
         let known = flow.as_ref().filter(|flow| !flow.history.is_empty());
-        known.map_or_else(|| quiet("    ?"), |flow| Cell::Text(format!("{:>5}", rate(flow.per_second))))
+        known.map_or_else(
+            || quiet(if flow.is_some() { "    -" } else { "    ?" }),
+            |flow| Cell::Text(format!("{:>5}", rate(flow.per_second))),
+        )
     };
     let workers = controller.in_work.zip(controller.workers).map(|(busy, all)| format!("{busy} of {all}"));
     let cells = vec![

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use k8s_openapi::api::core::v1::Pod;
 use kinformer::controller::{Controller, Descriptor, LeaderElection, Manager, Outcome};
-use kinformer::inspect::{Command, List, Query};
+use kinformer::inspect::{Cell, Command, List, Query, Row};
 use kinformer::sim::Simulator;
 use kinformer::{Clock, Event, Factory, Predicate};
 use parking_lot::Mutex;
@@ -161,7 +161,8 @@ impl Classroom {
         let waiting = async |list| {
             let rows =
                 session.source.page(Query::new("pods", list, 1000)).await.map(|page| page.rows).unwrap_or_default();
-            rows.iter().filter(|row| row.key.as_ref() == Some(&key)).count()
+            let is_a_list = |row: &Row| matches!(&row.cells[0], Cell::Status(kind, _) if kind == "ReplacedAll");
+            rows.iter().filter(|row| row.key.as_ref() == Some(&key) || is_a_list(row)).count()
         };
         let queued = Some(waiting(List::Queue).await)
             .filter(|deltas| *deltas > 0)

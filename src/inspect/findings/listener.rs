@@ -59,8 +59,10 @@ fn falling_behind(case: &Case<'_>, listener: &ListenerStats) -> Option<Finding> 
         message += &format!(" At +{} it reaches its limit of {} in {until}.", rate(growth), count(listener.limit));
     }
     let took = listener.handler_time.map(|took| format!("; it takes {}", time(took.mean))).unwrap_or_default();
-    let mut advice =
-        format!("To keep up, the handler may take {} an event{took}.", time(Duration::from_secs_f64(1.0 / came)));
+    let mut advice = format!(
+        "To keep up with this rate, the handler may take {} an event{took}.",
+        time(Duration::from_secs_f64(1.0 / came))
+    );
     let shares = case.informer.updates.shares();
     advice += &match shares.iter().find(|(kind, share)| *kind != "spec" && *share >= 0.5) {
         Some((kind @ ("resync" | "relist"), share)) => {

@@ -16,6 +16,7 @@ use super::load::Load;
 const LINGER: Duration = Duration::from_secs(5);
 /// The most findings that a source reports.
 const MOST: usize = 200;
+const MOST_CLEARED: usize = 50;
 
 /// Something that is wrong, with the evidence and the cure.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -72,13 +73,18 @@ impl Case<'_> {
     }
 }
 
-/// The findings that are up, each with the time at which its rule last held.
+/// The findings that are up, each with the time at which its rule last held; and those that have cleared.
 #[derive(Default)]
-pub(crate) struct Board(Vec<(Finding, Duration)>);
+pub(crate) struct Board(Vec<(Finding, Duration)>, Vec<Finding>);
 
 impl Board {
     pub fn is_up(&self, id: &str, resource: &str, subject: &str) -> bool {
         self.0.iter().any(|(up, _)| (&*up.id, &*up.resource, &*up.subject) == (id, resource, subject))
+    }
+
+    /// The newest first.
+    pub fn cleared(&self) -> Vec<Finding> {
+        self.1.clone()
     }
 
     /// Enters what holds `now`, and returns all that is up, oldest first.
@@ -86,13 +92,15 @@ impl Board {
         for new in holding {
             let is_it =
                 |old: &Finding| (&old.id, &old.resource, &old.subject) == (&new.id, &new.resource, &new.subject);
+            self.1.retain(|old| !is_it(old));
             match self.0.iter().position(|(old, _)| is_it(old)) {
                 Some(at) => self.0[at] = (Finding { since: self.0[at].0.since, ..new }, now),
                 None if self.0.len() < MOST => self.0.push((Finding { since: now, ..new }, now)),
                 None => {}
             }
         }
-        self.0.retain(|(_, held)| now < *held + LINGER);
+        self.1.splice(..0, self.0.extract_if(.., |(_, held)| now >= *held + LINGER).map(|(finding, _)| finding));
+        self.1.truncate(MOST_CLEARED);
         self.0.iter().map(|(finding, _)| finding.clone()).collect()
     }
 }

@@ -116,7 +116,15 @@ impl Observer {
                 .concat();
         let (date, findings) =
             (clock.date().duration_since(UNIX_EPOCH).unwrap_or_default(), self.board.review(now, holding));
-        Snapshot { now, date, controllers, process: Some(process), findings, ..Snapshot::default() }
+        Snapshot {
+            now,
+            date,
+            controllers,
+            process: Some(process),
+            findings,
+            cleared: self.board.cleared(),
+            ..Snapshot::default()
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::explorer::prompt::{Prompt, Purpose};
 use crate::text::{self, time};
 use crate::theme::Role;
 
-const SHORT_TITLES: [&str; 9] = ["Pipe", "Cache", "Index", "Queue", "Listen", "Resync", "Ctrl", "Find", "Hot"];
+const SHORT_TITLES: [&str; 9] = ["Pipe", "Cache", "Index", "Queue", "Listen", "Resync", "Ctrl", "Find", "Act"];
 const COMPLETIONS: usize = 12;
 
 /// Whether what is shown is current. Only caches that all follow the server are "live".
@@ -153,7 +153,8 @@ impl Canvas<'_> {
             let key = binding.keys.split(' ').next().unwrap_or_default();
             let is_of_use = match binding.action {
                 Action::Filter => reading || app.visible().iter().any(|id| id.filters()),
-                Action::Open | Action::Quit => !reading,
+                Action::Open => !reading && (app.snapshot.process.is_none() || app.view == View::Findings),
+                Action::Quit => !reading,
                 Action::Labels | Action::Type => {
                     app.informer().is_some() && (app.snapshot.takes_commands || binding.action == Action::Type)
                 }

@@ -27,7 +27,22 @@ impl Canvas<'_> {
                 .flat_map(|(term, words)| facts(term, Role::Text, &words, room)),
         );
         let is_go = snapshot.process.is_some();
-        let details = controller.map(|one| details(one, room)).unwrap_or_default();
+        let phase = manager.and_then(|manager| manager.phases.last());
+        // Where room is short, the keys matter more than a manager that has long been running.
+        let is_short = area.height < 16;
+        if is_short
+            && phase.is_some_and(|phase| phase.name == "run" && snapshot.now.saturating_sub(phase.at).as_secs() > 5)
+        {
+            top.clear();
+        }
+        let none = match phase.map(|phase| phase.name.as_str()) {
+            Some("elect") => "No controller is built until this replica wins the lease.",
+            Some("stopped") => "Every controller has stopped.",
+            _ if self.app.about.kind == "attached" => "The program shows no controller.",
+            _ => NONE,
+        };
+        let mut details = controller.map(|one| details(one, room)).unwrap_or_default();
+        details.truncate(if is_short { 2 } else { usize::MAX });
         let framed = |lines: &[Line]| Length(if lines.is_empty() { 0 } else { lines.len() as u16 + 2 });
         let height = (snapshot.controllers.len() as u16 + 3).min(area.height * 2 / 5).max(4);
         let (list, keys) =
@@ -41,12 +56,7 @@ impl Canvas<'_> {
             false,
         );
         self.lines(inner, top);
-        self.table(
-            list,
-            PaneId::Controllers,
-            spans![Strong: "Controllers"],
-            if self.app.about.kind == "attached" { "The program shows no controller." } else { NONE },
-        );
+        self.table(list, PaneId::Controllers, spans![Strong: "Controllers"], none);
         let Some(controller) = controller else { return };
         let inner = self.frame(
             detail,
@@ -83,6 +93,9 @@ impl Canvas<'_> {
 fn leadership(manager: &ManagerStats) -> Line {
     match (manager.leading, &manager.leader) {
         (Some(true), _) => spans![Good: "leader"],
+        (Some(false), _) if manager.phases.last().is_some_and(|phase| phase.name != "elect") => {
+            spans![Muted: "no longer the leader"]
+        }
         (Some(false), leader) => {
             spans![Warning: format!("standing by for {}", leader.as_deref().unwrap_or("the lease"))]
         }

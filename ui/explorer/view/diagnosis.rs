@@ -13,14 +13,21 @@ use crate::theme::Role;
 
 impl Canvas<'_> {
     pub fn findings(&mut self, area: Rect) {
-        const NONE: &str = "No finding: every handler keeps up, and nothing else looks wrong. To see whether yours would, \
-                            try :handler name=mine,delay=50ms";
-        let Some(finding) = self.app.finding() else {
-            return self.table(area, PaneId::Findings, spans![Strong: "Findings"], NONE);
+        let none = match &self.app.snapshot.process {
+            Some(_) => "No finding in what this program exposes. That leaves out its backlogs and caches.",
+            None if self.app.about.kind == "attached" => {
+                "No finding: every handler keeps up, and nothing else looks wrong."
+            }
+            None => {
+                "No finding: every handler keeps up, and nothing else looks wrong. To see whether yours would, try :handler name=mine,delay=50ms"
+            }
         };
-        let height = (self.app.snapshot.findings.len() as u16 + 3).max(7).min(area.height / 2);
+        let Some(finding) = self.app.finding() else {
+            return self.table(area, PaneId::Findings, spans![Strong: "Findings"], none);
+        };
+        let height = (self.app.pane(PaneId::Findings).page.total as u16 + 3).max(7).min(area.height / 2);
         let [list, detail] = rows(area, [Length(height), Fill(1)]);
-        self.table(list, PaneId::Findings, spans![Strong: "Findings"], NONE);
+        self.table(list, PaneId::Findings, spans![Strong: "Findings"], none);
         let inner = self.frame(detail, spans![Strong: text::place(finding)], spans![Muted: "enter goes there"], false);
         let room = inner.width.min(110);
         let parts = [

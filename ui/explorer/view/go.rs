@@ -35,7 +35,7 @@ impl Canvas<'_> {
         let [top, list, stack] = rows(area, [Length(summary.len() as u16 + 2), Length(height), Fill(1)]);
         let inner = self.frame(top, spans![Strong: "Goroutine profiles"], Vec::new(), false);
         self.lines(inner, summary);
-        let none = "No handler has been caught at work, so all are quick. An idle one does not show its name.";
+        let none = "No handler was at work in these samples. An idle one does not show its name.";
         self.table(list, PaneId::Listeners, spans![Strong: "Handlers seen at work"], none);
         let inner = self.frame(stack, spans![Strong: "Last stack"], spans![Muted: "innermost first"], false);
         let Some(handler) = process.handlers.get(self.app.pane(PaneId::Listeners).page.cursor) else { return };

@@ -96,7 +96,12 @@ impl Canvas<'_> {
             return self.empty(inner, if starting { "Starting…" } else { none });
         };
         let sidebar = match self.app.view {
-            _ if self.app.place().is_some() && self.app.snapshot.informers.len() == 1 && area.width < 100 => 0,
+            _ if self.app.place().is_some_and(|place| !place.is_free())
+                && self.app.stage != Some(crate::learn::Stage::Reflector)
+                && area.width < WIDE =>
+            {
+                0
+            }
             _ if area.width >= WIDE => 30,
             View::Pipeline if area.width >= 76 => 24,
             _ => 0,

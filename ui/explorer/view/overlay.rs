@@ -69,7 +69,10 @@ impl Canvas<'_> {
         };
         let inner = self.frame(area, title, note, true);
         if reader.lines.is_empty() {
-            return self.empty(inner, reader.error.as_deref().unwrap_or("Reading…"));
+            let is_paused =
+                self.app.about.time.as_ref().is_some_and(|time| time.pace().1) && reader.syntax == Syntax::Prose;
+            let waiting = if is_paused { "This takes two seconds, and time is paused. Press P." } else { "Reading…" };
+            return self.empty(inner, reader.error.as_deref().unwrap_or(waiting));
         }
         self.lines(inner, reader.lines[top..].iter().map(|line| highlight(reader, line, inner.width.into())));
     }

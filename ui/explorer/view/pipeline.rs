@@ -26,7 +26,11 @@ impl Canvas<'_> {
         let [stages, listeners] = rows(inner, [Constraint::Length(STAGE_HEIGHT), Constraint::Fill(1)]);
         let outlet = self.stages(stages, informer);
         self.fan_out(listeners, outlet, informer);
-        let empty = "No change yet. Each one shows here as it happens.";
+        let empty = if informer.synced {
+            "No change since the first list."
+        } else {
+            "Changes show here once the cache has synced."
+        };
         self.table(ticker, PaneId::Events, spans![Strong: "Events"], empty);
     }
 
@@ -61,13 +65,15 @@ impl Canvas<'_> {
     }
 
     fn fan_out(&mut self, area: Rect, outlet: u16, informer: &InformerSnapshot) {
-        let rest = "─".repeat(usize::from(outlet - area.x).saturating_sub(13));
+        // Where the rows have no room to name their numbers, this line does.
+        let legend = if area.width < 66 { ": waiting, time each" } else { "" };
+        let rest = "─".repeat(usize::from(outlet - area.x).saturating_sub(13 + legend.len()));
         self.line(
             area,
             [
                 spans![Border: "╭─ "],
                 self.stage_title("Listeners", Stage::Listeners),
-                spans![Border: format!(" {rest}╯")],
+                spans![Muted: legend, Border: format!(" {rest}╯")],
             ]
             .concat(),
         );

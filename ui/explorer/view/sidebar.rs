@@ -13,6 +13,8 @@ pub fn state(informer: &InformerSnapshot) -> (Role, String) {
     let (reflector, words) = (&informer.reflector, text::state(&informer.reflector));
     match () {
         () if informer.is_live() => (Role::Good, words),
+        () if reflector.state == ReflectorState::Stopped => (Role::Warning, "not running".to_owned()),
+        () if informer.queue.paused && !informer.synced => (Role::Warning, "paused".to_owned()),
         () if informer.queue.paused => (Role::Warning, "stale: paused".to_owned()),
         () if informer.synced && reflector.state == ReflectorState::Watching => {
             (Role::Warning, "stale: lagging".to_owned())

@@ -52,7 +52,10 @@ impl Canvas<'_> {
             buckets,
             PaneId::Buckets,
             heading,
-            "No object has a value for this index. Press i for the labels that they have.",
+            match informer.scope.metadata_only {
+                true => "No object has a value for this index. Only their metadata is cached.",
+                false => "No object has a value for this index. Press i for the labels that they have.",
+            },
         );
         let bucket =
             selected(PaneId::Buckets).map(|value| format!(" · {}", if value.is_empty() { "(empty)" } else { &value }));
@@ -66,8 +69,12 @@ impl Canvas<'_> {
 
     pub fn queue(&mut self, area: Rect, informer: &InformerSnapshot) {
         let queue = &informer.queue;
-        let [summary, waiting, popped] =
-            rows(area, [Length(4), Fill(1), Percentage(if area.height < 16 { 0 } else { 35 })]);
+        let lists = match area.height {
+            16.. => [Fill(1), Percentage(35)],
+            _ if queue.paused || queue.depth > 0 => [Fill(1), Length(0)],
+            _ => [Length(0), Fill(1)],
+        };
+        let [summary, waiting, popped] = rows(area, [Length(4), lists[0], lists[1]]);
         let note = if queue.kind == QueueKind::Keyed { "grouped by key" } else { "in order of arrival" };
         let heading = title(informer, &format!("{} queue", text::queue_kind(queue.kind)));
         let inner = self.frame(summary, heading, spans![Muted: note], false);
@@ -102,7 +109,7 @@ impl Canvas<'_> {
         let listener = self.app.listener();
         let mut details = listener.map(details).unwrap_or_default();
         details.extend(informer.budget.map(|budget| fact("budget", Role::Text, budget)));
-        let height = (informer.listeners.len().max(2) as u16 + 3).min(area.height * 2 / 5).max(5);
+        let height = (informer.listeners.len().max(2) as u16 + 3).min((area.height * 2 / 5).max(6));
         let [list, detail, backlog] = rows(area, [Length(height), Length(details.len() as u16 + 2), Fill(1)]);
         self.table(list, PaneId::Listeners, title(informer, "listeners"), NO_LISTENER);
         let Some(listener) = listener else { return };
