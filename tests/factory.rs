@@ -117,3 +117,35 @@ async fn shutdown_leaves_no_task_or_thread() {
     rig.factory.shutdown(PATIENCE).await.unwrap();
     assert_eq!((metrics.num_alive_tasks(), std::sync::Arc::strong_count(&witness)), (before, 1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn listeners_that_are_apart_come_together_and_share_decodes_again() {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+    static DECODES: AtomicUsize = AtomicUsize::new(0);
+    struct Counted;
+    impl<'de> serde::Deserialize<'de> for Counted {
+        fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+            DECODES.fetch_add(1, SeqCst);
+            serde::de::IgnoredAny::deserialize(from).map(|_| Self)
+        }
+    }
+    let rig = Rig::new(Options::new(), &[]);
+    (0..5000).for_each(|at| rig.put(&at.to_string(), 0));
+    // Each stops 300 objects after the last, until all go on at once.
+    for number in 0..5 {
+        let mut heard = 0;
+        rig.informer.clone().cast::<Counted>().listen("typed", move |event| {
+            heard += 1;
+            let stops = heard == 1 + 300 * number;
+            event.object().decode().unwrap();
+            async move {
+                if stops {
+                    tokio::time::sleep(secs(1)).await
+                }
+            }
+        });
+    }
+    rig.start().await;
+    tokio::time::sleep(secs(2)).await;
+    assert!((5000..10_000).contains(&DECODES.load(SeqCst)), "{DECODES:?}");
+}

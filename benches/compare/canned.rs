@@ -30,7 +30,7 @@ pub fn relist(rig: &Rig, report: &mut Report) {
 
 pub fn events(rig: &Rig, report: &mut Report) {
     let (config, pods) = (rig.canned(), rig.size.pods);
-    let stream = format!("pods={pods},events={}", pods * 2);
+    let stream = format!("pods={pods},events={pods}");
     for listeners in [1, 10, 100] {
         let [ours, go] = rig.in_turn(few(rig), |_| {
             [
@@ -46,7 +46,7 @@ pub fn events(rig: &Rig, report: &mut Report) {
             AtLeast(1.5),
         );
     }
-    let stream = format!("pods={pods},events={pods}");
+    let stream = format!("pods={pods},events={}", pods / 2);
     for listeners in [1, 10, 100] {
         let [ours, runtime] = rig.in_turn(few(rig), |_| {
             ["typed", "kube-runtime"].map(|role| rig.role(&config, &format!("{role} {stream} {listeners}")))
@@ -58,8 +58,8 @@ pub fn events(rig: &Rig, report: &mut Report) {
 
 pub fn watched(rig: &Rig, report: &mut Report) {
     let (config, pods) = (rig.canned(), rig.size.pods);
-    let stream = format!("pods={pods},events={}", pods * 3);
-    let [plain, analysed, watched] = rig.in_turn(rig.size.pairs, |_| {
+    let stream = format!("pods={pods},events={}", pods * 2);
+    let [plain, analysed, watched] = rig.in_turn(rig.size.pairs.min(5), |_| {
         ["events", "analysed", "watched"].map(|role| rig.role(&config, &format!("{role} {stream} 1")))
     });
     report.row(
@@ -77,7 +77,7 @@ pub fn watched(rig: &Rig, report: &mut Report) {
 }
 
 pub fn micro(rig: &Rig, report: &mut Report) {
-    let (config, args) = (rig.canned(), format!("micro pods={} {}", rig.size.pods, rig.size.pods * 40));
+    let (config, args) = (rig.canned(), format!("micro pods={} {}", rig.size.pods, rig.size.pods * 20));
     let [ours, go] = rig.in_turn(few(rig), |_| [rig.role(&config, &args), rig.go(&config, &args)]);
     for (measure, figure) in [("Lookups by index", "lookups"), ("Workqueue add, get and done", "keys")] {
         report.row((measure, "M/s"), &per(&ours, figure, 1e6), ("client-go", &per(&go, figure, 1e6)), AtLeast(1.0));

@@ -78,7 +78,8 @@ pub fn beside_k9s(rig: &Rig, report: &mut Report) {
     let (name, idle) = (crate::pods::last_name(pods), Duration::from_secs(if pods > 1000 { 30 } else { 2 }));
     let explorer = rig.tui(&server.kubeconfig(), &format!("pods {INDEXES}"));
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-    for _ in 0..rig.size.pairs.min(3) {
+    // At the full size, one session of k9s takes minutes.
+    for _ in 0..if pods > 10_000 { 1 } else { rig.size.pairs } {
         ours.push(Timed::session(&explorer, ("2", "· live"), &name, idle).expect("the explorer fits"));
         match Timed::session(&k9s, ("", ""), &name, idle) {
             Some(figures) => theirs.push(figures),

@@ -9,10 +9,13 @@ use futures::FutureExt;
 
 use super::mailbox::Mailbox;
 use super::{Event, Pipeline, Policy};
+use crate::object::Lead;
 use crate::task::{contain, panic_message};
 
 /// Events that a handler takes before other tasks get a turn. Listeners that stay close together share decodes.
 const TURN: u32 = 32;
+/// The most turns that a listener sits out after it has decoded ahead of another. On an idle runtime they are short.
+const GIVING_WAY: u32 = 64;
 
 /// How a listener is set up. A `&str` converts into the defaults under that name.
 #[derive(Clone, Debug)]
@@ -90,14 +93,22 @@ pub(super) fn spawn_task<F: Future<Output = ()> + Send + 'static>(
     let mailbox = pipeline.add_listener(options);
     let listener = Listener { mailbox: mailbox.clone(), pipeline: Arc::downgrade(pipeline) };
     pipeline.spawn(Some(mailbox.name.clone()), async move {
-        let mut panic = None;
-        for count in (1..=TURN).cycle() {
+        let (mut panic, mut count) = (None, 0);
+        loop {
             let Some(event) = mailbox.next(panic).await else { return };
             panic = AssertUnwindSafe(async { handler(event).await }).catch_unwind().await.err().map(panic_message);
-            if count == TURN {
+            count += 1;
+            let lead = Lead::take();
+            if count == TURN || lead.is_some() {
+                count = 0;
                 // Other tasks' turns are not this handler's time.
                 mailbox.finish(panic.take());
-                tokio::task::yield_now().await;
+                for _ in 0..GIVING_WAY {
+                    tokio::task::yield_now().await;
+                    if !lead.as_ref().is_some_and(Lead::lasts) {
+                        break;
+                    }
+                }
             }
         }
     });

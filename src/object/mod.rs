@@ -27,6 +27,7 @@ pub use path::FieldPath;
 pub use selector::{FieldSelector, Selector};
 pub use transform::Transform;
 
+pub(crate) use decodes::Lead;
 pub(crate) use encoder::Encoder;
 
 /// An immutable Kubernetes object that is cheap to clone: compact metadata beside the compressed JSON.
