@@ -255,7 +255,8 @@ impl Manager {
                     controller.builder.workers
                 )));
             }
-            let one = Running::listen(&name, controller, &clock);
+            let listener = if self.is_guest { format!("{name} (model)") } else { name.clone() };
+            let one = Running::listen(&name, &listener, controller, &clock);
             registry.controllers.lock().push(Arc::downgrade(&one.state));
             running.push(one);
         }

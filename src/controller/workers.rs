@@ -24,13 +24,13 @@ pub(super) struct Running {
 
 impl Running {
     /// Events begin to fill the workqueue, and no worker runs yet.
-    pub fn listen(name: &str, controller: Controller, clock: &Clock) -> Self {
+    pub fn listen(name: &str, listener: &str, controller: Controller, clock: &Clock) -> Self {
         let Controller { builder, reconciler } = controller;
         let (mut state, mut listeners) = (State::new(name, builder.workers, clock), Vec::new());
         for Trigger { informer, role, predicate, keys } in builder.triggers {
             let (queue, counts) = (state.queue.clone(), Arc::<Counted>::default());
             let counted = counts.clone();
-            let listener = informer.listen(name, move |event| {
+            let listener = informer.listen(listener, move |event| {
                 counted.events.fetch_add(1, Relaxed);
                 if predicate.passes(&event) {
                     let mut woken = keys(event.object());

@@ -126,6 +126,6 @@ fn details(controller: &ControllerStats, room: u16) -> Vec<Line> {
         .filter_map(|(what, took)| took.map(|t| format!("{what} {} (p99 {})", time(t.p50), time(t.p99))))
         .collect();
     lines.extend((!times.is_empty()).then(|| fact("times", Role::Text, times.join(", "))));
-    lines.extend(controller.model.iter().flat_map(|model| facts("model", Role::Text, model, room)));
+    lines.extend(controller.model.iter().flat_map(|model| facts("model", Role::Text, &model.replace(',', ", "), room)));
     lines
 }
