@@ -24,9 +24,10 @@ WITHIN = {"indexes": "j", "listeners": "jj", "resync": "j"}
 class Screen:
     def __init__(self, columns: int, rows: int) -> None:
         self.columns, self.rows = columns, rows
+        self.socket = f"kinformer-{os.getpid()}-{time.monotonic_ns()}"
 
     def tmux(self, *args: str) -> str:
-        command = ["tmux", "-u", "-f", os.devnull, "-L", f"kinformer-{os.getpid()}-{id(self)}", *args]
+        command = ["tmux", "-u", "-f", os.devnull, "-L", self.socket, *args]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
     def press(self, keys: str) -> None:
