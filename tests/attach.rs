@@ -47,11 +47,7 @@ fn the_example_controller_through_a_restart() {
     ui.sees(&["attached unix:sock · read-only · live", "Workqueue 0", "0 of 2 busy"]);
     ui.send("7").sees(&["elect", "leader", "owned configmaps"]).send("2y").sees(&["withholds object bodies"]);
     ui.send("q4p").sees(&["does not allow commands"]);
-    nix::sys::signal::kill(
-        nix::unistd::Pid::from_raw(program.child.process_id().unwrap() as i32),
-        nix::sys::signal::SIGKILL,
-    )
-    .unwrap();
+    program.signal(nix::sys::signal::SIGKILL);
     ui.send("1").sees(&["DISCONNECTED", "no answer from the program"]);
     let _again = start();
     ui.sees(&["· live", "1 object"]);

@@ -2,8 +2,7 @@
 
 use std::process::Command;
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::honesty::{against, serving};
@@ -18,7 +17,7 @@ fn t1_signals_restore_the_terminal() {
     for signal in [Signal::SIGTERM, Signal::SIGHUP, Signal::SIGINT] {
         let mut ui = Pty::spawn(&tui(&["--demo"]), 80, 24);
         assert!(!ui.sees(&["live"]).is_restored());
-        kill(Pid::from_raw(ui.child.process_id().unwrap() as i32), signal).unwrap();
+        ui.signal(signal);
         assert_eq!(ui.ends_cleanly(), 0);
     }
 }

@@ -92,10 +92,9 @@ fn of_two_replicas_one_reconciles_and_the_other_takes_over() {
     });
     leader.sees(&["reconciling pair/b"]);
     assert_eq!((standby.screen().trim(), &*lease("leaseTransitions")), ("", "0"));
-    let pid = |replica: &Pty| nix::unistd::Pid::from_raw(replica.child.process_id().unwrap() as i32);
-    nix::sys::signal::kill(pid(&leader), nix::sys::signal::SIGKILL).unwrap();
+    leader.signal(nix::sys::signal::SIGKILL);
     server.apply([site("pair/c", "C")]);
     page_says(&server, "-n pair c", "Welcome to C");
-    nix::sys::signal::kill(pid(standby.sees(&["reconciling pair/c"])), nix::sys::signal::SIGTERM).unwrap();
+    standby.sees(&["reconciling pair/c"]).signal(nix::sys::signal::SIGTERM);
     assert_eq!((standby.ends_cleanly(), &*lease("holderIdentity")), (0, ""));
 }

@@ -119,8 +119,7 @@ pub fn describe(snapshot: &Snapshot, theme: &str, ascii: bool) -> Result<String>
         let models = informer.listeners.iter().filter_map(|listener| listener.model.as_ref());
         let usual = format!("name={OWN_LISTENER},resync=30s");
         handlers.extend(models.filter(|model| **model != usual).map(|model| format!("type={name},{model}")));
-        let own =
-            snapshot.controllers.iter().filter(|one| one.triggers.first().is_some_and(|t| t.informer == informer.name));
+        let own = snapshot.controllers.iter().filter(|one| one.primary() == Some(&informer.name));
         controllers.extend(own.filter_map(|one| Some(format!("type={name},{}", one.model.as_ref()?))));
         types.push(name);
     }

@@ -55,23 +55,23 @@ async fn run(cli: Cli) -> Result<ExitCode> {
     let config = || Config::load(flags).map_err(Usage::from);
     let setup = |types: &[String]| Setup::new(flags, types, config()?);
     // Flags and files are checked before the terminal is touched.
-    let look = || {
-        let config = config()?;
+    let look = |config: &Config| {
         let look = (config.theme(flags)?, flags.ascii || config.ascii);
         terminal::require().map(|()| look)
     };
     match mode {
         Mode::Explore(options) => {
-            let (setup, look) = (setup(&options.types)?.for_explorer(), look()?);
+            let setup = setup(&options.types)?.for_explorer();
+            let look = look(&setup.config)?;
             explorer::run(Session::open(setup).await?, look).await
         }
         Mode::Attach(options) => {
-            let look = look()?;
+            let look = look(&config()?)?;
             explorer::run(Session::attach(&options.target, &options.reach, flags).await?, look).await
         }
         Mode::Learn(options) if options.list => print(learn::LESSONS.iter().map(|lesson| lesson.name)),
         Mode::Learn(options) => {
-            let look = look()?;
+            let look = look(&config()?)?;
             explorer::run(learn::play(learn::Place::start_of(options.lesson.unwrap_or(0))).await?, look).await
         }
         Mode::Tail(options) => tail::run(setup(&options.types)?, options.output).await,

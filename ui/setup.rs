@@ -175,10 +175,7 @@ impl Setup {
             let indexes = informer.store.indexes.iter().skip(1).map(|index| Command::AddIndex(index.name.clone()));
             let models =
                 informer.listeners.iter().filter_map(|listener| listener.model.clone().map(Command::SetHandler));
-            let own = snapshot
-                .controllers
-                .iter()
-                .filter(|one| one.triggers.first().is_some_and(|t| t.informer == informer.name));
+            let own = snapshot.controllers.iter().filter(|one| one.primary() == Some(&informer.name));
             let controllers = own.filter_map(|one| one.model.clone().map(Command::SetController));
             (informer.scope.resource.to_string(), indexes.chain(models).chain(controllers).collect())
         });

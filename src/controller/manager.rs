@@ -255,7 +255,7 @@ impl Manager {
                     controller.builder.workers
                 )));
             }
-            let listener = if self.is_guest { format!("{name} (model)") } else { name.clone() };
+            let listener = crate::informer::labelled(&name, self.is_guest);
             let one = Running::listen(&name, &listener, controller, &clock);
             registry.controllers.lock().push(Arc::downgrade(&one.state));
             running.push(one);

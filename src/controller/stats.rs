@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{Outcome, Standing, Workqueue};
-use crate::informer::InHand;
+use crate::informer::{InHand, labelled};
 use crate::meter::{Decades, Flow, Meter, Percentiles};
 use crate::{Clock, Informer, Key};
 
@@ -55,6 +55,18 @@ pub struct ControllerStats {
     pub wait: Option<Percentiles>,
     /// How long reconciles took.
     pub work: Option<Percentiles>,
+}
+
+impl ControllerStats {
+    /// Its name, marked if it is a model.
+    pub fn label(&self) -> String {
+        labelled(&self.name, self.model.is_some())
+    }
+
+    /// The informer of its primary type, if the source tells.
+    pub fn primary(&self) -> Option<&str> {
+        self.triggers.first().map(|primary| primary.informer.as_str())
+    }
 }
 
 /// One type that wakes a controller.

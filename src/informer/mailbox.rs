@@ -65,6 +65,17 @@ pub struct ListenerStats {
     pub filtered: Option<u64>,
 }
 
+impl ListenerStats {
+    /// Its name, marked if it is a model.
+    pub fn label(&self) -> String {
+        labelled(&self.name, self.model.is_some())
+    }
+}
+
+pub(crate) fn labelled(name: &str, is_model: bool) -> String {
+    format!("{name}{}", if is_model { " (model)" } else { "" })
+}
+
 /// Work that has begun.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

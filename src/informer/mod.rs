@@ -29,7 +29,7 @@ pub use predicate::Predicate;
 pub use resync::ResyncStats;
 
 pub(crate) use journal::Entry;
-pub(crate) use mailbox::Mailbox;
+pub(crate) use mailbox::{Mailbox, labelled};
 pub(crate) use pipeline::Pipeline;
 
 use crate::{Index, IndexError, Lister, Scope};

@@ -40,9 +40,7 @@ pub enum Command {
 
 impl Subject {
     pub(super) async fn command(&self, inspector: &super::Inspector, command: Command) -> Result<String, InspectError> {
-        if !self.access.commands {
-            return Err(InspectError::new("the program does not allow commands"));
-        }
+        self.access.may_command()?;
         let (pipeline, informer) = (&self.pipeline, &self.pipeline.name);
         Ok(match command {
             Command::AddIndex(spec) => {

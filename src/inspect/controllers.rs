@@ -7,13 +7,11 @@ use std::sync::Arc;
 use tokio_util::sync::DropGuard;
 
 use super::behaviour::{Behaviour, Pacer};
-use super::inspector::Subject;
+use super::inspector::{NO_MESSAGE, Subject};
 use super::settings::{Rule, Settings, is_duration, is_filter, is_name, is_share, require};
 use super::{Cell, ControllerStats, InspectError, Inspector, Page, Row, Tone, Window};
 use crate::controller::{Controller, Descriptor, Manager, Outcome, Registry, Standing, State};
 use crate::{Informer, Predicate, SyntaxError};
-
-const WITHHELD: &str = "the message is withheld";
 
 const RULES: [Rule; 7] = [
     ("name", is_name),
@@ -84,7 +82,7 @@ impl Inspector {
                 .failing
                 .iter_mut()
                 .filter(|_| self.hides_errors(state))
-                .for_each(|key| key.error = WITHHELD.to_owned());
+                .for_each(|key| key.error = NO_MESSAGE.to_owned());
             stats
         };
         self.states().iter().map(stats).collect()
@@ -102,7 +100,7 @@ impl Inspector {
                 Standing::Delayed => ("delayed, next in", Tone::Quiet),
             };
             let (failures, error) = failed.map_or((0, String::new()), |(n, error)| {
-                (n, if self.hides_errors(&state) { WITHHELD.to_owned() } else { error })
+                (n, if self.hides_errors(&state) { NO_MESSAGE.to_owned() } else { error })
             });
             let cells = vec![
                 Cell::text(&*key),

@@ -16,11 +16,12 @@ use super::model::Running;
 use super::ordering::Orderings;
 use super::{Command, Document, InformerSnapshot, InspectError, Page, Query, Row, Snapshot, Source};
 use crate::informer::{Mailbox, Pipeline};
-use crate::{Factory, Object, Transform, did_you_mean};
+use crate::{Factory, Object, did_you_mean};
 
 /// The bytes of recent changes that each informer keeps once it is inspected.
 const JOURNAL: usize = 4 << 20;
 pub(super) const WITHHELD: &str = "the program withholds object bodies";
+pub(super) const NO_MESSAGE: &str = "the message is withheld";
 const TICK: Duration = Duration::from_secs(1);
 
 /// Looks at the informers of a factory, also those that are made later. Secret values are hidden.
@@ -38,6 +39,12 @@ pub(super) struct Access {
     pub commands: bool,
     /// Whether a model may run a program.
     pub programs: bool,
+}
+
+impl Access {
+    pub fn may_command(self) -> Result<(), InspectError> {
+        self.commands.then_some(()).ok_or_else(|| InspectError::new("the program does not allow commands"))
+    }
 }
 
 struct Shared {
@@ -184,10 +191,8 @@ impl Source for Inspector {
             let text = match document {
                 Document::Object(key) => tokio::task::spawn_blocking(move || subject.object(&key)),
                 Document::History(key) => tokio::task::spawn_blocking(move || subject.history(&key)),
-                Document::Verification if !self.access.commands => {
-                    return Err(InspectError::new("the program does not allow commands"));
-                }
                 Document::Verification => {
+                    self.access.may_command()?;
                     return subject.verify(crate::cluster::Cluster(self.shared.factory.client())).await;
                 }
             };
@@ -231,7 +236,7 @@ impl Subject {
             let failures = snapshot.store.indexes.iter_mut().map(|index| &mut index.failure);
             let panics = snapshot.listeners.iter_mut().map(|listener| &mut listener.last_panic);
             let messages = failures.chain(panics).chain([&mut snapshot.reflector.last_skipped]);
-            messages.flatten().for_each(|message| "the message is withheld".clone_into(message));
+            messages.flatten().for_each(|message| NO_MESSAGE.clone_into(message));
         }
         snapshot
     }
@@ -263,7 +268,7 @@ impl Subject {
     pub fn json(&self, object: &Object) -> Result<String, InspectError> {
         match (self.access.bodies, self.hides_secrets()) {
             (false, _) => Err(InspectError::new(WITHHELD)),
-            (true, true) => Transform::hide_secret_values().apply(object.json()).map_err(InspectError::new),
+            (true, true) => Ok(crate::object::secret::hide_in_secret(&object.json())),
             (true, false) => Ok(object.json()),
         }
     }

@@ -84,7 +84,10 @@ impl Inspector {
     pub(super) fn prometheus(&self) -> String {
         let (snapshot, mut families) = (self.take_snapshot(false), Families::default());
         snapshot.informers.iter().for_each(|informer| families.informer(informer));
-        self.states().iter().for_each(|state| families.controller(&state.stats(), state));
+        for state in self.states() {
+            let stats = snapshot.controllers.iter().find(|stats| stats.name == state.name);
+            stats.into_iter().for_each(|stats| families.controller(stats, &state));
+        }
         for (lease, leading) in
             snapshot.managers.iter().filter_map(|manager| manager.lease.as_ref().zip(manager.leading))
         {

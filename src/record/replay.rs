@@ -3,6 +3,7 @@
 //! Which request a reflector makes next depends only on how the last one ended, so one that gets the recorded answers
 //! makes the recorded requests.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -51,11 +52,14 @@ struct Cursor {
     next: Option<Line>,
 }
 
+fn unplayable(path: &Path, problem: &dyn Display) -> RecordingError {
+    RecordingError(format!("cannot replay {}: {problem}", path.display()))
+}
+
 impl Recording {
     /// Reads the file through once. One that was cut off or damaged opens up to its last whole record.
     pub fn open(path: &Path) -> Result<Self, RecordingError> {
-        let failed =
-            |problem: &dyn std::fmt::Display| RecordingError(format!("cannot replay {}: {problem}", path.display()));
+        let failed = |problem: &dyn Display| unplayable(path, problem);
         let mut reader = Reader::open(path).map_err(|error| failed(&error))?;
         let Some((_, _, Record::Start { date_ms, source })) = reader.next("") else {
             return Err(failed(&"it is cut off or damaged before its first record"));
@@ -121,8 +125,7 @@ impl Replay {
     /// The informer of one of the recording's scopes. The scope and the list mode come from the recording.
     pub fn informer(&self, scope: &Scope, options: Options) -> Result<Informer, RecordingError> {
         let Recording { path, streams, .. } = &self.player.recording;
-        let failed =
-            |problem: &dyn std::fmt::Display| RecordingError(format!("cannot replay {}: {problem}", path.display()));
+        let failed = |problem: &dyn Display| unplayable(path, problem);
         let at = self.player.position(scope).ok_or_else(|| failed(&format!("it does not hold {scope}")))?;
         let mut cursor =
             Cursor { reader: Reader::open(path).map_err(|e| failed(&e))?, start: format!("[{},", at + 1), next: None };

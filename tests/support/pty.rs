@@ -50,6 +50,10 @@ impl Pty {
         self
     }
 
+    pub fn signal(&self, signal: nix::sys::signal::Signal) {
+        nix::sys::signal::kill(nix::unistd::Pid::from_raw(self.child.process_id().unwrap() as i32), signal).unwrap();
+    }
+
     /// The screen's rows, each with its line break.
     pub fn screen(&self) -> String {
         let terminal = self.terminal.lock().unwrap();

@@ -17,6 +17,10 @@ fn ms(time: Option<Duration>) -> Value {
     time.map(|time| time.as_micros() as f64 / 1000.0).into()
 }
 
+fn total(flow: &Option<Flow>) -> Option<u64> {
+    flow.as_ref().map(|flow| flow.total)
+}
+
 pub(super) fn render(report: &Report<'_>) -> Value {
     let informers = report.snapshot.informers.iter().zip(&report.lists);
     json!({
@@ -39,7 +43,6 @@ fn go_informers(process: &ProcessStats) -> Value {
 }
 
 fn process(process: &ProcessStats) -> Value {
-    let total = |flow: &Option<Flow>| flow.as_ref().map(|flow| flow.total);
     let handlers = process.handlers.iter().map(|one| {
 json!({"function": one.function, "busy": one.busy, "waitsOn": one.waits_on, "stack": one.stack, "backlog": null})
 });
@@ -60,7 +63,6 @@ json!({"function": one.function, "busy": one.busy, "waitsOn": one.waits_on, "sta
 }
 
 fn controller(controller: &ControllerStats) -> Value {
-    let total = |flow: &Option<Flow>| flow.as_ref().map(|flow| flow.total);
     let rate = |flow: &Option<Flow>| flow.as_ref().filter(|flow| !flow.history.is_empty()).map(|flow| flow.per_second);
     json!({
         "name": controller.name,

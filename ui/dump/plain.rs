@@ -49,12 +49,7 @@ fn controller(controller: &ControllerStats) -> String {
     let mut parts: Vec<String> =
         known.filter_map(|(what, number)| Some(format!("{what} {}", count(number?)))).collect();
     parts.extend(controller.work.map(|took| format!("work p50 {}, p99 {}", time(took.p50), time(took.p99))));
-    format!(
-        "controller {}{}: {}",
-        controller.name,
-        if controller.model.is_some() { " (model)" } else { "" },
-        parts.join("; ")
-    )
+    format!("controller {}: {}", controller.label(), parts.join("; "))
 }
 
 /// Such as `web (2), db (1)`.
@@ -120,7 +115,6 @@ fn index(index: &IndexStats, buckets: &Rows) -> String {
 }
 
 fn listener(listener: &ListenerStats) -> String {
-    let label = if listener.model.is_some() { " (model)" } else { "" };
     let mut parts =
         vec![format!("backlog {}", count(listener.backlog)), format!("handled {}", count(listener.handled.total))];
     parts.push(format!("in {}, out {}", rate(listener.received.per_second), rate(listener.handled.per_second)));
@@ -130,5 +124,5 @@ fn listener(listener: &ListenerStats) -> String {
     parts.extend((listener.panics.total > 0).then(|| plural(listener.panics.total, "panic")));
     let resync = listener.resync.period.zip(listener.resync.next);
     parts.extend(resync.map(|(period, next)| format!("resync every {}, next in {}", time(period), time(next))));
-    format!("{}{label}: {}", listener.name, parts.join("; "))
+    format!("{}: {}", listener.label(), parts.join("; "))
 }

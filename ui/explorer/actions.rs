@@ -191,8 +191,8 @@ impl App {
             return self.tell(Role::Muted, "select an object first");
         };
         self.overlays.pop_if(|_| shown.is_some());
-        let primary = self.controller().and_then(|one| one.triggers.first()).filter(|_| self.view == View::Controllers);
-        self.selected = primary.map_or(&self.selected, |primary| &primary.informer).clone();
+        let primary = self.controller().and_then(|one| one.primary()).filter(|_| self.view == View::Controllers);
+        self.selected = primary.unwrap_or(&self.selected).to_owned();
         let title = format!("{} · {key}", self.selected);
         self.overlays.push(Overlay::Reader(match syntax {
             Syntax::Diff => Reader::of(&self.selected, title + " · history", syntax, Document::History(key)),

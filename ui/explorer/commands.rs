@@ -179,7 +179,7 @@ fn controllers(app: &App) -> Vec<String> {
 
 /// The primary type of the controller of this name.
 fn primary<'a>(app: &'a App, name: &str) -> Option<&'a str> {
-    Some(&app.snapshot.controllers.iter().find(|one| one.name == name)?.triggers.first()?.informer)
+    app.snapshot.controllers.iter().find(|one| one.name == name)?.primary()
 }
 
 fn controller(app: &mut App, model: &str) -> Result<Vec<Effect>> {

@@ -102,7 +102,7 @@ pub fn listener_name(listener: &ListenerStats) -> String {
         .model
         .as_ref()
         .is_some_and(|model| listener.name != crate::setup::OWN_LISTENER || model.contains("delay="));
-    format!("{}{}", listener.name, if is_model { " (model)" } else { "" })
+    if is_model { listener.label() } else { listener.name.clone() }
 }
 
 /// How the backlog changed over the last two seconds.
@@ -144,10 +144,6 @@ fn listener(listener: &ListenerStats) -> Row {
     Row::new(&listener.name, cells)
 }
 
-pub fn controller_name(controller: &ControllerStats) -> String {
-    format!("{}{}", controller.name, if controller.model.is_some() { " (model)" } else { "" })
-}
-
 fn controller(controller: &ControllerStats) -> Row {
     let number = |number: Option<usize>| number.map_or_else(|| quiet("?"), |number| Cell::Count(number as u64));
     let flow = |flow: &Option<Flow>| {
@@ -159,7 +155,7 @@ fn controller(controller: &ControllerStats) -> Row {
     };
     let workers = controller.in_work.zip(controller.workers).map(|(busy, all)| format!("{busy} of {all}"));
     let cells = vec![
-        Cell::Text(controller_name(controller)),
+        Cell::Text(controller.label()),
         number(controller.depth),
         Cell::Status(text::sparkline(&controller.trend, 8), Tone::Notice),
         workers.map_or_else(|| quiet("?"), Cell::Text),

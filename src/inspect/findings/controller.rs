@@ -14,7 +14,7 @@ impl Board {
     /// What the rules find about these controllers now.
     pub fn of_controllers(&self, all: &[ControllerStats]) -> Vec<Finding> {
         let findings = |one: &ControllerStats| {
-            let resource = one.triggers.first().map(|primary| primary.informer.clone()).unwrap_or_default();
+            let resource = one.primary().unwrap_or_default().to_owned();
             let is_up = self.is_up("workers-saturated", &resource, &one.name);
             let found = [stuck(one).or_else(|| saturated(one, is_up)), failing(one)];
             found.into_iter().flatten().map(move |finding| Finding { resource: resource.clone(), ..finding })
@@ -23,16 +23,12 @@ impl Board {
     }
 }
 
-fn name(controller: &ControllerStats) -> String {
-    format!("{}{}", controller.name, if controller.model.is_some() { " (model)" } else { "" })
-}
-
 fn stuck(controller: &ControllerStats) -> Option<Finding> {
     // Some reconcilers are slow by nature.
     let usual = controller.work.map_or(Duration::ZERO, |work| work.p50 * 3);
     let work = controller.longest.as_ref().filter(|work| work.elapsed >= STUCK.max(usual))?;
     let key = if work.key.is_empty() { "one key" } else { &work.key };
-    let message = format!("{} has been reconciling {key} for {}.", name(controller), time(work.elapsed));
+    let message = format!("{} has been reconciling {key} for {}.", controller.label(), time(work.elapsed));
     let advice = "That key and its worker are lost until it returns. Give every call a timeout, and requeue in place of waiting.";
     Some(Finding::new("reconcile-stuck", "reconciler", &controller.name, message, advice))
 }
@@ -56,7 +52,7 @@ fn saturated(controller: &ControllerStats, is_up: bool) -> Option<Finding> {
         .map_or_else(|| "its workers".to_owned(), |workers| format!("its {}", plural(workers, "worker")));
     let message = format!(
         "{} keeps {workers} busy at {}, with {} waiting for about {}.",
-        name(controller),
+        controller.label(),
         rate(done.per_second),
         count(depth),
         time(waited)
@@ -70,7 +66,7 @@ fn failing(controller: &ControllerStats) -> Option<Finding> {
     let key = controller.failing.as_ref().filter(|key| key.failures >= KEEPS_FAILING)?;
     let message = format!(
         "{} has failed on {} {} in a row: {}",
-        name(controller),
+        controller.label(),
         key.key,
         plural(key.failures, "time"),
         key.error

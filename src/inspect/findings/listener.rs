@@ -12,15 +12,11 @@ pub(super) const RULES: [fn(&Case<'_>, &ListenerStats) -> Option<Finding>; 6] =
 
 const STUCK: Duration = Duration::from_secs(4);
 
-fn name(listener: &ListenerStats) -> String {
-    format!("{}{}", listener.name, if listener.model.is_some() { " (model)" } else { "" })
-}
-
 fn stuck(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
     let work = listener.in_hand.as_ref().filter(|work| work.elapsed >= STUCK)?;
     let message = format!(
         "{} has been on {} for {}, with {} waiting.",
-        name(listener),
+        listener.label(),
         work.key,
         time(work.elapsed),
         count(listener.backlog)
@@ -46,7 +42,7 @@ fn falling_behind(case: &Case<'_>, listener: &ListenerStats) -> Option<Finding> 
     let growth = steady.map_or(came - went, |(growth, _)| growth);
     let mut message = format!(
         "{} {} but receives {}: {} waiting ({}), the oldest for {}.",
-        name(listener),
+        listener.label(),
         if listener.paused { "is paused".to_owned() } else { format!("handles {}", rate(went)) },
         rate(came),
         count(listener.backlog),
@@ -81,7 +77,7 @@ fn blocking(case: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
     let lag = queue.oldest.filter(|lag| full && !queue.paused && lag.as_secs() >= 1)?;
     let message = format!(
         "{} is full and blocks the informer: the cache and every listener are {} behind.",
-        name(listener),
+        listener.label(),
         time(lag)
     );
     Some(Finding::new(
@@ -97,7 +93,7 @@ fn coalescing(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
     let message = || {
         format!(
             "{} passed its limit of {}, and hears only each key's latest state: {} merged so far.",
-            name(listener),
+            listener.label(),
             count(listener.limit),
             plural(listener.coalesced, "event"),
         )
@@ -110,7 +106,7 @@ fn panicked(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
     let last = listener.last_panic.as_ref().filter(|_| recent(&listener.panics.history, 30) > 0)?;
     let message = format!(
         "{} has had {} in {}. Last, {last}",
-        name(listener),
+        listener.label(),
         plural(listener.panics.total, "panic"),
         plural(listener.handled.total, "event")
     );
@@ -127,7 +123,7 @@ fn slow_resync(case: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
     let message = format!(
         "A resync of {} takes {} about {}, and comes every {}.",
         plural(objects, "object"),
-        name(listener),
+        listener.label(),
         time(needs),
         time(period)
     );

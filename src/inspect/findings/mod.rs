@@ -73,18 +73,22 @@ impl Case<'_> {
     }
 }
 
-/// The findings that are up, each with the time at which its rule last held; and those that have cleared.
+/// The findings of one source.
 #[derive(Default)]
-pub(crate) struct Board(Vec<(Finding, Duration)>, Vec<Finding>);
+pub(crate) struct Board {
+    /// Each with the time at which its rule last held.
+    up: Vec<(Finding, Duration)>,
+    cleared: Vec<Finding>,
+}
 
 impl Board {
     pub fn is_up(&self, id: &str, resource: &str, subject: &str) -> bool {
-        self.0.iter().any(|(up, _)| (&*up.id, &*up.resource, &*up.subject) == (id, resource, subject))
+        self.up.iter().any(|(up, _)| (&*up.id, &*up.resource, &*up.subject) == (id, resource, subject))
     }
 
     /// The newest first.
     pub fn cleared(&self) -> Vec<Finding> {
-        self.1.clone()
+        self.cleared.clone()
     }
 
     /// Enters what holds `now`, and returns all that is up, oldest first.
@@ -92,16 +96,16 @@ impl Board {
         for new in holding {
             let is_it =
                 |old: &Finding| (&old.id, &old.resource, &old.subject) == (&new.id, &new.resource, &new.subject);
-            self.1.retain(|old| !is_it(old));
-            match self.0.iter().position(|(old, _)| is_it(old)) {
-                Some(at) => self.0[at] = (Finding { since: self.0[at].0.since, ..new }, now),
-                None if self.0.len() < MOST => self.0.push((Finding { since: now, ..new }, now)),
+            self.cleared.retain(|old| !is_it(old));
+            match self.up.iter().position(|(old, _)| is_it(old)) {
+                Some(at) => self.up[at] = (Finding { since: self.up[at].0.since, ..new }, now),
+                None if self.up.len() < MOST => self.up.push((Finding { since: now, ..new }, now)),
                 None => {}
             }
         }
-        self.1.splice(..0, self.0.extract_if(.., |(_, held)| now >= *held + LINGER).map(|(finding, _)| finding));
-        self.1.truncate(MOST_CLEARED);
-        self.0.iter().map(|(finding, _)| finding.clone()).collect()
+        self.cleared.splice(..0, self.up.extract_if(.., |(_, held)| now >= *held + LINGER).map(|(finding, _)| finding));
+        self.cleared.truncate(MOST_CLEARED);
+        self.up.iter().map(|(finding, _)| finding.clone()).collect()
     }
 }
 

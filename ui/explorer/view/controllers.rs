@@ -7,7 +7,6 @@ use ratatui::layout::Rect;
 use super::canvas::{Canvas, Line, line_width, rows, spans};
 use super::stages::{fact, facts};
 use crate::explorer::pane::PaneId;
-use crate::explorer::rows::controller_name;
 use crate::text::{self, count, plural, time};
 use crate::theme::Role;
 
@@ -60,7 +59,7 @@ impl Canvas<'_> {
         let Some(controller) = controller else { return };
         let inner = self.frame(
             detail,
-            spans![Strong: controller_name(controller)],
+            spans![Strong: controller.label()],
             if is_go { spans![Muted: "? is what Go does not expose"] } else { Vec::new() },
             false,
         );
