@@ -1,4 +1,4 @@
-//! The pods: 24 shapes of workload, in owners of uneven size that average 20. The server adds defaults and managedFields.
+//! The pods: 24 shapes of workload, in owners of uneven size that average about 20. The server adds defaults and managedFields.
 
 use std::collections::BTreeMap;
 
