@@ -30,7 +30,8 @@ pub fn relist(rig: &Rig, report: &mut Report) {
 
 pub fn events(rig: &Rig, report: &mut Report) {
     let (config, pods) = (rig.canned(), rig.size.pods);
-    let stream = format!("pods={pods},events={pods}");
+    // Long enough to hold some of Go's collections, as its life would.
+    let stream = format!("pods={pods},events={}", pods * 2);
     for listeners in [1, 10, 100] {
         let [ours, go] = rig.in_turn(few(rig), |_| {
             [
@@ -98,7 +99,7 @@ pub fn growth(rig: &Rig, report: &mut Report) {
     }
     let [large, small] = sizes.map(|pods| screens::frame_cost(rig, pods));
     report.row((&format!("CPU a frame, {at}"), "ms"), &large, (&beside, &small), AtMost(1.5));
-    let [runs] = rig.in_turn(1, |_| {
+    let [runs] = rig.in_turn(few(rig), |_| {
         [rig.role(&config, &format!("replace pods={},replace=5 {}", rig.size.pods, rig.size.pods * 5))]
     });
     report.row(

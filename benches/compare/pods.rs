@@ -104,12 +104,12 @@ fn template(owner: usize) -> Value {
             "nodeSelector": shape.bool().then(|| json!({"pool": word(own)})), "tolerations": shape.bool().then(|| json!([{"key": word(shape), "operator": "Exists"}]))}})
 }
 
-/// Each pod's owner. Half of the owners have at most 8 pods, and a few have hundreds.
+/// Each pod's owner. Half of the owners have at most 7 pods, and a few have hundreds.
 fn owners(count: usize) -> impl Iterator<Item = usize> {
     let mut rng = Rng::with_seed(8);
     (0..)
         .flat_map(move |owner| {
-            std::iter::repeat_n(owner, ((6.7 * rng.f64().max(0.002).powf(-0.78)) as usize).saturating_sub(3))
+            std::iter::repeat_n(owner, ((6.0 * rng.f64().max(0.002).powf(-0.78)) as usize).saturating_sub(3))
         })
         .take(count)
 }

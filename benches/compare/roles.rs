@@ -11,7 +11,7 @@ use http_body_util::BodyExt;
 use k8s_openapi::api::core::v1::Pod;
 use kinformer::controller::Workqueue;
 use kinformer::inspect::{self, Inspector, List, Query, Server, Source};
-use kinformer::{Connector, Event, Factory, Informer, Options};
+use kinformer::{Connector, Event, Factory, Informer, Listener, Options};
 use kube::runtime::{reflector, watcher};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
@@ -70,7 +70,7 @@ async fn work(args: &[String]) -> Result<Value> {
     if role == "kube-runtime" {
         return kube_runtime(client, selector, number, events).await;
     }
-    let factory = Factory::builder(client)
+    let factory = Factory::builder(client.clone())
         .options(Options::new().labels(&selector.parse()?).watch_timeout(Duration::from_secs(3600)))
         .build();
     let pods = factory.informer::<Pod>();
@@ -80,9 +80,10 @@ async fn work(args: &[String]) -> Result<Value> {
     let done = Arc::new(Semaphore::new(0));
     let (listeners, each) =
         if role == "replace" { (1, 2 * number) } else { (if events > 0 { number } else { 0 }, events) };
+    let mut handles = Vec::new();
     for _ in 0..listeners {
         let (done, typed, mut heard) = (done.clone(), role == "typed", 0);
-        pods.listen("bench", move |event: Event<Pod>| {
+        handles.push(pods.listen("bench", move |event: Event<Pod>| {
             if !matches!(event, Event::Add { initial: true, .. }) {
                 let object = event.object();
                 heard += usize::from(if typed {
@@ -93,7 +94,7 @@ async fn work(args: &[String]) -> Result<Value> {
                 done.add_permits(usize::from(heard == each));
             }
             std::future::ready(())
-        });
+        }));
     }
     let inspector = ["analysed", "lag"].contains(&role).then(|| Inspector::new(&factory));
     let serving =
@@ -103,8 +104,15 @@ async fn work(args: &[String]) -> Result<Value> {
     factory.start();
     factory.wait_for_sync(Duration::from_secs(600)).await.all()?;
 
+    while !handles.iter().all(Listener::has_synced) {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+
     let resident = || kibibytes("/proc/self/status", "VmRSS:") / 1024.0;
     let (started, cpu_before, before) = (Instant::now(), cpu(UsageWho::RUSAGE_SELF), resident());
+    if listeners > 0 {
+        start(&client).await?;
+    }
     done.acquire_many(listeners as u32).await?.forget();
     let (rate, micros) = (
         each as f64 / started.elapsed().as_secs_f64(),
@@ -119,6 +127,12 @@ async fn work(args: &[String]) -> Result<Value> {
         }
         _ => json!({"rate": rate, "micros": micros, "before": before, "after": resident()}),
     })
+}
+
+/// Lets the canned server send its events.
+async fn start(client: &kube::Client) -> Result<()> {
+    client.request_text(http::Request::get("/start").body(Vec::new())?).await?;
+    Ok(())
 }
 
 /// The list that we ask for, thrown away or saved.
@@ -145,10 +159,15 @@ async fn download(client: kube::Client, path: Option<&String>) -> Result<Value> 
 async fn kube_runtime(client: kube::Client, selector: &str, listeners: usize, events: usize) -> Result<Value> {
     let ((reader, writer), config) = (reflector::store::<Pod>(), watcher::Config::default().labels(selector));
     let (mut stream, mut started, mut heard) =
-        (reflector(writer, watcher(kube::Api::all(client), config)).boxed(), None, 0);
+        (reflector(writer, watcher(kube::Api::all(client.clone()), config)).boxed(), None, 0);
     while started.is_none() || heard < events * listeners {
         match stream.next().await.ok_or("the watch ended")?? {
-            watcher::Event::InitDone => started = Some(Instant::now()),
+            watcher::Event::InitDone => {
+                started = Some(Instant::now());
+                if events > 0 {
+                    start(&client).await?;
+                }
+            }
             watcher::Event::Apply(pod) => heard += (0..listeners).filter(|_| black_box(&pod).spec.is_some()).count(),
             _ => {}
         }

@@ -38,6 +38,8 @@ type encoded [2][]byte
 //	replace=N  every pod is replaced by one with a new owner, N times over
 //	expire=ID  the first watch with this ID gets a 410
 //	lonely=1   no pod has an owner (JSON only)
+//
+// The events and replacements wait for a request to /start, so that no client reads ahead of its own clock.
 func parse(selector string) map[string]int {
 	scenario := map[string]int{}
 	for term := range strings.SplitSeq(selector, ",") {
@@ -119,6 +121,8 @@ func (a *answer) list() {
 
 var expired sync.Map
 
+var start = make(chan struct{}, 1)
+
 func (a *answer) watch(streams bool, flush func()) {
 	size, now := a.scenario["pods"], func() string { return strconv.FormatInt(time.Now().UnixMicro(), 10) }
 	if streams {
@@ -132,6 +136,9 @@ func (a *answer) watch(streams bool, flush func()) {
 	if _, before := expired.LoadOrStore(a.scenario["expire"], true); !before && a.scenario["expire"] > 0 {
 		time.Sleep(3 * time.Second)
 		_ = a.event("ERROR", "Status", a.pick(encode(&meta.Status{Status: "Failure", Reason: meta.StatusReasonExpired, Code: 410})))
+	}
+	if a.scenario["events"]+a.scenario["replace"] > 0 {
+		<-start
 	}
 	// A stride, so that an update is seldom for a sibling of the one before.
 	update := func(at int) error { return a.event("MODIFIED", a.kind, a.object(at*7919%size, 0, now())) }
@@ -188,5 +195,6 @@ func serve(file, address string) {
 	for path, body := range map[string]string{"/api": `{"versions":["v1"]}`, "/apis": "{}", "/api/v1": `{"resources":[` + strings.Join(types, ",") + "]}"} {
 		http.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) })
 	}
+	http.HandleFunc("/start", func(http.ResponseWriter, *http.Request) { start <- struct{}{} })
 	log.Fatal(http.ListenAndServe(address, nil))
 }

@@ -40,11 +40,14 @@ func byLabel(key string) cache.IndexFunc {
 	}
 }
 
+func connect() *kubernetes.Clientset {
+	return kubernetes.NewForConfigOrDie(must(clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))))
+}
+
 // synced starts an informer with two label indexes, and returns the moment that it has synced.
 func synced(selector string, maps bool, prepare func(cache.SharedIndexInformer)) cache.SharedIndexInformer {
-	client := kubernetes.NewForConfigOrDie(must(clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))))
 	tweak := informers.WithTweakListOptions(func(options *meta.ListOptions) { options.LabelSelector = selector })
-	types := informers.NewSharedInformerFactoryWithOptions(client, 0, tweak).Core().V1()
+	types := informers.NewSharedInformerFactoryWithOptions(connect(), 0, tweak).Core().V1()
 	informer := types.Pods().Informer()
 	if maps {
 		informer = types.ConfigMaps().Informer()
@@ -61,11 +64,12 @@ func synced(selector string, maps bool, prepare func(cache.SharedIndexInformer))
 // updates waits until each listener has heard that many updates.
 func updates(selector string, listeners, each int) {
 	var all sync.WaitGroup
+	var caughtUp []cache.InformerSynced
 	all.Add(listeners)
 	synced(selector, false, func(informer cache.SharedIndexInformer) {
 		for range listeners {
 			heard := 0
-			must(informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, object any) {
+			listener := must(informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, object any) {
 				if object.(*core.Pod).Labels["app"] != "" {
 					heard++
 				}
@@ -73,9 +77,14 @@ func updates(selector string, listeners, each int) {
 					all.Done()
 				}
 			}}))
+			caughtUp = append(caughtUp, listener.HasSynced)
 		}
 	})
+	cache.WaitForCacheSync(nil, caughtUp...)
 	started := time.Now()
+	if parse(selector)["events"] > 0 {
+		must(connect().RESTClient().Get().AbsPath("/start").DoRaw(context.Background()))
+	}
 	all.Wait()
 	report(map[string]float64{"rate": float64(each) / time.Since(started).Seconds()})
 }
