@@ -91,6 +91,10 @@ impl<K> Event<K> {
         }
     }
 
+    pub(crate) fn old(&self) -> Option<&Object<K>> {
+        if let Self::Update { old, .. } = self { Some(old) } else { None }
+    }
+
     pub(crate) fn is_initial(&self) -> bool {
         matches!(self, Self::Add { initial: true, .. })
     }

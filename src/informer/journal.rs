@@ -47,8 +47,7 @@ pub(crate) struct Journal {
 }
 
 fn weight(event: &Event) -> usize {
-    let old = if let Event::Update { old, .. } = event { old.held_bytes() } else { 0 };
-    size_of::<Entry>() + event.object().held_bytes() + old
+    size_of::<Entry>() + event.object().held_bytes() + event.old().map_or(0, |old| old.held_bytes())
 }
 
 impl Journal {

@@ -9,13 +9,11 @@ use futures::FutureExt;
 
 use super::mailbox::Mailbox;
 use super::{Event, Pipeline, Policy};
-use crate::object::Lead;
+use crate::object::Convoy;
 use crate::task::{contain, panic_message};
 
-/// Events that a handler takes before other tasks get a turn. Listeners that stay close together share decodes.
-const TURN: u32 = 32;
-/// The most turns that a listener sits out after it has decoded ahead of another. On an idle runtime they are short.
-const GIVING_WAY: u32 = 64;
+/// Events that a handler takes before other tasks get a turn. The recent decodes have to span a few turns.
+const TURN: u32 = 16;
 
 /// How a listener is set up. A `&str` converts into the defaults under that name.
 #[derive(Clone, Debug)]
@@ -92,26 +90,20 @@ pub(super) fn spawn_task<F: Future<Output = ()> + Send + 'static>(
 ) -> Listener {
     let mailbox = pipeline.add_listener(options);
     let listener = Listener { mailbox: mailbox.clone(), pipeline: Arc::downgrade(pipeline) };
-    pipeline.spawn(Some(mailbox.name.clone()), async move {
-        let (mut panic, mut count) = (None, 0);
+    let name = mailbox.name.clone();
+    let task = async move {
+        let mut panic = None;
         loop {
-            let Some(event) = mailbox.next(panic).await else { return };
-            panic = AssertUnwindSafe(async { handler(event).await }).catch_unwind().await.err().map(panic_message);
-            count += 1;
-            let lead = Lead::take();
-            if count == TURN || lead.is_some() {
-                count = 0;
-                // Other tasks' turns are not this handler's time.
-                mailbox.finish(panic.take());
-                for _ in 0..GIVING_WAY {
-                    tokio::task::yield_now().await;
-                    if !lead.as_ref().is_some_and(Lead::lasts) {
-                        break;
-                    }
-                }
+            for _ in 0..TURN {
+                let Some((event, position)) = mailbox.next(panic).await else { return };
+                Convoy::reach(position, [Some(event.object()), event.old()]);
+                panic = AssertUnwindSafe(async { handler(event).await }).catch_unwind().await.err().map(panic_message);
             }
+            // Other tasks' turns are not this handler's time.
+            Convoy::end_turn(mailbox.finish(panic.take())).await;
         }
-    });
+    };
+    pipeline.spawn(Some(name), pipeline.convoy.join(task));
     listener
 }
 
@@ -128,7 +120,7 @@ pub(super) fn spawn_thread(
         // Inside the runtime, so that the thread reads the same clock as its tasks.
         let (_alive, _inside) = (alive, runtime.enter());
         let (mut panic, handler) = (None, &mut handler);
-        while let Some(event) = futures::executor::block_on(mailbox.next(panic)) {
+        while let Some((event, _)) = futures::executor::block_on(mailbox.next(panic)) {
             panic = contain(|| handler(event)).err();
         }
     });

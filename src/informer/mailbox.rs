@@ -168,11 +168,13 @@ impl Mailbox {
         self.state.lock()
     }
 
-    pub(super) fn deliver(&self, events: impl Iterator<Item = Event>, now: Duration) {
+    /// The events follow position `after` in the informer's stream.
+    pub(super) fn deliver(&self, events: impl Iterator<Item = Event>, after: u64, now: Duration) {
         let mut state = self.lock();
         if state.closed {
             return;
         }
+        state.backlog.serial = state.backlog.serial.max(after);
         let (mut initial, mut others) = (0, 0);
         for event in events {
             *if event.is_initial() { &mut initial } else { &mut others } += 1;
@@ -185,13 +187,15 @@ impl Mailbox {
         self.filled.notify_one();
     }
 
-    /// Ends the event in hand, with the handler's panic if it had one.
-    pub(super) fn finish(&self, panic: Option<String>) {
-        self.lock().finish(self.clock.now(), panic);
+    /// Ends the event in hand, with the handler's panic if it had one. It returns how many more wait.
+    pub(super) fn finish(&self, panic: Option<String>) -> usize {
+        let mut state = self.lock();
+        state.finish(self.clock.now(), panic);
+        state.backlog.len()
     }
 
-    /// As [`finish`](Self::finish), and then waits for the next event. None means closed.
-    pub(super) async fn next(&self, mut panic: Option<String>) -> Option<Event> {
+    /// As [`finish`](Self::finish), and then waits for the next event and its position. None means closed.
+    pub(super) async fn next(&self, mut panic: Option<String>) -> Option<(Event, u64)> {
         loop {
             {
                 let now = self.clock.now();
@@ -201,7 +205,7 @@ impl Mailbox {
                     return None;
                 }
                 if !state.paused
-                    && let Some(Pending { event, at, .. }) = state.backlog.pop()
+                    && let Some(Pending { event, serial, at, .. }) = state.backlog.pop()
                 {
                     if event.is_change() {
                         state.wait.record(now, now.saturating_sub(at));
@@ -211,7 +215,7 @@ impl Mailbox {
                     if state.backlog.policy == Policy::Block {
                         self.room.notify_one();
                     }
-                    return Some(event);
+                    return Some((event, serial));
                 }
             }
             self.filled.notified().await;

@@ -15,7 +15,7 @@ use super::factory::Environment;
 use super::journal::Journal;
 use super::mailbox::Mailbox;
 use super::{Event, ListenerOptions, Options, processor, resync};
-use crate::object::Encoder;
+use crate::object::{Convoy, Encoder};
 use crate::queue::Queue;
 use crate::reflector::{Machine, Reflector, Status};
 use crate::{Clock, Scope, Store, Transform};
@@ -36,6 +36,9 @@ pub(crate) struct Pipeline {
     /// Held from a change to the store until the listeners have it, and while a listener joins. So a late one misses
     /// nothing, and hears nothing twice.
     pub(super) gate: Mutex<()>,
+    /// How many events have been handed out.
+    pub(super) told: AtomicU64,
+    pub(super) convoy: Arc<Convoy>,
     /// A `block` listener may have room again.
     pub(super) room: Arc<Notify>,
     /// A resync timer changed.
@@ -90,6 +93,8 @@ impl Pipeline {
             has_transform,
             journal_budget: environment.journal_budget.clone(),
             gate: Mutex::default(),
+            told: AtomicU64::new(0),
+            convoy: Convoy::new(),
             room: Arc::default(),
             rescheduled: Notify::new(),
             resync: options.resync,
@@ -127,8 +132,9 @@ impl Pipeline {
         options.name = unique_name(&options.name, |name| others.iter().any(|other| other.name == name));
         let id = self.last_listener.fetch_add(1, Relaxed);
         let mailbox = Arc::new(Mailbox::new(id, &options, self.resync, self.room.clone(), self.clock.clone()));
-        let cached = self.store.list().into_iter().map(|object| Event::Add { object, initial: true });
-        mailbox.deliver(cached, self.clock.now());
+        let cached = self.store.list();
+        let after = self.told.load(Relaxed).saturating_sub(cached.len() as u64);
+        mailbox.deliver(cached.into_iter().map(|object| Event::Add { object, initial: true }), after, self.clock.now());
         Arc::make_mut(&mut self.listeners.write()).push(mailbox.clone());
         if self.stopped.is_cancelled() {
             self.remove_listener(id);

@@ -1,6 +1,7 @@
 //! Objects as the pipeline holds them, and the ways to pick them and to read their fields.
 
 mod body;
+mod convoy;
 mod decodes;
 mod encoder;
 mod key;
@@ -27,7 +28,7 @@ pub use path::FieldPath;
 pub use selector::{FieldSelector, Selector};
 pub use transform::Transform;
 
-pub(crate) use decodes::Lead;
+pub(crate) use convoy::Convoy;
 pub(crate) use encoder::Encoder;
 
 /// An immutable Kubernetes object that is cheap to clone: compact metadata beside the compressed JSON.
