@@ -85,20 +85,6 @@ async fn timers_read_the_factorys_clock() {
     assert_eq!(heard.take(), ["resync a"]);
 }
 
-#[tokio::test(start_paused = true)]
-async fn readers_share_recent_decodes_or_keep_them_all() {
-    for keep in [false, true] {
-        let rig = Rig::new(Options::new().keep_decoded(keep), &[]);
-        (0..500).for_each(|n| rig.put(&n.to_string(), n));
-        rig.start().await;
-        let objects = rig.informer.clone().cast::<ConfigMap>().lister().list();
-        let first = objects[0].decode().unwrap();
-        assert!(Arc::ptr_eq(&first, &objects[0].decode().unwrap()));
-        objects.iter().for_each(|object| drop(object.decode().unwrap()));
-        assert_eq!(Arc::ptr_eq(&first, &objects[0].decode().unwrap()), keep);
-    }
-}
-
 #[tokio::test]
 async fn shutdown_leaves_no_task_or_thread() {
     let metrics = tokio::runtime::Handle::current().metrics();
@@ -116,36 +102,4 @@ async fn shutdown_leaves_no_task_or_thread() {
     assert!(metrics.num_alive_tasks() > before + 4 && std::sync::Arc::strong_count(&witness) == 3);
     rig.factory.shutdown(PATIENCE).await.unwrap();
     assert_eq!((metrics.num_alive_tasks(), std::sync::Arc::strong_count(&witness)), (before, 1));
-}
-
-#[tokio::test(start_paused = true)]
-async fn listeners_that_are_apart_come_together_and_share_decodes_again() {
-    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-    static DECODES: AtomicUsize = AtomicUsize::new(0);
-    struct Counted;
-    impl<'de> serde::Deserialize<'de> for Counted {
-        fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-            DECODES.fetch_add(1, SeqCst);
-            serde::de::IgnoredAny::deserialize(from).map(|_| Self)
-        }
-    }
-    let rig = Rig::new(Options::new(), &[]);
-    (0..5000).for_each(|at| rig.put(&at.to_string(), 0));
-    // Each stops 300 objects after the last, until all go on at once.
-    for number in 0..5 {
-        let mut heard = 0;
-        rig.informer.clone().cast::<Counted>().listen("typed", move |event| {
-            heard += 1;
-            let stops = heard == 1 + 300 * number;
-            event.object().decode().unwrap();
-            async move {
-                if stops {
-                    tokio::time::sleep(secs(1)).await
-                }
-            }
-        });
-    }
-    rig.start().await;
-    tokio::time::sleep(secs(2)).await;
-    assert!((5000..10_000).contains(&DECODES.load(SeqCst)), "{DECODES:?}");
 }

@@ -114,21 +114,11 @@ pub(super) fn spawn_thread(
 ) -> Listener {
     let mailbox = pipeline.add_listener(options);
     let listener = Listener { mailbox: mailbox.clone(), pipeline: Arc::downgrade(pipeline) };
-    let (name, runtime) = (mailbox.name.clone(), pipeline.runtime.clone());
-    let (alive, ended) = tokio::sync::oneshot::channel::<()>();
-    let thread = std::thread::Builder::new().name("kinformer-handler".to_owned()).spawn(move || {
-        // Inside the runtime, so that the thread reads the same clock as its tasks.
-        let (_alive, _inside) = (alive, runtime.enter());
-        let (mut panic, handler) = (None, &mut handler);
+    pipeline.spawn_thread(mailbox.name.clone(), "kinformer-handler", move || {
+        let mut panic = None;
         while let Some((event, _)) = futures::executor::block_on(mailbox.next(panic)) {
             panic = contain(|| handler(event)).err();
         }
-    });
-    let thread = thread.expect("the system refused a thread for a blocking handler");
-    // This task stands for the thread at shutdown. Aborting it abandons the thread.
-    pipeline.spawn(Some(name), async move {
-        let _ = ended.await;
-        let _ = thread.join();
     });
     listener
 }

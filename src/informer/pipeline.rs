@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
-use tokio::runtime::Handle;
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -17,7 +17,7 @@ use super::mailbox::Mailbox;
 use super::{Event, ListenerOptions, Options, processor, resync};
 use crate::object::{Convoy, Encoder};
 use crate::queue::Queue;
-use crate::reflector::{Machine, Reflector, Status};
+use crate::reflector::{Encoding, Machine, Reflector, Status, Worker};
 use crate::{Clock, Scope, Store, Transform};
 
 pub(crate) struct Pipeline {
@@ -47,8 +47,8 @@ pub(crate) struct Pipeline {
     listeners: RwLock<Arc<Vec<Arc<Mailbox>>>>,
     last_listener: AtomicU64,
     /// Until the start.
-    reflector: Mutex<Option<Reflector>>,
-    /// Each with its listener's name, if it runs a handler.
+    reflector: Mutex<Option<(Reflector, Worker)>>,
+    /// Those that end by themselves after a stop have the name of the handler or transform that they run.
     tasks: Mutex<Vec<(Option<String>, JoinHandle<()>)>>,
 }
 
@@ -67,17 +67,17 @@ impl Pipeline {
         let has_transform = !options.transforms.is_empty();
         let strip = scope.metadata_only.then(|| Transform::metadata_only(&api_version, kind));
         let transforms = strip.into_iter().chain(options.transforms).collect();
+        let encoder = Encoder::new(&api_version, kind, transforms, options.keep_decoded);
+        let worker = Worker { encoder, status: status.clone() };
         let reflector = Reflector {
             source: environment.source.clone(),
             scope: scope.clone(),
             machine: Machine::new(options.list_mode, options.watch_timeout),
-            encoder: Encoder::new(&api_version, kind, transforms, options.keep_decoded),
             queue: queue.clone(),
             status: status.clone(),
             on_error: options.on_error,
             clock: clock.clone(),
             listed: false,
-            slow: false,
         };
         Self {
             name,
@@ -100,14 +100,21 @@ impl Pipeline {
             resync: options.resync,
             listeners: RwLock::default(),
             last_listener: AtomicU64::new(0),
-            reflector: Mutex::new(Some(reflector)),
+            reflector: Mutex::new(Some((reflector, worker))),
             tasks: Mutex::default(),
         }
     }
 
     pub(super) fn start(self: &Arc<Self>) {
-        let Some(reflector) = self.reflector.lock().take() else { return };
-        self.spawn(None, reflector.run());
+        let Some((reflector, worker)) = self.reflector.lock().take() else { return };
+        let encoding = if self.runtime.runtime_flavor() == RuntimeFlavor::MultiThread {
+            let (encoding, work) = worker.apart();
+            self.spawn_thread("a transform".to_owned(), "kinformer-encoder", work);
+            encoding
+        } else {
+            Encoding::Here(Box::new(worker))
+        };
+        self.spawn(None, reflector.run(encoding));
         self.spawn(None, processor::run(self.clone()));
         self.spawn(None, resync::run(self.clone()));
     }
@@ -120,6 +127,21 @@ impl Pipeline {
         let mut tasks = self.tasks.lock();
         tasks.retain(|(_, task)| !task.is_finished());
         tasks.push((listener, self.runtime.spawn(task)));
+    }
+
+    pub(super) fn spawn_thread(&self, name: String, thread: &str, work: impl FnOnce() + Send + 'static) {
+        let (runtime, (alive, ended)) = (self.runtime.clone(), tokio::sync::oneshot::channel::<()>());
+        let thread = std::thread::Builder::new().name(thread.to_owned()).spawn(move || {
+            // Inside the runtime, so that the thread reads the same clock as its tasks.
+            let (_alive, _inside) = (alive, runtime.enter());
+            work();
+        });
+        let thread = thread.expect("the system refused a thread");
+        // This task stands for the thread at shutdown. Aborting it abandons the thread.
+        self.spawn(Some(name), async move {
+            let _ = ended.await;
+            let _ = thread.join();
+        });
     }
 
     pub fn listeners(&self) -> Arc<Vec<Arc<Mailbox>>> {

@@ -1,4 +1,5 @@
 //! Sharing decoded objects between the readers of one informer.
+
 use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
@@ -15,6 +16,7 @@ type Slot = Arc<Mutex<Option<Decoded>>>;
 const KEPT: usize = 128;
 /// Objects with more JSON than this are decoded afresh each time, which bounds the cache in bytes too.
 const LARGEST_SHARED: usize = 256 * 1024;
+
 #[derive(Default)]
 pub(super) struct Recent(Mutex<Slots>);
 

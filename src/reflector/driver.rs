@@ -1,48 +1,44 @@
 //! Makes the requests that the machine plans, and puts what they bring into the queue.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use futures::{FutureExt, StreamExt};
+use futures::FutureExt;
 use parking_lot::Mutex;
 
+use super::encoding::{Answer, Encoded, Encoding};
 use super::machine::Plan;
 use super::{Change, Failure, FailureKind, Frame, ListWatch, Machine, ReflectorState, Request, Status, WatchError};
-use crate::object::{Encoder, ObjectError};
+use crate::object::ObjectError;
 use crate::queue::{Delta, Queue};
-use crate::task::{contain, run_here};
+use crate::task::contain;
 use crate::{Clock, Object, Scope};
 
 pub(crate) type ErrorHandler = Arc<dyn Fn(&WatchError) + Send + Sync>;
 
 /// Frames that are read before other tasks get a turn.
 const TURN: u32 = 32;
-/// An object that takes longer than this has a slow transform, which must not hold up the runtime.
-const SLOW: Duration = Duration::from_millis(2);
 
 pub(crate) struct Reflector {
     pub source: Arc<dyn ListWatch>,
     pub scope: Scope,
     pub machine: Machine,
-    pub encoder: Encoder,
     pub queue: Arc<Queue>,
     pub status: Arc<Mutex<Status>>,
     pub on_error: ErrorHandler,
     pub clock: Clock,
     /// Whether a complete list has entered the queue.
     pub listed: bool,
-    /// Whether the last object was slow to encode.
-    pub slow: bool,
 }
 
 impl Reflector {
-    pub async fn run(mut self) {
+    pub async fn run(mut self, mut encoding: Encoding) {
         let mut plan = self.machine.start();
         loop {
             self.clock.sleep(plan.wait).await;
             self.wait_for_room().await;
             self.announce(&plan);
-            plan = match self.read(&plan.request).await {
+            plan = match self.read(&plan.request, &mut encoding).await {
                 Ok(next) => next,
                 Err(failure) => self.ended(&plan.request, failure),
             };
@@ -50,21 +46,19 @@ impl Reflector {
     }
 
     /// The next plan after a page, or else how the request ended.
-    async fn read(&mut self, request: &Request) -> Result<Plan, Option<Failure>> {
-        let mut frames = self.source.open(&self.scope, request);
+    async fn read(&mut self, request: &Request, encoding: &mut Encoding) -> Result<Plan, Option<Failure>> {
+        let mut answer = Answer::new(self.source.open(&self.scope, request));
         let asked = self.clock.now();
         for count in (1..=TURN).cycle() {
             // The deadline counts from now, because the time spent waiting for the queue is not the server's silence.
-            let frame = match frames.next().now_or_never() {
-                Some(frame) => frame,
-                None => {
-                    let now = self.clock.now();
-                    let patience = self.machine.deadline(request, asked, now) - now;
-                    let silent =
-                        || Failure::new(FailureKind::Silent, format!("nothing came for {} s", patience.as_secs()));
-                    self.clock.timeout(patience, frames.next()).await.ok_or_else(silent)?
-                }
-            };
+            if answer.heard().now_or_never().is_none() {
+                let now = self.clock.now();
+                let patience = self.machine.deadline(request, asked, now) - now;
+                let silent = || Failure::new(FailureKind::Silent, format!("nothing came for {} s", patience.as_secs()));
+                self.clock.timeout(patience, answer.heard()).await.ok_or_else(silent)?;
+            }
+            let known = (self.listed && !self.machine.is_watching()).then(|| self.queue.cache());
+            let frame = answer.next(encoding, known).await;
             if let Some(plan) = self.take(frame.ok_or(None)??)? {
                 return Ok(plan);
             }
@@ -78,16 +72,16 @@ impl Reflector {
         Err(None)
     }
 
-    fn take(&mut self, frame: Frame) -> Result<Option<Plan>, Failure> {
+    fn take(&mut self, frame: Frame<Encoded>) -> Result<Option<Plan>, Failure> {
         let (now, watching) = (self.clock.now(), self.machine.is_watching());
         self.status.lock().heard_at = Some(now);
         match frame {
             Frame::Opened if watching => self.now_watching(),
-            Frame::Item(json) | Frame::Event(Change::Added | Change::Modified, json) if !watching => {
-                let object = self.encode(&json)?;
+            Frame::Item(encoded) | Frame::Event(Change::Added | Change::Modified, encoded) if !watching => {
+                let object = self.accept(encoded)?;
                 self.status.lock().arriving.extend(object);
             }
-            Frame::Event(change, json) => match self.encode(&json)? {
+            Frame::Event(change, encoded) => match self.accept(encoded)? {
                 Some(object) if watching => self.changed(now, change, object),
                 Some(gone) => self.status.lock().arriving.retain(|object| object.key() != gone.key()),
                 None => {}
@@ -116,13 +110,7 @@ impl Reflector {
         Ok(None)
     }
 
-    fn encode(&mut self, json: &[u8]) -> Result<Option<Object>, Failure> {
-        let (started, cache) =
-            (Instant::now(), (self.listed && !self.machine.is_watching()).then(|| self.queue.cache()));
-        let encoded = run_here(self.slow, || self.encoder.encode_or_reuse(json, |key| cache?.get(key)));
-        let took = started.elapsed();
-        self.slow = took > SLOW;
-        self.status.lock().stats.busy += took;
+    fn accept(&self, encoded: Encoded) -> Result<Option<Object>, Failure> {
         match encoded {
             Ok(object) => Ok(Some(object)),
             Err(error @ ObjectError::Unreadable(_)) => Err(Failure::unreadable(error.to_string())),

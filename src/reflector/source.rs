@@ -37,20 +37,32 @@ pub(crate) enum Request {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Frame {
+pub(crate) enum Frame<T = Bytes> {
     /// The server accepted the request.
     Opened,
-    Item(Bytes),
+    Item(T),
     PageEnd {
         version: String,
         next: Option<String>,
         remaining: Option<u64>,
     },
-    Event(Change, Bytes),
+    Event(Change, T),
     Bookmark {
         version: String,
         ends_list: bool,
     },
+}
+
+impl Frame {
+    pub fn map<T>(self, change: impl FnOnce(Bytes) -> T) -> Frame<T> {
+        match self {
+            Self::Opened => Frame::Opened,
+            Self::Item(json) => Frame::Item(change(json)),
+            Self::PageEnd { version, next, remaining } => Frame::PageEnd { version, next, remaining },
+            Self::Event(kind, json) => Frame::Event(kind, change(json)),
+            Self::Bookmark { version, ends_list } => Frame::Bookmark { version, ends_list },
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
