@@ -14,6 +14,8 @@ use crate::task::{contain, panic_message};
 
 /// Events that a handler takes before other tasks get a turn. The recent decodes have to span a few turns.
 const TURN: u32 = 16;
+/// How far into its backlog a listener looks for an object to decode, in place of waiting for another's decode.
+const LOOK_AHEAD: usize = 8;
 
 /// How a listener is set up. A `&str` converts into the defaults under that name.
 #[derive(Clone, Debug)]
@@ -90,7 +92,12 @@ pub(super) fn spawn_task<F: Future<Output = ()> + Send + 'static>(
 ) -> Listener {
     let mailbox = pipeline.add_listener(options);
     let listener = Listener { mailbox: mailbox.clone(), pipeline: Arc::downgrade(pipeline) };
-    let name = mailbox.name.clone();
+    let (name, own) = (mailbox.name.clone(), mailbox.clone());
+    let upcoming = Box::new(move || {
+        let state = own.lock();
+        let mut next = state.backlog.iter().take(LOOK_AHEAD).map(|pending| pending.event.object());
+        next.find(|object| object.awaits_decode()).cloned()
+    });
     let task = async move {
         let mut panic = None;
         loop {
@@ -103,7 +110,7 @@ pub(super) fn spawn_task<F: Future<Output = ()> + Send + 'static>(
             Convoy::end_turn(mailbox.finish(panic.take())).await;
         }
     };
-    pipeline.spawn(Some(name), pipeline.convoy.join(task));
+    pipeline.spawn(Some(name), pipeline.convoy.join(upcoming, task));
     listener
 }
 

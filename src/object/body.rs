@@ -7,9 +7,10 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
-use zstd::zstd_safe::{self, CCtx, DCtx};
+use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
 
-const LEVEL: i32 = 1;
+/// Longer matches than the level's own are both faster and smaller here, where most of a text is in the dictionary.
+const SETTINGS: [CParameter; 3] = [CParameter::CompressionLevel(1), CParameter::HashLog(14), CParameter::MinMatch(7)];
 /// Loading a dictionary costs time on every read and write, so larger objects do not become one.
 const LARGEST_DICTIONARY: usize = 128 * 1024;
 
@@ -62,8 +63,12 @@ pub(super) struct Compressor {
 
 impl Default for Compressor {
     fn default() -> Self {
+        let mut context = CCtx::create();
+        for setting in SETTINGS {
+            context.set_parameter(setting).expect("the settings are within zstd's bounds");
+        }
         Self {
-            context: CCtx::create(),
+            context,
             buffer: Vec::new(),
             root: Body::plain(b""),
             by_owner: HashMap::new(),
@@ -105,7 +110,7 @@ impl Compressor {
         };
         self.buffer.clear();
         self.buffer.reserve(zstd_safe::compress_bound(json.len()));
-        self.context.compress_using_dict(&mut self.buffer, json, text, LEVEL).expect("the buffer fits the worst case");
+        self.context.compress_with_prefix(&mut self.buffer, json, text).expect("the buffer fits the worst case");
         let bytes = self.buffer.as_slice().into();
         self.buffer.clear();
         self.buffer.shrink_to(2 * LARGEST_DICTIONARY);

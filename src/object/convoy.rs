@@ -12,7 +12,6 @@ use std::time::{Duration, Instant};
 use parking_lot::RwLock;
 
 use super::Object;
-use super::decodes::Ticket;
 
 /// A listener this many events behind is still with the others.
 const NEAR: u64 = 16;
@@ -45,14 +44,22 @@ struct Seat {
 struct Rider {
     convoy: Arc<Convoy>,
     seat: Arc<Seat>,
+    /// One of the next objects in its backlog that nobody has begun to decode.
+    upcoming: Box<dyn Fn() -> Option<Object> + Send>,
     /// The objects of the event in hand that it has not read. Any other decode is the handler's own work.
     unread: Cell<[Option<usize>; 2]>,
     /// Its last grace, if it has read an object in this turn.
     grace: Cell<Option<Duration>>,
 }
 
-fn address(ticket: &Ticket) -> usize {
-    std::ptr::from_ref(ticket).addr()
+/// A listener's first read of an object of the event in hand, with the grace that it earns.
+pub(super) struct Reading(Duration);
+
+/// The others wait for the listener until this is dropped, and then for its grace.
+pub(super) struct WaitedFor(Duration);
+
+fn address<K>(object: &Object<K>) -> usize {
+    Arc::as_ptr(&object.inner).addr()
 }
 
 impl Convoy {
@@ -61,17 +68,21 @@ impl Convoy {
     }
 
     /// Makes a listener's task one of the convoy. The functions below are for use inside it.
-    pub fn join<F: Future>(self: &Arc<Self>, task: F) -> impl Future<Output = F::Output> + use<F> {
-        let seat = Arc::<Seat>::default();
+    pub fn join<F: Future>(
+        self: &Arc<Self>,
+        upcoming: Box<dyn Fn() -> Option<Object> + Send>,
+        task: F,
+    ) -> impl Future<Output = F::Output> + use<F> {
+        let (convoy, seat) = (self.clone(), Arc::<Seat>::default());
         self.seats.write().push(seat.clone());
-        RIDER.scope(Rider { convoy: self.clone(), seat, unread: Cell::default(), grace: Cell::default() }, task)
+        RIDER.scope(Rider { convoy, seat, upcoming, unread: Cell::default(), grace: Cell::default() }, task)
     }
 
     /// Notes the event in hand, and its position in the informer's stream.
     pub fn reach(position: u64, objects: [Option<&Object>; 2]) {
         RIDER.with(|rider| {
             rider.seat.position.store(position, Relaxed);
-            rider.unread.set(objects.map(|object| object.map(|object| address(&object.inner.decodes))));
+            rider.unread.set(objects.map(|object| object.map(address)));
         });
     }
 
@@ -88,17 +99,18 @@ impl Convoy {
         }
     }
 
-    /// Runs a shared decode, for any reader.
-    pub(super) fn read<T>(ticket: &Ticket, json_len: usize, decode: impl FnOnce() -> T) -> T {
-        if !RIDER.try_with(|rider| rider.begins(address(ticket))).unwrap_or(false) {
-            return decode();
-        }
-        let (decoded, grace) = (decode(), GRACE * json_len as u32);
-        RIDER.with(|rider| {
-            rider.grace.set(Some(grace));
-            rider.expect_within(grace);
-        });
-        decoded
+    /// Any reader may call this. It gives nothing to one that is no listener, or for a handler's own work.
+    pub(super) fn begin_read<K>(object: &Object<K>) -> Option<Reading> {
+        let (address, grace) = (Some(address(object)), GRACE * object.json_len() as u32);
+        let begin = |rider: &Rider| {
+            let unread = rider.unread.get();
+            unread.contains(&address).then(|| {
+                rider.unread.set(unread.map(|other| other.filter(|_| other != address)));
+                rider.grace.set(Some(grace));
+                Reading(grace)
+            })
+        };
+        RIDER.try_with(begin).ok()?
     }
 
     fn nanos_in(&self, time: Duration) -> u64 {
@@ -106,20 +118,26 @@ impl Convoy {
     }
 }
 
+impl Reading {
+    pub fn takes_time(&self) -> WaitedFor {
+        RIDER.with(|rider| rider.expect_within(PATIENCE));
+        WaitedFor(self.0)
+    }
+
+    pub fn upcoming(&self) -> Option<Object> {
+        RIDER.with(|rider| (rider.upcoming)())
+    }
+}
+
+impl Drop for WaitedFor {
+    fn drop(&mut self) {
+        RIDER.with(|rider| rider.expect_within(self.0));
+    }
+}
+
 impl Rider {
     fn expect_within(&self, time: Duration) {
         self.seat.until.store(self.convoy.nanos_in(time), Relaxed);
-    }
-
-    /// Whether this is the first read of one of the event's objects.
-    fn begins(&self, object: usize) -> bool {
-        let unread = self.unread.get();
-        let is_first = unread.contains(&Some(object));
-        if is_first {
-            self.unread.set(unread.map(|other| other.filter(|other| *other != object)));
-            self.expect_within(PATIENCE);
-        }
-        is_first
     }
 
     fn is_followed(&self, reach: u64) -> bool {

@@ -1,81 +1,139 @@
 //! Sharing decoded objects between the readers of one informer.
 
 use std::any::Any;
-use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use foldhash::HashMap;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
+use serde::de::DeserializeOwned;
 
-use super::Convoy;
+use super::{Convoy, DecodeError, Object};
+use crate::task::contain;
 
 type Decoded = Arc<dyn Any + Send + Sync>;
-type Slot = Arc<Mutex<Option<Decoded>>>;
 
-/// How many recent decodes an informer keeps. A decoded pod takes 50 to 150 KB.
-const KEPT: usize = 128;
+/// How many decoded objects an informer keeps. It has to span a few of the listeners' turns.
+const KEPT: u64 = 128;
 /// Objects with more JSON than this are decoded afresh each time, which bounds the cache in bytes too.
 const LARGEST_SHARED: usize = 256 * 1024;
 
-#[derive(Default)]
-pub(super) struct Recent(Mutex<Slots>);
-
-#[derive(Default)]
-struct Slots {
-    /// By the object's serial number.
-    held: HashMap<u64, Slot>,
-    order: VecDeque<u64>,
+/// A ring of decoded objects. Claims are numbered from 1, and each takes the slot of the one `KEPT` before it.
+pub(super) struct Recent {
+    last_claim: AtomicU64,
+    slots: [Mutex<Slot>; KEPT as usize],
 }
 
-/// One object's claim on a decoded copy.
+/// It is locked while its object is decoded, so that a second reader makes no copy of its own.
+#[derive(Default)]
+struct Slot {
+    claim: u64,
+    decoded: Option<Decoded>,
+}
+
+/// Where one object's decoded copy is.
 pub(super) enum Ticket {
-    Shared(Arc<Recent>, u64),
+    /// With its last claim, or 0.
+    Shared(Arc<Recent>, AtomicU64),
     Kept(Box<OnceLock<Decoded>>),
 }
 
 impl Recent {
-    fn slot(&self, serial: u64) -> Slot {
-        let mut slots = self.0.lock();
-        if let Some(slot) = slots.held.get(&serial) {
-            return slot.clone();
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self { last_claim: AtomicU64::new(0), slots: std::array::from_fn(|_| Mutex::default()) })
+    }
+
+    fn holds(&self, claim: u64) -> bool {
+        claim > 0 && claim + KEPT > self.last_claim.load(Relaxed)
+    }
+
+    /// The object's slot, which it claims if it has none. Unless it `waits`, a slot in use gives nothing.
+    fn slot(&self, own: &AtomicU64, waits: bool) -> Option<MutexGuard<'_, Slot>> {
+        loop {
+            let claim = own.load(Relaxed);
+            if !self.holds(claim) {
+                let _ = own.compare_exchange(claim, self.last_claim.fetch_add(1, Relaxed) + 1, Relaxed, Relaxed);
+                continue;
+            }
+            let slot = &self.slots[(claim % KEPT) as usize];
+            let mut slot = if waits { slot.lock() } else { slot.try_lock()? };
+            if slot.claim < claim {
+                *slot = Slot { claim, decoded: None };
+            }
+            if slot.claim == claim {
+                return Some(slot);
+            }
         }
-        slots.order.push_back(serial);
-        let oldest = if slots.order.len() > KEPT { slots.order.pop_front() } else { None };
-        let (evicted, slot) =
-            (oldest.and_then(|oldest| slots.held.remove(&oldest)), slots.held.entry(serial).or_default().clone());
-        // Freeing a pod takes a while, and needs no lock.
-        drop((slots, evicted));
-        slot
     }
 }
 
-impl Ticket {
-    pub fn get_or_decode<K: Send + Sync + 'static, E>(
-        &self,
-        json_len: usize,
-        decode: impl FnOnce() -> Result<K, E>,
-    ) -> Result<Arc<K>, E> {
-        match self {
-            Self::Kept(kept) => {
-                if let Some(hit) = kept.get().and_then(|decoded| decoded.clone().downcast().ok()) {
-                    return Ok(hit);
-                }
-                let decoded = Arc::new(decode()?);
-                kept.get_or_init(|| decoded.clone());
-                Ok(decoded)
-            }
-            Self::Shared(..) if json_len > LARGEST_SHARED => decode().map(Arc::new),
-            Self::Shared(recent, serial) => Convoy::read(self, json_len, || {
-                let slot = recent.slot(*serial);
-                // Held while decoding, so that a second reader waits for this copy and makes none of its own.
-                let mut held = slot.lock();
-                if let Some(hit) = held.clone().and_then(|decoded| decoded.downcast().ok()) {
-                    return Ok(hit);
-                }
-                let decoded = Arc::new(decode()?);
-                *held = Some(decoded.clone());
-                Ok(decoded)
-            }),
+impl<K> Object<K> {
+    fn shared(&self) -> Option<(&Recent, &AtomicU64)> {
+        match &self.inner.decodes {
+            Ticket::Shared(recent, claim) if self.json_len() <= LARGEST_SHARED => Some((recent, claim)),
+            _ => None,
         }
     }
+
+    /// Whether a decode of it would be shared, and nobody has begun one lately.
+    pub(crate) fn awaits_decode(&self) -> bool {
+        self.shared().is_some_and(|(recent, claim)| !recent.holds(claim.load(Relaxed)))
+    }
+}
+
+impl<K: DeserializeOwned + Send + Sync + 'static> Object<K> {
+    pub(super) fn decode_once(&self) -> Result<Arc<K>, DecodeError> {
+        if let Ticket::Kept(kept) = &self.inner.decodes {
+            if let Some(hit) = downcast(kept.get()) {
+                return Ok(hit);
+            }
+            return self.decode_afresh().inspect(|decoded| _ = kept.set(decoded.clone()));
+        }
+        let Some((recent, claim)) = self.shared() else { return self.decode_afresh() };
+        let reading = Convoy::begin_read(self);
+        let mut slot = recent.slot(claim, false);
+        if let Some(hit) = slot.as_ref().and_then(|slot| downcast(slot.decoded.as_ref())) {
+            return Ok(hit);
+        }
+        let _waited_for = reading.as_ref().map(|reading| reading.takes_time());
+        // While another thread decodes this object, a listener decodes one that is about to come to it.
+        while slot.is_none()
+            && let Some(next) = reading.as_ref().and_then(|reading| reading.upcoming())
+        {
+            next.cast::<K>().decode_ahead();
+            slot = recent.slot(claim, false);
+        }
+        self.fill(&mut slot.or_else(|| recent.slot(claim, true)).expect("a reader that waits gets the slot"))
+    }
+
+    /// A failure comes again when the object is asked for.
+    fn decode_ahead(&self) {
+        if let Some(mut slot) = self.shared().and_then(|(recent, claim)| recent.slot(claim, false)) {
+            let _ = contain(|| self.fill(&mut slot));
+        }
+    }
+
+    fn fill(&self, slot: &mut Slot) -> Result<Arc<K>, DecodeError> {
+        match downcast(slot.decoded.as_ref()) {
+            Some(hit) => Ok(hit),
+            None => self.decode_afresh().inspect(|decoded| slot.decoded = Some(decoded.clone())),
+        }
+    }
+
+    fn decode_afresh(&self) -> Result<Arc<K>, DecodeError> {
+        let json = self.json();
+        serde_json::from_str(&json).map(Arc::new).map_err(|error| {
+            // Tracking the path is slow, so only a failed decode is done again with it.
+            let traced = serde_path_to_error::deserialize::<_, K>(&mut serde_json::Deserializer::from_str(&json));
+            DecodeError {
+                key: self.key().clone(),
+                field: traced.err().map_or_else(|| ".".to_owned(), |error| error.path().to_string()),
+                type_name: std::any::type_name::<K>(),
+                problem: error.to_string(),
+            }
+        })
+    }
+}
+
+fn downcast<K: Send + Sync + 'static>(decoded: Option<&Decoded>) -> Option<Arc<K>> {
+    decoded?.clone().downcast().ok()
 }

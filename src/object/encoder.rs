@@ -30,17 +30,16 @@ pub(crate) struct Encoder {
     /// The `kind` and `apiVersion` members, for the items of a list, which have neither.
     type_members: Option<String>,
     transforms: Vec<Transform>,
-    keep_decoded: bool,
     compressor: Compressor,
-    recent: Arc<Recent>,
-    serial: u64,
+    /// Without it, each object keeps its own decoded copy.
+    recent: Option<Arc<Recent>>,
 }
 
 impl Encoder {
     pub fn new(api_version: &str, kind: &str, transforms: Vec<Transform>, keep_decoded: bool) -> Self {
         let quoted = |text| serde_json::Value::from(text).to_string();
         let type_members = Some(format!("\"kind\":{},\"apiVersion\":{}", quoted(kind), quoted(api_version)));
-        Self { type_members, transforms, keep_decoded, ..Self::default() }
+        Self { type_members, transforms, recent: (!keep_decoded).then(Recent::new), ..Self::default() }
     }
 
     pub fn encode(&mut self, json: &[u8]) -> Result<Object, ObjectError> {
@@ -77,10 +76,9 @@ impl Encoder {
         }
         let metadata = Metadata::pack(&head.metadata);
         let body = self.compressor.compress(json, metadata.owners().next().map(|owner| owner.uid));
-        self.serial += 1;
-        let decodes = match self.keep_decoded {
-            true => Ticket::Kept(Box::default()),
-            false => Ticket::Shared(self.recent.clone(), self.serial),
+        let decodes = match &self.recent {
+            Some(recent) => Ticket::Shared(recent.clone(), 0.into()),
+            None => Ticket::Kept(Box::default()),
         };
         Object { inner: Arc::new(Inner { key, metadata, body, decodes }), kind: PhantomData }
     }

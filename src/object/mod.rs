@@ -144,19 +144,7 @@ impl<K> Object<K> {
     where
         K: DeserializeOwned + Send + Sync + 'static,
     {
-        self.inner.decodes.get_or_decode(self.json_len(), || {
-            let json = self.json();
-            serde_json::from_str(&json).map_err(|error| {
-                // Tracking the path is slow, so only a failed decode is done again with it.
-                let traced = serde_path_to_error::deserialize::<_, K>(&mut serde_json::Deserializer::from_str(&json));
-                DecodeError {
-                    key: self.key().clone(),
-                    field: traced.err().map_or_else(|| ".".to_owned(), |error| error.path().to_string()),
-                    type_name: std::any::type_name::<K>(),
-                    problem: error.to_string(),
-                }
-            })
-        })
+        self.decode_once()
     }
 
     /// The same object, to be decoded as another type.
