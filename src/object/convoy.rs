@@ -17,8 +17,10 @@ use super::Object;
 const NEAR: u64 = 16;
 /// Waiting makes a backlog take at most this fraction longer.
 const BACKLOG_PER_WAIT: u64 = 4;
-/// The longest that one decode, or one wait for a thread, is waited for.
+/// The longest that one decode is waited for.
 const PATIENCE: Duration = Duration::from_millis(50);
+/// A wait for a thread may take this much more for each listener, as all of them may have a turn first.
+const TURN_TIME: Duration = Duration::from_millis(5);
 /// How long a listener is waited for between two decodes, per byte of JSON. A decode takes about three times that.
 const GRACE: Duration = Duration::from_nanos(5);
 
@@ -90,8 +92,9 @@ impl Convoy {
     /// cannot hold it.
     pub async fn end_turn(backlog: usize) {
         let Some(grace) = RIDER.with(|rider| rider.grace.take()) else { return tokio::task::yield_now().await };
+        let patience = PATIENCE + TURN_TIME * RIDER.with(|rider| rider.convoy.seats.read().len() as u32);
         loop {
-            RIDER.with(|rider| rider.expect_within(PATIENCE));
+            RIDER.with(|rider| rider.expect_within(patience));
             tokio::task::yield_now().await;
             if !RIDER.with(|rider| rider.is_followed(backlog as u64 / BACKLOG_PER_WAIT)) {
                 return RIDER.with(|rider| rider.expect_within(grace));

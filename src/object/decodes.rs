@@ -12,15 +12,24 @@ use crate::task::contain;
 
 type Decoded = Arc<dyn Any + Send + Sync>;
 
-/// How many decoded objects an informer keeps. It has to span a few of the listeners' turns.
-const KEPT: u64 = 128;
+/// How many decoded objects a ring keeps. It has to span a few of the listeners' turns.
+const KEPT: u64 = 80;
+/// Threads are dealt out over this many rings, because freeing what another thread has decoded is slow.
+const RINGS: u64 = 4;
 /// Objects with more JSON than this are decoded afresh each time, which bounds the cache in bytes too.
 const LARGEST_SHARED: usize = 256 * 1024;
 
-/// A ring of decoded objects. Claims are numbered from 1, and each takes the slot of the one `KEPT` before it.
+static THREADS: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    static RING: u64 = THREADS.fetch_add(1, Relaxed) % RINGS;
+}
+
+/// Rings of decoded objects. A claim is a count from 1, times `RINGS`, plus its ring. It takes the slot of the ring's
+/// claim `KEPT` before it.
 pub(super) struct Recent {
-    last_claim: AtomicU64,
-    slots: [Mutex<Slot>; KEPT as usize],
+    counts: [AtomicU64; RINGS as usize],
+    slots: [Mutex<Slot>; (KEPT * RINGS) as usize],
 }
 
 /// It is locked while its object is decoded, so that a second reader makes no copy of its own.
@@ -39,11 +48,11 @@ pub(super) enum Ticket {
 
 impl Recent {
     pub fn new() -> Arc<Self> {
-        Arc::new(Self { last_claim: AtomicU64::new(0), slots: std::array::from_fn(|_| Mutex::default()) })
+        Arc::new(Self { counts: Default::default(), slots: std::array::from_fn(|_| Mutex::default()) })
     }
 
     fn holds(&self, claim: u64) -> bool {
-        claim > 0 && claim + KEPT > self.last_claim.load(Relaxed)
+        claim > 0 && claim / RINGS + KEPT > self.counts[(claim % RINGS) as usize].load(Relaxed)
     }
 
     /// The object's slot, which it claims if it has none. Unless it `waits`, a slot in use gives nothing.
@@ -51,10 +60,12 @@ impl Recent {
         loop {
             let claim = own.load(Relaxed);
             if !self.holds(claim) {
-                let _ = own.compare_exchange(claim, self.last_claim.fetch_add(1, Relaxed) + 1, Relaxed, Relaxed);
+                let ring = RING.with(|ring| *ring);
+                let count = self.counts[ring as usize].fetch_add(1, Relaxed) + 1;
+                let _ = own.compare_exchange(claim, count * RINGS + ring, Relaxed, Relaxed);
                 continue;
             }
-            let slot = &self.slots[(claim % KEPT) as usize];
+            let slot = &self.slots[(claim % (KEPT * RINGS)) as usize];
             let mut slot = if waits { slot.lock() } else { slot.try_lock()? };
             if slot.claim < claim {
                 *slot = Slot { claim, decoded: None };
