@@ -57,8 +57,8 @@ impl Reflector {
                 let silent = || Failure::new(FailureKind::Silent, format!("nothing came for {} s", patience.as_secs()));
                 self.clock.timeout(patience, answer.heard()).await.ok_or_else(silent)?;
             }
-            let known = (self.listed && !self.machine.is_watching()).then(|| self.queue.cache());
-            let frame = answer.next(encoding, known).await;
+            let is_list = !self.machine.is_watching();
+            let frame = answer.next(encoding, (is_list && self.listed).then(|| self.queue.cache()), is_list).await;
             if let Some(plan) = self.take(frame.ok_or(None)??)? {
                 return Ok(plan);
             }

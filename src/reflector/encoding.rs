@@ -4,6 +4,7 @@
 //! and a slow transform holds up nothing else. It also keeps memory flat: allocators have a heap for each thread, so
 //! a new object can take the place of a freed one only if the same thread made both.
 
+use std::pin::pin;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,8 @@ use crate::{Lister, Object};
 const JOB: (usize, usize) = (32, 512 << 10);
 /// Full jobs that the thread may have at once.
 const AHEAD: usize = 3;
+/// How long a list's frames wait for their job to fill. They come one by one, and waking the thread is costly.
+const LINGER: Duration = Duration::from_millis(10);
 /// A job that takes longer than this is returned in parts.
 const PART: Duration = Duration::from_millis(5);
 
@@ -107,11 +110,18 @@ impl Answer {
     }
 
     /// The next frame, after [`heard`](Self::heard). An object that `known` has unchanged is not made again.
-    pub async fn next(&mut self, encoding: &mut Encoding, known: Option<&Lister>) -> Option<Piece<Encoded>> {
+    pub async fn next(
+        &mut self,
+        encoding: &mut Encoding,
+        known: Option<&Lister>,
+        is_list: bool,
+    ) -> Option<Piece<Encoded>> {
         let jobs = match encoding {
             Encoding::Here(worker) => return self.take().pop().map(|frame| worker.encode(frame, known)),
             Encoding::Apart(jobs) => jobs,
         };
+        let mut linger = pin!(async { tokio::time::sleep(LINGER).await });
+        let mut lingers = is_list;
         while self.ready.len() == 0 {
             while !self.is_full()
                 && let Some(Some(frame)) = self.frames.next().now_or_never()
@@ -119,22 +129,24 @@ impl Answer {
                 self.gather(frame);
             }
             // An idle thread gets what there is. While it is busy, jobs grow, and cost fewer wake-ups.
-            if !self.gathered.is_empty() && self.away < if self.is_full() { AHEAD } else { 1 } {
+            let is_due = self.away == 0 && (!lingers || self.frames.is_done());
+            if !self.gathered.is_empty() && (is_due || (self.is_full() && self.away < AHEAD)) {
                 let job = Job { frames: self.take(), known: known.cloned(), reply: self.reply.clone() };
                 jobs.send(job).expect("the encoding thread outlives the reflector");
                 self.away += 1;
                 continue;
-            } else if self.away == 0 {
+            } else if self.away + self.gathered.len() == 0 {
                 return None;
             }
-            let has_room = !self.is_full();
+            let reads = !self.is_full() && !self.frames.is_done();
             tokio::select! {
                 biased;
                 Some(part) = self.replies.recv() => {
                     self.away -= usize::from(part.is_last);
                     self.ready = part.frames.into_iter();
                 }
-                Some(frame) = self.frames.next(), if has_room => self.gather(frame),
+                frame = self.frames.next(), if reads => frame.into_iter().for_each(|frame| self.gather(frame)),
+                () = &mut linger, if lingers => lingers = false,
             }
         }
         self.ready.next()
