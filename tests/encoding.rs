@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::Duration;
 
-use kinformer::inspect::Command;
-use kinformer::{ListMode, Options, ReflectorState, Transform};
+use kinformer::inspect::{Command, ReflectorState};
+use kinformer::{ListMode, Options, Transform};
 
 use crate::support::*;
 
