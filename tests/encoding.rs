@@ -62,6 +62,6 @@ async fn a_stuck_transform_is_not_the_servers_silence_and_is_named_at_shutdown()
     tokio::time::sleep(secs(3)).await;
     assert_eq!((errors.load(SeqCst), rig.lists()), (0, 1));
     let stuck = rig.factory.shutdown(Duration::from_millis(200)).await.unwrap_err();
-    assert_has(&stuck.to_string(), &["a transform on configmaps"]);
+    assert_has(&stuck.to_string(), &["an index or transform on configmaps"]);
     drop(release);
 }

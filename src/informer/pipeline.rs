@@ -20,6 +20,9 @@ use crate::queue::Queue;
 use crate::reflector::{Encoding, Machine, Reflector, Status, Worker};
 use crate::{Clock, Scope, Store, Transform};
 
+/// What a shutdown calls a stage that is stuck.
+const STAGE: &str = "an index or transform";
+
 pub(crate) struct Pipeline {
     pub name: String,
     pub scope: Scope,
@@ -109,7 +112,7 @@ impl Pipeline {
         let Some((reflector, worker)) = self.reflector.lock().take() else { return };
         let encoding = if self.runtime.runtime_flavor() == RuntimeFlavor::MultiThread {
             let (encoding, work) = worker.apart();
-            self.spawn_thread("a transform".to_owned(), "kinformer-encoder", work);
+            self.spawn_thread(STAGE.to_owned(), "kinformer-encoder", work);
             encoding
         } else {
             Encoding::Here(Box::new(worker))
@@ -200,7 +203,7 @@ impl Pipeline {
             task.abort();
             // An abort takes effect at the next await, which a task that blocks its thread may never reach.
             let _ = tokio::time::timeout(Duration::from_millis(100), task).await;
-            Some(format!("{} on {}", listener.as_deref().unwrap_or("an index or transform"), self.name))
+            Some(format!("{} on {}", listener.as_deref().unwrap_or(STAGE), self.name))
         };
         futures::future::join_all(self.stop().into_iter().map(join)).await.into_iter().flatten().collect()
     }
