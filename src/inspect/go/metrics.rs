@@ -16,6 +16,8 @@ const WINDOW: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub(super) struct Metrics {
     page: MetricsPage,
+    /// When the page came. Rates end there: a later second has not been counted yet, and would read as zero.
+    taken: Duration,
     earlier: VecDeque<(Duration, MetricsPage)>,
     /// By controller and by what is counted: the last reading, and its changes.
     counters: HashMap<(String, &'static str), (f64, Meter)>,
@@ -31,6 +33,7 @@ fn seconds(value: f64) -> Duration {
 impl Metrics {
     pub fn take(&mut self, page: MetricsPage, now: Duration) {
         let before = std::mem::replace(&mut self.page, page);
+        self.taken = now;
         if self.earlier.back().is_none_or(|(at, _)| now >= *at + WINDOW) {
             self.earlier.push_back((now, before));
             self.earlier.drain(..self.earlier.len().saturating_sub(2));
@@ -64,9 +67,9 @@ impl Metrics {
         *last = total;
     }
 
-    fn flow(&mut self, name: &str, what: &'static str, now: Duration) -> Option<Flow> {
+    fn flow(&mut self, name: &str, what: &'static str) -> Option<Flow> {
         let (total, meter) = self.counters.get_mut(&(name.to_owned(), what))?;
-        Some(Flow { total: *total as u64, ..meter.flow(now) })
+        Some(Flow { total: *total as u64, ..meter.flow(self.taken) })
     }
 
     fn controller(&mut self, name: String, now: Duration) -> ControllerStats {
@@ -136,16 +139,15 @@ impl Metrics {
         let mut all = self.controllers.clone();
         for one in &mut all {
             [one.adds, one.retries, one.reconciles, one.errors] =
-                ["adds", "retries", "reconciles", "errors"].map(|what| self.flow(&one.name, what, now));
+                ["adds", "retries", "reconciles", "errors"].map(|what| self.flow(&one.name, what));
             one.trend = self.depths.get_mut(&one.name).map(|depth| depth.history(now)).unwrap_or_default();
         }
         all.sort_by_key(|one| one.adds.as_ref().is_none_or(|adds| adds.total == 0));
         all
     }
 
-    pub fn process(&mut self, now: Duration) -> ProcessStats {
-        let [requests, request_errors, throttled] =
-            ["requests", "errors", "throttled"].map(|what| self.flow("", what, now));
+    pub fn process(&mut self) -> ProcessStats {
+        let [requests, request_errors, throttled] = ["requests", "errors", "throttled"].map(|what| self.flow("", what));
         let level = |name, of| self.page.sum(name, of).map(|level| level as u64);
         let informer = |resource: &String| GoInformer {
             queued: self.page.sum("informer_queued_items", ("resource", resource)).map(|depth| depth as u64),

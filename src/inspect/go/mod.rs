@@ -109,7 +109,7 @@ impl Observer {
         let no_profile =
             self.no_profile.as_ref().map(|why| format!("There is no goroutine profile: {why}. {TURN_ON_PROFILES}"));
         let mut process =
-            ProcessStats { saved, no_metrics: self.no_metrics.clone(), no_profile, ..self.metrics.process(now) };
+            ProcessStats { saved, no_metrics: self.no_metrics.clone(), no_profile, ..self.metrics.process() };
         self.handlers.describe(&mut process);
         let holding =
             [self.handlers.findings(saved), self.board.of_controllers(&controllers), metrics::findings(&process)]
@@ -249,5 +249,24 @@ impl<T: Observed> Source for T {
 
     fn command(&self, _: String, _: Command) -> BoxFuture<'_, Result<String, InspectError>> {
         unknown()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_second_whose_page_is_still_on_its_way_does_not_count_as_zero() {
+        let (mut observer, clock) = (Observer::default(), Clock::new());
+        for second in 0..5 {
+            let page =
+                format!("workqueue_depth{{name=\"a\"}} 0\nrest_client_requests_total{{code=\"429\"}} {second}0\n");
+            observer.metrics.take(MetricsPage::parse(&page).unwrap(), clock.now());
+            tokio::time::advance(Duration::from_secs(1)).await;
+        }
+        let snapshot = observer.snapshot(&clock, false);
+        assert_eq!(snapshot.process.unwrap().request_errors.unwrap().history, [10; 4]);
+        assert_eq!(snapshot.findings[0].id, "api-errors");
     }
 }
