@@ -12,7 +12,7 @@ use super::builder::{Reconciler, Trigger};
 use super::stats::{Counted, State};
 use super::{Controller, Outcome};
 use crate::task::{error_chain, panic_message};
-use crate::{Clock, Event, Listener};
+use crate::{Clock, Listener};
 
 /// Dropping it ends the controller at once.
 pub(super) struct Running {
@@ -34,7 +34,7 @@ impl Running {
                 counted.events.fetch_add(1, Relaxed);
                 if predicate.passes(&event) {
                     let mut woken = keys(event.object());
-                    if let Event::Update { old, .. } = &event {
+                    if let Some(old) = event.old() {
                         woken.extend(keys(old));
                     }
                     woken.sort_unstable();

@@ -65,9 +65,7 @@ impl Predicate {
 
     /// The labels match, or did before this update, so that an object's leaving is heard too.
     pub fn selector(selector: Selector) -> Self {
-        Self::new(move |event| {
-            selector.matches(event.object()) || matches!(event, Event::Update { old, .. } if selector.matches(old))
-        })
+        Self::new(move |event| selector.matches(event.object()) || event.old().is_some_and(|old| selector.matches(old)))
     }
 
     /// Both pass.

@@ -94,7 +94,7 @@ pub(super) fn exec_input(event: &Event, resource: &str, hide_secret: bool) -> St
     let json = |object: &Object| if hide_secret { secret::hide_in_secret(&object.json()) } else { object.json() };
     let mut line = event.summary(resource).to_string();
     line.pop();
-    if let Event::Update { old, .. } = event {
+    if let Some(old) = event.old() {
         line += &format!(",\"oldObject\":{}", json(old));
     }
     format!("{line},\"object\":{}}}\n", json(event.object()))

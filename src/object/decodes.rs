@@ -12,7 +12,7 @@ use crate::task::contain;
 
 type Decoded = Arc<dyn Any + Send + Sync>;
 
-/// How many decoded objects a ring keeps. It has to span a few of the listeners' turns.
+/// How many decoded objects a ring keeps. It has to span a few of the listeners' turns. A pod takes 50 to 150 KB.
 const KEPT: u64 = 80;
 /// Threads are dealt out over this many rings, because freeing what another thread has decoded is slow.
 const RINGS: u64 = 4;
