@@ -68,3 +68,36 @@ async fn a_listener_that_decodes_and_is_then_slow_or_stuck_is_left_behind() {
     rig.start().await;
     assert_eq!([slow.has_synced(), stuck.has_synced(), fast.has_synced()], [false, false, true]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_listener_decodes_ahead_while_it_waits_and_a_panic_there_costs_only_that_event() {
+    static BEGUN: parking_lot::Mutex<Vec<String>> = parking_lot::Mutex::new(Vec::new());
+    struct Named(String);
+    impl<'de> serde::Deserialize<'de> for Named {
+        fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+            let name = serde_json::Value::deserialize(from)?["metadata"]["name"].as_str().unwrap().to_owned();
+            BEGUN.lock().push(name.clone());
+            match name.as_str() {
+                "a" => until("a decode of c", || BEGUN.lock().contains(&"c".to_owned()).then_some(())),
+                "b" => panic!("on purpose"),
+                _ => {}
+            }
+            Ok(Self(name))
+        }
+    }
+    let rig = Rig::new(Options::new(), &["a", "b", "c"]);
+    rig.start().await;
+    let informer = rig.informer.clone().cast::<Named>();
+    let first = informer.lister().get("ns/a").unwrap();
+    let reader = std::thread::spawn(move || drop(first.decode().unwrap()));
+    until("the other reader", || (!BEGUN.lock().is_empty()).then_some(()));
+    let (tell, heard) = std::sync::mpsc::channel();
+    informer.listen("typed", move |event| {
+        tell.send(event.object().decode().unwrap().0.clone()).unwrap();
+        async {}
+    });
+    settle().await;
+    reader.join().unwrap();
+    assert_eq!(heard.try_iter().collect::<Vec<_>>(), ["a", "c"]);
+    assert_eq!(*BEGUN.lock(), ["a", "b", "c", "b"]);
+}
