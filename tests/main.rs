@@ -19,6 +19,7 @@ mod listeners;
 mod memory;
 mod parsers;
 mod recording;
+mod release;
 mod safety;
 mod simulator;
 mod store;
