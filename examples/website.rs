@@ -47,7 +47,8 @@ struct Context {
 async fn reconcile(Context { client, sites, pages }: Context, key: Key) -> Result<Outcome, Error> {
     // The garbage collector removes the page of a site that is gone.
     let Some(site) = sites.get(&key) else { return Ok(Outcome::Done) };
-    let (site, namespace) = (site.decode()?, key.namespace().unwrap_or_default());
+    let site = site.decode()?;
+    let namespace = key.namespace().unwrap_or_default();
     println!("reconciling {key}");
 
     let data = Some([("index.txt".to_owned(), format!("Welcome to {}", site.spec.title))].into());
@@ -79,7 +80,8 @@ async fn reconcile(Context { client, sites, pages }: Context, key: Key) -> Resul
 
 pub fn descriptor() -> Descriptor {
     Descriptor::new("website", |factory| {
-        let (sites, pages) = (factory.informer::<Website>(), factory.informer::<ConfigMap>());
+        let sites = factory.informer::<Website>();
+        let pages = factory.informer::<ConfigMap>();
         let context = Context { client: factory.client(), sites: sites.lister(), pages: pages.lister() };
         // Its own write to the status leaves the generation alone, and so does not wake it.
         let builder =

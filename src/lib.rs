@@ -27,36 +27,33 @@
 //!
 #![doc = include_str!("../docs/contract.md")]
 #![forbid(unsafe_code)]
-#![warn(missing_docs)]
+#![warn(missing_docs, missing_debug_implementations)]
 
-mod clock;
 mod cluster;
 pub mod controller;
+mod go;
 mod informer;
 pub mod inspect;
-mod meter;
+mod intake;
 mod object;
-mod process;
 mod queue;
 pub mod record;
 mod reflector;
-mod resource;
 pub mod sim;
 mod store;
-mod syntax;
-mod task;
-mod text_file;
+mod support;
 
-pub use clock::Clock;
-pub use cluster::{ConnectError, Connection, Connector, Discovery, DiscoveryError};
+pub use cluster::{ConnectError, Connection, Connector, Discovery, DiscoveryError, FailureKind, WatchError};
 pub use informer::{
     Cause, Event, Factory, FactoryBuilder, Informer, Listener, ListenerOptions, Options, Policy, Predicate,
     ShutdownError, SyncError, SyncReport,
 };
-pub use object::{DecodeError, FieldPath, FieldSelector, Key, Object, ObjectError, Owner, Selector, Transform};
+pub use object::{
+    DecodeError, FieldPath, FieldSelector, Key, Object, ObjectError, Owner, ResourceType, Scope, Selector, Transform,
+};
 pub use queue::QueueKind;
-pub use reflector::{FailureKind, ListMode, WatchError};
-pub use resource::{ResourceType, Scope};
+pub use reflector::ListMode;
 pub use store::{Index, IndexError, Lister, Store};
-pub use syntax::{SyntaxError, did_you_mean, parse_duration};
-pub use text_file::read_text_file;
+pub use support::clock::Clock;
+pub use support::syntax::{SyntaxError, did_you_mean, parse_duration};
+pub use support::text_file::read_text_file;

@@ -15,7 +15,8 @@ use crate::support::*;
 use crate::website::{prepared, site};
 
 pub fn http(address: &str, request: &str) -> String {
-    let (mut stream, mut answer) = (TcpStream::connect(address).unwrap(), String::new());
+    let mut stream = TcpStream::connect(address).unwrap();
+    let mut answer = String::new();
     let _ = (stream.write_all(request.as_bytes()), stream.read_to_string(&mut answer));
     answer
 }
@@ -85,7 +86,8 @@ async fn what_a_program_allows_and_what_it_never_gives() {
     eventually("a reconcile", async || source.snapshot().await.unwrap().controllers[0].work.is_some()).await;
 
     // Our own page reads back as a Go program's would.
-    let (page, folder) = (http(serving.address(), "GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n"), scratch());
+    let page = http(serving.address(), "GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n");
+    let folder = scratch();
     assert_has(
         &page,
         &[
@@ -109,7 +111,8 @@ async fn browsers_strangers_and_stuck_clients() {
     rig.start().await;
     assert_has(&Server::new(&rig.factory).token(" ").serve("0.0.0.0:0").err().unwrap().to_string(), &["needs a token"]);
     let serving = Server::new(&rig.factory).allow_commands(true).serve("127.0.0.1:0").unwrap();
-    let (address, pause) = (serving.address(), r#"{"informer":"configmaps","request":{"pause-queue":true}}"#);
+    let address = serving.address();
+    let pause = r#"{"informer":"configmaps","request":{"pause-queue":true}}"#;
     let post = |headers: &str, body: &str| {
         let request =
             format!("POST /kinformer/v1/command HTTP/1.1\r\n{headers}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
@@ -131,7 +134,8 @@ async fn browsers_strangers_and_stuck_clients() {
     assert_eq!((post(proper, pause), rig.stats().await.queue.paused), ("200".to_owned(), true));
     assert_eq!(stuck[0].read(&mut [0]).unwrap_or(0), 0);
 
-    let (guarded, folder) = (Server::new(&rig.factory).token("open-sesame").serve("127.0.0.1:0").unwrap(), scratch());
+    let guarded = Server::new(&rig.factory).token("open-sesame").serve("127.0.0.1:0").unwrap();
+    let folder = scratch();
     run(&mut tui(&["dump", "--attach", guarded.address()])).fails(1, &["needs the right token"]);
     std::fs::write(folder.path().join("token"), "\u{feff}open-sesame\r\n").unwrap();
     let dump = run(tui(&["dump", "--attach", guarded.address(), "--token-file"]).arg(folder.path().join("token")));

@@ -24,7 +24,8 @@ fn of_a_quick_a_slow_and_a_deadlocked_handler_the_last_two_are_named() {
             .into_iter()
             .chain((0..10).map(|at| object("v1", "ConfigMap", &format!("go/{at}"), json!({})))),
     );
-    let ([metrics, pprof], folder) = ([(); 2].map(|()| format!("127.0.0.1:{}", free_port())), scratch());
+    let [metrics, pprof] = [(); 2].map(|()| format!("127.0.0.1:{}", free_port()));
+    let folder = scratch();
     let args = format!("KUBECONFIG={} {} go {metrics} {pprof}", server.kubeconfig().display(), program.display());
     let _program = Daemon::spawn("env".as_ref(), &words(&args), folder.path());
     let dump = |args: &str| run(tui(&["dump", "-o", "json", "--attach"]).args(words(args)).current_dir(folder.path()));
@@ -108,7 +109,9 @@ fn kube_controller_manager_rolls_out_a_deployment() {
 
 #[test]
 fn rates_priorities_and_where_the_token_goes() {
-    let (heads, started, folder) = (Arc::<Mutex<Vec<String>>>::default(), std::time::Instant::now(), scratch());
+    let heads = Arc::<Mutex<Vec<String>>>::default();
+    let started = std::time::Instant::now();
+    let folder = scratch();
     let noted = heads.clone();
     let target = mock(move |head, client| {
         noted.lock().unwrap().push(head.to_lowercase());

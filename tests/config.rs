@@ -75,8 +75,8 @@ fn only_the_usual_place_is_searched() {
 #[test]
 fn saving_asks_before_it_replaces_and_reads_back() {
     let folder = scratch();
-    let (path, mut ui) =
-        (folder.path().join("mine.yaml"), Pty::spawn(tui(&["--demo", "svc"]).current_dir(folder.path()), 100, 24));
+    let path = folder.path().join("mine.yaml");
+    let mut ui = Pty::spawn(tui(&["--demo", "svc"]).current_dir(folder.path()), 100, 24);
     std::fs::write(&path, "precious").unwrap();
     ui.sees(&["live"])
         .send(":index app\r:handler name=x,filter=app in (a,b),exec=: \"#\", no\r:controller workers=4\rT");

@@ -47,8 +47,10 @@ fn with_a_map() -> Simulator {
 
 #[tokio::test(start_paused = true)]
 async fn owners_mappers_and_predicates_decide_what_is_reconciled() {
-    let (server, log) = (with_a_map(), Log::default());
-    let (factory, noted) = (Factory::new(server.client()), log.clone());
+    let server = with_a_map();
+    let log = Log::default();
+    let factory = Factory::new(server.client());
+    let noted = log.clone();
     let inspector = Inspector::new(&factory);
     let descriptor = Descriptor::new("web", |factory| {
         let maps = factory.informer::<ConfigMap>();
@@ -98,8 +100,10 @@ async fn owners_mappers_and_predicates_decide_what_is_reconciled() {
 
 #[tokio::test(start_paused = true)]
 async fn a_panic_or_an_error_costs_one_retry() {
-    let (factory, times) = (Factory::new(with_a_map().client()), Arc::new(Mutex::new(Vec::new())));
-    let (noted, clock) = (times.clone(), factory.clock().clone());
+    let factory = Factory::new(with_a_map().client());
+    let times = Arc::new(Mutex::new(Vec::new()));
+    let noted = times.clone();
+    let clock = factory.clock().clone();
     let descriptor = Descriptor::new("shaky", |factory| {
         Ok(Controller::of(&factory.informer::<ConfigMap>(), Predicate::always()).reconcile(move |_| {
             noted.lock().unwrap().push(clock.now().as_millis());
@@ -157,7 +161,8 @@ async fn selection_and_bad_configuration() {
 
 #[tokio::test(start_paused = true)]
 async fn a_leader_hands_over_and_one_that_cannot_renew_stops_before_its_lease_ends() {
-    let (server, log) = (with_a_map(), Log::default());
+    let server = with_a_map();
+    let log = Log::default();
     let replica = |name, seconds| {
         let manager = Manager::new(&Factory::new(server.client())).register(noting(name, &log, 1, 0));
         tokio::spawn(manager.leader_election(LeaderElection::new("ns", "lease")).run_until(sleep(secs(seconds))))
@@ -197,4 +202,26 @@ async fn models_and_their_findings() {
     rig.churn(20, 7).await;
     assert_eq!((rig.found().await.len(), rig.stats().await.listeners.len()), (0, 3));
     assert!(rig.server.requests().iter().all(|request| request.starts_with("GET")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_standby_outlasts_a_brief_refusal_and_reports_a_lasting_one() {
+    let server = Simulator::new();
+    let replica = |name: &str| {
+        let manager = Manager::new(&Factory::new(server.client()));
+        tokio::spawn(
+            manager.leader_election(LeaderElection::new("ns", "lock").identity(name)).run_until(std::future::pending()),
+        )
+    };
+    let lease = json!({"spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600}});
+    server.put("leases", "ns/lock", lease).unwrap();
+    let standby = replica("standby");
+    for _ in 0..3 {
+        server.inject(Fault::Refuse { code: 403, times: 8 });
+        sleep(secs(25)).await;
+        assert!(!standby.is_finished());
+    }
+    server.inject(Fault::Refuse { code: 403, times: usize::MAX });
+    let error = tokio::time::timeout(secs(40), standby).await.unwrap().unwrap().unwrap_err();
+    assert_has(&error.to_string(), &["cannot use the Lease ns/lock"]);
 }

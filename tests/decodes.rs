@@ -11,7 +11,7 @@ use crate::support::*;
 async fn readers_share_recent_decodes_or_keep_them_all() {
     for keep in [false, true] {
         let rig = Rig::new(Options::new().keep_decoded(keep), &[]);
-        (0..500).for_each(|n| rig.put(&n.to_string(), n));
+        (0..1000).for_each(|n| rig.put(&n.to_string(), n));
         rig.start().await;
         let objects = rig.informer.clone().cast::<ConfigMap>().lister().list();
         let first = objects[0].decode().unwrap();
@@ -34,12 +34,12 @@ async fn listeners_that_are_apart_come_together_and_share_decodes_again() {
     }
     let rig = Rig::new(Options::new(), &[]);
     (0..5000).for_each(|at| rig.put(&at.to_string(), 0));
-    // Each stops 300 objects after the last, until all go on at once.
+    // Each stops 100 objects after the last, until all go on at once.
     for number in 0..5 {
         let mut heard = 0;
         rig.informer.clone().cast::<Counted>().listen("typed", move |event| {
             heard += 1;
-            let stops = heard == 1 + 300 * number;
+            let stops = heard == 1 + 100 * number;
             event.object().decode().unwrap();
             async move {
                 if stops {
@@ -50,7 +50,7 @@ async fn listeners_that_are_apart_come_together_and_share_decodes_again() {
     }
     rig.start().await;
     tokio::time::sleep(secs(2)).await;
-    assert!((5000..10_000).contains(&DECODES.load(SeqCst)), "{DECODES:?}");
+    assert!((5000..6000).contains(&DECODES.load(SeqCst)), "{DECODES:?}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -69,35 +69,34 @@ async fn a_listener_that_decodes_and_is_then_slow_or_stuck_is_left_behind() {
     assert_eq!([slow.has_synced(), stuck.has_synced(), fast.has_synced()], [false, false, true]);
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_listener_decodes_ahead_while_it_waits_and_a_panic_there_costs_only_that_event() {
-    static BEGUN: parking_lot::Mutex<Vec<String>> = parking_lot::Mutex::new(Vec::new());
-    struct Named(String);
-    impl<'de> serde::Deserialize<'de> for Named {
+#[tokio::test(flavor = "multi_thread")]
+async fn a_slow_deserialize_holds_up_no_other_listener_or_index() {
+    static GATE: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+    static IS_INSIDE: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
+    /// Only its first decode is slow.
+    struct Slow;
+    impl<'de> serde::Deserialize<'de> for Slow {
         fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-            let name = serde_json::Value::deserialize(from)?["metadata"]["name"].as_str().unwrap().to_owned();
-            BEGUN.lock().push(name.clone());
-            match name.as_str() {
-                "a" => until("a decode of c", || BEGUN.lock().contains(&"c".to_owned()).then_some(())),
-                "b" => panic!("on purpose"),
-                _ => {}
+            if !IS_INSIDE.swap(true, std::sync::atomic::Ordering::SeqCst) {
+                drop(GATE.lock());
             }
-            Ok(Self(name))
+            serde::de::IgnoredAny::deserialize(from).map(|_| Self)
         }
     }
-    let rig = Rig::new(Options::new(), &["a", "b", "c"]);
+    let rig = Rig::new(Options::new(), &[]);
+    (0..400).for_each(|at| rig.put(&at.to_string(), 0));
     rig.start().await;
-    let informer = rig.informer.clone().cast::<Named>();
-    let first = informer.lister().get("ns/a").unwrap();
-    let reader = std::thread::spawn(move || drop(first.decode().unwrap()));
-    until("the other reader", || (!BEGUN.lock().is_empty()).then_some(()));
-    let (tell, heard) = std::sync::mpsc::channel();
-    informer.listen("typed", move |event| {
-        tell.send(event.object().decode().unwrap().0.clone()).unwrap();
-        async {}
-    });
-    settle().await;
-    reader.join().unwrap();
-    assert_eq!(heard.try_iter().collect::<Vec<_>>(), ["a", "c"]);
-    assert_eq!(*BEGUN.lock(), ["a", "b", "c", "b"]);
+    let closed = GATE.lock();
+    let slow = rig.informer.clone().cast::<Slow>();
+    let stuck = slow.listen_blocking("stuck", |event| drop(event.object().decode().unwrap()));
+    until("the slow decode", || IS_INSIDE.load(std::sync::atomic::Ordering::SeqCst).then_some(()));
+
+    let same_type = slow.listen_blocking("same type", |event| drop(event.object().decode().unwrap()));
+    until("the listener of the same type", || same_type.has_synced().then_some(()));
+    let other_type = rig.informer.listen_blocking("other type", |event| drop(event.object().decode().unwrap()));
+    until("the listener of another type", || other_type.has_synced().then_some(()));
+    rig.informer.add_index(kinformer::Index::decoded("whole", |_| vec!["all".to_owned()])).unwrap();
+    assert_eq!(rig.informer.lister().by_index("whole", "all").unwrap().len(), 400);
+    assert!(!stuck.has_synced());
+    drop(closed);
 }

@@ -26,7 +26,7 @@ async fn read(rig: &Rig, document: Document) -> String {
 }
 
 #[tokio::test(start_paused = true)]
-async fn d1_the_slow_listener_is_named_soon_and_cleared_afterwards() {
+async fn the_slow_listener_is_named_soon_and_cleared_afterwards() {
     let rig = rig(Options::new(), 100).await;
     rig.model("name=quick").await;
     rig.model("name=slow,delay=10ms").await;
@@ -57,7 +57,7 @@ async fn d1_the_slow_listener_is_named_soon_and_cleared_afterwards() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn d2_a_slow_index_or_transform_is_blamed_and_no_handler() {
+async fn a_slow_index_or_transform_is_blamed_and_no_handler() {
     let pause = || std::thread::sleep(Duration::from_millis(30));
     let indexed = rig(Options::new(), 0).await;
     let slow = move |_: &Value| {
@@ -78,7 +78,7 @@ async fn d2_a_slow_index_or_transform_is_blamed_and_no_handler() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn d3_a_real_update_waits_behind_a_resync() {
+async fn a_real_update_waits_behind_a_resync() {
     let rig = rig(Options::new(), 1000).await;
     let a = Heard::slowly(&rig.informer, ListenerOptions::new("a").resync(secs(5)), Duration::from_millis(2));
     let b = Heard::on(&rig.informer, "b");
@@ -95,7 +95,7 @@ async fn d3_a_real_update_waits_behind_a_resync() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn d4_a_hot_key_with_its_path_and_its_writer() {
+async fn a_hot_key_with_its_path_and_its_writer() {
     let rig = rig(Options::new(), 500).await;
     rig.server.put_as("helm", "cm", "ns/7", json!({"spec": {}, "status": {"checkTime": ""}})).unwrap();
     sleep(secs(61)).await;
@@ -104,10 +104,7 @@ async fn d4_a_hot_key_with_its_path_and_its_writer() {
         sleep(Duration::from_millis(50)).await;
     }
     assert_eq!(rig.found().await, ["hot-key ns/7", "mostly-no-op-updates configmaps"]);
-    assert_has(
-        &rig.says("hot-key").await,
-        &["ns/7 changes 20/s", "status.checkTime, generation unchanged, written by prober"],
-    );
+    assert_has(&rig.says("hot-key").await, &["ns/7 changes 20/s", "status.checkTime, written by prober"]);
     for (list, top) in [(List::HotKeys, "ns/7"), (List::ChangedPaths, "status.checkTime"), (List::Managers, "prober")] {
         let page = rig.inspector.page(Query::new("configmaps", list, 5)).await.unwrap();
         assert_eq!((&*page.rows[0].id, &page.rows[0].cells[1], page.total), (top, &Cell::Count(100), 1));
@@ -122,7 +119,7 @@ async fn d4_a_hot_key_with_its_path_and_its_writer() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn d5_verifying_lists_what_a_held_watch_missed_and_nothing_in_flight() {
+async fn verifying_lists_what_a_held_watch_missed_and_nothing_in_flight() {
     let rig = rig(Options::new(), 100).await;
     let slow = ListenerOptions::new("lag").policy(kinformer::Policy::Block).limit(1);
     Heard::slowly(&rig.informer, slow, Duration::from_millis(6));
@@ -146,7 +143,7 @@ async fn d5_verifying_lists_what_a_held_watch_missed_and_nothing_in_flight() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn d6_an_object_that_was_recreated_during_a_gap() {
+async fn an_object_that_was_recreated_during_a_gap() {
     let rig = rig(Options::new(), 1).await;
     let heard = Heard::on(&rig.informer, "log");
     rig.delete("0");
@@ -166,7 +163,7 @@ async fn d6_an_object_that_was_recreated_during_a_gap() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn d7_where_the_memory_goes() {
+async fn where_the_memory_goes() {
     let rig = Rig::new(Options::new(), &[]);
     for at in 0..1000 {
         let text = |size| std::iter::repeat_with(fastrand::alphanumeric).take(size).collect::<String>();
@@ -191,7 +188,7 @@ async fn d7_where_the_memory_goes() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn d8_no_false_alarm() {
+async fn a_healthy_pipeline_raises_no_finding() {
     let rig = rig(Options::new(), 3000).await;
     // It needs 15 s for the first list, while changes pile up behind it.
     rig.model("name=steady,delay=5ms,jitter=4ms,resync=10m").await;
@@ -278,4 +275,16 @@ fn a_hunt_on_the_real_server() {
         .sees(&["DIFFERS", "Missing: 1", "hunt/late"])
         .send("q:memory\r")
         .sees(&["metadata.managedFields"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hot_key_of_a_type_with_generations_says_whether_that_moved() {
+    let rig = rig(Options::new(), 0).await;
+    rig.factory.dynamic(kinformer::ResourceType::new("apps/v1", "Deployment", "deployments", true), Options::new());
+    rig.start().await;
+    for at in 0..100 {
+        rig.server.put("deployments", "ns/web", json!({"spec": {}, "status": {"replicas": at}})).unwrap();
+        sleep(Duration::from_millis(50)).await;
+    }
+    assert_has(&rig.says("hot-key").await, &["status.replicas, generation unchanged"]);
 }

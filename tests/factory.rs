@@ -17,8 +17,10 @@ async fn there_is_one_informer_per_type_and_scope() {
     server.put("cm", "y/b", json!({})).unwrap();
     server.put("nodes", "n1", json!({})).unwrap();
     let factory = Factory::builder(server.client()).options(Options::new().namespace("x")).build();
-    let (typed, again) = (factory.informer::<ConfigMap>(), factory.dynamic(configmaps(), factory.options()));
-    let (everywhere, nodes) = (factory.informer_with::<ConfigMap>(Options::new()), factory.informer::<Node>());
+    let typed = factory.informer::<ConfigMap>();
+    let again = factory.dynamic(configmaps(), factory.options());
+    let everywhere = factory.informer_with::<ConfigMap>(Options::new());
+    let nodes = factory.informer::<Node>();
     let metadata = factory.informer::<PartialObjectMeta<ConfigMap>>();
     typed
         .add_index(Index::decoded("keys", |map: &ConfigMap| {
@@ -43,7 +45,8 @@ async fn there_is_one_informer_per_type_and_scope() {
 
 #[tokio::test(start_paused = true)]
 async fn waiting_for_sync_has_a_deadline_and_a_result_per_type() {
-    let (server, errors) = (Simulator::new(), Arc::new(Mutex::new(Vec::new())));
+    let server = Simulator::new();
+    let errors = Arc::new(Mutex::new(Vec::new()));
     let log = errors.clone();
     let factory = Factory::builder(server.client())
         .options(Options::new().on_error(move |e| log.lock().unwrap().push(e.kind)))
@@ -63,7 +66,8 @@ async fn waiting_for_sync_has_a_deadline_and_a_result_per_type() {
 
 #[tokio::test(start_paused = true)]
 async fn two_factories_share_nothing() {
-    let (one, two) = (Rig::new(Options::new(), &["a"]), Rig::new(Options::new(), &["b"]));
+    let one = Rig::new(Options::new(), &["a"]);
+    let two = Rig::new(Options::new(), &["b"]);
     one.server.inject(Fault::Refuse { code: 500, times: usize::MAX });
     one.factory.start();
     two.start().await;
@@ -72,7 +76,8 @@ async fn two_factories_share_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn timers_read_the_factorys_clock() {
-    let (server, clock) = (Simulator::new(), Clock::new());
+    let server = Simulator::new();
+    let clock = Clock::new();
     server.put("cm", "n/a", json!({})).unwrap();
     let factory = Factory::builder(server.client()).clock(clock.clone()).build();
     let heard = Heard::on(&factory.dynamic(configmaps(), Options::new().resync(secs(5))), "log");
@@ -102,4 +107,46 @@ async fn shutdown_leaves_no_task_or_thread() {
     assert!(metrics.num_alive_tasks() > before + 4 && std::sync::Arc::strong_count(&witness) == 3);
     rig.factory.shutdown(PATIENCE).await.unwrap();
     assert_eq!((metrics.num_alive_tasks(), std::sync::Arc::strong_count(&witness)), (before, 1));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_stop_in_the_middle_of_a_start_leaves_nothing_running() {
+    let server = Simulator::new();
+    server.put("cm", "n/a", json!({})).unwrap();
+    let factory = Factory::new(server.client());
+    for round in 0..300 {
+        // The encoding thread holds one of these, and the cache the other.
+        let witness = std::sync::Arc::new(());
+        let in_transform = witness.clone();
+        let in_index = witness.clone();
+        let transform = kinformer::Transform::new(move |_| drop(in_transform.clone()));
+        let informer = factory.dynamic(configmaps(), Options::new().transform(transform));
+        informer.add_index(kinformer::Index::decoded("held", move |_| vec![format!("{in_index:?}")])).unwrap();
+        let both = std::sync::Arc::new(std::sync::Barrier::new(2));
+        let starter = std::thread::spawn({
+            let factory = factory.clone();
+            let both = both.clone();
+            move || {
+                both.wait();
+                factory.start();
+            }
+        });
+        both.wait();
+        (0..round * 20).for_each(|_| std::hint::spin_loop());
+        factory.stop(&informer, PATIENCE).await.unwrap();
+        starter.join().unwrap();
+        drop(informer);
+        eventually("the informer to be freed", async || std::sync::Arc::strong_count(&witness) == 1).await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_index_can_be_added_inside_a_local_set() {
+    let rig = Rig::new(Options::new(), &["a", "b"]);
+    rig.start().await;
+    let informer = rig.informer.clone();
+    let local = tokio::task::LocalSet::new();
+    let adding = local.spawn_local(async move { informer.add_index("field:data.n".parse().unwrap()) });
+    local.run_until(adding).await.unwrap().unwrap();
+    assert_eq!(names(rig.informer.lister().by_index("field:data.n", "0").unwrap()), ["a", "b"]);
 }

@@ -44,10 +44,13 @@ impl Witness {
     }
 
     fn listen(&mut self, policy: Policy) {
-        let (state, misfits) = (Arc::<Mutex<Versions>>::default(), self.misfits.clone());
-        let (options, own) = (ListenerOptions::new("replay").policy(policy).limit(3).resync(secs(20)), state.clone());
+        let state = Arc::<Mutex<Versions>>::default();
+        let misfits = self.misfits.clone();
+        let options = ListenerOptions::new("replay").policy(policy).limit(3).resync(secs(20));
+        let own = state.clone();
         let listener = self.informer.listen(options, move |event: Event| {
-            let (mut state, key) = (own.lock().unwrap(), event.key().to_string());
+            let mut state = own.lock().unwrap();
+            let key = event.key().to_string();
             let known = match event {
                 Event::Delete { .. } => state.remove(&key),
                 _ => state.insert(key, event.object().resource_version().to_owned()),
@@ -66,7 +69,8 @@ impl Witness {
     fn agrees(&self, truth: &Versions) -> bool {
         assert_eq!(*self.misfits.lock().unwrap(), [""; 0]);
         let lister = self.informer.lister();
-        let (cached, mut scan) = (lister.list(), BTreeMap::<String, Vec<_>>::new());
+        let cached = lister.list();
+        let mut scan = BTreeMap::<String, Vec<_>>::new();
         for object in &cached {
             object.label("shard").into_iter().for_each(|v| scan.entry(v.into()).or_default().push(object.clone()));
         }
@@ -77,10 +81,13 @@ impl Witness {
     }
 }
 
-async fn history(seed: u64) {
+/// `speed` is that of the informer's clock, beside the runtime's.
+async fn history(seed: u64, speed: f64) {
+    let clock = Clock::new();
+    clock.set_speed(speed);
     fastrand::seed(seed);
     let mut rng = fastrand::Rng::with_seed(seed);
-    let rig = Rig::new(every_mode().nth(seed as usize % 4).unwrap().queue_limit(4), &["0", "1"]);
+    let rig = Rig::on_clock(clock.clone(), every_mode().nth(seed as usize % 4).unwrap().queue_limit(4), &["0", "1"]);
     let mut witness = Witness::new(&rig.informer);
     rig.factory.start();
     for step in 0..30 {
@@ -100,14 +107,15 @@ async fn history(seed: u64) {
             }
         }
         if rng.bool() {
-            sleep(Duration::from_millis([1, 1, 900, 3000][rng.usize(..4)])).await;
+            clock.sleep(Duration::from_millis([1, 1, 900, 3000][rng.usize(..4)])).await;
         }
     }
     rig.order(Command::PauseQueue(false)).await;
     let truth = rig.server.objects("cm").unwrap().into_iter();
     let truth = truth.map(|object| (object.key().to_string(), object.resource_version().to_owned())).collect();
-    for _ in 0..60 {
-        sleep(secs(5)).await;
+    let deadline = tokio::time::Instant::now() + secs(300);
+    while tokio::time::Instant::now() < deadline {
+        clock.sleep(secs(5)).await;
         if witness.agrees(&truth) {
             return;
         }
@@ -118,14 +126,23 @@ async fn history(seed: u64) {
 #[tokio::test(start_paused = true)]
 async fn seeded_histories_in_the_simulator() {
     for seed in 0..length("HISTORIES", 500) {
-        history(seed).await;
+        history(seed, 1.0).await;
     }
+}
+
+/// A paused clock would not wait for the encoding threads, so these run in real time, on a fast clock.
+#[tokio::test(flavor = "multi_thread")]
+async fn seeded_histories_through_the_encoding_pool() {
+    use futures::StreamExt;
+    let seeds = futures::stream::iter(0..length("HISTORIES", 500) / 5);
+    seeds.for_each_concurrent(20, |seed| history(seed, 200.0)).await;
 }
 
 async fn churn(api: Api<ConfigMap>, on: Arc<(AtomicBool, tokio::sync::Mutex<()>)>, writes: Arc<AtomicU64>) {
     let mut rng = fastrand::Rng::with_seed(7);
     while on.0.load(SeqCst) {
-        let (_turn, name) = (on.1.lock().await, format!("map-{}", rng.u8(..60)));
+        let _turn = on.1.lock().await;
+        let name = format!("map-{}", rng.u8(..60));
         let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"n": rng.u32(..).to_string()},
             "metadata": {"name": name, "labels": {"shard": rng.u8(..5).to_string()}}});
         let written = match rng.u8(..4) {
@@ -164,13 +181,16 @@ async fn real_faults(etcd: PathBuf, streams: bool) {
         factory.wait_for_sync(PATIENCE * 8).await.all().unwrap();
     }
     let snapshots = async || futures::future::join_all(runs.iter().map(|run| run.1.snapshot())).await;
-    let fell_back = format!("{:?}", snapshots().await).contains("streaming list failed");
+    let informers = snapshots().await.into_iter().flat_map(|snapshot| snapshot.unwrap().informers);
+    let fell_back = informers.flat_map(|one| one.reflector.history).any(|one| one.reason == "streaming list failed");
     assert_eq!(fell_back, !streams);
 
     let api = Api::<ConfigMap>::namespaced(server.client().await, "default");
-    let (on, writes) = (Arc::new((AtomicBool::new(true), tokio::sync::Mutex::new(()))), Arc::<AtomicU64>::default());
+    let on = Arc::new((AtomicBool::new(true), tokio::sync::Mutex::new(())));
+    let writes = Arc::<AtomicU64>::default();
     tokio::spawn(churn(api.clone(), on.clone(), writes.clone()));
-    let (mut rng, faults) = (fastrand::Rng::with_seed(3), length("FAULTS", 10));
+    let mut rng = fastrand::Rng::with_seed(3);
+    let faults = length("FAULTS", 10);
     let mut kinds = ["cut", "freeze", "delay", "compact", "kill"];
     for _ in 0..faults.div_ceil(5) {
         rng.shuffle(&mut kinds);
@@ -194,7 +214,8 @@ async fn real_faults(etcd: PathBuf, streams: bool) {
     on.0.store(false, SeqCst);
     let all: Vec<_> = snapshots().await.into_iter().flat_map(|snapshot| snapshot.unwrap().informers).collect();
     let sum = |of: fn(&kinformer::inspect::InformerSnapshot) -> u64| all.iter().map(of).sum::<u64>();
-    let (resumes, relists) = (sum(|one| one.reflector.resumes), sum(|one| one.reflector.relists.total));
+    let resumes = sum(|one| one.reflector.resumes);
+    let relists = sum(|one| one.reflector.relists.total);
     let tombstones = sum(|one| one.events.tombstones);
     println!(
         "streams: {streams}; {faults} faults, {writes:?} writes, {resumes} resumes, {relists} relists, {tombstones} tombstones"

@@ -69,7 +69,7 @@ fn plugin(script: &str) -> Value {
 }
 
 #[test]
-fn k1_files_as_people_save_them() {
+fn kubeconfigs_are_read_as_people_save_them() {
     let Some(court) = Court::open() else { return };
     let yaml = court.yaml();
     let utf16 =
@@ -107,9 +107,10 @@ fn k1_files_as_people_save_them() {
 }
 
 #[test]
-fn k2_a_broken_kubeconfig_is_named_and_never_replaced_by_the_pods_identity() {
+fn a_broken_kubeconfig_is_named_and_never_replaced_by_the_pods_identity() {
     let Some(court) = Court::open() else { return };
-    let (yaml, pod) = (court.yaml(), [("KUBERNETES_SERVICE_HOST", "127.0.0.1"), ("KUBERNETES_SERVICE_PORT", "1")]);
+    let yaml = court.yaml();
+    let pod = [("KUBERNETES_SERVICE_HOST", "127.0.0.1"), ("KUBERNETES_SERVICE_PORT", "1")];
     let typo = court.file("typo", yaml.replace("token: ", "token: ["));
     assert_has(&court.judge("typo", &typo, &pod, false), &[typo.to_str().unwrap(), "not valid YAML"]);
     let lost = court.file("lost", yaml.replace("current-context: c", "current-context: d"));
@@ -123,7 +124,7 @@ fn k2_a_broken_kubeconfig_is_named_and_never_replaced_by_the_pods_identity() {
 }
 
 #[test]
-fn k3_proxies_and_addresses() {
+fn proxies_and_addresses_are_chosen_as_kubectl_does() {
     let Some(court) = Court::open() else { return };
     let port = court.server.port;
     // A name that only the proxy can resolve.
@@ -135,7 +136,8 @@ fn k3_proxies_and_addresses() {
         (Protocol::Socks5, "socks5://me:p%40ss@", "p@ss"),
     ] {
         let proxy = Proxy::start("127.0.0.1", protocol, port).unwrap();
-        let (url, mut cluster) = (format!("{start}127.0.0.1:{}", proxy.port), far.clone());
+        let url = format!("{start}127.0.0.1:{}", proxy.port);
+        let mut cluster = far.clone();
         court.judge(&url, court.config(far.clone(), admin()), &[("HTTPS_PROXY", &url), ("NO_PROXY", "a.test")], true);
         cluster["proxy-url"] = url.clone().into();
         court.judge(&url, court.config(cluster, admin()), &[], true);
@@ -234,9 +236,10 @@ fn in_a_pod() {
 }
 
 #[test]
-fn k4_a_plugin_that_prompts_and_later_fails() {
+fn a_plugin_may_prompt_at_the_start_and_its_later_failure_is_shown() {
     let Some(court) = Court::open() else { return };
-    let (server, at) = (&court.server, court.folder.path().display());
+    let server = &court.server;
+    let at = court.folder.path().display();
     server.apply([namespace("k4"), pod("k4/web", json!({}))]);
     server.kubectl("-n k4 create role read --verb=list,watch --resource=pods");
     server.kubectl("-n k4 create rolebinding read --role=read --serviceaccount=k4:me");

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use kinformer::inspect::{Command, ReflectorState};
 use kinformer::sim::Fault;
-use kinformer::{Event, ListMode, ListenerOptions, Options, Policy, QueueKind, Transform};
+use kinformer::{Event, Index, ListMode, ListenerOptions, Options, Policy, QueueKind, Transform};
 use tokio::time::sleep;
 
 use crate::support::*;
@@ -16,16 +16,10 @@ pub fn every_mode() -> impl Iterator<Item = Options> {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_store_changes_first_and_a_relist_reports_everything() {
+async fn a_relist_reports_everything() {
     for options in every_mode() {
         let rig = Rig::new(options, &["a", "b", "c"]);
-        let (heard, lister) = (Heard::on(&rig.informer, "log"), rig.informer.lister());
-        rig.informer.listen("checker", move |event: Event| {
-            let cached = lister.get(event.key()).map(|object| object.resource_version().to_owned());
-            let expected =
-                (!matches!(event, Event::Delete { .. })).then(|| event.object().resource_version().to_owned());
-            async move { assert_eq!(cached, expected) }
-        });
+        let heard = Heard::on(&rig.informer, "log");
         rig.start().await;
         rig.put("a", 1);
         rig.put("d", 1);
@@ -36,8 +30,6 @@ async fn the_store_changes_first_and_a_relist_reports_everything() {
         rig.server.inject(Fault::Expire);
         settle().await;
         assert_eq!(heard.take(), ["relist a", "relist d", "tombstone c"]);
-        let checker = rig.stats().await.listeners.remove(1);
-        assert_eq!((checker.handled.total, checker.panics.total), (9, 0));
     }
 }
 
@@ -104,7 +96,8 @@ async fn a_slow_stuck_or_panicking_handler_harms_no_other() {
     let rig = Rig::new(Options::new(), &["a"]);
     let stuck = rig.informer.listen("stuck", |_| std::future::pending());
     let panicky = rig.informer.listen("panicky", |event| async move { panic!("on {}", event.key()) });
-    let (_slow, quick) = (Heard::slowly(&rig.informer, "slow", secs(1)), Heard::on(&rig.informer, "quick"));
+    let _slow = Heard::slowly(&rig.informer, "slow", secs(1));
+    let quick = Heard::on(&rig.informer, "quick");
     rig.start().await;
     (1..=20).for_each(|n| rig.put("a", n));
     settle().await;
@@ -156,8 +149,9 @@ async fn resync_replays_the_cache_to_those_who_are_due() {
     for options in every_mode() {
         let rig = Rig::new(options.resync(secs(10)), &["a", "b"]);
         let every = |name, period| Heard::on(&rig.informer, ListenerOptions::new(name).resync(period));
-        let (default, never, eager) =
-            (Heard::on(&rig.informer, "default"), every("never", secs(0)), every("eager", secs(1) / 100));
+        let default = Heard::on(&rig.informer, "default");
+        let never = every("never", secs(0));
+        let eager = every("eager", secs(1) / 100);
         rig.start().await;
         let late = every("late", secs(3));
         sleep(secs(21) / 2).await;
@@ -180,4 +174,76 @@ async fn a_blocking_handler_has_its_own_thread_and_is_abandoned_if_stuck() {
     eventually("both handlers", async || fine.has_synced() && rig.stats().await.listeners[0].in_hand.is_some()).await;
     assert_eq!(rig.factory.shutdown(secs(1)).await.unwrap_err().stuck, ["stuck on configmaps"]);
     drop(release);
+}
+
+/// An index function runs before the store changes, and this one holds each write there. If listeners were told any
+/// sooner, they would have the event while it waits.
+#[tokio::test(flavor = "multi_thread")]
+async fn the_store_changes_before_a_listener_hears_of_it() {
+    for options in every_mode() {
+        let rig = Rig::new(options, &["a"]);
+        let (entered, has_entered) = std::sync::mpsc::channel();
+        let (release, released) = std::sync::mpsc::channel::<()>();
+        let released = std::sync::Mutex::new(released);
+        let gate = Index::new("gate", move |_| {
+            entered.send(()).unwrap();
+            released.lock().unwrap().recv().map(|()| Vec::new())
+        });
+        rig.informer.add_index(gate).unwrap();
+        let lister = rig.informer.lister();
+        let (tell, told) = std::sync::mpsc::channel();
+        rig.informer.listen_blocking("checker", move |event| {
+            let cached = lister.get(event.key()).map(|object| object.resource_version().to_owned());
+            tell.send(cached.as_deref() == Some(event.object().resource_version())).unwrap();
+        });
+        rig.factory.start();
+        for round in 0..3 {
+            has_entered.recv_timeout(PATIENCE).unwrap();
+            assert_eq!(rig.stats().await.listeners[0].received.total, round, "the store has not changed yet");
+            release.send(()).unwrap();
+            assert!(told.recv_timeout(PATIENCE).unwrap(), "the cache was older than the event");
+            if round < 2 {
+                rig.put("a", round as usize + 1);
+            }
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_takes_effect_even_if_the_transform_fails_on_its_body() {
+    for options in every_mode() {
+        let breaks = Arc::new(AtomicUsize::new(0));
+        let how = breaks.clone();
+        let transform = Transform::new(move |object| match how.load(SeqCst) {
+            1 => panic!("on purpose"),
+            2 => object["metadata"]["name"] = serde_json::Value::Null,
+            _ => object["data"]["n"] = "transformed".into(),
+        });
+        let rig = Rig::new(options.transform(transform), &["a", "b", "c"]);
+        rig.start().await;
+        let heard = Heard::on(&rig.informer, "log");
+        for (fault, name) in [(1, "a"), (2, "b")] {
+            breaks.store(fault, SeqCst);
+            rig.delete(name);
+            settle().await;
+        }
+        let last = heard.0.lock().unwrap().last().unwrap().object().decode().unwrap();
+        assert_eq!(last["data"]["n"], "transformed", "a handler never sees a body that has not passed the transform");
+        assert_eq!(heard.take()[3..], ["tombstone a", "tombstone b"]);
+        assert_eq!(names(rig.informer.lister().list()), ["c"]);
+        assert_eq!((rig.stats().await.reflector.skipped, rig.lists()), (2, 1));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_listener_with_no_limit_is_judged_like_any_other() {
+    let rig = Rig::new(Options::new().queue_limit(usize::MAX), &[]);
+    for policy in [Policy::Buffer, Policy::Coalesce, Policy::Block] {
+        let options = ListenerOptions::new(policy.to_string()).policy(policy).limit(usize::MAX);
+        Heard::slowly(&rig.informer, options, secs(1) * 8 / 10);
+    }
+    rig.start().await;
+    rig.churn(2, 40).await;
+    assert_eq!(rig.found().await, ["listener-falling-behind buffer", "listener-falling-behind block"]);
+    assert!(!rig.says("listener-falling-behind").await.contains("limit"));
 }

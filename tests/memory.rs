@@ -81,8 +81,10 @@ fn update(at: usize) -> String {
 #[test]
 fn a_stuck_handler_under_a_million_updates() {
     let (mut canned, informer) = Canned::start();
-    let (gate, heard) = (Arc::new(Semaphore::new(0)), Heard::default());
-    let (waits, log) = (gate.clone(), heard.clone());
+    let gate = Arc::new(Semaphore::new(0));
+    let heard = Heard::default();
+    let waits = gate.clone();
+    let log = heard.clone();
     informer.listen(ListenerOptions::new("stuck").limit(5000), move |event| {
         log.0.lock().unwrap().push(event);
         let waits = waits.clone();
@@ -127,7 +129,8 @@ fn memory_is_flat_under_churn_and_goes_with_the_type() {
     informer.listen("quick", |_| async {});
     // Names, owners and buckets never come back.
     let replace = |at: usize| event("ADDED", at + KEYS, at) + &event("DELETED", at, at);
-    let (warm, later) = (canned.send(30_000, replace), canned.send(60_000, replace));
+    let warm = canned.send(30_000, replace);
+    let later = canned.send(60_000, replace);
     assert!(later < warm / 10, "{warm} and then {later}");
     let freed = allocation_counter::measure(|| {
         canned.runtime.block_on(canned.factory.stop(&informer, secs(1))).unwrap();

@@ -5,7 +5,7 @@ use kinformer::inspect::HandlerModel;
 use kinformer::{FieldPath, FieldSelector, Index, Object, Selector, SyntaxError, parse_duration};
 use kube::api::{Api, ListParams};
 use proptest::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::apiserver::*;
 use crate::support::*;
@@ -18,11 +18,41 @@ fn soup() -> impl Strategy<Value = String> {
     prop::collection::vec(prop::sample::select(tokens), 0..9).prop_map(|tokens| tokens.concat())
 }
 
-/// What is accepted prints as something that means the same, and what is refused points into the text.
-fn holds<T: std::str::FromStr<Err = SyntaxError>>(text: &str, show: impl Fn(&T) -> String) {
-    match text.parse::<T>() {
-        Ok(parsed) => assert_eq!(show(&show(&parsed).parse().unwrap()), show(&parsed)),
-        Err(error) => assert!(text.is_char_boundary(error.offset()) && error.to_string().contains('▸')),
+/// What is refused points into the text.
+fn parsed<T: std::str::FromStr<Err = SyntaxError>>(text: &str) -> Option<T> {
+    text.parse()
+        .inspect_err(|error: &SyntaxError| {
+            assert!(text.is_char_boundary(error.offset()) && error.to_string().contains('▸'))
+        })
+        .ok()
+}
+
+/// A term of a label selector, and whether it holds for a label `k` with a value, worked out apart from the parser.
+fn term() -> impl Strategy<Value = (String, [bool; 4])> {
+    // For no label, and for the values "", "1" and "7".
+    prop::sample::select(vec![
+        ("k", [false, true, true, true]),
+        ("! k", [true, false, false, false]),
+        ("k=", [false, true, false, false]),
+        ("k == 1", [false, false, true, false]),
+        ("k!=1", [true, true, false, true]),
+        ("k in (1, 7)", [false, false, true, true]),
+        ("k notin (,7)", [true, false, true, false]),
+        ("k>1", [false, false, false, true]),
+        ("k < 7", [false, false, true, false]),
+    ])
+    .prop_map(|(text, holds)| (text.to_owned(), holds))
+}
+
+/// Wraps a value in one more level, and gives the step of a path that leads back to it.
+fn wrap(value: Value, way: u8, name: &str) -> (Value, String) {
+    match way {
+        0 => (json!({name: value, "other": "no"}), format!(".{}", name.replace('.', "\\."))),
+        1 => (json!({name: value, "other": "no"}), format!("['{name}']")),
+        2 => (json!(["no", value, "no"]), "[1]".to_owned()),
+        3 => (json!(["no", value]), "[-1]".to_owned()),
+        4 => (json!([value]), "[*]".to_owned()),
+        _ => (json!([{"t": "no", "v": "no"}, {"t": name, "v": value}]), format!("[?(@.t=='{name}')].v")),
     }
 }
 
@@ -31,13 +61,42 @@ proptest! {
 
     #[test]
     fn no_text_breaks_a_parser(text in prop_oneof![9 => soup(), 1 => ".{0,12}"]) {
-        holds(&text, Selector::to_string);
-        holds(&text, FieldSelector::to_string);
-        holds(&text, HandlerModel::to_string);
-        holds(&text, |index: &Index| index.name().to_owned());
         let object = Object::new(&json!({"metadata": {"name": "x"}, "a": [{"b": [1, "2"]}, null], "b": {"a": {}}})).unwrap();
-        holds(&text, |path: &FieldPath| format!("{path}{}", &path.values(&object).concat()[..0]));
+        parsed::<Selector>(&text).map(|selector| selector.matches(&object));
+        parsed::<FieldSelector>(&text).map(|selector| selector.matches(&object));
+        parsed::<FieldPath>(&text).map(|path| path.values(&object));
+        // These two print in a form of their own, which a saved config has to read back.
+        if let Some(model) = parsed::<HandlerModel>(&text) {
+            prop_assert_eq!(model.to_string().parse(), Ok(model));
+        }
+        if let Some(index) = parsed::<Index>(&text) {
+            let again: Index = index.name().parse().unwrap();
+            prop_assert_eq!(again.name(), index.name());
+        }
         prop_assert!(parse_duration(&text).err().is_none_or(|error| error.offset() <= text.len()));
+    }
+
+    #[test]
+    fn a_selector_matches_where_all_of_its_terms_hold(terms in prop::collection::vec(term(), 1..4)) {
+        let text = terms.iter().map(|(text, _)| text.as_str()).collect::<Vec<_>>().join(",");
+        let selector: Selector = text.parse().unwrap();
+        for (at, labels) in [json!({}), json!({"k": ""}), json!({"k": "1"}), json!({"k": "7"})].iter().enumerate() {
+            let object = Object::new(&json!({"metadata": {"name": "x", "labels": labels}})).unwrap();
+            prop_assert_eq!(selector.matches(&object), terms.iter().all(|(_, holds)| holds[at]), "{} on {}", text, labels);
+        }
+    }
+
+    #[test]
+    fn a_path_finds_the_value_that_was_put_there(steps in prop::collection::vec((0..6u8, "[a-c./é]{1,4}"), 0..5)) {
+        let mut value = json!("found");
+        let mut path = String::new();
+        for (way, name) in steps {
+            let (outer, step) = wrap(value, way, &name);
+            value = outer;
+            path.insert_str(0, &step);
+        }
+        let object = Object::new(&json!({"metadata": {"name": "x"}, "top": value})).unwrap();
+        prop_assert_eq!(format!("top{path}").parse::<FieldPath>().unwrap().values(&object), ["found"], "top{}", path);
     }
 }
 
@@ -63,7 +122,8 @@ async fn selectors_agree_with_the_server() {
             .map(|list| list.items.iter().map(|pod| Object::new(pod).unwrap()).collect::<Vec<_>>())
     };
     let all = listed(ListParams::default()).await.unwrap();
-    let (mut rng, mut accepted) = (fastrand::Rng::with_seed(5), 0);
+    let mut rng = fastrand::Rng::with_seed(5);
+    let mut accepted = 0;
     let mut pick = |choices: &str| rng.choice(choices.split('|').collect::<Vec<_>>()).unwrap().to_owned();
     for _ in 0..1500 {
         let mut term = || {

@@ -3,6 +3,8 @@
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
+use futures::FutureExt;
+use kinformer::inspect::{Inspector, Source};
 use kinformer::record::{Recorder, Recording};
 use kinformer::sim::{Fault, Simulator};
 use kinformer::{Clock, Factory, Informer, ResourceType};
@@ -31,7 +33,9 @@ async fn a_replay_tells_a_handler_the_same_at_the_same_times_through_every_fault
         all
     };
     for options in every_mode() {
-        let (folder, server, clock) = (scratch(), Simulator::new(), Clock::new());
+        let folder = scratch();
+        let server = Simulator::new();
+        let clock = Clock::new();
         let path = folder.path().join("rec");
         let recorder = Recorder::create(&path, "test", clock.clone()).unwrap();
         let factory = recorder.tap(Factory::builder(server.client()).clock(clock.clone())).build();
@@ -53,8 +57,13 @@ async fn a_replay_tells_a_handler_the_same_at_the_same_times_through_every_fault
             sleep(secs(100)).await;
         }
         recorder.finish().unwrap();
+        let history = |factory: &Factory| {
+            let informer = Inspector::new(factory).snapshot().now_or_never().unwrap().unwrap().informers.remove(0);
+            informer.reflector.history.into_iter().map(|one| (one.action, one.reason, one.times)).collect::<Vec<_>>()
+        };
+        let live_history = history(&factory);
         let bytes = std::fs::read(&path).unwrap();
-        let text = String::from_utf8(zstd::decode_all(&bytes[b"kinformer-recording 1\n".len()..]).unwrap()).unwrap();
+        let text = String::from_utf8(zstd::decode_all(&bytes[b"kinformer-recording 2\n".len()..]).unwrap()).unwrap();
         assert!(text.contains("<hidden: 7 bytes>") && !text.contains("hunter2"));
 
         let recording = Recording::open(&path).unwrap();
@@ -65,8 +74,8 @@ async fn a_replay_tells_a_handler_the_same_at_the_same_times_through_every_fault
         sleep(recording.length() + Duration::from_millis(1)).await;
         let (live, replayed): (Vec<_>, Vec<_>) = (live.try_iter().collect(), replayed.try_iter().collect());
         assert!(live.len() == 12 && replayed.len() == 12 && replay.next_due().is_none(), "{live:?} {replayed:?}");
-        // Backoff has jitter.
-        assert!(live.iter().zip(&replayed).all(|(a, b)| a.0 == b.0 && a.1.abs_diff(b.1) <= 1), "{live:?} {replayed:?}");
+        assert_eq!(replayed, live);
+        assert_eq!(history(replay.factory()), live_history);
     }
 }
 
@@ -103,7 +112,8 @@ fn version_1_opens_whole() {
 
 #[test]
 fn a_cut_file_opens_with_a_warning_and_a_foreign_or_newer_one_is_refused() {
-    let (folder, whole) = (scratch(), std::fs::read(FIXTURE).unwrap());
+    let folder = scratch();
+    let whole = std::fs::read(FIXTURE).unwrap();
     let replay = |bytes: &[u8]| {
         std::fs::write(folder.path().join("rec"), bytes).unwrap();
         run(tui(&["tail", "pods", "--replay"]).arg(folder.path().join("rec")))
@@ -116,7 +126,7 @@ fn a_cut_file_opens_with_a_warning_and_a_foreign_or_newer_one_is_refused() {
     }
     replay(&whole[..25]).fails(2, &["cut off or damaged"]);
     replay(b"").fails(2, &["not a kinformer recording"]);
-    replay(b"kinformer-recording 2\n").fails(2, &["version 2", "reads version 1"]);
+    replay(b"kinformer-recording 3\n").fails(2, &["version 3", "reads versions 1 to 2"]);
 }
 
 #[test]
@@ -150,7 +160,8 @@ fn a_finding_that_has_cleared_still_fails_a_job() {
 
 #[test]
 fn the_manuals_hunt_works_as_printed() {
-    let (page, folder) = (include_str!("../docs/slow-handler.md"), scratch());
+    let page = include_str!("../docs/slow-handler.md");
+    let folder = scratch();
     let path =
         format!("{}:{}", std::path::Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
     let scripts = page.split("```sh").skip(1).map(|block| block.split("```").next().unwrap());
@@ -171,4 +182,15 @@ fn pause_step_and_browse_at_the_end() {
     ui.send("2y").sees(&["kind: Widget"]).send("q:verify\r").sees(&["a replay has no server"]);
     ui.send("q:handler name=again\r").sees(&["again (model)", "handled 6;"]).send("R").sees(&["of 8s, 1×"]);
     ui.send(":speed max\r").sees(&["ENDED"]).send("j").sees(&["name=again", "handled 12;"]);
+}
+
+#[test]
+fn tail_says_at_once_that_the_disk_is_full_and_goes_on() {
+    let folder = scratch();
+    let script = "trap '' XFSZ; ulimit -f 4; exec \"$0\" tail --demo pods --record rec >/dev/null";
+    let mut tail = Pty::spawn(isolated("sh").args(["-c", script, BINARY]).current_dir(folder.path()), 160, 10);
+    tail.sees(&["cannot write the recording rec", "going on without it"]);
+    assert!(tail.child.try_wait().unwrap().is_none());
+    tail.signal(nix::sys::signal::SIGTERM);
+    assert_eq!(tail.ends_cleanly(), 1);
 }

@@ -18,21 +18,25 @@ fn output_of(program: &Path, args: &str) -> String {
     run(isolated(program).args(words(args)).current_dir(env!("CARGO_MANIFEST_DIR"))).ok()
 }
 
-/// What a help page offers: `-n`, `--namespace takes a value`, `--queue keyed`, and so on.
+/// What a help page offers: `-n takes a value`, `--ascii stands alone`, `--queue keyed`, and so on.
 fn offered(help: &str) -> BTreeSet<String> {
-    let mut offered = BTreeSet::new();
-    let mut flag = "";
-    for line in help.lines().map(str::trim) {
-        if line.starts_with('-') && !line.starts_with("- ") {
-            let spelling = line.split("  ").next().unwrap();
-            let takes = if spelling.contains('<') { "takes a value" } else { "stands alone" };
-            for name in spelling.split([',', ' ']).filter(|word| word.starts_with('-')) {
-                flag = name;
-                offered.insert(format!("{name} {takes}"));
-            }
+    let mut entries: Vec<String> = Vec::new();
+    for line in help.lines() {
+        let starts_entry = line.starts_with("  -") || line.starts_with("      --");
+        match entries.last_mut().filter(|_| !starts_entry) {
+            Some(entry) => *entry += &format!(" {}", line.trim()),
+            None => entries.push(format!("{}  ", line.trim())),
         }
-        if let Some((_, values)) = line.split_once("[possible values: ") {
-            offered.extend(values.trim_end_matches(']').split(", ").map(|value| format!("{flag} {value}")));
+    }
+    let mut offered = BTreeSet::new();
+    for entry in entries.iter().filter(|entry| entry.starts_with('-')) {
+        let (spelling, text) = entry.split_once("  ").unwrap();
+        let takes = if spelling.contains('<') { "takes a value" } else { "stands alone" };
+        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let values = text.split_once("[possible values: ").and_then(|(_, rest)| rest.split(']').next());
+        for name in spelling.split([',', ' ']).filter(|word| word.starts_with('-')) {
+            offered.insert(format!("{name} {takes}"));
+            offered.extend(values.iter().flat_map(|values| values.split(", ")).map(|value| format!("{name} {value}")));
         }
     }
     offered

@@ -13,7 +13,8 @@ fn a_whole_session_only_reads_and_leaks_nothing() {
     let Some(server) = ApiServer::shared() else { return };
     let secret = |value: &str| object("v1", "Secret", "vault/key", json!({"stringData": {"password": value}}));
     server.apply([namespace("vault"), secret("hunter2-old")]);
-    let (log, config) = (server.path("ours.log"), server.path("audited"));
+    let log = server.path("ours.log");
+    let config = server.path("audited");
     std::fs::write(&config, server.config(json!({}), json!({"token": AUDITED_TOKEN})).to_string()).unwrap();
     let args = format!(
         "secrets -n vault --kubeconfig {} --log-file {} --index field:data.password --index field:metadata.annotations.*",

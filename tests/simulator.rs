@@ -1,31 +1,143 @@
-//! The simulator, as a user's test would drive it: through a kube client.
+//! The simulator beside the real server: one script runs on both, and has to see the same.
 
-use k8s_openapi::api::apps::v1::Deployment;
+use futures::StreamExt;
+use kinformer::ResourceType;
 use kinformer::sim::Simulator;
 use kube::Api;
-use kube::api::{ListParams, Patch};
-use serde_json::json;
+use kube::api::{
+    ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams, PostParams,
+    Preconditions, WatchEvent, WatchParams,
+};
+use serde_json::{Value, json};
 
-#[tokio::test(start_paused = true)]
-async fn it_takes_writes_as_the_real_server_does() {
-    let api = Api::<Deployment>::namespaced(Simulator::new().client(), "shop");
-    let code =
-        |result: kube::Result<Deployment>| if let Err(kube::Error::Api(status)) = result { status.code } else { 0 };
-    let web = json!({"metadata": {"name": "web", "labels": {"app": "web"}}, "spec": {"replicas": 1}, "status": {"replicas": 9}});
-    let web: Deployment = serde_json::from_value(web).unwrap();
-    let created = api.create(&Default::default(), &web).await.unwrap();
-    assert_eq!((created.metadata.generation, &created.status), (Some(1), &None));
-    assert_eq!(code(api.create(&Default::default(), &web).await), 409);
+use crate::support::apiserver::*;
 
-    let both = Patch::Merge(json!({"spec": {"replicas": 2}, "status": {"replicas": 2}}));
-    let status = api.patch_status("web", &Default::default(), &both).await.unwrap();
-    assert_eq!((status.metadata.generation, status.status.unwrap().replicas), (Some(1), Some(2)));
-    let patched = api.patch("web", &Default::default(), &both).await.unwrap();
-    assert_eq!(patched.metadata.generation, Some(2));
-    assert_eq!(api.replace("web", &Default::default(), &patched).await.unwrap(), patched, "no change, no new version");
-    assert_eq!(code(api.replace("web", &Default::default(), &created).await), 409);
+fn api(client: &kube::Client, group: &str, kind: &str) -> Api<DynamicObject> {
+    Api::namespaced_with(client.clone(), "twin", &ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind)))
+}
 
-    assert_eq!(api.list(&ListParams::default().labels("app=web")).await.unwrap().items, [patched]);
-    api.delete("web", &Default::default()).await.unwrap();
-    assert_eq!(code(api.get("web").await), 404);
+fn named(name: &str, api_version: &str, kind: &str, rest: Value) -> DynamicObject {
+    serde_json::from_value(object(api_version, kind, &format!("twin/{name}"), rest)).unwrap()
+}
+
+async fn patch(api: &Api<DynamicObject>, name: &str, patch: Value) -> DynamicObject {
+    api.patch(name, &PatchParams::default(), &Patch::Merge(patch)).await.unwrap()
+}
+
+/// The HTTP status of a refusal, or 0.
+fn code<T>(result: kube::Result<T>) -> u16 {
+    if let Err(kube::Error::Api(status)) = result { status.code } else { 0 }
+}
+
+/// Each type's generation: when it is made, after a change to its spec, to an annotation, and once it is being deleted.
+async fn generations(client: &kube::Client) -> Value {
+    let pod = json!({"containers": [{"name": "a", "image": "a"}]});
+    let labels = json!({"a": "b"});
+    let workload =
+        json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
+    let mut seen = json!({});
+    for (group, kind, first, change) in [
+        ("", "Service", json!({"spec": {"ports": [{"port": 80}]}}), json!({"spec": {"ports": [{"port": 81}]}})),
+        ("", "ConfigMap", json!({}), json!({"data": {"a": "b"}})),
+        ("", "Pod", json!({"spec": pod}), json!({"spec": {"activeDeadlineSeconds": 9}})),
+        ("coordination.k8s.io", "Lease", json!({"spec": {}}), json!({"spec": {"holderIdentity": "me"}})),
+        ("apps", "Deployment", json!({"spec": workload}), json!({"spec": {"replicas": 3}})),
+        ("apps", "ReplicaSet", json!({"spec": workload}), json!({"spec": {"replicas": 3}})),
+        ("example.com", "Twin", json!({}), json!({"data": 1})),
+    ] {
+        let api = api(client, group, kind);
+        let mut first = named("aging", format!("{group}/v1").trim_start_matches('/'), kind, first);
+        first.metadata.finalizers = Some(vec!["example.com/hold".to_owned()]);
+        let created = api.create(&PostParams::default(), &first).await.unwrap();
+        let changed = patch(&api, "aging", change).await;
+        let annotated = patch(&api, "aging", json!({"metadata": {"annotations": {"a": "b"}}})).await;
+        api.delete("aging", &DeleteParams::default()).await.unwrap();
+        let deleting = api.get("aging").await.unwrap();
+        seen[kind] = json!([created, changed, annotated, deleting].map(|object| object.metadata.generation));
+    }
+    seen
+}
+
+async fn writes(client: &kube::Client) -> Value {
+    let api = api(client, "example.com", "Twin");
+    let post = PostParams::default();
+    let web = named("web", "example.com/v1", "Twin", json!({"spec": {"n": 1}, "status": {"n": 9}}));
+    let created = api.create(&post, &web).await.unwrap();
+    let both = json!({"spec": {"n": 2}, "status": {"n": 2}});
+    let status = api.patch_status("web", &PatchParams::default(), &Patch::Merge(&both)).await.unwrap();
+    let patched = patch(&api, "web", both).await;
+    let unchanged = api.replace("web", &post, &patched).await.unwrap();
+    json!({
+        "created": created.data,
+        "created twice": code(api.create(&post, &web).await),
+        "status patched": status.data,
+        "a write of nothing keeps the version": unchanged.metadata.resource_version == patched.metadata.resource_version,
+        "an old version": code(api.replace("web", &post, &created).await),
+    })
+}
+
+async fn dry_runs_and_preconditions(client: &kube::Client) -> Value {
+    let api = api(client, "", "ConfigMap");
+    let map = named("careful", "v1", "ConfigMap", json!({"data": {"a": "old"}}));
+    api.create(&PostParams { dry_run: true, field_manager: None }, &map).await.unwrap();
+    let after_dry_create = code(api.get("careful").await);
+    let created = api.create(&PostParams::default(), &map).await.unwrap();
+    let change = Patch::Merge(json!({"data": {"a": "new"}}));
+    let answer = api.patch("careful", &PatchParams::default().dry_run(), &change).await.unwrap();
+    api.delete("careful", &DeleteParams::default().dry_run()).await.unwrap();
+    let is_untouched = api.get("careful").await.unwrap() == created;
+    let delete_if = async |uid, resource_version| {
+        code(
+            api.delete("careful", &DeleteParams::default().preconditions(Preconditions { uid, resource_version }))
+                .await,
+        )
+    };
+    json!({
+        "after a dry create": after_dry_create,
+        "a dry patch answers": answer.data,
+        "dry runs change nothing": is_untouched,
+        "another uid": delete_if(Some("other".to_owned()), None).await,
+        "another version": delete_if(None, Some("1".to_owned())).await,
+        "both right": delete_if(created.metadata.uid, created.metadata.resource_version).await,
+        "afterwards": code(api.get("careful").await),
+    })
+}
+
+async fn leaving_a_selector(client: &kube::Client) -> Value {
+    let api = api(client, "", "ConfigMap");
+    let map = named("mover", "v1", "ConfigMap", json!({"metadata": {"labels": {"side": "in"}}}));
+    let created = api.create(&PostParams::default(), &map).await.unwrap();
+    let listed = api.list(&ListParams::default().labels("side=in")).await.unwrap().items.len();
+    let since = created.metadata.resource_version.unwrap();
+    let mut watch = api.watch(&WatchParams::default().labels("side=in"), &since).await.unwrap().boxed();
+    let moved = patch(&api, "mover", json!({"metadata": {"labels": {"side": "out"}}})).await;
+    let Some(Ok(WatchEvent::Deleted(gone))) = watch.next().await else { panic!("it did not leave") };
+    json!({
+        "listed": listed,
+        "labels": gone.metadata.labels,
+        "has the new version": gone.metadata.resource_version == moved.metadata.resource_version,
+    })
+}
+
+async fn script(client: kube::Client) -> Value {
+    json!({
+        "generations": generations(&client).await,
+        "writes": writes(&client).await,
+        "careful": dry_runs_and_preconditions(&client).await,
+        "leaving": leaving_a_selector(&client).await,
+    })
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_simulator_answers_as_the_real_server_does() {
+    let Some(server) = ApiServer::shared() else { return };
+    server.apply([namespace("twin")]);
+    server.install("Twin");
+    let simulator = Simulator::new();
+    simulator.install(ResourceType::new("example.com/v1", "Twin", "twins", true));
+    let simulated = script(simulator.client()).await;
+    assert_eq!(simulated, script(server.client().await).await);
+    assert_eq!(simulated["generations"]["Service"], json!([null, null, null, null]));
+    assert_eq!(simulated["leaving"]["labels"], json!({"side": "in"}));
+    assert_eq!(simulated["careful"]["another uid"], 409);
 }

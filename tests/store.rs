@@ -63,7 +63,9 @@ proptest! {
 
     #[test]
     fn the_store_is_a_map_and_each_index_a_scan(ops in prop::collection::vec(op(), 0..40)) {
-        let (store, mut model, mut indexed) = (Store::new(), BTreeMap::<Key, Object>::new(), false);
+        let store = Store::new();
+        let mut model = BTreeMap::<Key, Object>::new();
+        let mut indexed = false;
         let json = |object: Option<Object>| object.map(|object| object.json());
         for op in ops {
             match op {
@@ -102,8 +104,9 @@ fn a_store_alone_takes_any_key_and_finds_objects_that_share_a_bucket() {
 
 #[test]
 fn a_back_fill_lets_reads_and_writes_through() {
-    let (store, (entered, inside), (release, released)) =
-        (Store::new(), std::sync::mpsc::channel(), std::sync::mpsc::channel());
+    let store = Store::new();
+    let (entered, inside) = std::sync::mpsc::channel();
+    let (release, released) = std::sync::mpsc::channel();
     store.replace([tagged("slow", &["old"]), tagged("other", &["kept"])]);
     let released = std::sync::Mutex::new(released);
     let index = Index::new("tags", move |object: &Object| {

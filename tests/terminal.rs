@@ -5,7 +5,7 @@ use std::process::Command;
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use crate::honesty::{against, serving};
+use crate::failing_types::{against, serving};
 use crate::support::apiserver::*;
 use crate::support::pty::Pty;
 use crate::support::*;
@@ -13,7 +13,7 @@ use crate::support::*;
 const NASTY: &str = "\x1b[2J\x1b]0;owned\x07\r\u{9b}31m";
 
 #[test]
-fn t1_signals_restore_the_terminal() {
+fn signals_restore_the_terminal() {
     for signal in [Signal::SIGTERM, Signal::SIGHUP, Signal::SIGINT] {
         let mut ui = Pty::spawn(&tui(&["--demo"]), 80, 24);
         assert!(!ui.sees(&["live"]).is_restored());
@@ -23,7 +23,7 @@ fn t1_signals_restore_the_terminal() {
 }
 
 #[test]
-fn t1_it_ends_when_the_terminal_closes_even_with_no_signal() {
+fn it_ends_when_the_terminal_closes_even_with_no_signal() {
     let pair =
         nix::pty::openpty(&nix::pty::Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
     nix::fcntl::fcntl(&pair.master, nix::fcntl::F_SETFD(nix::fcntl::FdFlag::FD_CLOEXEC)).unwrap();
@@ -51,7 +51,7 @@ fn ctrl_z_and_fg() {
 }
 
 #[test]
-fn t2_t3_t4_odd_text() {
+fn control_characters_are_escaped_and_wide_text_stays_aligned() {
     let Some(server) = ApiServer::shared() else { return };
     let data = json!({"a": "yes", "b": "on", "n": "n", "d": "1_000", "e": "0o17", "f": "1:20", "g": "~", "h": "a\n b\n", "i": NASTY});
     let map = |name: &str, note: &str| {

@@ -32,7 +32,8 @@ async fn with_no_cluster() {
 /// The server, with the example's type and a namespace.
 pub fn prepared(name: &str) -> Option<std::sync::Arc<ApiServer>> {
     static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let (server, _turn) = (ApiServer::shared()?, ONE_AT_A_TIME.lock());
+    let server = ApiServer::shared()?;
+    let _turn = ONE_AT_A_TIME.lock();
     run(server.kubectl_command("apply -f").arg(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/website.yaml"))).ok();
     until("the type", || (run(&mut server.kubectl_command("get websites")).code == 0).then_some(()));
     server.apply([namespace(name)]);

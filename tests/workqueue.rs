@@ -46,8 +46,12 @@ proptest! {
     #[test]
     fn it_does_as_the_model(ops in prop::collection::vec((0..8u8, 0..4u8, 0..30u64), 0..90)) {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-        let (_inside, clock) = (runtime.enter(), Clock::new());
-        let (queue, mut model, mut claims, mut now) = (Workqueue::new(clock.clone()), Model::default(), BTreeMap::new(), 0);
+        let _inside = runtime.enter();
+        let clock = Clock::new();
+        let queue = Workqueue::new(clock.clone());
+        let mut model = Model::default();
+        let mut claims = BTreeMap::new();
+        let mut now = 0;
         for (step, (op, key, millis)) in ops.into_iter().enumerate() {
             match op {
                 0 => (queue.add(key), model.add(key)).0,
@@ -91,8 +95,9 @@ async fn a_retry_waits_for_its_backoff_or_the_bucket() {
 #[tokio::test(start_paused = true)]
 async fn idle_workers_wake_for_delayed_keys_and_shutdown_drains_or_does_not() {
     for (drain, expected) in [(true, vec![(1, 1), (2, 2), (3, 11), (4, 12), (1, 21)]), (false, vec![(1, 1), (2, 2)])] {
-        let (queue, started, (took, taken)) =
-            (Workqueue::new(Clock::new()), Instant::now(), std::sync::mpsc::channel());
+        let queue = Workqueue::new(Clock::new());
+        let started = Instant::now();
+        let (took, taken) = std::sync::mpsc::channel();
         let worker = async || {
             while let Some(key) = queue.get().await {
                 took.send((*key, started.elapsed().as_secs())).unwrap();

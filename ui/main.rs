@@ -1,22 +1,14 @@
 //! `kinformer-tui`: a terminal explorer of the informer pipeline. It uses only the library's public interface.
 
 mod cli;
-mod config;
 mod demo;
 mod dump;
 mod explorer;
-mod fallback;
 mod learn;
-mod log;
-mod origin;
-mod output;
 mod session;
-mod setup;
 mod tail;
-mod terminal;
-mod text;
-mod theme;
-mod time;
+mod term;
+mod usage;
 mod yaml;
 
 use std::process::ExitCode;
@@ -24,10 +16,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-use cli::{Cli, Mode, Usage};
-use config::Config;
+use cli::config::Config;
+use cli::{Cli, Mode};
+use explorer::Look;
 use session::Session;
-use setup::Setup;
+use session::setup::Setup;
+use term::{log, output, terminal};
+use usage::Usage;
 
 fn main() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|error| cli::refuse(&error));
@@ -39,7 +34,7 @@ fn main() -> ExitCode {
         outcome
     });
     outcome.unwrap_or_else(|error| {
-        output::complain(&format!("{error:#}"));
+        output::complain(&usage::describe(&error));
         ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
     })
 }
@@ -50,29 +45,32 @@ fn print(lines: impl Iterator<Item = impl Into<String>>) -> Result<ExitCode> {
 }
 
 async fn run(cli: Cli) -> Result<ExitCode> {
-    let (mode, flags) = (cli.mode.unwrap_or(Mode::Explore(cli.explore)), &cli.flags);
+    let mode = cli.mode.unwrap_or(Mode::Explore(cli.explore));
+    let flags = &cli.flags;
     flags.log_file.iter().try_for_each(|path| log::to_file(path))?;
     let config = || Config::load(flags).map_err(Usage::from);
     let setup = |types: &[String]| Setup::new(flags, types, config()?);
     // Flags and files are checked before the terminal is touched.
     let look = |config: &Config| {
-        let look = (config.theme(flags)?, flags.ascii || config.ascii);
+        let look = Look { theme: config.theme(flags)?, ascii: flags.ascii || config.ascii };
         terminal::require().map(|()| look)
     };
     match mode {
         Mode::Explore(options) => {
             let setup = setup(&options.types)?.for_explorer();
             let look = look(&setup.config)?;
-            explorer::run(Session::open(setup).await?, look).await
+            explorer::run(Session::open(setup).await?, None, look).await
         }
         Mode::Attach(options) => {
             let look = look(&config()?)?;
-            explorer::run(Session::attach(&options.target, &options.reach, flags).await?, look).await
+            explorer::run(Session::attach(&options.target, &options.reach, flags).await?, None, look).await
         }
         Mode::Learn(options) if options.list => print(learn::LESSONS.iter().map(|lesson| lesson.name)),
         Mode::Learn(options) => {
+            let lesson = options.lesson.as_deref().map_or(Ok(0), learn::find).map_err(Usage)?;
             let look = look(&config()?)?;
-            explorer::run(learn::play(learn::Place::start_of(options.lesson.unwrap_or(0))).await?, look).await
+            let (session, classroom) = learn::play(learn::Place::start_of(lesson)).await?;
+            explorer::run(session, Some(classroom), look).await
         }
         Mode::Tail(options) => tail::run(setup(&options.types)?, options.output).await,
         Mode::Dump(options) => {

@@ -7,10 +7,11 @@ use std::time::UNIX_EPOCH;
 use anyhow::{Context, Result};
 use kinformer::{Cause, Event, ListenerOptions, Policy};
 
-use crate::cli::{Output, Usage};
+use crate::cli::Output;
 use crate::session::Session;
-use crate::setup::Setup;
-use crate::{output, terminal, text};
+use crate::session::setup::Setup;
+use crate::term::{output, terminal, text};
+use crate::usage::Usage;
 
 pub async fn run(mut setup: Setup, format: Output) -> Result<ExitCode> {
     if setup.types.is_empty() && !setup.flags.demo && setup.flags.replay.is_none() {
@@ -22,6 +23,7 @@ pub async fn run(mut setup: Setup, format: Output) -> Result<ExitCode> {
     });
     let session = Session::open(setup).await?;
     session.about.warning.iter().for_each(|warning| output::complain(warning));
+    session.complain_if_recording_fails();
     session.runtime.clone().spawn(follow(session, format)).await?
 }
 
@@ -31,7 +33,9 @@ async fn follow(session: Session, format: Output) -> Result<ExitCode> {
     let informers = factory.informers();
     let width = informers.iter().map(|informer| informer.name().len()).max().unwrap_or(0);
     for informer in informers {
-        let (name, clock, lines) = (informer.name().to_owned(), factory.clock().clone(), lines.clone());
+        let name = informer.name().to_owned();
+        let clock = factory.clock().clone();
+        let lines = lines.clone();
         // It blocks the informer, so that a slow reader delays lines and loses none.
         let options = ListenerOptions::new("tail").policy(Policy::Block).limit(10_000);
         informer.listen(options, move |event: Event| {
@@ -65,7 +69,7 @@ async fn follow(session: Session, format: Output) -> Result<ExitCode> {
         () = terminal::told_to_end() => {}
         () = session.replayed() => {}
     }
-    session.finish()?;
+    session.finish().await?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -14,7 +14,8 @@ fn per(runs: &[Figures], name: &str, count: f64) -> Vec<f64> {
 }
 
 pub fn relist(rig: &Rig, report: &mut Report) {
-    let (config, pods) = (rig.canned(), rig.size.pods);
+    let config = rig.canned();
+    let pods = rig.size.pods;
     let [ours, go] = rig.in_turn(few(rig), |round| {
         let dump = format!("dump pods {INDEXES} -o json -l pods={pods},expire=1{round} --after {}s", 5 + pods / 4000);
         [rig.tui(&config, &dump), rig.go(&config, &format!("relist pods={pods},expire=2{round} {pods}"))]
@@ -29,7 +30,8 @@ pub fn relist(rig: &Rig, report: &mut Report) {
 }
 
 pub fn events(rig: &Rig, report: &mut Report) {
-    let (config, pods) = (rig.canned(), rig.size.pods);
+    let config = rig.canned();
+    let pods = rig.size.pods;
     // Long enough to hold some of Go's collections, as its life would.
     let stream = format!("pods={pods},events={}", pods * 2);
     for listeners in [1, 10, 100] {
@@ -58,7 +60,8 @@ pub fn events(rig: &Rig, report: &mut Report) {
 }
 
 pub fn watched(rig: &Rig, report: &mut Report) {
-    let (config, pods) = (rig.canned(), rig.size.pods);
+    let config = rig.canned();
+    let pods = rig.size.pods;
     let stream = format!("pods={pods},events={}", pods * 2);
     let [plain, analysed, watched] = rig.in_turn(rig.size.pairs.min(5), |_| {
         ["events", "analysed", "watched"].map(|role| rig.role(&config, &format!("{role} {stream} 1")))
@@ -78,7 +81,8 @@ pub fn watched(rig: &Rig, report: &mut Report) {
 }
 
 pub fn micro(rig: &Rig, report: &mut Report) {
-    let (config, args) = (rig.canned(), format!("micro pods={} {}", rig.size.pods, rig.size.pods * 20));
+    let config = rig.canned();
+    let args = format!("micro pods={} {}", rig.size.pods, rig.size.pods * 20);
     let [ours, go] = rig.in_turn(few(rig), |_| [rig.role(&config, &args), rig.go(&config, &args)]);
     for (measure, figure) in [("Lookups by index", "lookups"), ("Workqueue add, get and done", "keys")] {
         report.row((measure, "M/s"), &per(&ours, figure, 1e6), ("client-go", &per(&go, figure, 1e6)), AtLeast(1.0));
@@ -86,7 +90,8 @@ pub fn micro(rig: &Rig, report: &mut Report) {
 }
 
 pub fn growth(rig: &Rig, report: &mut Report) {
-    let (config, sizes) = (rig.canned(), [rig.size.pods * 3, rig.size.pods * 3 / 10]);
+    let config = rig.canned();
+    let sizes = [rig.size.pods * 3, rig.size.pods * 3 / 10];
     let [large, small] = rig.in_turn(few(rig), |_| {
         sizes.map(|pods| rig.tui(&config, &format!("dump pods {INDEXES} -o json -l pods={pods}")))
     });
@@ -111,9 +116,10 @@ pub fn growth(rig: &Rig, report: &mut Report) {
 }
 
 pub fn churn(rig: &Rig, report: &mut Report) {
-    let (config, pods) = (rig.canned(), rig.size.pods);
-    let (keys, lags) =
-        (screens::key_latency(rig), rig.measure(&rig.role(&config, &format!("lag pods={pods},rate=1000 0"))));
+    let config = rig.canned();
+    let pods = rig.size.pods;
+    let keys = screens::key_latency(rig);
+    let lags = rig.measure(&rig.role(&config, &format!("lag pods={pods},rate=1000 0")));
     for (at, phase) in screens::PHASES.iter().enumerate() {
         report.row(
             (&format!("p99 of a key, {phase}"), "ms"),
@@ -133,7 +139,8 @@ pub fn churn(rig: &Rig, report: &mut Report) {
 }
 
 pub fn worst(rig: &Rig, report: &mut Report) {
-    let (config, pods) = (rig.canned(), rig.size.pods);
+    let config = rig.canned();
+    let pods = rig.size.pods;
     let dump = |what: &str| rig.tui(&config, &format!("dump {INDEXES} -o json {what}"));
     let [lonely, typed, go, maps, go_maps] = rig.in_turn(few(rig), |_| {
         let [go, go_maps] =

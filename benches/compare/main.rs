@@ -1,11 +1,13 @@
 //! kinformer beside client-go, kube-runtime and k9s. docs/performance.md has the method.
 //!
-//! `cargo bench -- [smoke|quick|full] [SECTION...]`. Whatever is measured runs in a process of its own: this program
+//! `cargo bench -- [smoke|quick|full] [release] [SECTION...]`. Whatever is measured runs in a process of its own: this program
 //! starts itself again in one of the [`roles`].
 
 mod canned;
 mod pods;
 mod real;
+mod release;
+mod replay;
 mod report;
 mod rig;
 mod roles;
@@ -20,7 +22,7 @@ use rig::{Rig, Size};
 type Section = (&'static str, fn(&Rig, &mut Report));
 
 /// The first two need the real server.
-const SECTIONS: [Section; 9] = [
+const SECTIONS: [Section; 10] = [
     ("sync", real::sync),
     ("k9s", screens::beside_k9s),
     ("relist", canned::relist),
@@ -30,6 +32,7 @@ const SECTIONS: [Section; 9] = [
     ("growth", canned::growth),
     ("churn", canned::churn),
     ("worst", canned::worst),
+    ("replay", replay::costs),
 ];
 
 fn main() {
@@ -38,17 +41,23 @@ fn main() {
         return roles::play(rest);
     }
     let sizes = [("smoke", 300, 1), ("quick", 5000, 3), ("full", 50_000, 7)];
-    let known: Vec<&str> = sizes.iter().map(|size| size.0).chain(SECTIONS.iter().map(|section| section.0)).collect();
+    let known: Vec<&str> =
+        sizes.iter().map(|size| size.0).chain(SECTIONS.iter().map(|section| section.0)).chain(["release"]).collect();
     if let Some(unknown) = args.iter().find(|arg| !known.contains(&arg.as_str())) {
         eprintln!("there is no size or section \"{unknown}\"; there are {}", known.join(", "));
         std::process::exit(2);
     }
     let is_named = |name: &str| args.iter().any(|arg| arg == name);
     let (_, pods, pairs) = sizes.into_iter().find(|size| is_named(size.0)).unwrap_or(sizes[1]);
-    let (rig, mut report) = (Rig::new(Size { pods, pairs }), Report::new(pods));
+    let rig = Rig::new(Size { pods, pairs });
+    let mut report = Report::new(pods);
     let all = !SECTIONS.iter().any(|section| is_named(section.0));
-    for (_, section) in SECTIONS.iter().filter(|section| all || is_named(section.0)) {
-        section(&rig, &mut report);
+    for (name, section) in SECTIONS.iter().filter(|section| all || is_named(section.0)) {
+        if is_named("release") {
+            release::compare(&rig, name, &mut report);
+        } else {
+            section(&rig, &mut report);
+        }
     }
     report.finish(&support::tools::home().with_file_name("bench.json"));
 }

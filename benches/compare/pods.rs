@@ -57,7 +57,8 @@ fn container(name: &str, [variables, arguments, volumes, _]: [usize; 4], shape: 
     let mounts: Vec<Value> = (0..volumes)
         .map(|at| json!({"name": format!("volume-{at}"), "mountPath": format!("/var/{}/{at}", word(shape))}))
         .collect();
-    let (port, cpu) = (shape.u16(3000..9999), own.u16(1..20) * 50);
+    let port = shape.u16(3000..9999);
+    let cpu = own.u16(1..20) * 50;
     let probe = match shape.u8(..4) {
         _ if name.starts_with("init") => Value::Null,
         0 => json!({"tcpSocket": {"port": port}}),
@@ -75,7 +76,8 @@ fn container(name: &str, [variables, arguments, volumes, _]: [usize; 4], shape: 
 
 fn template(owner: usize) -> Value {
     let (name, kind, sidecars, numbers) = SHAPES[owner % SHAPES.len()];
-    let (shape, own) = (&mut Rng::with_seed((owner % SHAPES.len()) as u64), &mut Rng::with_seed(1000 + owner as u64));
+    let shape = &mut Rng::with_seed((owner % SHAPES.len()) as u64);
+    let own = &mut Rng::with_seed(1000 + owner as u64);
     let app = format!("{}-{name}-{owner}-{MARK}", word(own));
     let mut containers = vec![container(name, numbers, shape, own)];
     containers.extend(
@@ -84,7 +86,8 @@ fn template(owner: usize) -> Value {
     let inits: Vec<Value> =
         (0..numbers[3]).map(|at| container(&format!("init-{at}"), [2, 3, numbers[2].min(1), 0], shape, own)).collect();
     let volume = |at: usize| {
-        let (name, source) = (format!("volume-{at}"), format!("{app}-{}", word(own)));
+        let name = format!("volume-{at}");
+        let source = format!("{app}-{}", word(own));
         match shape.u8(..4) {
             0 => json!({"name": name, "configMap": {"name": source}}),
             1 => json!({"name": name, "secret": {"secretName": source}}),
@@ -115,22 +118,22 @@ fn owners(count: usize) -> impl Iterator<Item = usize> {
 }
 
 fn pod(number: usize, owner: usize) -> Value {
-    let (mut pod, rng) = (template(owner), &mut Rng::with_seed(1_000_000 + number as u64));
+    let mut pod = template(owner);
+    let rng = &mut Rng::with_seed(1_000_000 + number as u64);
     pod["metadata"]["name"] =
         format!("{}{}", pod["metadata"]["generateName"].as_str().unwrap_or_default(), hex(rng, 7)).into();
     let node = rng.u16(..1500);
     pod["spec"]["nodeName"] = format!("node-{node}.pool.example").into();
-    let (hour, host, own) = (
-        format!("2026-01-{:02}T{:02}", rng.u8(1..29), rng.u8(..24)),
-        format!("10.0.{}.{}", node / 250, node % 250),
-        format!("10.{}.{}.{}", rng.u8(8..), rng.u8(..), rng.u8(..)),
-    );
+    let hour = format!("2026-01-{:02}T{:02}", rng.u8(1..29), rng.u8(..24));
+    let host = format!("10.0.{}.{}", node / 250, node % 250);
+    let own = format!("10.{}.{}.{}", rng.u8(8..), rng.u8(..), rng.u8(..));
     let time = |rng: &mut Rng| format!("{hour}:{:02}:{:02}Z", rng.u8(..60), rng.u8(..60));
     let conditions = ["PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"]
         .map(|kind| json!({"type": kind, "status": "True", "lastTransitionTime": time(rng)}));
     let [inits, containers] = ["initContainers", "containers"].map(|list| {
         let status = |container: &Value| {
-            let (image, id) = (container["image"].as_str().unwrap_or_default(), format!("containerd://{}", hex(rng, 64)));
+            let image = container["image"].as_str().unwrap_or_default();
+            let id = format!("containerd://{}", hex(rng, 64));
             let ended = json!({"terminated": {"exitCode": 0, "reason": "Completed", "startedAt": time(rng), "finishedAt": time(rng), "containerID": id}});
             json!({"name": container["name"], "image": image, "containerID": id, "ready": true, "started": list == "containers", "restartCount": rng.u8(..12) / 10,
                 "imageID": format!("{image}@sha256:{}", hex(&mut Rng::with_seed((owner * 99 + image.len()) as u64), 64)),
@@ -161,7 +164,8 @@ pub async fn load(client: kube::Client, count: usize) -> Result<(), Box<dyn std:
             .header("content-type", form)
             .header("accept", "application/vnd.kubernetes.protobuf,application/json");
         let response = client.send(request.body(body.to_string().into_bytes().into())?).await?;
-        let (status, said) = (response.status(), response.into_body().collect_bytes().await?);
+        let status = response.status();
+        let said = response.into_body().collect_bytes().await?;
         if status.is_success() || status == 409 {
             Ok(())
         } else {
@@ -174,9 +178,8 @@ pub async fn load(client: kube::Client, count: usize) -> Result<(), Box<dyn std:
     }
     let create = async |(number, owner)| {
         let mut pod = pod(number, owner);
-        let (status, text) = (json!({"status": pod["status"].take()}), |field: &str| {
-            pod["metadata"][field].as_str().unwrap_or_default()
-        });
+        let status = json!({"status": pod["status"].take()});
+        let text = |field: &str| pod["metadata"][field].as_str().unwrap_or_default();
         let pods = format!("/api/v1/namespaces/{}/pods", text("namespace"));
         send("POST", format!("{pods}?fieldManager=kube-controller-manager&fieldValidation=Ignore"), &pod).await?;
         send("PATCH", format!("{pods}/{}/status?fieldManager=kubelet&fieldValidation=Ignore", text("name")), &status)

@@ -1,6 +1,6 @@
 //! The servers and programs of a run.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -27,6 +27,8 @@ pub struct Rig {
     /// etcd's data and a saved list, which are kept between runs.
     home: PathBuf,
     go: PathBuf,
+    /// While it is set, "our" programs are those of the last release.
+    pub as_released: Cell<bool>,
     real: RefCell<Option<Rc<ApiServer>>>,
     canned: RefCell<Option<Daemon>>,
 }
@@ -47,7 +49,8 @@ pub fn kibibytes(file: &str, field: &str) -> f64 {
 
 impl Rig {
     pub fn new(size: Size) -> Self {
-        let (home, go) = (tools::home().join(format!("bench-{}", size.pods)), tools::home().join("go-peer"));
+        let home = tools::home().join(format!("bench-{}", size.pods));
+        let go = tools::home().join("go-peer");
         std::fs::create_dir_all(&home).expect("target/ can be written");
         let mut build = Command::new("go");
         build
@@ -55,7 +58,7 @@ impl Rig {
             .args(["build", "-buildvcs=false", "-o"])
             .arg(&go);
         tools::install(&mut build).expect("the benchmark needs Go");
-        Self { size, home, go, real: RefCell::default(), canned: RefCell::default() }
+        Self { size, home, go, as_released: Cell::new(false), real: RefCell::default(), canned: RefCell::default() }
     }
 
     /// The real server, loaded. Only one of the two servers runs at a time.
@@ -78,7 +81,8 @@ impl Rig {
 
     /// A kubeconfig for the canned server, which has the real one's pods.
     pub fn canned(&self) -> PathBuf {
-        let (list, kubeconfig) = (self.home.join("pods.json"), self.home.join("canned"));
+        let list = self.home.join("pods.json");
+        let kubeconfig = self.home.join("canned");
         if !list.exists() {
             self.real();
         }
@@ -101,8 +105,12 @@ impl Rig {
         command
     }
 
+    fn ours(&self, today: PathBuf, released: &str) -> PathBuf {
+        if self.as_released.get() { tools::home().join("release/release").join(released) } else { today }
+    }
+
     pub fn tui(&self, kubeconfig: &Path, args: &str) -> Command {
-        Self::command(BINARY, kubeconfig, args)
+        Self::command(self.ours(BINARY.into(), "kinformer-tui"), kubeconfig, args)
     }
 
     pub fn go(&self, kubeconfig: &Path, args: &str) -> Command {
@@ -111,7 +119,7 @@ impl Rig {
 
     pub fn role(&self, kubeconfig: &Path, args: &str) -> Command {
         Self::command(
-            std::env::current_exe().expect("the benchmark knows its own path"),
+            self.ours(std::env::current_exe().expect("the benchmark knows its own path"), "compare"),
             kubeconfig,
             &format!("role {args}"),
         )

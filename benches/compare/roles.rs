@@ -48,8 +48,8 @@ fn cpu(who: UsageWho) -> f64 {
 fn measure(command: &[String]) -> Result<Value> {
     let started = Instant::now();
     let output = Command::new(&command[0]).args(&command[1..]).stderr(Stdio::inherit()).output()?;
-    let (seconds, peak) =
-        (started.elapsed().as_secs_f64(), getrusage(UsageWho::RUSAGE_CHILDREN)?.max_rss() as f64 / 1024.0);
+    let seconds = started.elapsed().as_secs_f64();
+    let peak = getrusage(UsageWho::RUSAGE_CHILDREN)?.max_rss() as f64 / 1024.0;
     assert!(output.status.success(), "{command:?} failed");
     let mut figures: Value = serde_json::from_slice(&output.stdout)?;
     if let Some(dumped) = figures.pointer("/informers/0") {
@@ -82,7 +82,9 @@ async fn work(args: &[String]) -> Result<Value> {
         if role == "replace" { (1, 2 * number) } else { (if events > 0 { number } else { 0 }, events) };
     let mut handles = Vec::new();
     for _ in 0..listeners {
-        let (done, typed, mut heard) = (done.clone(), role == "typed", 0);
+        let done = done.clone();
+        let typed = role == "typed";
+        let mut heard = 0;
         handles.push(pods.listen("bench", move |event: Event<Pod>| {
             if !matches!(event, Event::Add { initial: true, .. }) {
                 let object = event.object();
@@ -109,15 +111,15 @@ async fn work(args: &[String]) -> Result<Value> {
     }
 
     let resident = || kibibytes("/proc/self/status", "VmRSS:") / 1024.0;
-    let (started, cpu_before, before) = (Instant::now(), cpu(UsageWho::RUSAGE_SELF), resident());
+    let started = Instant::now();
+    let cpu_before = cpu(UsageWho::RUSAGE_SELF);
+    let before = resident();
     if listeners > 0 {
         start(&client).await?;
     }
     done.acquire_many(listeners as u32).await?.forget();
-    let (rate, micros) = (
-        each as f64 / started.elapsed().as_secs_f64(),
-        (cpu(UsageWho::RUSAGE_SELF) - cpu_before) * 1e6 / each.max(1) as f64,
-    );
+    let rate = each as f64 / started.elapsed().as_secs_f64();
+    let micros = (cpu(UsageWho::RUSAGE_SELF) - cpu_before) * 1e6 / each.max(1) as f64;
     explorer.take().iter_mut().for_each(|explorer| _ = explorer.sees(&["attached", "update"]));
     finish(match (role, inspector) {
         ("lag", Some(inspector)) => lag(&pods, &inspector).await?,
@@ -137,7 +139,8 @@ async fn start(client: &kube::Client) -> Result<()> {
 
 /// The list that we ask for, thrown away or saved.
 async fn download(client: kube::Client, path: Option<&String>) -> Result<Value> {
-    let (mut file, mut bytes) = (path.map(std::fs::File::create).transpose()?, 0);
+    let mut file = path.map(std::fs::File::create).transpose()?;
+    let mut bytes = 0;
     let mut body = loop {
         let response =
             client.send(http::Request::get("/api/v1/pods?resourceVersion=0").body(Vec::new().into())?).await?;
@@ -157,9 +160,11 @@ async fn download(client: kube::Client, path: Option<&String>) -> Result<Value> 
 
 /// Its reflector. Listeners are plain calls on the same task, which is the cheapest way that it has.
 async fn kube_runtime(client: kube::Client, selector: &str, listeners: usize, events: usize) -> Result<Value> {
-    let ((reader, writer), config) = (reflector::store::<Pod>(), watcher::Config::default().labels(selector));
-    let (mut stream, mut started, mut heard) =
-        (reflector(writer, watcher(kube::Api::all(client.clone()), config)).boxed(), None, 0);
+    let (reader, writer) = reflector::store::<Pod>();
+    let config = watcher::Config::default().labels(selector);
+    let mut stream = reflector(writer, watcher(kube::Api::all(client.clone()), config)).boxed();
+    let mut started = None;
+    let mut heard = 0;
     while started.is_none() || heard < events * listeners {
         match stream.next().await.ok_or("the watch ended")?? {
             watcher::Event::InitDone => {
@@ -178,14 +183,17 @@ async fn kube_runtime(client: kube::Client, selector: &str, listeners: usize, ev
 }
 
 async fn micro(factory: &Factory, pods: &Informer<Pod>, rounds: usize) -> Result<Value> {
-    let (lister, queue) = (pods.lister(), Workqueue::new(factory.clock().clone()));
-    let (values, keys) =
-        (lister.buckets("label:app")?, lister.list().iter().map(|pod| pod.key().clone()).collect::<Vec<_>>());
-    let (started, mut found) = (Instant::now(), 0);
+    let lister = pods.lister();
+    let queue = Workqueue::new(factory.clock().clone());
+    let values = lister.buckets("label:app")?;
+    let keys = lister.list().iter().map(|pod| pod.key().clone()).collect::<Vec<_>>();
+    let started = Instant::now();
+    let mut found = 0;
     for at in 0..rounds {
         found += black_box(lister.by_index("label:app", &values[at % values.len()].0)?).len();
     }
-    let (lookups, started) = (rounds as f64 / started.elapsed().as_secs_f64(), Instant::now());
+    let lookups = rounds as f64 / started.elapsed().as_secs_f64();
+    let started = Instant::now();
     for at in (0..rounds).step_by(100) {
         (at..at + 100).for_each(|at| queue.add(keys[at % keys.len()].clone()));
         for _ in 0..100 {
@@ -206,7 +214,8 @@ async fn lag(pods: &Informer<Pod>, inspector: &Inspector) -> Result<Value> {
         std::future::ready(())
     });
     tokio::time::sleep(Duration::from_secs(2)).await;
-    let ([filled, unique], mut figures) = (crate::screens::FIELD_INDEXES, json!({}));
+    let [filled, unique] = crate::screens::FIELD_INDEXES;
+    let mut figures = json!({});
     let order = async |command| inspector.command("pods".to_owned(), command).await.ok();
     for (phase, index) in ["label:app", filled, unique].into_iter().enumerate() {
         if index == unique {

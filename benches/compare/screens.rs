@@ -21,7 +21,8 @@ impl Timed {
 
     /// The milliseconds until the screen is right; none if the machine runs out of memory or patience first.
     fn press(&mut self, keys: &str, is_right: impl Fn(&str) -> bool) -> Option<f64> {
-        let (started, mut seen) = (Instant::now(), usize::MAX);
+        let started = Instant::now();
+        let mut seen = usize::MAX;
         self.0.send(keys);
         for turn in 0u64.. {
             let written = self.0.raw.lock().expect("the reader has not panicked").len();
@@ -65,7 +66,8 @@ impl Timed {
 }
 
 pub fn beside_k9s(rig: &Rig, report: &mut Report) {
-    let (server, pods) = (rig.real(), rig.size.pods);
+    let server = rig.real();
+    let pods = rig.size.pods;
     std::fs::create_dir_all(server.path("k9s")).expect("target/ can be written");
     std::fs::write(server.path("k9s/config.yaml"), "k9s:\n  skipLatestRevCheck: true\n")
         .expect("target/ can be written");
@@ -75,12 +77,13 @@ pub fn beside_k9s(rig: &Rig, report: &mut Report) {
         .env("K9S_LOGS_DIR", server.path("k9s"));
     k9s.args(["-A", "-c", "pods", "--readonly", "--splashless"]);
     rig.measure(&rig.role(&server.kubeconfig(), "download"));
-    let (name, idle) = (crate::pods::last_name(pods), Duration::from_secs(if pods > 1000 { 30 } else { 2 }));
-    let explorer = rig.tui(&server.kubeconfig(), &format!("pods {INDEXES}"));
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    let name = crate::pods::last_name(pods);
+    let idle = Duration::from_secs(if pods > 1000 { 30 } else { 2 });
+    let mut ours = Vec::new();
+    let mut theirs = Vec::new();
     // At the full size, one session of k9s takes minutes.
     for _ in 0..if pods > 10_000 { 1 } else { rig.size.pairs } {
-        ours.push(Timed::session(&explorer, ("2", "· live"), &name, idle).expect("the explorer fits"));
+        ours.push(our_session(rig, idle));
         match Timed::session(&k9s, ("", ""), &name, idle) {
             Some(figures) => theirs.push(figures),
             None => {
@@ -99,6 +102,12 @@ pub fn beside_k9s(rig: &Rig, report: &mut Report) {
         let [ours, theirs] = [&ours, &theirs].map(|runs| runs.iter().map(|run| run[at]).collect::<Vec<_>>());
         report.row((measure, unit), &ours, ("k9s", &theirs), AtMost(1.0 / times));
     }
+}
+
+/// A [`Timed::session`] of our explorer alone.
+pub fn our_session(rig: &Rig, idle: Duration) -> [f64; 4] {
+    let explorer = rig.tui(&rig.real().kubeconfig(), &format!("pods {INDEXES}"));
+    Timed::session(&explorer, ("2", "· live"), &crate::pods::last_name(rig.size.pods), idle).expect("the explorer fits")
 }
 
 fn explorer(rig: &Rig, scenario: &str) -> Timed {
@@ -139,7 +148,8 @@ pub fn key_latency(rig: &Rig) -> Vec<f64> {
     };
     let quiet = measure(&mut explorer(rig, &format!("pods={}", rig.size.pods)), "");
     let mut busy = explorer(rig, &format!("pods={},rate=1000", rig.size.pods));
-    let (churn, filling) = (measure(&mut busy, ""), measure(&mut busy, FIELD_INDEXES[0]));
+    let churn = measure(&mut busy, "");
+    let filling = measure(&mut busy, FIELD_INDEXES[0]);
     busy.sees(&format!(":index {}\r", FIELD_INDEXES[1]), "added the index");
     busy.press("", |screen| !screen.contains("fill"));
     vec![quiet, churn, filling, measure(&mut busy, "")]

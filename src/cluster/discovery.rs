@@ -7,10 +7,11 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use serde_json::Value;
 
-use super::Cluster;
-use super::list_watch::JSON;
-use crate::reflector::Failure;
-use crate::{ResourceType, did_you_mean};
+use super::failure::Failure;
+use super::list_watch::{Cluster, JSON};
+use crate::object::ResourceType;
+use crate::support::debug_as_handle;
+use crate::support::syntax::did_you_mean;
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -24,6 +25,8 @@ pub struct Discovery {
     /// Each version of each group, in the server's order of preference.
     groups: Vec<(String, Listing)>,
 }
+
+debug_as_handle!(Discovery);
 
 type Listing = Shared<BoxFuture<'static, Result<Vec<Served>, String>>>;
 
@@ -71,7 +74,8 @@ async fn get(cluster: &Cluster, path: &str, accept: &str) -> Result<Value, Strin
 fn served(api_version: &str, entry: &Value) -> Served {
     let either = |aggregated: &'_ Value, legacy: &str| aggregated.as_str().unwrap_or(text(&entry[legacy])).to_owned();
     let namespaced = entry["scope"] == "Namespaced" || entry["namespaced"] == true;
-    let (kind, plural) = (either(&entry["responseKind"]["kind"], "kind"), either(&entry["resource"], "name"));
+    let kind = either(&entry["responseKind"]["kind"], "kind");
+    let plural = either(&entry["resource"], "name");
     let mut resource = ResourceType::new(api_version, &kind, &plural, namespaced);
     resource.aliases = strings(&entry["shortNames"]);
     resource.aliases.extend(Some(either(&entry["singularResource"], "singularName")).filter(|name| !name.is_empty()));
@@ -118,7 +122,8 @@ impl Discovery {
             );
         }
         for name in legacy {
-            let (cluster, root) = (self.cluster.clone(), if name.contains('/') { "apis" } else { "api" });
+            let cluster = self.cluster.clone();
+            let root = if name.contains('/') { "apis" } else { "api" };
             let api_version = name.clone();
             let fetch = async move { listing(&name, &get(&cluster, &format!("/{root}/{name}"), JSON).await?) };
             self.groups.push((api_version, fetch.boxed().shared()));
@@ -145,7 +150,8 @@ impl Discovery {
     pub async fn resolve(&self, name: &str) -> Result<Vec<ResourceType>, DiscoveryError> {
         let mut pending: FuturesUnordered<_> = self.groups.iter().map(|(_, listing)| listing.clone()).collect();
         let mut impatient = std::pin::pin!(tokio::time::sleep(PRECEDENCE).fuse());
-        let (mut waited, mut all_in) = (false, false);
+        let mut waited = false;
+        let mut all_in = false;
         let mut found = loop {
             if let Some(served) = self.first_named(name, waited) {
                 let resource = served.resource.clone();

@@ -8,31 +8,37 @@ use http::header::{ACCEPT, ACCEPT_ENCODING, RETRY_AFTER, USER_AGENT};
 use http_body_util::{BodyExt, Limited};
 use kube::client::Body;
 
-use super::ConnectError;
+use super::connect::ConnectError;
+use super::failure::{Failure, FailureKind};
+use super::frames::{Frame, Frames, ListWatch, Request};
 use super::scanner::LARGEST;
 use super::wire::{Decoder, refusal};
-use crate::Scope;
-use crate::reflector::{Failure, FailureKind, Frame, Frames, ListWatch, Request};
-use crate::task::root_cause;
+use crate::object::Scope;
 
 pub(super) const JSON: &str = "application/json";
 
 #[derive(Clone)]
 pub(crate) struct Cluster(pub kube::Client);
 
+/// One scope of a cluster.
+struct Collection {
+    cluster: Cluster,
+    scope: Scope,
+}
+
 impl Cluster {
+    pub fn collection(&self, scope: Scope) -> Box<dyn ListWatch> {
+        Box::new(Collection { cluster: self.clone(), scope })
+    }
+
     /// The body of an answer that is a success.
-    async fn send(&self, path: &str, accept: &str) -> Result<Body, Failure> {
-        // kube's gzip, should a user's build enable it, reads only the first member of a watch.
-        let request = http::Request::get(path)
-            .header(ACCEPT, accept)
-            .header(ACCEPT_ENCODING, if path.contains("watch=true") { "identity" } else { "" })
-            .header(USER_AGENT, super::USER_AGENT)
-            .body(Body::empty());
-        let mut request = request.map_err(|error| Failure::new(FailureKind::Rejected, error.to_string()))?;
-        if request.headers()[ACCEPT_ENCODING].is_empty() {
-            request.headers_mut().remove(ACCEPT_ENCODING);
+    async fn send(&self, path: &str, accept: &str, is_watch: bool) -> Result<Body, Failure> {
+        let mut request = http::Request::get(path).header(ACCEPT, accept).header(USER_AGENT, super::USER_AGENT);
+        if is_watch {
+            // kube's gzip, should a user's build enable it, reads only the first member of a watch.
+            request = request.header(ACCEPT_ENCODING, "identity");
         }
+        let request = request.body(Body::empty()).map_err(|error| Failure::caused_by(FailureKind::Rejected, error))?;
         let (head, body) = self.0.send(request).await.map_err(unreachable)?.into_parts();
         if head.status.is_success() {
             return Ok(body);
@@ -45,7 +51,8 @@ impl Cluster {
 
     /// A whole answer, within `patience` of real time.
     pub(super) async fn get(&self, path: &str, accept: &str, patience: Duration) -> Result<Bytes, Failure> {
-        let answer = tokio::time::timeout(patience, async { collect(self.send(path, accept).await?, LARGEST).await });
+        let answer =
+            tokio::time::timeout(patience, async { collect(self.send(path, accept, false).await?, LARGEST).await });
         let silent = |_| Failure::new(FailureKind::Silent, format!("no answer in {} s", patience.as_secs()));
         answer.await.map_err(silent)?
     }
@@ -53,15 +60,15 @@ impl Cluster {
 
 async fn collect(body: Body, limit: usize) -> Result<Bytes, Failure> {
     let collected = Limited::new(body, limit).collect().await;
-    collected.map(|all| all.to_bytes()).map_err(|error| Failure::new(FailureKind::Cut, root_cause(&*error)))
+    collected.map(|all| all.to_bytes()).map_err(|error| Failure::caused_by(FailureKind::Cut, error))
 }
 
 fn unreachable(error: kube::Error) -> Failure {
     match &error {
         kube::Error::Service(inner) if inner.is::<ConnectError>() => {
-            Failure::new(FailureKind::Unauthorized, inner.to_string())
+            Failure::caused_by(FailureKind::Unauthorized, error)
         }
-        _ => Failure::new(FailureKind::Unreachable, root_cause(&error)),
+        _ => Failure::caused_by(FailureKind::Unreachable, error),
     }
 }
 
@@ -93,20 +100,22 @@ fn url(scope: &Scope, request: &Request) -> String {
     format!("{}?{}", scope.resource.path(scope.namespace.as_deref()), query.finish())
 }
 
-impl ListWatch for Cluster {
-    fn open(&self, scope: &Scope, request: &Request) -> Frames {
-        let (cluster, url, is_list) = (self.clone(), url(scope, request), matches!(request, Request::List { .. }));
-        let accept = match (scope.metadata_only, is_list) {
+impl ListWatch for Collection {
+    fn open(&self, request: &Request) -> Frames {
+        let cluster = self.cluster.clone();
+        let url = url(&self.scope, request);
+        let is_list = matches!(request, Request::List { .. });
+        let accept = match (self.scope.metadata_only, is_list) {
             (false, _) => JSON,
             (true, true) => "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json",
             (true, false) => "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
         };
         let frames = async_stream::try_stream! {
-            let mut body = cluster.send(&url, accept).await?;
+            let mut body = cluster.send(&url, accept, !is_list).await?;
             yield Frame::Opened;
             let mut decoder = if is_list { Decoder::for_list() } else { Decoder::default() };
             while let Some(piece) = body.frame().await {
-                let piece = piece.map_err(|error| Failure::new(FailureKind::Cut, root_cause(&error)))?;
+                let piece = piece.map_err(|error| Failure::caused_by(FailureKind::Cut, error))?;
                 decoder.feed(piece.data_ref().map_or(&[], |data| data));
                 while let Some(frame) = decoder.next()? {
                     yield frame;

@@ -1,21 +1,21 @@
-//! Reaching a real API server: kubeconfig, credentials, discovery, and list and watch over HTTP.
+//! Talking to a real API server: connecting, discovery, and list and watch over HTTP.
 
-mod connect;
-mod credentials;
+pub(crate) mod connect;
 mod discovery;
-mod exec;
-mod kubeconfig;
+mod failure;
+mod frames;
 mod list_watch;
-mod proxy;
 mod scanner;
-pub(crate) mod transport;
 mod wire;
 #[cfg(test)]
 mod wire_tests;
 
 pub use connect::{ConnectError, Connection, Connector};
 pub use discovery::{Discovery, DiscoveryError};
+pub use failure::{FailureKind, WatchError};
 
+pub(crate) use failure::Failure;
+pub(crate) use frames::{Change, Frame, Frames, ListWatch, Request, Verb};
 pub(crate) use list_watch::Cluster;
 
 const USER_AGENT: &str = concat!("kinformer/", env!("CARGO_PKG_VERSION"));

@@ -1,10 +1,9 @@
 //! Finds where one JSON object ends, in bytes that arrive in pieces of any size. It does not check the syntax.
 
 use bytes::{Bytes, BytesMut};
-
 use wide::u8x16;
 
-use crate::reflector::Failure;
+use super::failure::Failure;
 
 /// The largest object or event. etcd stores 1.5 MiB by default, and the server accepts requests of 3 MiB.
 pub(super) const LARGEST: usize = 64 << 20;
@@ -82,7 +81,8 @@ impl Scanner {
         // Each bit becomes the parity of the quotes up to it.
         let parity = [1, 2, 4, 8, 16, 32].into_iter().fold(quotes & !(escaped as u64), |bits, by| bits ^ (bits << by));
         let inside = if self.in_string { !parity } else { parity };
-        (self.in_string, self.escapes) = (inside >> 63 == 1, (escaped >> length) & 1 == 1);
+        self.in_string = inside >> 63 == 1;
+        self.escapes = (escaped >> length) & 1 == 1;
         inside
     }
 }
@@ -92,7 +92,8 @@ fn masks(block: &[u8; 64]) -> [u64; 4] {
     let mut masks = [0; 4];
     for (at, part) in block.as_chunks::<16>().0.iter().enumerate() {
         // Square and curly brackets differ in one bit.
-        let (plain, curled) = (u8x16::from_array(*part), u8x16::from_array(*part) | u8x16::splat(0x20));
+        let plain = u8x16::from_array(*part);
+        let curled = u8x16::from_array(*part) | u8x16::splat(0x20);
         for (mask, (bytes, wanted)) in
             masks.iter_mut().zip([(plain, b'"'), (plain, b'\\'), (curled, b'{'), (curled, b'}')])
         {

@@ -8,8 +8,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::failure::{Failure, FailureKind};
+use super::frames::{Change, Frame};
 use super::scanner::{Scanned, Scanner};
-use crate::reflector::{Change, Failure, FailureKind, Frame};
 
 /// The most that a list may hold beside its items.
 const LARGEST_ENVELOPE: usize = 1 << 20;

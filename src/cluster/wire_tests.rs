@@ -3,9 +3,10 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::failure::Failure;
+use super::frames::Frame;
 use super::wire::Decoder;
 use crate::object::Encoder;
-use crate::reflector::{Failure, Frame};
 
 fn objects() -> impl Strategy<Value = Vec<Value>> {
     let text = || prop_oneof![r#"[\\"{}\[\],: aé\n]{0,40}"#, Just("items".to_owned())];
@@ -35,7 +36,8 @@ fn text(objects: &[Value], is_list: bool, pretty: bool) -> Vec<u8> {
 }
 
 fn decode(bytes: &[u8], is_list: bool, piece: usize) -> Result<Vec<Frame>, Failure> {
-    let (mut decoder, mut frames) = (if is_list { Decoder::for_list() } else { Decoder::default() }, Vec::new());
+    let mut decoder = if is_list { Decoder::for_list() } else { Decoder::default() };
+    let mut frames = Vec::new();
     for piece in bytes.chunks(piece) {
         decoder.feed(piece);
         while let Some(frame) = decoder.next()? {

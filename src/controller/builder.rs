@@ -7,7 +7,9 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::Error;
-use crate::{Informer, Key, Object, Predicate};
+use crate::informer::{Informer, Predicate};
+use crate::object::{Key, Object};
+use crate::support::debug_as_handle;
 
 /// What is to become of a key that was reconciled without an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,3 +103,6 @@ impl ControllerBuilder {
         Controller { builder: self, reconciler: Arc::new(move |key| reconciler(key).boxed()) }
     }
 }
+
+debug_as_handle!(Controller);
+debug_as_handle!(ControllerBuilder, workers: |own| &own.workers);

@@ -10,11 +10,16 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{Api, PostParams};
 use parking_lot::Mutex;
 
-use super::ManagerError;
+use super::manager::ManagerError;
 use super::stats::ManagerStats;
-use crate::{Clock, Factory};
+use crate::informer::Factory;
+use crate::support::clock::Clock;
 
-/// Which Lease the replicas of a program compete for. They need the rights to get, create and update it.
+/// A server that has just started refuses everything until it has read its roles. A refusal that lasts this long is real.
+const LASTING_REFUSAL: Duration = Duration::from_secs(30);
+
+/// Which Lease the replicas of a program compete for. They need the rights to get, create and update it; a
+/// manager that is refused for 30 s on end gives up.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct LeaderElection {
@@ -65,7 +70,8 @@ impl Candidate {
     pub fn new(election: LeaderElection, factory: &Factory, stats: Arc<Mutex<ManagerStats>>) -> Self {
         stats.lock().lease = Some(election.name.clone());
         stats.lock().leading = Some(false);
-        let (api, clock) = (Api::namespaced(factory.client(), &election.namespace), factory.clock().clone());
+        let api = Api::namespaced(factory.client(), &election.namespace);
+        let clock = factory.clock().clone();
         Self { election, api, clock, stats, seen: (None, Duration::ZERO), renewed: Duration::ZERO }
     }
 
@@ -73,20 +79,27 @@ impl Candidate {
         self.election.duration * 2 / 15
     }
 
-    /// Waits for the lease. A refusal that waiting will not cure is an error.
+    /// Waits for the lease. A refusal that waiting does not cure is an error.
     pub async fn win(&mut self) -> Result<(), ManagerError> {
+        let mut refused_since = None;
         loop {
             match self.clock.clone().timeout(self.election.duration / 3, self.claim()).await {
                 Some(Ok(true)) => return Ok(()),
                 Some(Err(kube::Error::Api(status))) if [400, 401, 403, 404, 422].contains(&status.code) => {
                     let LeaderElection { namespace, name, .. } = &self.election;
-                    return Err(ManagerError::Config(format!(
-                        "cannot use the Lease {namespace}/{name}: {}",
-                        status.message
-                    )));
+                    let message = format!("cannot use the Lease {namespace}/{name}: {}", status.message);
+                    let is_malformed = [400, 422].contains(&status.code);
+                    let now = self.clock.now();
+                    if is_malformed || now >= *refused_since.get_or_insert(now) + LASTING_REFUSAL {
+                        return Err(ManagerError::Config(message));
+                    }
+                    tracing::warn!("{message}");
                 }
-                Some(Err(error)) => tracing::warn!("cannot compete for the Lease {}: {error}", self.election.name),
-                Some(Ok(false)) | None => {}
+                Some(Err(error)) => {
+                    refused_since = None;
+                    tracing::warn!("cannot compete for the Lease {}: {error}", self.election.name);
+                }
+                Some(Ok(false)) | None => refused_since = None,
             }
             self.clock.sleep(self.pause().mul_f64(1.0 + fastrand::f64() / 5.0)).await;
         }
@@ -94,7 +107,8 @@ impl Candidate {
 
     /// Renews the lease, and returns when it is lost.
     pub async fn hold(&mut self) -> ManagerError {
-        let (clock, mut why) = (self.clock.clone(), "the server did not answer".to_owned());
+        let clock = self.clock.clone();
+        let mut why = "the server did not answer".to_owned();
         loop {
             let deadline = self.renewed + self.election.duration * 2 / 3;
             clock.sleep_until((clock.now() + self.pause()).min(deadline)).await;
@@ -118,7 +132,8 @@ impl Candidate {
     /// Takes or renews the lease, unless another holds it.
     async fn claim(&mut self) -> Result<bool, kube::Error> {
         let LeaderElection { name, identity, duration, .. } = &self.election;
-        let (asked, mut lease) = (self.clock.now(), self.api.get_opt(name).await?.unwrap_or_default());
+        let asked = self.clock.now();
+        let mut lease = self.api.get_opt(name).await?.unwrap_or_default();
         if self.seen.0 != lease.metadata.resource_version {
             self.seen = (lease.metadata.resource_version.clone(), self.clock.now());
         }
@@ -142,7 +157,9 @@ impl Candidate {
             None => self.api.create(&PostParams::default(), &lease).await?,
         };
         let mut stats = self.stats.lock();
-        (self.renewed, stats.leader, stats.leading) = (asked, Some(identity.clone()), Some(true));
+        self.renewed = asked;
+        stats.leader = Some(identity.clone());
+        stats.leading = Some(true);
         Ok(true)
     }
 

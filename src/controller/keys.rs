@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::meter::{Decades, Gauge, Meter, Timings};
+use crate::support::meter::{Decades, Gauge, Meter, Timings};
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(1000);
@@ -20,6 +20,37 @@ pub(crate) enum Standing {
     InWork { again: bool },
     Waiting,
     Delayed,
+}
+
+/// How many keys stand where.
+#[derive(Clone, Copy)]
+pub(super) struct Counts {
+    pub in_work: usize,
+    pub waiting: usize,
+    pub delayed: usize,
+}
+
+impl Counts {
+    pub fn total(self) -> usize {
+        self.in_work + self.waiting + self.delayed
+    }
+}
+
+/// How long something took: lately, and since the start.
+pub(super) struct Durations {
+    pub recent: Timings,
+    pub ever: Decades,
+}
+
+impl Durations {
+    fn new() -> Self {
+        Self { recent: Timings::new(), ever: Decades::default() }
+    }
+
+    fn record(&mut self, now: Duration, since: Duration) {
+        self.recent.record(now, now.saturating_sub(since));
+        self.ever.record(now.saturating_sub(since));
+    }
 }
 
 pub(super) struct Keys<T> {
@@ -40,8 +71,8 @@ pub(super) struct Keys<T> {
     pub folded: u64,
     pub retries: Meter,
     pub trend: Gauge,
-    pub wait: (Timings, Decades),
-    pub work: (Timings, Decades),
+    pub wait: Durations,
+    pub work: Durations,
 }
 
 impl<T: Clone + Eq + Hash> Keys<T> {
@@ -61,17 +92,16 @@ impl<T: Clone + Eq + Hash> Keys<T> {
             folded: 0,
             retries: Meter::new(now),
             trend: Gauge::new(now),
-            wait: (Timings::new(), Decades::default()),
-            work: (Timings::new(), Decades::default()),
+            wait: Durations::new(),
+            work: Durations::new(),
         }
     }
 
-    /// How many are in work, waiting and delayed.
-    pub fn counts(&self) -> [usize; 3] {
-        [self.in_work.len(), self.line.len(), self.delayed.len()]
+    pub fn counts(&self) -> Counts {
+        Counts { in_work: self.in_work.len(), waiting: self.line.len(), delayed: self.delayed.len() }
     }
 
-    /// Each key in that order, with its time there or, if it is delayed, the time left.
+    /// Each key in work, waiting and delayed, with its time there or, if it is delayed, the time left.
     pub fn iter(&self, now: Duration) -> impl Iterator<Item = (&T, Standing, Duration)> {
         let mut in_work: Vec<_> = self.in_work.iter().collect();
         in_work.sort_by_key(|(_, (since, _))| *since);
@@ -141,7 +171,7 @@ impl<T: Clone + Eq + Hash> Keys<T> {
         self.waiting.take(&key).map(|key| self.in_work.insert(key, (now, None)));
         self.trend.set(now, self.line.len());
         if self.metered {
-            record(&mut self.wait, now, since);
+            self.wait.record(now, since);
         }
         Some(key)
     }
@@ -149,7 +179,7 @@ impl<T: Clone + Eq + Hash> Keys<T> {
     pub fn done(&mut self, key: &T, now: Duration) {
         let Some((key, (since, again))) = self.in_work.remove_entry(key) else { return };
         if self.metered {
-            record(&mut self.work, now, since);
+            self.work.record(now, since);
         }
         again.map(|since| self.enqueue(key, since, now));
     }
@@ -157,16 +187,14 @@ impl<T: Clone + Eq + Hash> Keys<T> {
     /// Takes no more keys, and drops the delayed ones; unless it is to `drain`, the waiting ones too.
     pub fn close(&mut self, drain: bool, now: Duration) {
         self.release(now);
-        (self.closed, self.delayed, self.due) = (true, BTreeMap::new(), HashMap::default());
+        self.closed = true;
+        self.delayed = BTreeMap::new();
+        self.due = HashMap::default();
         if !drain {
-            (self.line, self.waiting) = Default::default();
+            self.line = VecDeque::new();
+            self.waiting = HashSet::default();
             self.in_work.values_mut().for_each(|(_, again)| *again = None);
             self.trend.set(now, 0);
         }
     }
-}
-
-fn record((recent, ever): &mut (Timings, Decades), now: Duration, since: Duration) {
-    recent.record(now, now.saturating_sub(since));
-    ever.record(now.saturating_sub(since));
 }

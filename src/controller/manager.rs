@@ -6,12 +6,14 @@ use std::time::Duration;
 use futures::future::join_all;
 use parking_lot::Mutex;
 
-use super::election::Candidate;
+use super::Error;
+use super::builder::Controller;
+use super::election::{Candidate, LeaderElection};
 use super::stats::{ManagerStats, Phase, Registry};
 use super::workers::Running;
-use super::{Controller, Error, LeaderElection};
-use crate::task::error_chain;
-use crate::{Factory, Listener, SyncError};
+use crate::informer::{Factory, Listener, SyncError};
+use crate::support::debug_as_handle;
+use crate::support::error::error_chain;
 
 const MOST_WORKERS: usize = 10_000;
 
@@ -78,8 +80,6 @@ pub struct Manager {
     sync_timeout: Duration,
     stop_timeout: Duration,
     jitter: Duration,
-    /// It runs a model, on a factory that is somebody else's to start and stop.
-    pub(crate) is_guest: bool,
     stats: Arc<Mutex<ManagerStats>>,
 }
 
@@ -95,7 +95,6 @@ impl Manager {
             sync_timeout: Duration::from_secs(120),
             stop_timeout: Duration::from_secs(30),
             jitter: Duration::from_millis(100),
-            is_guest: false,
             stats: Arc::default(),
         };
         manager.enter("register");
@@ -167,10 +166,6 @@ impl Manager {
 
         let result = self.lead(enabled.into_iter().map(|(one, _)| one).collect(), &registry, stop).await;
         self.enter("stopped");
-        if self.is_guest {
-            registry.managers.lock().retain(|stats| !Arc::ptr_eq(stats, &self.stats));
-            return result;
-        }
         result.and(self.factory.shutdown(self.stop_timeout).await.map_err(|error| ManagerError::Stuck(error.stuck)))
     }
 
@@ -185,7 +180,8 @@ impl Manager {
         registry: &Registry,
         stop: impl Future<Output = ()>,
     ) -> Result<(), ManagerError> {
-        let (mut stop, mut running) = (std::pin::pin!(stop), Vec::new());
+        let mut stop = std::pin::pin!(stop);
+        let mut running = Vec::new();
         let mut candidate =
             self.election.take().map(|election| Candidate::new(election, &self.factory, self.stats.clone()));
         if let Some(candidate) = &mut candidate {
@@ -213,7 +209,7 @@ impl Manager {
         if !matches!(result, Err(ManagerError::LeaseLost(_))) {
             // The lease is renewed while reconciles finish.
             tokio::select! {
-                all = join_all(running.iter_mut().map(|one| one.stop(self.is_guest, patience))) => stopped = all,
+                all = join_all(running.iter_mut().map(|one| one.stop(false, patience))) => stopped = all,
                 error = &mut lost => result = Err(error),
             }
         }
@@ -255,20 +251,15 @@ impl Manager {
                     controller.builder.workers
                 )));
             }
-            let listener = crate::informer::labelled(&name, self.is_guest);
-            let one = Running::listen(&name, &listener, controller, &clock);
-            registry.controllers.lock().push(Arc::downgrade(&one.state));
+            let one = Running::listen(&name, &name, controller, &clock);
+            registry.enter(&one.state, &self.factory);
             running.push(one);
         }
         self.enter("informers");
-        if !self.is_guest {
-            self.factory.start();
-        }
+        self.factory.start();
         self.enter("sync");
-        let deadline = clock.now().saturating_add(if self.is_guest { Duration::MAX } else { self.sync_timeout });
-        if !self.is_guest {
-            self.factory.wait_for_sync(self.sync_timeout).await.all()?;
-        }
+        let deadline = clock.now().saturating_add(self.sync_timeout);
+        self.factory.wait_for_sync(self.sync_timeout).await.all()?;
         while let Some(late) = running.iter().find(|one| !one.listeners.iter().all(Listener::has_synced)) {
             if clock.now() > deadline {
                 let name = &late.state.name;
@@ -276,7 +267,7 @@ impl Manager {
                     "the controller \"{name}\" has a mapper that is stuck, or another factory's informer"
                 )));
             }
-            clock.sleep(Duration::from_millis(if self.is_guest { 100 } else { 10 })).await;
+            clock.sleep(Duration::from_millis(10)).await;
         }
         self.enter("start");
         for one in running {
@@ -287,3 +278,6 @@ impl Manager {
         Ok(())
     }
 }
+
+debug_as_handle!(Descriptor, name: |own| &own.name);
+debug_as_handle!(Manager, descriptors: |own| &own.descriptors);

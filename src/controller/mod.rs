@@ -32,6 +32,7 @@ mod keys;
 mod manager;
 mod selection;
 mod stats;
+mod unmanaged;
 mod workers;
 mod workqueue;
 
@@ -41,9 +42,12 @@ pub use manager::{Descriptor, Manager, ManagerError};
 pub use workqueue::{Claim, Workqueue};
 
 pub(crate) use keys::Standing;
-pub(crate) use stats::{Registry, State};
+pub(crate) use stats::{Placed, Registry, State};
+pub(crate) use unmanaged::Unmanaged;
+
+pub(crate) use stats::{ControllerStats, ManagerStats};
 pub(crate) mod seen {
-    pub use super::stats::{ControllerStats, FailingKey, ManagerStats, Phase, TriggerStats};
+    pub use crate::controller::stats::{ControllerStats, FailingKey, ManagerStats, Phase, TriggerStats};
 }
 
 /// Any error. `?` makes one from the error of a kube client, a decode, or a `&str`.

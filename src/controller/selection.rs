@@ -1,7 +1,7 @@
 //! Which controllers run: `*,-name`, and feature gates.
 
-use super::{Descriptor, ManagerError};
-use crate::did_you_mean;
+use super::manager::{Descriptor, ManagerError};
+use crate::support::syntax::did_you_mean;
 
 fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim).filter(|item| !item.is_empty())

@@ -2,17 +2,21 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, Standing, Workqueue};
-use crate::informer::{InHand, labelled};
-use crate::meter::{Decades, Flow, Meter, Percentiles};
-use crate::{Clock, Informer, Key};
+use super::builder::Outcome;
+use super::keys::{Counts, Standing};
+use super::workqueue::Workqueue;
+use crate::informer::{Factory, InHand, Informer, labelled};
+use crate::object::Key;
+use crate::support::clock::Clock;
+use crate::support::meter::{Decades, Flow, Meter, Percentiles};
 
 /// The state of one controller. What a source cannot know is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -134,11 +138,24 @@ pub struct Phase {
 /// The managers and controllers of one factory.
 #[derive(Default)]
 pub(crate) struct Registry {
-    pub managers: Mutex<Vec<Arc<Mutex<ManagerStats>>>>,
-    pub(super) controllers: Mutex<Vec<Weak<State>>>,
+    pub(super) managers: Mutex<Vec<Arc<Mutex<ManagerStats>>>>,
+    controllers: Mutex<Vec<Weak<State>>>,
 }
 
 impl Registry {
+    pub(super) fn enter(&self, state: &Arc<State>, factory: &Factory) {
+        self.controllers.lock().push(Arc::downgrade(state));
+        factory.changed().notify_waiters();
+    }
+
+    pub(super) fn remove(&self, state: &Arc<State>) {
+        self.controllers.lock().retain(|other| other.as_ptr() != Arc::as_ptr(state));
+    }
+
+    pub fn managers(&self) -> Vec<ManagerStats> {
+        self.managers.lock().iter().map(|stats| stats.lock().clone()).collect()
+    }
+
     pub fn controllers(&self) -> Vec<Arc<State>> {
         let mut all = self.controllers.lock();
         all.retain(|state| state.strong_count() > 0);
@@ -167,23 +184,47 @@ pub(crate) struct State {
 struct Results {
     reconciles: Meter,
     errors: Meter,
-    /// Successes, requeues and requeues after a time.
-    outcomes: [u64; 3],
-    failing: HashMap<Key, (u32, String)>,
+    outcomes: Outcomes,
+    failing: HashMap<Key, FailingKey>,
 }
 
-/// A key, where it is, its time there, and its failures.
-pub(crate) type Placed = (Key, Standing, Duration, Option<(u32, String)>);
+/// How many reconciles ended in each way, other than with an error.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Outcomes {
+    pub done: u64,
+    pub requeued: u64,
+    pub requeued_after: u64,
+}
+
+/// A controller's sums since its start.
+pub(crate) struct Totals {
+    pub wait: Decades,
+    pub work: Decades,
+    /// The time spent so far on the keys that are in work.
+    pub unfinished: Duration,
+    pub outcomes: Outcomes,
+}
+
+/// A key in a workqueue.
+pub(crate) struct Placed {
+    pub key: Key,
+    pub standing: Standing,
+    /// How long it has stood so or, if it is delayed, the time left.
+    pub time: Duration,
+    pub failing: Option<FailingKey>,
+}
 
 impl State {
     pub(super) fn new(name: &str, workers: usize, clock: &Clock) -> Self {
         let results = Results {
             reconciles: Meter::new(clock.now()),
             errors: Meter::new(clock.now()),
-            outcomes: [0; 3],
+            outcomes: Outcomes::default(),
             failing: HashMap::new(),
         };
-        let (name, queue, clock) = (name.to_owned(), Workqueue::metered(clock.clone()), clock.clone());
+        let name = name.to_owned();
+        let queue = Workqueue::metered(clock.clone());
+        let clock = clock.clone();
         Self { name, reads_secrets: false, workers, queue, clock, triggers: Vec::new(), results: Mutex::new(results) }
     }
 
@@ -194,40 +235,51 @@ impl State {
     }
 
     pub(super) fn note(&self, key: &Key, result: &Result<Outcome, String>) {
-        let (now, mut results) = (self.clock.now(), self.results.lock());
+        let now = self.clock.now();
+        let mut results = self.results.lock();
         results.reconciles.add(now, 1);
         match result {
             Ok(outcome) => {
-                results.outcomes[usize::from(*outcome != Outcome::Done)
-                    + usize::from(matches!(outcome, Outcome::RequeueAfter(_)))] += 1;
+                match outcome {
+                    Outcome::Done => results.outcomes.done += 1,
+                    Outcome::Requeue => results.outcomes.requeued += 1,
+                    Outcome::RequeueAfter(_) => results.outcomes.requeued_after += 1,
+                }
                 results.failing.remove(key);
             }
             Err(error) => {
                 results.errors.add(now, 1);
                 let entry = results.failing.entry(key.clone()).or_default();
-                *entry = (entry.0.saturating_add(1), error.clone());
+                *entry = FailingKey {
+                    key: key.to_string(),
+                    failures: entry.failures.saturating_add(1),
+                    error: error.clone(),
+                };
             }
         }
     }
 
     /// How many keys are in work, waiting or delayed.
     pub fn len(&self) -> usize {
-        self.queue.with(|keys, _| keys.counts().iter().sum())
+        self.queue.with(|keys, _| keys.counts().total())
     }
 
     pub fn keys(&self, range: Range<usize>) -> Vec<Placed> {
         let results = self.results.lock();
-        let placed =
-            |(key, standing, time): (&Key, _, _)| (key.clone(), standing, time, results.failing.get(key).cloned());
+        let placed = |(key, standing, time): (&Key, _, _)| Placed {
+            key: key.clone(),
+            standing,
+            time,
+            failing: results.failing.get(key).cloned(),
+        };
         self.queue.with(|keys, now| keys.iter(now).skip(range.start).take(range.len()).map(placed).collect())
     }
 
-    /// Since the start: the waits, the work, the seconds of work in hand, and the outcomes.
-    pub fn totals(&self) -> (Decades, Decades, Duration, [u64; 3]) {
+    pub fn totals(&self) -> Totals {
         let outcomes = self.results.lock().outcomes;
         self.queue.with(|keys, now| {
-            let in_hand = keys.iter(now).take(keys.counts()[0]).map(|(_, _, time)| time).sum();
-            (keys.wait.1.clone(), keys.work.1.clone(), in_hand, outcomes)
+            let unfinished = keys.iter(now).take(keys.counts().in_work).map(|(_, _, time)| time).sum();
+            Totals { wait: keys.wait.ever.clone(), work: keys.work.ever.clone(), unfinished, outcomes }
         })
     }
 
@@ -238,14 +290,9 @@ impl State {
             TriggerStats { events, dropped, keys, ..stats.clone() }
         };
         let results = &mut *self.results.lock();
-        let worst = results.failing.iter().max_by_key(|(key, (failures, _))| (*failures, *key));
-        let failing = worst.map(|(key, (failures, error))| FailingKey {
-            key: key.to_string(),
-            failures: *failures,
-            error: error.clone(),
-        });
+        let failing = results.failing.values().max_by_key(|one| (one.failures, &one.key)).cloned();
         self.queue.with(|keys, now| {
-            let [in_work, depth, delayed] = keys.counts();
+            let Counts { in_work, waiting: depth, delayed } = keys.counts();
             let longest =
                 keys.iter(now).take(in_work).next().map(|(key, _, elapsed)| InHand { key: key.to_string(), elapsed });
             let oldest = keys.iter(now).nth(in_work).filter(|_| depth > 0).map(|(_, _, waited)| waited);
@@ -266,8 +313,8 @@ impl State {
                 reconciles: Some(results.reconciles.flow(now)),
                 errors: Some(results.errors.flow(now)),
                 failing,
-                wait: keys.wait.0.percentiles(),
-                work: keys.work.0.percentiles(),
+                wait: keys.wait.recent.percentiles(),
+                work: keys.work.recent.percentiles(),
             }
         })
     }

@@ -8,11 +8,12 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio::task::JoinSet;
 
-use super::builder::{Reconciler, Trigger};
+use super::builder::{Controller, Outcome, Reconciler, Trigger};
 use super::stats::{Counted, State};
-use super::{Controller, Outcome};
-use crate::task::{error_chain, panic_message};
-use crate::{Clock, Listener};
+use crate::informer::Listener;
+use crate::support::clock::Clock;
+use crate::support::error::error_chain;
+use crate::support::task::panic_message;
 
 /// Dropping it ends the controller at once.
 pub(super) struct Running {
@@ -26,9 +27,11 @@ impl Running {
     /// Events begin to fill the workqueue, and no worker runs yet.
     pub fn listen(name: &str, listener: &str, controller: Controller, clock: &Clock) -> Self {
         let Controller { builder, reconciler } = controller;
-        let (mut state, mut listeners) = (State::new(name, builder.workers, clock), Vec::new());
+        let mut state = State::new(name, builder.workers, clock);
+        let mut listeners = Vec::new();
         for Trigger { informer, role, predicate, keys } in builder.triggers {
-            let (queue, counts) = (state.queue.clone(), Arc::<Counted>::default());
+            let queue = state.queue.clone();
+            let counts = Arc::<Counted>::default();
             let counted = counts.clone();
             let listener = informer.listen(listener, move |event| {
                 counted.events.fetch_add(1, Relaxed);

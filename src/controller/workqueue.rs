@@ -8,8 +8,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::keys::Keys;
-use crate::{Clock, Key};
+use super::keys::{Counts, Keys};
+use crate::object::Key;
+use crate::support::clock::Clock;
+use crate::support::debug_as_handle;
 
 /// client-go's rate-limiting workqueue. Clones share one.
 ///
@@ -55,10 +57,11 @@ impl<T: Clone + Eq + Hash> Workqueue<T> {
     pub(super) fn with<R>(&self, change: impl FnOnce(&mut Keys<T>, Duration) -> R) -> R {
         let mut keys = self.0.keys.lock();
         // Reading the clock costs more than all the rest.
-        let now = if keys.metered || keys.counts()[2] > 0 { self.0.clock.now() } else { Duration::ZERO };
+        let now = if keys.metered || keys.counts().delayed > 0 { self.0.clock.now() } else { Duration::ZERO };
         keys.release(now);
         let result = change(&mut keys, now);
-        let ([in_work, waiting, _], closed) = (keys.counts(), keys.closed);
+        let Counts { in_work, waiting, .. } = keys.counts();
+        let closed = keys.closed;
         drop(keys);
         if waiting > 0 {
             self.0.ready.notify_one();
@@ -105,7 +108,7 @@ impl<T: Clone + Eq + Hash> Workqueue<T> {
 
     /// How many keys wait.
     pub fn len(&self) -> usize {
-        self.with(|keys, _| keys.counts()[1])
+        self.with(|keys, _| keys.counts().waiting)
     }
 
     /// Whether none does.
@@ -140,7 +143,7 @@ impl<T: Clone + Eq + Hash> Workqueue<T> {
         self.with(|keys, now| keys.close(true, now));
         self.0.ready.notify_waiters();
         let emptied = self.0.emptied.notified();
-        if self.0.keys.lock().counts() != [0; 3] {
+        if self.0.keys.lock().counts().total() > 0 {
             emptied.await;
         }
     }
@@ -163,5 +166,13 @@ impl<T: Clone + Eq + Hash> Deref for Claim<'_, T> {
 impl<T: Clone + Eq + Hash> Drop for Claim<'_, T> {
     fn drop(&mut self) {
         self.queue.with(|keys, now| keys.done(&self.key, now));
+    }
+}
+
+debug_as_handle!(Workqueue<T>);
+
+impl<T: Clone + Eq + Hash + std::fmt::Debug> std::fmt::Debug for Claim<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Claim").field(&self.key).finish()
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Key, Object};
+use crate::object::{Key, Object};
 
 /// A change to the cache. By the time a handler hears of it, the cache is at least this new.
 pub enum Event<K = Value> {
@@ -29,7 +29,7 @@ pub enum Event<K = Value> {
     Delete {
         /// The final state or, in a tombstone, the last one known.
         object: Object<K>,
-        /// The delete itself was missed: a relist no longer held the object.
+        /// The final state is not known: a relist no longer held the object, or a transform failed on its delete.
         tombstone: bool,
     },
 }

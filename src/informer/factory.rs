@@ -9,22 +9,28 @@ use futures::future::join_all;
 use kube::Resource;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
-use super::pipeline::unique_name;
-use super::{Informer, Options, Pipeline};
-use crate::cluster::Cluster;
-use crate::reflector::ListWatch;
-use crate::{Clock, ResourceType, WatchError};
+use super::Informer;
+use super::feed::{Feed, Reflectors};
+use super::options::Options;
+use super::pipeline::{Pipeline, unique_name};
+use crate::cluster::{Cluster, ListWatch, WatchError};
+use crate::intake::EncodingPool;
+use crate::object::{ResourceType, Scope};
+use crate::support::clock::Clock;
+use crate::support::debug_as_handle;
 
 /// Makes informers on first use, and shares them. Clones are handles; when the last is dropped, all informers stop.
 #[derive(Clone)]
 pub struct Factory(Arc<Inner>);
 
 struct Inner {
-    client: kube::Client,
+    /// A factory that plays a recording has none.
+    client: Option<kube::Client>,
     options: Options,
-    environment: Environment,
+    environment: Arc<Environment>,
     pipelines: Mutex<Vec<Arc<Pipeline>>>,
     /// Tasks that serve the whole factory, and end with it.
     tasks: Mutex<JoinSet<()>>,
@@ -33,18 +39,21 @@ struct Inner {
 }
 
 /// What all informers of a factory share.
-pub(crate) struct Environment {
-    pub source: Arc<dyn ListWatch>,
+pub(super) struct Environment {
+    pub feed: Box<dyn Feed>,
+    pub encoders: EncodingPool,
+    /// Rung whenever the revision of an informer grows.
+    pub changed: Arc<Notify>,
     pub clock: Clock,
     pub runtime: Handle,
     /// The bytes of recent changes that each informer keeps. None, until somebody looks.
-    pub journal_budget: Arc<AtomicUsize>,
+    pub journal_budget: AtomicUsize,
 }
 
 /// Sets up a [`Factory`].
 #[must_use]
 pub struct FactoryBuilder {
-    pub(crate) source: Arc<dyn ListWatch>,
+    reflectors: Reflectors,
     client: kube::Client,
     options: Options,
     clock: Clock,
@@ -89,16 +98,16 @@ impl FactoryBuilder {
 
     /// Makes the factory. Its tasks will run on the tokio runtime in which this is called.
     pub fn build(self) -> Factory {
-        let Self { source, client, options, clock } = self;
-        let environment = Environment { source, clock, runtime: Handle::current(), journal_budget: Arc::default() };
-        Factory(Arc::new(Inner {
-            client,
-            options,
-            environment,
-            pipelines: Mutex::default(),
-            tasks: Mutex::default(),
-            extensions: Mutex::default(),
-        }))
+        Factory::assemble(Box::new(self.reflectors), Some(self.client), self.options, self.clock)
+    }
+
+    /// Puts something between each reflector and the server.
+    pub(crate) fn intercept(
+        self,
+        wrap: impl Fn(&Scope, Box<dyn ListWatch>) -> Box<dyn ListWatch> + Send + Sync + 'static,
+    ) -> Self {
+        let Reflectors(direct) = self.reflectors;
+        Self { reflectors: Reflectors(Box::new(move |scope| wrap(scope, direct(scope)))), ..self }
     }
 }
 
@@ -113,17 +122,46 @@ impl Factory {
 
     /// A factory with other options, or another clock.
     pub fn builder(client: kube::Client) -> FactoryBuilder {
+        let cluster = Cluster(client.clone());
         FactoryBuilder {
-            source: Arc::new(Cluster(client.clone())),
+            reflectors: Reflectors(Box::new(move |scope| cluster.collection(scope.clone()))),
             client,
             options: Options::new(),
             clock: Clock::new(),
         }
     }
 
-    /// Its client.
+    /// A factory with no server, whose informers get their frames from `feed`.
+    pub(crate) fn fed_by(feed: impl Feed + 'static, clock: Clock) -> Self {
+        Self::assemble(Box::new(feed), None, Options::new(), clock)
+    }
+
+    fn assemble(feed: Box<dyn Feed>, client: Option<kube::Client>, options: Options, clock: Clock) -> Self {
+        let environment = Environment {
+            feed,
+            encoders: EncodingPool::default(),
+            changed: Arc::default(),
+            clock,
+            runtime: Handle::current(),
+            journal_budget: AtomicUsize::new(0),
+        };
+        Self(Arc::new(Inner {
+            client,
+            options,
+            environment: Arc::new(environment),
+            pipelines: Mutex::default(),
+            tasks: Mutex::default(),
+            extensions: Mutex::default(),
+        }))
+    }
+
+    /// Its client. A replay has no server, so there every request fails.
     pub fn client(&self) -> kube::Client {
-        self.0.client.clone()
+        self.0.client.clone().unwrap_or_else(|| {
+            let refuse = async |_| Err::<http::Response<kube::client::Body>, _>("a replay has no server");
+            let _inside = self.runtime().enter();
+            kube::Client::new(tower::service_fn(refuse), "default")
+        })
     }
 
     /// Its clock.
@@ -160,8 +198,9 @@ impl Factory {
         let taken = |name: &str| pipelines.iter().any(|pipeline| pipeline.name == name);
         let plural = &scope.resource.plural;
         let name = if taken(plural) { unique_name(&scope.resource.to_string(), taken) } else { plural.clone() };
-        let pipeline = Arc::new(Pipeline::new(name, scope, options, &self.0.environment));
+        let pipeline = Arc::new(Pipeline::new(name, scope, options, self.0.environment.clone()));
         pipelines.push(pipeline.clone());
+        pipeline.revision.advance();
         Informer::new(pipeline)
     }
 
@@ -206,7 +245,12 @@ impl Factory {
         tasks.shutdown().await;
         let pipelines = std::mem::take(&mut *self.0.pipelines.lock());
         let stuck = join_all(pipelines.iter().map(|pipeline| pipeline.stop_and_join(patience))).await;
-        ShutdownError::unless_empty(stuck.concat())
+        let stuck = stuck.concat();
+        // A stage that is stuck still holds on to its thread.
+        if stuck.is_empty() {
+            let _ = tokio::time::timeout(patience, self.0.environment.encoders.join()).await;
+        }
+        ShutdownError::unless_empty(stuck)
     }
 
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
@@ -224,18 +268,35 @@ impl Factory {
         })
     }
 
-    pub(crate) fn pipelines(&self) -> Vec<Arc<Pipeline>> {
+    fn pipelines(&self) -> Vec<Arc<Pipeline>> {
         self.0.pipelines.lock().clone()
     }
 
-    pub(crate) fn environment(&self) -> &Environment {
-        &self.0.environment
+    pub(crate) fn informer_named(&self, name: &str) -> Option<Informer> {
+        self.0.pipelines.lock().iter().find(|pipeline| pipeline.name == name).cloned().map(Informer::new)
+    }
+
+    pub(crate) fn runtime(&self) -> &Handle {
+        &self.0.environment.runtime
+    }
+
+    /// Makes each informer keep this many bytes of its recent changes.
+    pub(crate) fn keep_changes(&self, bytes: usize) {
+        self.0.environment.journal_budget.store(bytes, std::sync::atomic::Ordering::Relaxed);
+    }
+
+    /// It is rung whenever an informer is made, changes or stops, and whenever a controller starts.
+    pub(crate) fn changed(&self) -> &Arc<Notify> {
+        &self.0.environment.changed
     }
 }
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        self.pipelines.get_mut().iter().flat_map(|pipeline| pipeline.stop()).for_each(|(_, task)| task.abort());
+        for pipeline in self.pipelines.get_mut() {
+            pipeline.stop();
+            pipeline.tasks.abort_all();
+        }
     }
 }
 
@@ -256,3 +317,6 @@ impl ShutdownError {
         if stuck.is_empty() { Ok(()) } else { Err(Self { stuck }) }
     }
 }
+
+debug_as_handle!(Factory);
+debug_as_handle!(FactoryBuilder, options: |own| &own.options);

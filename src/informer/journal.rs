@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Event};
+use super::event::{Cause, Event};
 
 /// Events since the start, each counted once however many listeners heard it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -58,10 +58,14 @@ impl Journal {
             Event::Add { .. } => counts.adds += 1,
             Event::Update { cause: Cause::Resync, .. } => counts.resynced += 1,
             Event::Update { old, new, cause } => {
-                *if *cause == Cause::Watch { &mut counts.updates } else { &mut counts.relisted } += 1;
+                if *cause == Cause::Watch {
+                    counts.updates += 1;
+                } else {
+                    counts.relisted += 1;
+                }
                 if old.uid() != new.uid() {
-                    (counts.recreated, counts.last_recreated) =
-                        (counts.recreated + 1, Some((new.key().to_string(), at)));
+                    counts.recreated += 1;
+                    counts.last_recreated = Some((new.key().to_string(), at));
                 }
             }
             Event::Delete { tombstone, .. } => {

@@ -1,16 +1,17 @@
 //! Shared informers: one list and watch, one cache, and any number of listeners.
 
-mod backlog;
 mod event;
 mod factory;
+mod feed;
 mod journal;
 mod listener;
-mod mailbox;
 mod options;
 mod pipeline;
 mod predicate;
+mod probe;
 mod processor;
 mod resync;
+mod tasks;
 
 use std::future::Future;
 use std::marker::PhantomData;
@@ -18,30 +19,31 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use backlog::Policy;
+use crate::object::Scope;
+use crate::store::{Index, IndexError, Lister};
+use crate::support::debug_as_handle;
+use pipeline::Pipeline;
+
 pub use event::{Cause, Event};
 pub use factory::{Factory, FactoryBuilder, ShutdownError, SyncError, SyncReport};
 pub use journal::EventCounts;
-pub use listener::{Listener, ListenerOptions};
-pub use mailbox::{InHand, ListenerStats};
+pub use listener::{InHand, Listener, ListenerOptions, ListenerStats, Policy};
 pub use options::Options;
 pub use predicate::Predicate;
 pub use resync::ResyncStats;
 
+pub(crate) use feed::{Feed, Feeder, Order};
 pub(crate) use journal::Entry;
-pub(crate) use mailbox::{Mailbox, labelled};
-pub(crate) use pipeline::Pipeline;
-
-use crate::{Index, IndexError, Lister, Scope};
+pub(crate) use listener::labelled;
 
 /// The pipeline of one type, from a [`Factory`]. Clones are handles to the same one.
 pub struct Informer<K = Value> {
-    pub(crate) pipeline: Arc<Pipeline>,
+    pipeline: Arc<Pipeline>,
     kind: PhantomData<fn() -> K>,
 }
 
 impl<K: 'static> Informer<K> {
-    pub(crate) fn new(pipeline: Arc<Pipeline>) -> Self {
+    fn new(pipeline: Arc<Pipeline>) -> Self {
         Self { pipeline, kind: PhantomData }
     }
 
@@ -67,10 +69,10 @@ impl<K: 'static> Informer<K> {
 
     /// Adds an index, before the start or while running, and returns when it covers every cached object.
     ///
-    /// The back-fill runs on the calling thread, outside the cache's lock.
+    /// The back-fill runs on the calling thread, outside the cache's lock. On a large cache, call it from
+    /// `spawn_blocking`, so that the other tasks of this thread need not wait.
     pub fn add_index(&self, index: Index<K>) -> Result<(), IndexError> {
-        let store = &self.pipeline.store;
-        crate::task::run_here(!store.is_empty(), || store.add_index(index.cast()))
+        self.pipeline.store.add_index(index.cast())
     }
 
     /// Drops an index.
@@ -112,3 +114,5 @@ impl<K> Clone for Informer<K> {
         Self { pipeline: self.pipeline.clone(), kind: PhantomData }
     }
 }
+
+debug_as_handle!(Informer<K>, name: |own| &own.pipeline.name, scope: |own| &own.pipeline.scope);

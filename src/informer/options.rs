@@ -3,8 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::reflector::ErrorHandler;
-use crate::{FieldSelector, ListMode, QueueKind, ResourceType, Scope, Selector, Transform, WatchError};
+use crate::cluster::WatchError;
+use crate::intake::ErrorHandler;
+use crate::object::{FieldSelector, ResourceType, Scope, Selector, Transform};
+use crate::queue::QueueKind;
+use crate::reflector::ListMode;
+use crate::support::debug_as_handle;
 
 /// The settings of an informer: a factory's defaults, or one type's own.
 ///
@@ -124,3 +128,5 @@ impl Default for Options {
         Self::new()
     }
 }
+
+debug_as_handle!(Options, scope: |own| &own.scope, resync: |own| &own.resync);

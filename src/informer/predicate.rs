@@ -4,8 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::Event;
-use crate::{Object, Selector, SyntaxError};
+use super::event::Event;
+use crate::object::{Object, Selector};
+use crate::support::syntax::SyntaxError;
 
 /// A test of events that reads only metadata. Combine them with [`and`](Self::and), [`or`](Self::or) and `!`.
 ///

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use super::{Cause, Event, Pipeline};
-use crate::Object;
+use super::event::{Cause, Event};
+use super::pipeline::Pipeline;
+use crate::object::Object;
 use crate::queue::{Batch, Delta, Mark, Round};
 use crate::store::Write;
-use crate::task::run_here;
+use crate::support::task::run_here;
 
 const LARGEST_BATCH: usize = 256;
 /// Batches are sized to take about this long, so that behind a slow index the lag shows in the queue.
@@ -33,6 +34,7 @@ pub(super) async fn run(pipeline: Arc<Pipeline>) {
             pipeline.process(batch);
             started.elapsed()
         });
+        pipeline.revision.advance();
         most = (BATCH_TIME.div_duration_f32(took / count) as usize).clamp(1, LARGEST_BATCH);
         tokio::task::yield_now().await;
     }
@@ -112,7 +114,9 @@ impl Pipeline {
     }
 
     fn distribute(&self, mut events: impl Iterator<Item = Event>, only: Option<&Round>) {
-        let (now, listeners, budget) = (self.clock.now(), self.listeners(), self.journal_budget.load(Relaxed));
+        let now = self.clock.now();
+        let listeners = self.listeners();
+        let budget = self.environment.journal_budget.load(Relaxed);
         loop {
             let some: Vec<Event> = events.by_ref().take(STRIDE).collect();
             if some.is_empty() {
@@ -121,9 +125,8 @@ impl Pipeline {
             let mut journal = self.journal.lock();
             some.iter().for_each(|event| journal.record(event, now, budget));
             drop(journal);
-            let after = self.told.fetch_add(some.len() as u64, Relaxed);
             for mailbox in listeners.iter().filter(|mailbox| only.is_none_or(|round| round.contains(&mailbox.id))) {
-                mailbox.deliver(some.iter().cloned(), after, now);
+                mailbox.deliver(some.iter().cloned(), now);
                 if only.is_some() {
                     mailbox.lock().schedule.delivered(some.len());
                 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Pipeline;
+use super::pipeline::Pipeline;
 
 const SHORTEST: Duration = Duration::from_secs(1);
 /// How many resyncs that still wait in a backlog are timed.
@@ -32,7 +32,7 @@ pub struct ResyncStats {
 }
 
 #[derive(Default)]
-pub(super) struct Schedule {
+pub(crate) struct Schedule {
     period: Option<Duration>,
     due: Option<Duration>,
     /// The one in the queue: when it began, and the objects that it has delivered.
@@ -54,6 +54,10 @@ impl Schedule {
     pub fn set_period(&mut self, period: Duration, now: Duration) {
         self.period = (!period.is_zero()).then(|| period.max(SHORTEST));
         self.restart(now);
+    }
+
+    pub fn period(&self) -> Option<Duration> {
+        self.period
     }
 
     fn restart(&mut self, now: Duration) {
@@ -82,7 +86,8 @@ impl Schedule {
     /// The whole resync is in the backlog, and ends with the event `serial`.
     pub fn left_the_queue(&mut self, serial: u64) {
         let Some((began, size)) = self.queued.take() else { return };
-        (self.count, self.last_size) = (self.count + 1, Some(size));
+        self.count += 1;
+        self.last_size = Some(size);
         if self.draining.len() < TIMED {
             self.draining.push_back((began, serial));
         }
@@ -119,7 +124,8 @@ pub(super) async fn run(pipeline: Arc<Pipeline>) {
     // A period counts from the sync: a long first list is not followed at once by a replay of itself.
     pipeline.listeners().iter().for_each(|mailbox| mailbox.lock().schedule.restart(clock.now()));
     loop {
-        let (now, listeners) = (clock.now(), pipeline.listeners());
+        let now = clock.now();
+        let listeners = pipeline.listeners();
         let mut next = None;
         if listeners.iter().all(|mailbox| mailbox.lock().schedule.queued.is_none()) {
             let due = listeners.iter().filter(|mailbox| mailbox.lock().schedule.begin_if_due(now));

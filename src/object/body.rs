@@ -23,6 +23,32 @@ pub(super) struct Body {
 
 thread_local! {
     static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+    static WORKSPACE: RefCell<Workspace> = RefCell::new(Workspace::new());
+}
+
+/// What compressing needs for a moment. There is one for each thread, and not for each type, because it is large.
+struct Workspace {
+    context: CCtx<'static>,
+    buffer: Vec<u8>,
+}
+
+impl Workspace {
+    fn new() -> Self {
+        let mut context = CCtx::create();
+        for setting in SETTINGS {
+            context.set_parameter(setting).expect("the settings are within zstd's bounds");
+        }
+        Self { context, buffer: Vec::new() }
+    }
+
+    fn compress(&mut self, json: &[u8], dictionary: &[u8]) -> Box<[u8]> {
+        self.buffer.reserve(zstd_safe::compress_bound(json.len()));
+        self.context.compress_with_prefix(&mut self.buffer, json, dictionary).expect("the buffer fits the worst case");
+        let bytes = self.buffer.as_slice().into();
+        self.buffer.clear();
+        self.buffer.shrink_to(2 * LARGEST_DICTIONARY);
+        bytes
+    }
 }
 
 impl Body {
@@ -52,8 +78,6 @@ impl Body {
 
 /// Compresses the objects of one type.
 pub(super) struct Compressor {
-    context: CCtx<'static>,
-    buffer: Vec<u8>,
     root: Arc<Body>,
     by_owner: HashMap<Box<str>, Weak<Body>>,
     sweep_at: usize,
@@ -63,18 +87,7 @@ pub(super) struct Compressor {
 
 impl Default for Compressor {
     fn default() -> Self {
-        let mut context = CCtx::create();
-        for setting in SETTINGS {
-            context.set_parameter(setting).expect("the settings are within zstd's bounds");
-        }
-        Self {
-            context,
-            buffer: Vec::new(),
-            root: Body::plain(b""),
-            by_owner: HashMap::new(),
-            sweep_at: 64,
-            expanded: (Weak::new(), Vec::new()),
-        }
+        Self { root: Body::plain(b""), by_owner: HashMap::new(), sweep_at: 64, expanded: (Weak::new(), Vec::new()) }
     }
 }
 
@@ -108,12 +121,7 @@ impl Compressor {
             }
             &self.expanded.1
         };
-        self.buffer.clear();
-        self.buffer.reserve(zstd_safe::compress_bound(json.len()));
-        self.context.compress_with_prefix(&mut self.buffer, json, text).expect("the buffer fits the worst case");
-        let bytes = self.buffer.as_slice().into();
-        self.buffer.clear();
-        self.buffer.shrink_to(2 * LARGEST_DICTIONARY);
+        let bytes = WORKSPACE.with_borrow_mut(|workspace| workspace.compress(json, text));
         Arc::new(Body { bytes, json_len: json.len() as u32, dictionary: Some(dictionary) })
     }
 

@@ -1,133 +1,138 @@
 //! Sharing decoded objects between the readers of one informer.
+//!
+//! An informer keeps its last decodes, up to a budget in bytes. An object points weakly at its own, so a reader that
+//! comes soon after the first one finds the work done.
 
-use std::any::Any;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::any::{Any, TypeId};
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
-use super::{Convoy, DecodeError, Object};
-use crate::task::contain;
+use super::{DecodeError, Object};
+use crate::support::error::Underlying;
 
 type Decoded = Arc<dyn Any + Send + Sync>;
 
-/// How many decoded objects a ring keeps. It has to span a few of the listeners' turns. A pod takes 50 to 150 KB.
-const KEPT: u64 = 80;
-/// Threads are dealt out over this many rings, because freeing what another thread has decoded is slow.
-const RINGS: u64 = 4;
-/// Objects with more JSON than this are decoded afresh each time, which bounds the cache in bytes too.
-const LARGEST_SHARED: usize = 256 * 1024;
+/// Each thread keeps and frees its own decodes, because freeing what another thread has allocated is slow. Threads are
+/// dealt out over this many shelves.
+const SHELVES: usize = 4;
+/// The bytes of JSON whose decodes one shelf keeps. Decoded, an object takes about ten times its JSON.
+const SHELF_BUDGET: usize = 1 << 20;
+/// A small object counts as this much JSON, since its decoded form has a fixed size too.
+const LEAST_WEIGHT: usize = 2 << 10;
+/// How long a reader waits for another's decode of the same object as the same type, before it makes its own.
+const PATIENCE: Duration = Duration::from_millis(2);
 
-static THREADS: AtomicU64 = AtomicU64::new(0);
+static THREADS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    static RING: u64 = THREADS.fetch_add(1, Relaxed) % RINGS;
+    static SHELF: usize = THREADS.fetch_add(1, Relaxed) % SHELVES;
 }
 
-/// Rings of decoded objects. A claim is a count from 1, times `RINGS`, plus its ring. It takes the slot of the ring's
-/// claim `KEPT` before it.
-pub(super) struct Recent {
-    counts: [AtomicU64; RINGS as usize],
-    slots: [Mutex<Slot>; (KEPT * RINGS) as usize],
-}
-
-/// It is locked while its object is decoded, so that a second reader makes no copy of its own.
+/// The last decodes of one informer.
 #[derive(Default)]
-struct Slot {
-    claim: u64,
-    decoded: Option<Decoded>,
+pub(super) struct Recent([Mutex<Shelf>; SHELVES]);
+
+#[derive(Default)]
+struct Shelf {
+    /// The oldest first.
+    decodes: VecDeque<Arc<Decode>>,
+    weight: usize,
+}
+
+/// One object's decode as one type.
+pub(super) struct Decode {
+    type_id: TypeId,
+    weight: usize,
+    /// Locked while the object is being decoded.
+    value: Mutex<Option<Decoded>>,
 }
 
 /// Where one object's decoded copy is.
 pub(super) enum Ticket {
-    /// With its last claim, or 0.
-    Shared(Arc<Recent>, AtomicU64),
+    Shared { recent: Arc<Recent>, last: Mutex<Option<Weak<Decode>>> },
     Kept(Box<OnceLock<Decoded>>),
 }
 
+/// What a read of the whole object would find.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum DecodeState {
+    NeverDecoded,
+    /// A decode is there, or is being made.
+    Shared,
+    /// It was decoded, but so long ago that the copy is gone.
+    Dropped,
+}
+
 impl Recent {
-    pub fn new() -> Arc<Self> {
-        Arc::new(Self { counts: Default::default(), slots: std::array::from_fn(|_| Mutex::default()) })
-    }
-
-    fn holds(&self, claim: u64) -> bool {
-        claim > 0 && claim / RINGS + KEPT > self.counts[(claim % RINGS) as usize].load(Relaxed)
-    }
-
-    /// The object's slot, which it claims if it has none. Unless it `waits`, a slot in use gives nothing.
-    fn slot(&self, own: &AtomicU64, waits: bool) -> Option<MutexGuard<'_, Slot>> {
-        loop {
-            let claim = own.load(Relaxed);
-            if !self.holds(claim) {
-                let ring = RING.with(|ring| *ring);
-                let count = self.counts[ring as usize].fetch_add(1, Relaxed) + 1;
-                let _ = own.compare_exchange(claim, count * RINGS + ring, Relaxed, Relaxed);
-                continue;
-            }
-            let slot = &self.slots[(claim % (KEPT * RINGS)) as usize];
-            let mut slot = if waits { slot.lock() } else { slot.try_lock()? };
-            if slot.claim < claim {
-                *slot = Slot { claim, decoded: None };
-            }
-            if slot.claim == claim {
-                return Some(slot);
-            }
+    fn keep(&self, decode: Arc<Decode>) {
+        let mut dropped = Vec::new();
+        let mut shelf = self.0[SHELF.with(|shelf| *shelf)].lock();
+        shelf.weight += decode.weight;
+        shelf.decodes.push_back(decode);
+        while shelf.weight > SHELF_BUDGET
+            && let Some(oldest) = shelf.decodes.pop_front()
+        {
+            shelf.weight -= oldest.weight;
+            dropped.push(oldest);
         }
+        // The user's `Drop` runs outside the lock.
+        drop(shelf);
+        drop(dropped);
     }
 }
 
 impl<K> Object<K> {
-    fn shared(&self) -> Option<(&Recent, &AtomicU64)> {
+    pub(crate) fn decode_state(&self) -> DecodeState {
         match &self.inner.decodes {
-            Ticket::Shared(recent, claim) if self.json_len() <= LARGEST_SHARED => Some((recent, claim)),
-            _ => None,
+            Ticket::Kept(kept) if kept.get().is_some() => DecodeState::Shared,
+            Ticket::Kept(_) => DecodeState::NeverDecoded,
+            Ticket::Shared { last, .. } => match &*last.lock() {
+                None => DecodeState::NeverDecoded,
+                Some(decode) if decode.strong_count() > 0 => DecodeState::Shared,
+                Some(_) => DecodeState::Dropped,
+            },
         }
-    }
-
-    /// Whether a decode of it would be shared, and nobody has begun one lately.
-    pub(crate) fn awaits_decode(&self) -> bool {
-        self.shared().is_some_and(|(recent, claim)| !recent.holds(claim.load(Relaxed)))
     }
 }
 
 impl<K: DeserializeOwned + Send + Sync + 'static> Object<K> {
     pub(super) fn decode_once(&self) -> Result<Arc<K>, DecodeError> {
-        if let Ticket::Kept(kept) = &self.inner.decodes {
-            if let Some(hit) = downcast(kept.get()) {
-                return Ok(hit);
-            }
-            return self.decode_afresh().inspect(|decoded| _ = kept.set(decoded.clone()));
-        }
-        let Some((recent, claim)) = self.shared() else { return self.decode_afresh() };
-        let reading = Convoy::begin_read(self);
-        let mut slot = recent.slot(claim, false);
-        if let Some(hit) = slot.as_ref().and_then(|slot| downcast(slot.decoded.as_ref())) {
-            return Ok(hit);
-        }
-        let _waited_for = reading.as_ref().map(|reading| reading.takes_time());
-        // While another thread decodes this object, a listener decodes one that is about to come to it.
-        while slot.is_none()
-            && let Some(next) = reading.as_ref().and_then(|reading| reading.upcoming())
-        {
-            next.cast::<K>().decode_ahead();
-            slot = recent.slot(claim, false);
-        }
-        self.fill(&mut slot.or_else(|| recent.slot(claim, true)).expect("a reader that waits gets the slot"))
-    }
-
-    /// A failure comes again when the object is asked for.
-    fn decode_ahead(&self) {
-        if let Some(mut slot) = self.shared().and_then(|(recent, claim)| recent.slot(claim, false)) {
-            let _ = contain(|| self.fill(&mut slot));
+        match &self.inner.decodes {
+            Ticket::Shared { recent, last } => self.decode_shared(recent, last),
+            Ticket::Kept(kept) => match downcast(kept.get()) {
+                Some(decoded) => Ok(decoded),
+                None => self.decode_afresh().inspect(|decoded| _ = kept.set(decoded.clone())),
+            },
         }
     }
 
-    fn fill(&self, slot: &mut Slot) -> Result<Arc<K>, DecodeError> {
-        match downcast(slot.decoded.as_ref()) {
-            Some(hit) => Ok(hit),
-            None => self.decode_afresh().inspect(|decoded| slot.decoded = Some(decoded.clone())),
+    fn decode_shared(&self, recent: &Recent, last: &Mutex<Option<Weak<Decode>>>) -> Result<Arc<K>, DecodeError> {
+        let type_id = TypeId::of::<K>();
+        let mut last = last.lock();
+        let known = last.as_ref().and_then(Weak::upgrade).filter(|decode| decode.type_id == type_id);
+        let is_new = known.is_none();
+        let weight = self.json_len().max(LEAST_WEIGHT);
+        let decode = known.unwrap_or_else(|| Arc::new(Decode { type_id, weight, value: Mutex::new(None) }));
+        if is_new {
+            *last = Some(Arc::downgrade(&decode));
         }
+        drop(last);
+
+        let Some(mut value) = decode.value.try_lock_for(PATIENCE) else { return self.decode_afresh() };
+        let decoded = match downcast(value.as_ref()) {
+            Some(decoded) => decoded,
+            None => self.decode_afresh().inspect(|decoded| *value = Some(decoded.clone()))?,
+        };
+        drop(value);
+        if is_new && weight <= SHELF_BUDGET / 4 {
+            recent.keep(decode);
+        }
+        Ok(decoded)
     }
 
     fn decode_afresh(&self) -> Result<Arc<K>, DecodeError> {
@@ -135,12 +140,10 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Object<K> {
         serde_json::from_str(&json).map(Arc::new).map_err(|error| {
             // Tracking the path is slow, so only a failed decode is done again with it.
             let traced = serde_path_to_error::deserialize::<_, K>(&mut serde_json::Deserializer::from_str(&json));
-            DecodeError {
-                key: self.key().clone(),
-                field: traced.err().map_or_else(|| ".".to_owned(), |error| error.path().to_string()),
-                type_name: std::any::type_name::<K>(),
-                problem: error.to_string(),
-            }
+            let key = self.key().clone();
+            let field = traced.err().map_or_else(|| ".".to_owned(), |error| error.path().to_string());
+            let message = format!("{key} does not fit {} at {field}: {error}", std::any::type_name::<K>());
+            DecodeError { key, field, message, underlying: Underlying::new(error) }
         })
     }
 }

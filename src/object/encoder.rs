@@ -6,8 +6,10 @@ use std::sync::Arc;
 
 use super::body::Compressor;
 use super::decodes::{Recent, Ticket};
+use super::key::Key;
 use super::metadata::{Head, Metadata};
-use super::{Inner, Key, Object, Transform};
+use super::transform::Transform;
+use super::{Inner, Object, raw};
 
 /// Why some JSON cannot be cached. No message quotes the object, which may be a Secret.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -39,7 +41,7 @@ impl Encoder {
     pub fn new(api_version: &str, kind: &str, transforms: Vec<Transform>, keep_decoded: bool) -> Self {
         let quoted = |text| serde_json::Value::from(text).to_string();
         let type_members = Some(format!("\"kind\":{},\"apiVersion\":{}", quoted(kind), quoted(api_version)));
-        Self { type_members, transforms, recent: (!keep_decoded).then(Recent::new), ..Self::default() }
+        Self { type_members, transforms, recent: (!keep_decoded).then(Arc::default), ..Self::default() }
     }
 
     pub fn encode(&mut self, json: &[u8]) -> Result<Object, ObjectError> {
@@ -70,6 +72,16 @@ impl Encoder {
         Ok(self.finish(known(&key), key, &head, changed.as_bytes()))
     }
 
+    /// An object that has only the name and the version of this one, and has passed no transform. It stands in a
+    /// delete whose body cannot be cached.
+    pub fn identity_of(json: &[u8]) -> Option<Object> {
+        let json = String::from_utf8_lossy(json);
+        let metadata = raw::member(&json, "metadata")?;
+        let field = |name| raw::member(metadata, name).and_then(|value| serde_json::from_str::<String>(value).ok());
+        let metadata = ["namespace", "name", "resourceVersion"].map(|name| (name, field(name)));
+        Object::new(&serde_json::json!({"metadata": serde_json::Value::from_iter(metadata)})).ok()
+    }
+
     fn finish(&mut self, known: Option<Object>, key: Key, head: &Head<'_>, json: &[u8]) -> Object {
         if let Some(same) = known.filter(|known| known.json_len() == json.len() && known.inner.body.bytes() == json) {
             return same;
@@ -77,7 +89,7 @@ impl Encoder {
         let metadata = Metadata::pack(&head.metadata);
         let body = self.compressor.compress(json, metadata.owners().next().map(|owner| owner.uid));
         let decodes = match &self.recent {
-            Some(recent) => Ticket::Shared(recent.clone(), 0.into()),
+            Some(recent) => Ticket::Shared { recent: recent.clone(), last: Default::default() },
             None => Ticket::Kept(Box::default()),
         };
         Object { inner: Arc::new(Inner { key, metadata, body, decodes }), kind: PhantomData }

@@ -1,13 +1,13 @@
 //! Objects as the pipeline holds them, and the ways to pick them and to read their fields.
 
 mod body;
-mod convoy;
 mod decodes;
 mod encoder;
 mod key;
 mod metadata;
 mod path;
 pub(crate) mod raw;
+mod resource;
 pub(crate) mod secret;
 mod selector;
 mod transform;
@@ -21,15 +21,19 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::support::error::{Underlying, error_with_source};
+
 pub use encoder::ObjectError;
 pub use key::Key;
 pub use metadata::Owner;
 pub use path::FieldPath;
+pub use resource::{ResourceType, Scope};
 pub use selector::{FieldSelector, Selector};
 pub use transform::Transform;
 
-pub(crate) use convoy::Convoy;
+pub(crate) use decodes::DecodeState;
 pub(crate) use encoder::Encoder;
+pub(crate) use resource::ScopeId;
 
 /// An immutable Kubernetes object that is cheap to clone: compact metadata beside the compressed JSON.
 ///
@@ -48,17 +52,18 @@ struct Inner {
 }
 
 /// An object's JSON does not fit the Rust type that it was read as.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{key} does not fit {type_name} at {field}: {problem}")]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DecodeError {
     /// The object's key.
     pub key: Key,
     /// The path of the field that does not fit.
     pub field: String,
-    type_name: &'static str,
-    problem: String,
+    message: String,
+    underlying: Underlying,
 }
+
+error_with_source!(DecodeError);
 
 impl<K> Object<K> {
     /// Makes an object from a value, for a test or a [`Store`](crate::Store) used alone.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::{Object, raw};
-use crate::SyntaxError;
+use crate::support::syntax::SyntaxError;
 
 /// A path to fields of an object, such as `spec.containers[*].image`.
 ///

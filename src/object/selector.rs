@@ -3,8 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{FieldPath, Object};
-use crate::SyntaxError;
+use super::Object;
+use super::path::FieldPath;
+use crate::support::syntax::SyntaxError;
 
 /// A label selector, such as `app=web,tier in (a,b),!canary`. The default one matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -215,7 +216,8 @@ impl FromStr for FieldSelector {
     fn from_str(text: &str) -> Result<Self, SyntaxError> {
         const WHAT: &str = "field selector";
         let fault = |at, problem| SyntaxError::new(WHAT, text, at, problem);
-        let (mut terms, mut start) = (Vec::new(), 0);
+        let mut terms = Vec::new();
+        let mut start = 0;
         while start < text.len() {
             let rest = &text[start..];
             let name_len = rest.find(['=', '!', ',']).unwrap_or(rest.len());
@@ -227,7 +229,8 @@ impl FromStr for FieldSelector {
             let operator = ["!=", "==", "="].into_iter().find(|operator| rest[name_len..].starts_with(operator));
             let operator = operator.ok_or_else(|| fault(start + name_len, "expected =, == or !="))?;
             let first = start + name_len + operator.len();
-            let (mut value, mut chars) = (String::new(), text[first..].char_indices());
+            let mut value = String::new();
+            let mut chars = text[first..].char_indices();
             start = loop {
                 match chars.next() {
                     None => break text.len(),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::{Subject, Summary};
-use crate::{Key, Object};
+use crate::object::{Key, Object};
 
 /// The order of a delta queue.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +35,37 @@ pub(crate) enum Delta {
     ReplacedAll { objects: Vec<Object>, version: String, initial: bool },
     SyncAll(Round),
     Bookmark(String),
+}
+
+/// What a delta is shown as.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum DeltaKind {
+    Added,
+    Updated,
+    Deleted,
+    Tombstone,
+    Replaced,
+    Sync,
+    ReplacedAll,
+    SyncAll,
+    Bookmark,
+}
+
+impl DeltaKind {
+    /// client-go's name for it.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Added => "Added",
+            Self::Updated => "Updated",
+            Self::Deleted => "Deleted",
+            Self::Tombstone => "Tombstone",
+            Self::Replaced => "Replaced",
+            Self::Sync => "Sync",
+            Self::ReplacedAll => "ReplacedAll",
+            Self::SyncAll => "SyncAll",
+            Self::Bookmark => "Bookmark",
+        }
+    }
 }
 
 /// Something that is true once all that was queued before it has been handled.
@@ -66,6 +97,14 @@ impl Delta {
         }
     }
 
+    /// The version that the cache has reached after it; empty for a resync of everything.
+    pub fn version(&self) -> &str {
+        match self {
+            Self::ReplacedAll { version, .. } | Self::Bookmark(version) => version,
+            other => other.object().map_or("", Object::resource_version),
+        }
+    }
+
     fn load(&self) -> usize {
         if let Self::ReplacedAll { objects, .. } = self { objects.len().max(1) } else { 1 }
     }
@@ -75,16 +114,18 @@ impl Queued {
     pub(super) fn summary(&self) -> Summary {
         let one = |kind, object: &Object| (kind, Subject::Object(object.clone()));
         let (kind, subject) = match &self.delta {
-            Delta::Added(object) => one("Added", object),
-            Delta::Updated(object) => one("Updated", object),
-            Delta::Deleted { object, tombstone } => one(if *tombstone { "Tombstone" } else { "Deleted" }, object),
-            Delta::Replaced { object, .. } => one("Replaced", object),
-            Delta::Sync(object, _) => one("Sync", object),
-            Delta::ReplacedAll { objects, version, .. } => {
-                ("ReplacedAll", Subject::List { objects: objects.len(), version: version.clone() })
+            Delta::Added(object) => one(DeltaKind::Added, object),
+            Delta::Updated(object) => one(DeltaKind::Updated, object),
+            Delta::Deleted { object, tombstone } => {
+                one(if *tombstone { DeltaKind::Tombstone } else { DeltaKind::Deleted }, object)
             }
-            Delta::SyncAll(_) => ("SyncAll", Subject::Cache),
-            Delta::Bookmark(version) => ("Bookmark", Subject::Bookmark(version.clone())),
+            Delta::Replaced { object, .. } => one(DeltaKind::Replaced, object),
+            Delta::Sync(object, _) => one(DeltaKind::Sync, object),
+            Delta::ReplacedAll { objects, version, .. } => {
+                (DeltaKind::ReplacedAll, Subject::List { objects: objects.len(), version: version.clone() })
+            }
+            Delta::SyncAll(_) => (DeltaKind::SyncAll, Subject::Cache),
+            Delta::Bookmark(version) => (DeltaKind::Bookmark, Subject::Bookmark(version.clone())),
         };
         Summary { serial: self.serial, kind, subject, at: self.at }
     }

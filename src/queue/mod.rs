@@ -11,12 +11,14 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
-pub use deltas::QueueKind;
-pub(crate) use deltas::{Batch, Delta, Mark, Queued, Round};
-
-use crate::meter::{Flow, Gauge, Meter};
-use crate::{Clock, Lister, Object};
+use crate::object::Object;
+use crate::store::Lister;
+use crate::support::clock::Clock;
+use crate::support::meter::{Flow, Gauge, Meter};
 use deltas::Deltas;
+
+pub use deltas::QueueKind;
+pub(crate) use deltas::{Batch, Delta, DeltaKind, Mark, Queued, Round};
 
 /// How many popped deltas are remembered.
 const REMEMBERED: usize = 100;
@@ -46,7 +48,7 @@ pub struct QueueStats {
 #[derive(Clone)]
 pub(crate) struct Summary {
     pub serial: u64,
-    pub kind: &'static str,
+    pub kind: DeltaKind,
     pub subject: Subject,
     pub at: Duration,
 }
@@ -134,7 +136,8 @@ impl Queue {
         let mut waits = false;
         self.feed(|state, _| {
             waits = state.steps < state.deltas.items();
-            (state.paused, state.steps) = (true, state.steps + usize::from(waits));
+            state.paused = true;
+            state.steps += usize::from(waits);
         });
         waits
     }

@@ -57,7 +57,10 @@ proptest! {
     #[test]
     fn a_drained_queue_leaves_the_servers_state(ops in prop::collection::vec(op(), 0..60), keyed: bool) {
         let mut deltas = Deltas::new(if keyed { QueueKind::Keyed } else { QueueKind::Ordered });
-        let (mut server, mut store, mut hand, mut serials) = (Map::new(), Map::new(), Batch::default(), Vec::new());
+        let mut server = Map::new();
+        let mut store = Map::new();
+        let mut hand = Batch::default();
+        let mut serials = Vec::new();
         let at = Duration::ZERO;
         for (version, op) in ops.into_iter().chain([Op::Pop(usize::MAX)]).enumerate() {
             let cached = || store.values().cloned().collect();

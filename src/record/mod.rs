@@ -2,14 +2,16 @@
 //!
 //! docs/recordings.md has the format.
 
+mod error;
 mod format;
+mod player;
 mod recorder;
+mod recording;
 mod replay;
+mod track;
+mod writer;
 
+pub use error::{RecordingError, RecordingErrorKind};
 pub use recorder::Recorder;
-pub use replay::{Recording, Replay};
-
-/// Why a recording cannot be written or read. The text names the file.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct RecordingError(String);
+pub use recording::Recording;
+pub use replay::Replay;

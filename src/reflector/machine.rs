@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Failure, FailureKind, Request};
+use crate::cluster::{Failure, FailureKind, Request};
+use crate::intake::{Reason, SHORT_WATCH};
 
 const PAGE: u32 = 500;
 const FIRST_BACKOFF: Duration = Duration::from_millis(800);
@@ -11,8 +12,6 @@ const HEALTHY_AFTER: Duration = Duration::from_secs(120);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 /// A type that is gone does not come back within a second.
 const NOT_SERVED_BACKOFF: Duration = Duration::from_secs(5);
-/// An empty watch that ends sooner than this is a failure.
-const SHORT_WATCH: Duration = Duration::from_secs(1);
 /// A relist this soon after a list backs off, so that a server which expires every watch is not hammered.
 const RELIST_PAUSE: Duration = Duration::from_secs(2);
 const STREAM_SILENCE: Duration = Duration::from_secs(10);
@@ -35,8 +34,7 @@ pub enum ListMode {
 pub(crate) struct Plan {
     pub wait: Duration,
     pub request: Request,
-    /// Why, in words for the history.
-    pub reason: &'static str,
+    pub reason: Reason,
 }
 
 pub(crate) struct Machine {
@@ -78,10 +76,10 @@ impl Machine {
     }
 
     pub fn start(&mut self) -> Plan {
-        self.read_all(Duration::ZERO, "start")
+        self.read_all(Duration::ZERO, Reason::Start)
     }
 
-    pub fn is_watching(&self) -> bool {
+    fn is_watching(&self) -> bool {
         matches!(self.phase, Phase::Watching { .. })
     }
 
@@ -99,12 +97,14 @@ impl Machine {
     pub fn continued(&mut self, page: String) -> Plan {
         self.phase = Phase::Listing { continued: true, newest: false };
         let request = Request::List { version: None, limit: Some(PAGE), page: Some(page) };
-        Plan { wait: Duration::ZERO, request, reason: "next page" }
+        Plan { wait: Duration::ZERO, request, reason: Reason::NextPage }
     }
 
     /// A complete list went into the queue. A streaming one carries on as the watch.
     pub fn listed(&mut self, now: Duration, version: String) {
-        (self.version, self.version_refused, self.silent_lists) = (Some(version), false, 0);
+        self.version = Some(version);
+        self.version_refused = false;
+        self.silent_lists = 0;
         self.listed_at = Some(now);
         self.phase = Phase::Watching { since: now, heard: false };
     }
@@ -119,7 +119,7 @@ impl Machine {
         }
     }
 
-    pub fn watch(&mut self, now: Duration, wait: Duration, reason: &'static str) -> Plan {
+    pub fn watch(&mut self, now: Duration, wait: Duration, reason: Reason) -> Plan {
         self.phase = Phase::Watching { since: now + wait, heard: false };
         let request = Request::Watch { version: self.version.clone().unwrap_or_default(), timeout: self.timeout() };
         Plan { wait, request, reason }
@@ -127,20 +127,20 @@ impl Machine {
 
     /// The request ended without a complete list, or the watch ended. No failure means a clean close.
     pub fn ended(&mut self, now: Duration, failure: Option<&Failure>) -> Plan {
-        use FailureKind::{Cut, Expired, Silent, TooLarge, Unreadable};
+        use FailureKind::{Cut, Silent, TooLarge};
         let kind = failure.map(|failure| failure.kind);
-        let reason = kind.map_or("watch closed", FailureKind::label);
-        let bad_version = matches!(kind, Some(Expired | TooLarge));
+        let reason = kind.map_or(Reason::WatchClosed, Reason::Failed);
+        let bad_version = kind.is_some_and(FailureKind::refuses_version);
         match self.phase {
             Phase::Streaming => {
                 self.version_refused |= bad_version;
-                self.list(failure.and_then(retry_after).unwrap_or_default(), "streaming list failed")
+                self.list(failure.and_then(retry_after).unwrap_or_default(), Reason::StreamFailed)
             }
             // In one piece, because a second token would expire as the first did.
             Phase::Listing { continued: true, .. } if bad_version => {
                 self.phase = Phase::Listing { continued: false, newest: true };
                 let request = Request::List { version: None, limit: None, page: None };
-                Plan { wait: Duration::ZERO, request, reason: "continue token expired" }
+                Plan { wait: Duration::ZERO, request, reason: Reason::TokenExpired }
             }
             Phase::Listing { newest: false, .. } if bad_version => {
                 self.version_refused = true;
@@ -151,7 +151,7 @@ impl Machine {
                 let wait = self.back_off(now, failure);
                 self.read_all(wait, reason)
             }
-            Phase::Watching { .. } if bad_version || kind == Some(Unreadable) => {
+            Phase::Watching { .. } if kind.is_some_and(FailureKind::calls_for_relist) => {
                 self.version_refused = kind == Some(TooLarge);
                 let too_soon = self.listed_at.is_some_and(|at| now < at + RELIST_PAUSE);
                 let wait = if too_soon { self.back_off(now, failure) } else { Duration::ZERO };
@@ -165,7 +165,7 @@ impl Machine {
         }
     }
 
-    fn read_all(&mut self, wait: Duration, reason: &'static str) -> Plan {
+    fn read_all(&mut self, wait: Duration, reason: Reason) -> Plan {
         if self.mode == ListMode::List {
             return self.list(wait, reason);
         }
@@ -174,7 +174,7 @@ impl Machine {
         Plan { wait, request: Request::Stream { version, timeout: self.timeout() }, reason }
     }
 
-    fn list(&mut self, wait: Duration, reason: &'static str) -> Plan {
+    fn list(&mut self, wait: Duration, reason: Reason) -> Plan {
         let (version, limit) = match &self.version {
             _ if self.version_refused => (None, Some(PAGE)),
             None => (Some("0".to_owned()), Some(PAGE)),

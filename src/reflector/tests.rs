@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use super::FailureKind::*;
 use super::machine::Plan;
 use super::*;
+use crate::cluster::FailureKind::*;
+use crate::cluster::{Failure, FailureKind, Request};
+use crate::intake::Reason;
 
 const fn secs(n: u64) -> Duration {
     Duration::from_secs(n)
@@ -22,7 +24,7 @@ fn watching(mode: ListMode) -> Machine {
     let mut machine = Machine::new(mode, secs(60));
     machine.start();
     machine.listed(secs(0), "7".to_owned());
-    machine.watch(secs(0), secs(0), "");
+    machine.watch(secs(0), secs(0), Reason::Listed);
     machine
 }
 

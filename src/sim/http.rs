@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::state::State;
 use super::watch::{self, Filter};
 use super::{Refusal, Simulator};
-use crate::{Key, ResourceType};
+use crate::object::{Key, ResourceType};
 
 const REMEMBERED: usize = 10_000;
 
@@ -92,9 +92,30 @@ fn route(server: &Simulator, head: &http::request::Parts, body: &[u8]) -> Result
         };
     }
     let date = server.timestamp();
+    let delete_options: Value = match head.method {
+        Method::DELETE => serde_json::from_slice(body).unwrap_or_default(),
+        _ => Value::Null,
+    };
+    if let [name] = rest {
+        check_preconditions(&state, kind, &Key::new(namespace, name), &delete_options["preconditions"])?;
+    }
+    state.dry_run = params.contains_key("dryRun") || delete_options["dryRun"][0].is_string();
     let result = one_object(&mut state, kind, namespace, rest, head, body, &date);
+    state.dry_run = false;
     server.0.changed.send_replace(());
     result.map(|object| whole(&object))
+}
+
+/// A delete can require that the object still has a UID, or a version.
+fn check_preconditions(state: &State, kind: usize, key: &Key, preconditions: &Value) -> Result<(), Refusal> {
+    for field in ["uid", "resourceVersion"] {
+        if let Some(required) = preconditions[field].as_str()
+            && state.get(kind, key)?["metadata"][field] != required
+        {
+            return Err(Refusal::new(409, "Conflict", format!("the {field} of {key} is not {required}")));
+        }
+    }
+    Ok(())
 }
 
 fn one_object(

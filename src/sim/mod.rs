@@ -1,7 +1,7 @@
 //! A simulated API server in the process, for tests, the demo and lessons.
 //!
 //! It sits behind a real `kube::Client`, and serves discovery, get, list, watch, create, replace, merge patch, status
-//! and delete. It has no validation, defaults, garbage collection, apply or controllers of its own.
+//! and delete, with dry runs and preconditions. It has no validation, defaults, garbage collection, apply or controllers of its own.
 //!
 //! ```
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -26,7 +26,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::{Clock, Key, Object, ResourceType};
+use crate::object::{Key, Object, ResourceType};
+use crate::support::clock::Clock;
+use crate::support::debug_as_handle;
 use state::State;
 
 /// A simulated API server. Clones share one. A type is named as kubectl would name it.
@@ -109,7 +111,8 @@ impl Simulator {
     pub fn put_as(&self, manager: &str, resource: &str, key: &str, patch: Value) -> Result<Value, Refusal> {
         let date = self.timestamp();
         self.change(|state| {
-            let (kind, key) = (state.find(resource)?, Key::from(key));
+            let kind = state.find(resource)?;
+            let key = Key::from(key);
             let mut object = state.get(kind, &key).unwrap_or_else(|_| serde_json::json!({}));
             json_patch::merge(&mut object, &patch);
             if !manager.is_empty() {
@@ -162,3 +165,5 @@ impl Default for Simulator {
         Self::new()
     }
 }
+
+debug_as_handle!(Simulator);

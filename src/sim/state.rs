@@ -6,8 +6,7 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 
 use super::{Fault, Refusal};
-use crate::object::Encoder;
-use crate::{Key, Object, ResourceType};
+use crate::object::{Encoder, Key, Object, ResourceType};
 
 /// How many changes a watch can be behind before its version has expired.
 const HISTORY: usize = 20_000;
@@ -35,6 +34,15 @@ pub(super) struct Stored {
     pub object: Object,
 }
 
+impl Stored {
+    /// The same content under another version.
+    pub fn at_version(&self, version: u64) -> Self {
+        let mut value: Value = serde_json::from_slice(&self.json).unwrap_or_default();
+        value["metadata"]["resourceVersion"] = version.to_string().into();
+        Self { json: value.to_string().into(), object: Object::new(&value).unwrap_or_else(|_| self.object.clone()) }
+    }
+}
+
 pub(super) struct Kind {
     pub resource: ResourceType,
     pub objects: BTreeMap<Key, Stored>,
@@ -44,7 +52,7 @@ pub(super) struct Kind {
 pub(super) struct Change {
     pub version: u64,
     pub kind: usize,
-    pub old: Option<Object>,
+    pub old: Option<Stored>,
     pub new: Stored,
     pub deleted: bool,
 }
@@ -58,12 +66,29 @@ pub(super) struct State {
     /// Each open watch's fault, once it has one.
     pub watches: Vec<std::sync::Weak<std::sync::OnceLock<Fault>>>,
     pub bookmarks: u64,
+    /// The HTTP status with which the next requests are refused, and how many of them.
     pub refusing: (u16, usize),
+    /// While it is set, writes are checked and answered, and change nothing.
+    pub dry_run: bool,
 }
 
-/// Everything that counts towards the generation.
-fn spec(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    object.as_object().into_iter().flatten().filter(|(name, _)| *name != "metadata" && *name != "status")
+/// Custom resources have generations. Of the built-in types, mostly those do that a controller brings about.
+fn has_generations(resource: &ResourceType) -> bool {
+    match resource.group.as_str() {
+        "" => ["pods", "podtemplates", "replicationcontrollers"].contains(&resource.plural.as_str()),
+        "apps" => resource.plural != "controllerrevisions",
+        "coordination.k8s.io" | "events.k8s.io" | "rbac.authorization.k8s.io" | "storage.k8s.io" => false,
+        _ => true,
+    }
+}
+
+fn is_new_generation(resource: &ResourceType, old: &Value, new: &Value) -> bool {
+    fn spec(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+        object.as_object().into_iter().flatten().filter(|(name, _)| *name != "metadata" && *name != "status")
+    }
+    // A Deployment's annotations are copied to its ReplicaSets, so they count too.
+    let is_deployment = resource.group == "apps" && resource.plural == "deployments";
+    spec(old).ne(spec(new)) || (is_deployment && old["metadata"]["annotations"] != new["metadata"]["annotations"])
 }
 
 impl State {
@@ -76,6 +101,7 @@ impl State {
             watches: Vec::new(),
             bookmarks: 0,
             refusing: (0, 0),
+            dry_run: false,
         };
         for (api_version, kind, plural, namespaced, short) in BUILT_IN {
             let aliases = vec![short.to_owned()];
@@ -103,7 +129,8 @@ impl State {
 
     /// Stores the object under `key`, with the fields that only the server sets. A write that changes nothing is none.
     pub fn write(&mut self, kind: usize, key: &Key, mut object: Value, date: &str) -> Result<Value, Refusal> {
-        let (resource, old) = (&self.kinds[kind].resource, self.get(kind, key).ok());
+        let resource = &self.kinds[kind].resource;
+        let old = self.get(kind, key).ok();
         let invalid = |problem| Err(Refusal::new(422, "Invalid", format!("{resource} \"{key}\": {problem}")));
         if resource.namespaced != key.namespace().is_some() {
             return invalid(if resource.namespaced { "the key needs a namespace" } else { "it has no namespaces" });
@@ -111,7 +138,8 @@ impl State {
         if !object.is_object() || !(object["metadata"].is_object() || object["metadata"].is_null()) {
             return invalid("it and its metadata must be JSON objects");
         }
-        (object["apiVersion"], object["kind"]) = (resource.api_version().into(), resource.kind.clone().into());
+        object["apiVersion"] = resource.api_version().into();
+        object["kind"] = resource.kind.clone().into();
         let mut owned = json!({"name": key.name(), "namespace": key.namespace(), "creationTimestamp": date,
             "uid": format!("00000000-0000-4000-8000-{:012x}", self.version + 1)});
         let mut generation = 1;
@@ -119,9 +147,10 @@ impl State {
             for field in ["uid", "creationTimestamp", "resourceVersion", "deletionTimestamp"] {
                 owned[field] = old["metadata"][field].clone();
             }
-            generation = old["metadata"]["generation"].as_i64().unwrap_or(0) + i64::from(spec(old).ne(spec(&object)));
+            generation = old["metadata"]["generation"].as_i64().unwrap_or(0);
+            generation += i64::from(is_new_generation(resource, old, &object));
         }
-        owned["generation"] = object.get("spec").map(|_| generation).into();
+        owned["generation"] = has_generations(resource).then_some(generation).into();
         json_patch::merge(&mut object["metadata"], &owned);
         if old.as_ref() == Some(&object) {
             return Ok(object);
@@ -134,12 +163,22 @@ impl State {
         let mut object = self.get(kind, key)?;
         let held = has_finalizers(&object);
         if held {
-            object["metadata"]["deletionTimestamp"] = date.into();
+            let metadata = &mut object["metadata"];
+            if !metadata["deletionTimestamp"].is_null() {
+                return Ok(object);
+            }
+            metadata["deletionTimestamp"] = date.into();
+            if let Some(generation) = metadata["generation"].as_i64() {
+                metadata["generation"] = (generation + 1).into();
+            }
         }
         self.commit(kind, key, object, !held)
     }
 
     fn commit(&mut self, kind: usize, key: &Key, mut value: Value, deleted: bool) -> Result<Value, Refusal> {
+        if self.dry_run {
+            return Ok(value);
+        }
         value["metadata"]["resourceVersion"] = (self.version + 1).to_string().into();
         let Kind { objects, encoder, .. } = &mut self.kinds[kind];
         let json = Bytes::from(value.to_string());
@@ -147,7 +186,7 @@ impl State {
         let new = Stored { json, object };
         let old = if deleted { objects.remove(key) } else { objects.insert(key.clone(), new.clone()) };
         self.version += 1;
-        self.history.push_back(Change { version: self.version, kind, old: old.map(|old| old.object), new, deleted });
+        self.history.push_back(Change { version: self.version, kind, old, new, deleted });
         if self.history.len() > HISTORY {
             self.floor = self.history.pop_front().map_or(self.floor, |oldest| oldest.version);
         }
@@ -159,7 +198,8 @@ impl State {
             Fault::Refuse { code, times } => return self.refusing = (code, times),
             Fault::Expire => {
                 self.version += 1;
-                (self.floor, self.history) = (self.version, VecDeque::new());
+                self.floor = self.version;
+                self.history = VecDeque::new();
             }
             _ => {}
         }

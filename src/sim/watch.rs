@@ -10,8 +10,7 @@ use serde_json::json;
 use super::http::{Chunks, Params};
 use super::state::{State, Stored};
 use super::{Fault, Refusal, Simulator};
-use crate::object::raw;
-use crate::{FieldSelector, Object, ResourceType, Selector};
+use crate::object::{FieldSelector, Object, ResourceType, Selector, raw};
 
 const BOOKMARK_EVERY: Duration = Duration::from_secs(60);
 
@@ -67,7 +66,8 @@ fn asked(state: &State, params: &Params) -> Result<u64, Refusal> {
 pub(super) fn list(state: &State, filter: &Filter, params: &Params) -> Result<Chunks, Refusal> {
     asked(state, params)?;
     let resource = &state.kinds[filter.kind].resource;
-    let (kind, api_version) = (json!(format!("{}List", resource.kind)), json!(resource.api_version()));
+    let kind = json!(format!("{}List", resource.kind));
+    let api_version = json!(resource.api_version());
     let metadata = json!({"resourceVersion": state.version.to_string()});
     let mut chunks =
         vec![format!(r#"{{"kind":{kind},"apiVersion":{api_version},"metadata":{metadata},"items":["#).into()];
@@ -93,19 +93,26 @@ fn bookmark(resource: &ResourceType, version: u64, ends_list: bool) -> Bytes {
 fn since(state: &State, filter: &Filter, sent: u64) -> Option<Vec<Bytes>> {
     let newer = state.history.range(state.history.partition_point(|change| change.version <= sent)..);
     let events = newer.filter(|change| change.kind == filter.kind).filter_map(|change| {
-        let was = change.old.as_ref().is_some_and(|old| filter.matches(old));
-        let is = !change.deleted && filter.matches(&change.new.object);
-        let name = [[None, Some("ADDED")], [Some("DELETED"), Some("MODIFIED")]][usize::from(was)][usize::from(is)]?;
-        Some(event(name, &filter.body(&change.new)))
+        let before = change.old.as_ref().filter(|old| filter.matches(&old.object));
+        let is_in_scope = !change.deleted && filter.matches(&change.new.object);
+        match (before, is_in_scope) {
+            (None, false) => None,
+            (None, true) => Some(event("ADDED", &filter.body(&change.new))),
+            (Some(_), true) => Some(event("MODIFIED", &filter.body(&change.new))),
+            // An object that leaves is sent as it last was in scope, under the version of its leaving.
+            (Some(before), false) => Some(event("DELETED", &filter.body(&before.at_version(change.version)))),
+        }
     });
     (sent >= state.floor).then(|| events.collect())
 }
 
 pub(super) fn watch(server: &Simulator, state: &mut State, filter: Filter, params: &Params) -> Result<Chunks, Refusal> {
     let is_set = |name| params.get(name).is_some_and(|value| value == "true");
-    let (streaming, allows_bookmarks) = (is_set("sendInitialEvents"), is_set("allowWatchBookmarks"));
+    let streaming = is_set("sendInitialEvents");
+    let allows_bookmarks = is_set("allowWatchBookmarks");
     let resource = state.kinds[filter.kind].resource.clone();
-    let (mut sent, mut events) = (asked(state, params)?, Vec::new());
+    let mut sent = asked(state, params)?;
+    let mut events = Vec::new();
     if streaming || sent == 0 {
         sent = state.version;
         events.extend(filter.all(state).map(|stored| event("ADDED", &filter.body(stored))));
@@ -114,11 +121,13 @@ pub(super) fn watch(server: &Simulator, state: &mut State, filter: Filter, param
     let fault = Arc::new(OnceLock::new());
     state.watches.retain(|watch| watch.strong_count() > 0);
     state.watches.push(Arc::downgrade(&fault));
-    let (server, mut bookmarks) = (server.clone(), state.bookmarks);
+    let server = server.clone();
+    let mut bookmarks = state.bookmarks;
     let mut changed = server.0.changed.subscribe();
     let seconds = params.get("timeoutSeconds").and_then(|seconds| seconds.parse::<u32>().ok()).unwrap_or(1800);
     let now = server.0.clock.now();
-    let (end, mut next_bookmark) = (now + Duration::from_secs(seconds.into()), now + BOOKMARK_EVERY);
+    let end = now + Duration::from_secs(seconds.into());
+    let mut next_bookmark = now + BOOKMARK_EVERY;
     let chunks = async_stream::stream! {
         loop {
             let now = server.0.clock.now();
@@ -129,7 +138,8 @@ pub(super) fn watch(server: &Simulator, state: &mut State, filter: Filter, param
                     events.extend_from_slice(newer);
                     sent = state.version;
                     if bookmarks != state.bookmarks || now >= next_bookmark.min(end) {
-                        (bookmarks, next_bookmark) = (state.bookmarks, now + BOOKMARK_EVERY);
+                        bookmarks = state.bookmarks;
+                        next_bookmark = now + BOOKMARK_EVERY;
                         events.extend(allows_bookmarks.then(|| bookmark(&resource, sent, false)));
                     }
                 }

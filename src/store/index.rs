@@ -4,14 +4,17 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::str::FromStr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::task::{clip, contain};
-use crate::{FieldPath, Object, Selector, SyntaxError, did_you_mean};
+use crate::object::{FieldPath, Object, Selector};
+use crate::support::error::clip;
+use crate::support::syntax::{SyntaxError, did_you_mean};
+use crate::support::task::contain;
 
 pub(super) const NAMESPACE: &str = "namespace";
 
@@ -130,7 +133,8 @@ impl<K> FromStr for Index<K> {
             "owner" => return Ok(Self::untyped(spec.to_owned(), owners)),
             _ => spec.split_once(':').unwrap_or(("label", spec)),
         };
-        let (name, offset) = (format!("{kind}:{argument}"), spec.len() - argument.len());
+        let name = format!("{kind}:{argument}");
+        let offset = spec.len() - argument.len();
         // The server checks an annotation's key in lower case.
         let check = |key: &str| {
             Selector::check_key(key).map_err(|(at, problem)| SyntaxError::new(WHAT, spec, offset + at, problem))

@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::index::NAMESPACE;
-use super::{IndexError, STRIDE, Shared, StoreStats};
-use crate::{Key, Object, Selector};
+use super::index::{IndexError, NAMESPACE};
+use super::state::StoreStats;
+use super::{STRIDE, Shared};
+use crate::object::{Key, Object, Selector};
+use crate::support::debug_as_handle;
 
 /// Reads a cache, and never the server. Each call sees one moment of it; lists are in no particular order.
 ///
@@ -124,3 +126,5 @@ impl<K> Clone for Lister<K> {
         Self { shared: self.shared.clone(), kind: PhantomData }
     }
 }
+
+debug_as_handle!(Lister<K>);

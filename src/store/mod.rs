@@ -11,13 +11,14 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use serde_json::Value;
 
+use crate::object::{Key, Object};
+use crate::support::debug_as_handle;
+use index::{Definition, Outcome};
+use state::{State, Table};
+
 pub use index::{Index, IndexError};
 pub use lister::Lister;
 pub use state::{IndexStats, StoreStats};
-
-use crate::{Key, Object};
-use index::{Definition, Outcome};
-use state::{State, Table};
 
 /// How many objects are handled per hold of the lock, where all of them have to be visited.
 const STRIDE: usize = 512;
@@ -89,6 +90,33 @@ impl<K> Store<K> {
         Ok(())
     }
 
+    /// As [`add_index`](Self::add_index), but returns at once. The index cannot be read until it is full.
+    pub(crate) fn add_index_in_background(
+        &self,
+        index: Index<K>,
+        runtime: &tokio::runtime::Handle,
+    ) -> Result<(), IndexError>
+    where
+        K: 'static,
+    {
+        let definition = self.register(index)?;
+        if self.is_empty() {
+            self.back_fill(&definition);
+        } else {
+            let store = self.clone();
+            runtime.spawn_blocking(move || store.back_fill(&definition));
+        }
+        Ok(())
+    }
+
+    /// Drops the index of this name or, failing that, the one that it stands for as a SPEC: `app` for `label:app`.
+    pub(crate) fn drop_index_or_spec(&self, name: &str) -> Result<(), IndexError> {
+        self.drop_index(name).or_else(|error| match name.parse::<Index>() {
+            Ok(index) => self.drop_index(index.name()).map_err(|_| error),
+            Err(_) => Err(error),
+        })
+    }
+
     /// Drops an index. `namespace` cannot be dropped.
     pub fn drop_index(&self, name: &str) -> Result<(), IndexError> {
         if name == index::NAMESPACE {
@@ -104,7 +132,7 @@ impl<K> Store<K> {
     }
 
     /// Makes writes feed the index. It cannot be read until [`back_fill`](Self::back_fill) has run.
-    pub(crate) fn register(&self, index: Index<K>) -> Result<Arc<Definition>, IndexError> {
+    fn register(&self, index: Index<K>) -> Result<Arc<Definition>, IndexError> {
         let mut state = self.shared.state.write();
         if state.position(index.name()).is_ok() {
             return Err(IndexError::Exists(index.name().to_owned()));
@@ -114,7 +142,7 @@ impl<K> Store<K> {
         Ok(index.definition)
     }
 
-    pub(crate) fn back_fill(&self, definition: &Arc<Definition>) {
+    fn back_fill(&self, definition: &Arc<Definition>) {
         for start in (0..).step_by(STRIDE) {
             let objects: Vec<_> = self.shared.state.read().objects(start..start + STRIDE).collect();
             let outcomes: Vec<_> = objects.iter().map(|(_, object)| definition.run(object)).collect();
@@ -143,7 +171,8 @@ impl<K> Store<K> {
             if !state.has_exactly(&definitions) {
                 continue;
             }
-            let (mut keys, mut outcomes) = (keys.into_iter(), outcomes.into_iter());
+            let mut keys = keys.into_iter();
+            let mut outcomes = outcomes.into_iter();
             let replaced = writes.iter().map(|write| match write {
                 Write::Put(object) => state.put(keys.next()?, (*object).clone(), &mut outcomes),
                 Write::Remove(key) => state.remove(key),
@@ -203,3 +232,5 @@ impl<K> Deref for Store<K> {
         &self.lister
     }
 }
+
+debug_as_handle!(Store<K>);

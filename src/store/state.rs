@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::index::{Definition, IndexError, Outcome};
-use crate::{Key, Object, did_you_mean};
+use crate::object::{Key, Object};
+use crate::support::syntax::did_you_mean;
 
 /// The size of a cache.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -113,7 +114,8 @@ impl State {
             values: Vec::with_capacity(objects),
             ..Table::new(definition.clone(), None)
         };
-        let (by_key, slots) = (HashMap::with_capacity(objects), Vec::with_capacity(objects));
+        let by_key = HashMap::with_capacity(objects);
+        let slots = Vec::with_capacity(objects);
         Self { by_key, slots, tables: definitions.iter().map(table).collect(), ..Self::default() }
     }
 

@@ -77,8 +77,11 @@ impl ApiServer {
     /// With etcd's data in a folder that outlives it.
     pub fn keeping(etcd: &Path, data: Option<&Path>) -> Option<Self> {
         let programs = [tools::kubernetes("kube-apiserver")?, tools::kubernetes("kubectl")?];
-        let (folder, port, etcd_port) = (scratch(), free_port(), free_port());
-        let (client, peer) = (format!("http://127.0.0.1:{etcd_port}"), format!("http://127.0.0.1:{}", free_port()));
+        let folder = scratch();
+        let port = free_port();
+        let etcd_port = free_port();
+        let client = format!("http://127.0.0.1:{etcd_port}");
+        let peer = format!("http://127.0.0.1:{}", free_port());
         let args = format!(
             "--quota-backend-bytes=8000000000 --listen-client-urls={client} --advertise-client-urls={client} --listen-peer-urls={peer} \
              --initial-advertise-peer-urls={peer} --initial-cluster=default={peer} --unsafe-no-fsync"

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use kinformer::inspect::{Command as Order, InformerSnapshot, Inspector, Source};
 use kinformer::sim::Simulator;
-use kinformer::{Event, Factory, Informer, ListenerOptions, Object, Options, ResourceType};
+use kinformer::{Cause, Clock, Event, Factory, Informer, ListenerOptions, Object, Options, ResourceType};
 use serde_json::{Value, json};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_kinformer-tui");
@@ -110,6 +110,18 @@ pub async fn settle() {
     tokio::time::sleep(Duration::from_millis(1)).await;
 }
 
+fn word(event: &Event) -> &'static str {
+    match event {
+        Event::Add { initial: true, .. } => "initial",
+        Event::Add { .. } => "add",
+        Event::Update { cause: Cause::Resync, .. } => "resync",
+        Event::Update { cause: Cause::Relist, .. } => "relist",
+        Event::Update { .. } => "update",
+        Event::Delete { tombstone: true, .. } => "tombstone",
+        Event::Delete { .. } => "delete",
+    }
+}
+
 /// The events that a handler has heard.
 #[derive(Clone, Default)]
 pub struct Heard(pub Arc<Mutex<Vec<Event>>>);
@@ -136,7 +148,6 @@ impl Heard {
     /// What was heard since the last call, as in `update b`.
     pub fn take(&self) -> Vec<String> {
         let events = std::mem::take(&mut *self.0.lock().unwrap());
-        let word = |event: &Event| format!("{event:?}").split(' ').next().unwrap().to_owned();
         events.iter().map(|event| format!("{} {}", word(event), event.key().name())).collect()
     }
 }
@@ -162,8 +173,12 @@ pub struct Rig {
 impl Rig {
     /// Not yet started, with these objects on the server.
     pub fn new(options: Options, names: &[&str]) -> Self {
-        let server = Simulator::new();
-        let factory = Factory::new(server.client());
+        Self::on_clock(Clock::new(), options, names)
+    }
+
+    pub fn on_clock(clock: Clock, options: Options, names: &[&str]) -> Self {
+        let server = Simulator::with_clock(clock.clone());
+        let factory = Factory::builder(server.client()).clock(clock).build();
         let rig = Self {
             informer: factory.dynamic(configmaps(), options),
             inspector: Inspector::new(&factory),

@@ -67,7 +67,8 @@ impl Proxy {
             }
         }
         self.greetings.lock().unwrap().push(String::from_utf8_lossy(&greeting).into_owned());
-        let (server, number) = (TcpStream::connect(target)?, self.opened.fetch_add(1, SeqCst));
+        let server = TcpStream::connect(target)?;
+        let number = self.opened.fetch_add(1, SeqCst);
         self.streams.lock().unwrap().extend([client.try_clone()?, server.try_clone()?]);
         std::thread::scope(|scope| {
             scope.spawn(|| self.pump(number, &client, &server));
@@ -77,7 +78,8 @@ impl Proxy {
     }
 
     fn pump(&self, number: usize, mut from: &TcpStream, mut to: &TcpStream) {
-        let (mut buffer, is_frozen) = ([0; 16384], || number < self.frozen.load(SeqCst));
+        let mut buffer = [0; 16384];
+        let is_frozen = || number < self.frozen.load(SeqCst);
         while let Ok(read @ 1..) = from.read(&mut buffer) {
             std::thread::sleep(Duration::from_millis(self.delay_ms.load(SeqCst)));
             if !is_frozen() && to.write_all(&buffer[..read]).is_err() {
@@ -92,7 +94,8 @@ impl Proxy {
 
 /// An HTTP server on loopback. `answer` gets each request's head and writes the whole reply.
 pub fn mock(answer: impl Fn(&str, &mut TcpStream) -> io::Result<()> + Send + Sync + 'static) -> String {
-    let (listener, answer) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(answer));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let answer = Arc::new(answer);
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {

@@ -29,11 +29,11 @@ impl Pty {
         builder.cwd(command.get_current_dir().unwrap_or(std::path::Path::new(env!("CARGO_TARGET_TMPDIR"))));
         command.get_envs().for_each(|(name, value)| builder.env(name, value.unwrap()));
         let child = pair.slave.spawn_command(builder).unwrap();
-        let (terminal, raw) = (
-            Arc::new(Mutex::new(vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0))),
-            Arc::<Mutex<Vec<u8>>>::default(),
-        );
-        let (mut reader, screen, log) = (pair.master.try_clone_reader().unwrap(), terminal.clone(), raw.clone());
+        let terminal = Arc::new(Mutex::new(vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0)));
+        let raw = Arc::<Mutex<Vec<u8>>>::default();
+        let mut reader = pair.master.try_clone_reader().unwrap();
+        let screen = terminal.clone();
+        let log = raw.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 8192];
             while let Ok(read @ 1..) = reader.read(&mut buffer) {
@@ -94,7 +94,8 @@ impl Pty {
 
     pub fn is_restored(&self) -> bool {
         let terminal = self.terminal.lock().unwrap();
-        let (screen, modes) = (terminal.screen(), format!("{:?}", self.master.get_termios().unwrap().local_flags));
+        let screen = terminal.screen();
+        let modes = format!("{:?}", self.master.get_termios().unwrap().local_flags);
         let no_mouse = screen.mouse_protocol_mode() == vt100::MouseProtocolMode::None;
         !screen.alternate_screen() && !screen.hide_cursor() && no_mouse && modes.contains("ICANON")
     }

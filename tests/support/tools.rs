@@ -93,7 +93,8 @@ pub fn conda(program: &str, package: &str) -> Option<PathBuf> {
 /// The Go controller of tests/go, built.
 pub fn go_target() -> Option<PathBuf> {
     let go = on_path("go").or_else(|| left_out("Go is not installed"))?;
-    let (program, source) = (home().join("go-target"), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/go"));
+    let program = home().join("go-target");
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/go");
     let built = install(Command::new(go).current_dir(source).args(["build", "-buildvcs=false", "-o"]).arg(&program));
     built.map_or_else(|why| left_out(&format!("the Go controller could not be built: {why}")), |()| Some(program))
 }

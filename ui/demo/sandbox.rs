@@ -34,7 +34,8 @@ pub fn act(server: &Simulator, resource: &str, selected: Option<&str>, line: &st
     match action {
         "create" => create(server, resource, like, argument, &all),
         "change" | "status" => {
-            let (key, mark) = (object()?.key(), object()?.resource_version());
+            let key = object()?.key();
+            let mark = object()?.resource_version();
             let patch = if action == "change" {
                 json!({"metadata": {"labels": {"changed": mark}}})
             } else {

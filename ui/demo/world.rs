@@ -133,7 +133,8 @@ impl World {
     async fn roll_out(&self) -> Result<(), Refusal> {
         for (release, app) in (2..).zip([2, 0, 5, 1].into_iter().cycle().map(|at| &APPS[at])) {
             self.pause(1000).await;
-            let (old, set) = (self.pods_of(app)?, self.release(app, release)?);
+            let old = self.pods_of(app)?;
+            let set = self.release(app, release)?;
             for done in 0..old.len().max(app.replicas) {
                 self.report(app, app.replicas - 1, done.min(app.replicas));
                 if done < app.replicas {

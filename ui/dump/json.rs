@@ -25,7 +25,7 @@ pub(super) fn render(report: &Report<'_>) -> Value {
     let informers = report.snapshot.informers.iter().zip(&report.lists);
     json!({
         "schema": 1,
-        "source": report.about.kind,
+        "source": report.about.kind.to_string(),
         "informers": report.snapshot.process.as_ref().map_or_else(|| informers.map(|(one, lists)| informer(one, lists)).collect(), go_informers),
         "process": report.snapshot.process.as_ref().map(process),
         "controllers": report.snapshot.controllers.iter().map(controller).collect::<Vec<_>>(),

@@ -12,7 +12,7 @@ use kinformer::inspect::{Command, InformerSnapshot, List, Query, ReflectorState,
 
 use crate::cli::{Dump, Output};
 use crate::session::{About, Session};
-use crate::{output, terminal, text};
+use crate::term::{output, terminal, text};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(10);
@@ -40,6 +40,7 @@ struct Lists {
 
 pub async fn run(session: Session, options: Dump, ascii: bool) -> Result<ExitCode> {
     session.about.warning.iter().for_each(|warning| output::complain(warning));
+    session.complain_if_recording_fails();
     session.runtime.clone().spawn(async move { report(&session, &options, ascii).await }).await?
 }
 
@@ -49,8 +50,11 @@ async fn report(session: &Session, options: &Dump, ascii: bool) -> Result<ExitCo
         settled = settle(session, options) => settled?,
         () = terminal::told_to_end() => output::complain("interrupted; this is the state so far"),
     }
-    let (snapshot, recorded) = (source.snapshot().await?, session.finish());
-    session.about.time.iter().for_each(|time| time.set_paused(true));
+    if let Some(time) = &session.about.time {
+        time.set_paused(true);
+    }
+    let snapshot = source.snapshot().await?;
+    let recorded = session.finish().await;
     let mut lists = Vec::new();
     for informer in &snapshot.informers {
         lists.push(read_lists(source, informer, options).await);
@@ -59,15 +63,15 @@ async fn report(session: &Session, options: &Dump, ascii: bool) -> Result<ExitCo
     let lines = match options.output {
         Output::Json => vec![json::render(&report).to_string()],
         Output::Text if ascii => {
-            plain::render(&report).iter().map(|line| line.chars().map(crate::fallback::ascii).collect()).collect()
+            plain::render(&report).iter().map(|line| line.chars().map(crate::term::fallback::ascii).collect()).collect()
         }
         Output::Text => plain::render(&report),
     };
     output::to_stdout(&lines).context("cannot write the output")?;
     recorded?;
-    let (informers, findings) =
-        (&report.snapshot.informers, report.snapshot.findings.len() + report.snapshot.cleared.len());
-    let unsynced = informers.iter().filter(|informer| !informer.synced);
+    let informers = &report.snapshot.informers;
+    let findings = report.snapshot.findings.len() + report.snapshot.cleared.len();
+    let unsynced = informers.iter().filter(|informer| !informer.synced && !was_stopped(informer));
     let mut failures: Vec<_> =
         unsynced.map(|one| format!("{} did not sync: {}", one.name, error(one).unwrap_or_default())).collect();
     failures.extend((options.fail_on_findings && findings > 0).then(|| text::plural(findings, "finding")));
@@ -104,9 +108,15 @@ async fn settle(session: &Session, options: &Dump) -> Result<()> {
     Ok(())
 }
 
+/// Whether it ran, and was stopped, as happens in a replay.
+fn was_stopped(informer: &InformerSnapshot) -> bool {
+    informer.reflector.state == ReflectorState::Stopped && !informer.reflector.history.is_empty()
+}
+
 fn error(informer: &InformerSnapshot) -> Option<String> {
     let late = || {
-        (!informer.synced).then(|| format!("the list did not end in time ({} objects came)", informer.reflector.listed))
+        (!informer.synced && !was_stopped(informer))
+            .then(|| format!("the list did not end in time ({} objects came)", informer.reflector.listed))
     };
     informer.reflector.error.as_ref().map(ToString::to_string).or_else(late)
 }
@@ -137,7 +147,8 @@ async fn read_lists(source: &dyn Source, informer: &InformerSnapshot, options: &
 
 /// A source may give fewer rows at a time than it is asked for.
 async fn rows(source: &dyn Source, informer: &str, list: List, most: usize) -> Rows {
-    let (mut query, mut rows) = (Query::new(informer, list, most), Vec::new());
+    let mut query = Query::new(informer, list, most);
+    let mut rows = Vec::new();
     loop {
         query.window.position = rows.len();
         let page = source.page(query.clone()).await.ok()?;

@@ -3,7 +3,8 @@
 use kinformer::inspect::{Cell, ControllerStats, IndexStats, InformerSnapshot, ListenerStats, Row};
 
 use super::{Lists, Report, Rows, size};
-use crate::text::{self, bytes, count, plural, rate, time};
+use crate::term::text::{bytes, count, plural, rate, time};
+use crate::term::{phrases, text};
 
 pub(super) fn render(report: &Report<'_>) -> Vec<String> {
     let about = report.about;
@@ -14,8 +15,8 @@ pub(super) fn render(report: &Report<'_>) -> Vec<String> {
         lines.extend(informer(one, lists));
     }
     if let Some(process) = &report.snapshot.process {
-        lines.extend(text::process(process).into_iter().map(|(term, words)| format!("  {term:10} {words}")));
-        lines.push(format!("  listeners  {}", text::go_listeners(process)));
+        lines.extend(phrases::process(process).into_iter().map(|(term, words)| format!("  {term:10} {words}")));
+        lines.push(format!("  listeners  {}", phrases::go_listeners(process)));
         for handler in &process.handlers {
             let busy =
                 handler.busy.map_or_else(|| "at work".to_owned(), |share| format!("{} busy", text::percent(share)));
@@ -25,14 +26,15 @@ pub(super) fn render(report: &Report<'_>) -> Vec<String> {
     }
     lines.extend((!report.snapshot.controllers.is_empty()).then(String::new));
     lines.extend(report.snapshot.controllers.iter().map(controller));
-    let (findings, cleared) = (&report.snapshot.findings, &report.snapshot.cleared);
+    let findings = &report.snapshot.findings;
+    let cleared = &report.snapshot.cleared;
     let all = findings.len() + cleared.len();
     lines.extend([String::new(), if all == 0 { "no findings".to_owned() } else { plural(all, "finding") }]);
     for (at, finding) in findings.iter().chain(cleared).enumerate() {
         lines.push(format!(
             "  {} in {}{}",
             finding.id,
-            text::place(finding),
+            phrases::place(finding),
             if at < findings.len() { "" } else { " (cleared since)" }
         ));
         let sentences = [&finding.message, &finding.advice].into_iter().flat_map(|words| text::wrap(words, 96));
@@ -71,13 +73,24 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Vec<String> {
     if !informer.synced {
         return [format!("{name}: not synced")].into_iter().chain(error).collect();
     }
-    let state = if informer.is_live() { "live" } else { "STALE" };
+    let state = if informer.is_live() {
+        "live"
+    } else if super::was_stopped(informer) {
+        "no longer watched"
+    } else {
+        "STALE"
+    };
     let mut lines = vec![format!("{name}: {}, {state}", plural(store.objects, "object"))];
     lines.extend(error);
-    let (events, relists) = (plural(reflector.events.total, "event"), plural(reflector.relists.total, "relist"));
+    let events = plural(reflector.events.total, "event");
+    let relists = plural(reflector.relists.total, "relist");
     lines.extend([
-        format!("  reflector  {}; {events}, {}; {relists}", text::state(reflector), rate(reflector.events.per_second)),
-        format!("  queue      {}; depth {}", text::queue_kind(queue.kind), count(queue.depth)),
+        format!(
+            "  reflector  {}; {events}, {}; {relists}",
+            phrases::state(reflector),
+            rate(reflector.events.per_second)
+        ),
+        format!("  queue      {}; depth {}", phrases::queue_kind(queue.kind), count(queue.depth)),
         format!("  cache      {} held for {} of JSON", bytes(store.held_bytes), bytes(store.json_bytes)),
     ]);
     lines.extend(
@@ -90,7 +103,7 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Vec<String> {
     let budget = informer.budget.map(|budget| budget.to_string()).unwrap_or_default();
     let activity = [
         ("budget", budget),
-        ("updates", text::mix(&informer.updates)),
+        ("updates", phrases::mix(&informer.updates)),
         ("hot keys", ranking(&lists.hot_keys)),
         ("paths", ranking(&lists.paths)),
         ("managers", ranking(&lists.managers)),

@@ -1,23 +1,21 @@
-//! The explorer: [`app`] holds the state, [`update`] changes it and returns effects, [`effects`] carries them out, and
-//! [`view`] draws it.
+//! The explorer. Each of these parts imports only those before it:
+//!
+//! - [`state`] is all that it knows.
+//! - [`update`] changes that, and returns effects.
+//! - [`draw`] has what every screen is made of.
+//! - [`views`] has a file for each view: its tables, keys, commands and drawing.
+//! - [`runner`] carries the effects out.
 
-mod actions;
-mod app;
-mod commands;
-mod effects;
-mod explain;
-mod keys;
-mod lesson;
-mod pane;
-mod prompt;
-mod reader;
-mod rows;
+mod draw;
+mod runner;
+mod state;
 #[cfg(test)]
 mod tests;
 mod update;
-mod view;
+mod views;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -27,25 +25,31 @@ use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use tokio::time::{Instant, sleep_until};
 
+use crate::learn::Classroom;
 use crate::session::Session;
-use crate::terminal;
-use crate::theme::Theme;
-use app::App;
-use effects::{Message, Runner};
+use crate::term::terminal;
+use crate::term::theme::Role;
+use runner::Runner;
+use state::App;
+use state::effect::Message;
+use state::layout::Layout;
+
+pub use state::Look;
 
 /// The longest that a key waits for the rows that it is meant for.
 const KEY_PATIENCE: Duration = Duration::from_millis(300);
 /// The longest that a frame waits for the answers that are on their way, so that one change is drawn once.
 const FRAME_PATIENCE: Duration = Duration::from_millis(15);
 
-pub async fn run(session: Session, look: (Theme, bool)) -> Result<ExitCode> {
+pub async fn run(session: Session, classroom: Option<Arc<Classroom>>, look: Look) -> Result<ExitCode> {
     // The theme sees to NO_COLOR. crossterm's own way would drop bold and reverse too.
     crossterm::style::force_color_output(true);
-    let mut app = App::new(session.about.clone(), look);
-    session.about.warning.iter().for_each(|warning| app.tell(crate::theme::Role::Bad, warning));
-    let mut runner = Runner::new(session);
-    let (mut told_to_end, mut told_to_suspend) =
-        (Box::pin(terminal::told_to_end()), Box::pin(terminal::told_to_suspend()));
+    let place = classroom.as_ref().map(|classroom| classroom.place);
+    let mut app = App::new(views::all(), session.about.clone(), place, look);
+    session.about.warning.iter().for_each(|warning| app.tell(Role::Bad, warning));
+    let mut runner = Runner::new(session, classroom);
+    let mut told_to_end = Box::pin(terminal::told_to_end());
+    let mut told_to_suspend = Box::pin(terminal::told_to_suspend());
     let _guard = terminal::Guard;
     terminal::take()?;
     // Its `Drop` panics if the terminal is gone, and the guard does the same work.
@@ -54,7 +58,8 @@ pub async fn run(session: Session, look: (Theme, bool)) -> Result<ExitCode> {
     crossterm::event::poll(Duration::ZERO)?;
     let mut input = EventStream::new();
     let mut held: Option<(Event, Instant)> = None;
-    let (mut tick, mut frame) = (Instant::now(), Some(Instant::now()));
+    let mut tick = Instant::now();
+    let mut frame = Some(Instant::now());
     while !app.quit {
         let released = held.take_if(|(event, until)| app.is_ready_for(event) || Instant::now() >= *until);
         let message = match released {
@@ -68,8 +73,8 @@ pub async fn run(session: Session, look: (Theme, bool)) -> Result<ExitCode> {
                 }
                 () = sleep_until(frame.unwrap_or(tick)), if frame.is_some() => {
                     frame = None;
-                    let mut layout = view::Layout::default();
-                    screen.draw(|frame| layout = view::draw(&app, frame))?;
+                    let mut layout = Layout::default();
+                    screen.draw(|frame| layout = views::draw(&app, frame))?;
                     if layout == app.layout {
                         continue;
                     }

@@ -8,15 +8,20 @@ use kinformer::Clock;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 
-use super::pane::PaneId;
+use super::update::{commands, keys};
 use super::*;
 use crate::cli::Cli;
-use crate::setup::Setup;
+use crate::session::setup::Setup;
+use crate::term::theme::Theme;
 
 struct Screen {
     app: App,
     runner: Runner,
     terminal: Terminal<TestBackend>,
+}
+
+fn plain_look() -> Look {
+    Look { theme: Theme::load(None).unwrap(), ascii: false }
 }
 
 impl Screen {
@@ -25,24 +30,29 @@ impl Screen {
         let setup = Setup::new(&Cli::parse_from(["", "--demo"]).flags, &[], Default::default()).unwrap().for_explorer();
         fastrand::seed(1);
         let clock = Clock::starting_at(UNIX_EPOCH + Duration::from_secs(1_798_200_000));
-        let (origin, about) = crate::origin::Origin::demo(clock).await.unwrap();
+        let (origin, about) = crate::session::origin::Origin::demo(clock).await.unwrap();
         let session = Session::at(origin, about, setup).await.unwrap();
-        let mut screen = Self::on(session, width, height);
+        let mut screen = Self::on(session, None, width, height);
         screen.wait(6123).await;
         screen
     }
 
-    fn on(session: Session, width: u16, height: u16) -> Self {
-        let app = App::new(session.about.clone(), (Theme::load(None).unwrap(), false));
-        Self { app, runner: Runner::new(session), terminal: Terminal::new(TestBackend::new(width, height)).unwrap() }
+    fn on(session: Session, classroom: Option<Arc<Classroom>>, width: u16, height: u16) -> Self {
+        let place = classroom.as_ref().map(|classroom| classroom.place);
+        let app = App::new(views::all(), session.about.clone(), place, plain_look());
+        Self {
+            app,
+            runner: Runner::new(session, classroom),
+            terminal: Terminal::new(TestBackend::new(width, height)).unwrap(),
+        }
     }
 
     /// Handles a message and all that follows from it.
     async fn handle(&mut self, mut message: Message) {
         loop {
             self.runner.run(self.app.update(message));
-            let mut layout = view::Layout::default();
-            self.terminal.draw(|frame| layout = view::draw(&self.app, frame)).unwrap();
+            let mut layout = Layout::default();
+            self.terminal.draw(|frame| layout = views::draw(&self.app, frame)).unwrap();
             message = if layout != self.app.layout {
                 Message::Drawn(layout)
             } else if !self.app.is_settled() || self.app.reader().is_some_and(|reader| reader.waiting) {
@@ -77,9 +87,9 @@ impl Screen {
 async fn every_view() {
     for (width, height) in [(80, 24), (160, 45)] {
         let mut screen = Screen::demo(width, height).await;
-        for (number, view) in (1..).zip(app::View::ALL) {
+        for (number, view) in (1..).zip(views::all()) {
             insta::assert_snapshot!(
-                format!("{}-{width}", view.title().to_lowercase()),
+                format!("{}-{width}", view.title.to_lowercase()),
                 screen.keys(&format!("{number}")).await
             );
         }
@@ -105,7 +115,7 @@ async fn no_size_panics() {
     let mut screen = Screen::demo(80, 24).await;
     for (width, height) in [(1, 1), (39, 9), (40, 10), (41, 200), (76, 11), (120, 10), (500, 12)] {
         screen.terminal.backend_mut().resize(width, height);
-        for number in 1..=app::View::ALL.len() {
+        for number in 1..=views::all().len() {
             screen.keys(&format!("{number}Gy\x1b?\x1bi\x1b:\x1b")).await;
         }
     }
@@ -118,7 +128,7 @@ async fn the_selection_stays_on_its_object_and_a_frozen_view_stays_put() {
     let mut screen = Screen::demo(80, 24).await;
     screen.keys("2G").await;
     let selected = |screen: &Screen| {
-        (screen.app.row(PaneId::Cache).unwrap().id.clone(), screen.app.pane(PaneId::Cache).page.cursor)
+        (screen.app.row(screen.app.active()).unwrap().id.clone(), screen.app.pane(screen.app.active()).page.cursor)
     };
     let before = selected(&screen);
     screen.wait(4000).await;
@@ -135,14 +145,14 @@ async fn the_selection_stays_on_its_object_and_a_frozen_view_stays_put() {
 async fn sorting_and_the_mouse() {
     let mut screen = Screen::demo(120, 24).await;
     assert!(screen.keys("2sssssS").await.contains("RESTARTS▼"));
-    assert!(screen.app.row(PaneId::Cache).unwrap().id.starts_with("shop/search-"), "the pod that keeps crashing");
+    assert!(screen.app.row(screen.app.active()).unwrap().id.starts_with("shop/search-"), "the pod that keeps crashing");
     let click = MouseEventKind::Down(MouseButton::Left);
     for (kind, column, row) in [(click, 50, 6), (MouseEventKind::ScrollDown, 50, 6)] {
         screen
             .handle(Message::Input(Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE })))
             .await;
     }
-    assert_eq!(screen.app.pane(PaneId::Cache).page.cursor, 5);
+    assert_eq!(screen.app.pane(screen.app.active()).page.cursor, 5);
     screen
         .handle(Message::Input(Event::Mouse(MouseEvent {
             kind: click,
@@ -178,7 +188,8 @@ async fn the_sandbox_and_ascii() {
 
 #[tokio::test]
 async fn every_lesson_fits_and_a_step_back_shows_the_same_again() {
-    let mut screen = Screen::on(crate::learn::play(crate::learn::Place::start_of(0)).await.unwrap(), 80, 24);
+    let (session, classroom) = crate::learn::play(crate::learn::Place::start_of(0)).await.unwrap();
+    let mut screen = Screen::on(session, Some(classroom), 80, 24);
     screen.handle(Message::Tick).await;
     for lesson in crate::learn::LESSONS.iter() {
         for (at, step) in lesson.steps.iter().enumerate() {
@@ -188,7 +199,7 @@ async fn every_lesson_fits_and_a_step_back_shows_the_same_again() {
                 "{text}"
             );
             assert_eq!(text.contains("Right: "), step.ask.is_some(), "{text}");
-            assert!(step.view.starts_with(&screen.app.view.title().to_lowercase()));
+            assert!(step.view.starts_with(&screen.app.view.title.to_lowercase()));
             let answer = lesson.steps.get(at + 1).and_then(|next| next.ask.as_ref()).map(|ask| ask.right.to_string());
             screen.keys(&format!("\r{}", answer.unwrap_or_default())).await;
         }
@@ -205,16 +216,17 @@ async fn every_lesson_fits_and_a_step_back_shows_the_same_again() {
 #[test]
 fn the_manual_lists_every_key_and_command() {
     const MARK: &str = "<!-- The tables below are made from the program's own. -->\n";
+    let app = App::new(views::all(), Default::default(), None, plain_look());
     let cell = |text: &str| text.replace('|', "\\|");
     let mut tables = "\n| Where | Keys | What they do |\n|---|---|---|\n".to_owned();
-    for (title, bindings) in keys::sections() {
+    for (title, bindings) in keys::sections(&app) {
         tables.extend(
             bindings.iter().map(|one| format!("| {title} | `{}` | {} |\n", one.keys.replace(' ', "` `"), one.help)),
         );
     }
     tables += "\n| Command | What it does |\n|---|---|\n";
-    let usage = |one: &commands::Command| cell(format!("{} {}", one.name, one.argument).trim());
-    tables.extend(commands::ALL.iter().map(|one| format!("| `:{}` | {} |\n", usage(one), cell(one.help))));
+    let usage = |one: &state::view::Command| cell(format!("{} {}", one.name, one.argument).trim());
+    tables.extend(commands::all(&app).map(|one| format!("| `:{}` | {} |\n", usage(one), cell(one.help))));
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/explorer.md");
     let page = std::fs::read_to_string(path).unwrap();
     let (prose, written) = page.split_once(MARK).unwrap();

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use k8s_openapi::api::core::v1::Pod;
 use kinformer::controller::{Controller, Descriptor, LeaderElection, Manager, Outcome};
-use kinformer::inspect::{Cell, Command, List, Query, Row};
+use kinformer::inspect::{Cell, Command, List, Query, Row, Tone};
 use kinformer::sim::Simulator;
 use kinformer::{Clock, Event, Factory, Predicate};
 use parking_lot::Mutex;
@@ -15,12 +15,12 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{LESSONS, Place, Stage};
-use crate::cli::Cli;
+use crate::cli::{Cli, Speed};
 use crate::demo::sandbox;
-use crate::origin::{Origin, Server};
-use crate::session::{About, Session};
-use crate::setup::Setup;
-use crate::time::{Speed, Time};
+use crate::session::origin::{Origin, Server};
+use crate::session::setup::Setup;
+use crate::session::time::Time;
+use crate::session::{About, Session, SourceKind};
 
 const PODS: [(&str, &str); 3] = [("web-1", "web"), ("web-2", "web"), ("db-1", "db")];
 /// The listener that every lesson has.
@@ -39,12 +39,13 @@ pub struct Classroom {
 /// What each stage knows of the pod that is followed.
 pub type Trail = Vec<(Stage, String)>;
 
-pub async fn play(place: Place) -> Result<Session> {
+/// Plays a lesson up to a place.
+pub async fn play(place: Place) -> Result<(Session, Arc<Classroom>)> {
     let time = Arc::new(Time::new(Speed(1.0))?);
     time.runtime.clone().spawn(run(place, time)).await?
 }
 
-async fn run(place: Place, time: Arc<Time>) -> Result<Session> {
+async fn run(place: Place, time: Arc<Time>) -> Result<(Session, Arc<Classroom>)> {
     let steps = &place.lesson().steps;
     // Free play needs a pipeline that is still running.
     let running = steps.iter().take_while(|step| !step.script.iter().any(|line| line == "signal")).count();
@@ -57,8 +58,13 @@ async fn run(place: Place, time: Arc<Time>) -> Result<Session> {
         let pod = json!({"metadata": {"labels": {"app": app}}, "spec": {"containers": [{"name": app}]}, "status": {"phase": "Running", "containerStatuses": [{"name": app, "ready": true}]}});
         server.put("pods", &format!("shop/{name}"), pod)?;
     }
-    let (heard, followed, signal) = Default::default();
-    let classroom = Arc::new(Classroom { place, server: server.clone(), heard, followed, signal });
+    let classroom = Arc::new(Classroom {
+        place,
+        server: server.clone(),
+        heard: Mutex::default(),
+        followed: Mutex::default(),
+        signal: CancellationToken::new(),
+    });
     let flags = Cli::try_parse_from(
         ["", "-n", "shop"].into_iter().chain(steps[0].fresh.iter().flat_map(|flags| flags.split_whitespace())),
     )?
@@ -66,10 +72,10 @@ async fn run(place: Place, time: Arc<Time>) -> Result<Session> {
     let setup = Setup::new(&flags, &["pods".to_owned()], Default::default())?;
     let title = format!("{} of {}: {}", place.lesson + 1, LESSONS.len(), place.lesson().title);
     let about = About {
-        kind: "lesson",
+        kind: SourceKind::Lesson,
         place: title,
         time: Some(time.clone()),
-        lesson: Some(classroom.clone()),
+        scripted: !place.is_free(),
         ..About::default()
     };
     let mut session = Session::at(Origin::Server(Server::simulated(server, clock).await?), about, setup).await?;
@@ -90,7 +96,7 @@ async fn run(place: Place, time: Arc<Time>) -> Result<Session> {
             time.step(Duration::from_millis(1)).await;
         }
     }
-    Ok(session)
+    Ok((session, classroom))
 }
 
 impl Classroom {
@@ -107,7 +113,8 @@ impl Classroom {
 
     async fn perform(&self, session: &Session, time: &Time, line: &str) -> Result<()> {
         let (verb, rest) = line.split_once(' ').unwrap_or((line, ""));
-        let (factory, argument) = (&session.local()?.factory, rest.to_owned());
+        let factory = &session.local()?.factory;
+        let argument = rest.to_owned();
         let command = match verb {
             "handler" => Command::SetHandler(argument),
             "unhandler" => Command::RemoveHandler(argument),
@@ -161,7 +168,8 @@ impl Classroom {
         let waiting = async |list| {
             let rows =
                 session.source.page(Query::new("pods", list, 1000)).await.map(|page| page.rows).unwrap_or_default();
-            let is_a_list = |row: &Row| matches!(&row.cells[0], Cell::Status(kind, _) if kind == "ReplacedAll");
+            // Of the deltas that are about no one object, only a list has this tone.
+            let is_a_list = |row: &Row| row.key.is_none() && matches!(&row.cells[0], Cell::Status(_, Tone::Warning));
             rows.iter().filter(|row| row.key.as_ref() == Some(&key) || is_a_list(row)).count()
         };
         let queued = Some(waiting(List::Queue).await)

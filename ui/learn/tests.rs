@@ -7,8 +7,8 @@ use super::*;
 use crate::session::Session;
 
 /// The snapshot of the pods, with lists by name, and what only the server and the handler know.
-async fn state(session: Session) -> Value {
-    let (snapshot, classroom) = (session.source.snapshot().await.unwrap(), session.about.lesson.as_ref().unwrap());
+async fn state(session: Session, classroom: std::sync::Arc<Classroom>) -> Value {
+    let snapshot = session.source.snapshot().await.unwrap();
     let by_name = |list: &Value| {
         Value::from_iter(
             list.as_array().into_iter().flatten().map(|one| (one["name"].as_str().unwrap().to_owned(), one.clone())),
@@ -72,8 +72,9 @@ async fn state(session: Session) -> Value {
     let requests = classroom.server.requests();
     let count =
         |watch| requests.iter().filter(|url| url.contains("/pods?") && url.contains("watch=true") == watch).count();
-    (state["heard"], state["lists"], state["watches"]) =
-        (heard.join(", ").into(), count(false).into(), count(true).into());
+    state["heard"] = heard.join(", ").into();
+    state["lists"] = count(false).into();
+    state["watches"] = count(true).into();
     state
 }
 
@@ -83,8 +84,8 @@ async fn every_claim_holds() {
     for (lesson, file) in LESSONS.iter().enumerate() {
         assert!(file.steps.iter().any(|step| step.ask.is_some()), "{}", file.name);
         for (at, step) in file.steps.iter().enumerate() {
-            let session = play(Place { lesson, step: at }).await.unwrap();
-            let state = session.runtime.clone().spawn(state(session)).await.unwrap();
+            let (session, classroom) = play(Place { lesson, step: at }).await.unwrap();
+            let state = session.runtime.clone().spawn(state(session, classroom)).await.unwrap();
             assert!(
                 !step.claims.is_empty()
                     && step.ask.as_ref().is_none_or(|ask| ('a'..).take(ask.choices.len()).any(|c| c == ask.right))

@@ -1,0 +1,129 @@
+//! Our side of each row, beside the last release. None may get more than 10% worse.
+
+use std::time::Duration;
+
+use crate::report::Target::{AtLeast, AtMost};
+use crate::report::{Report, quantile};
+use crate::rig::{Figures, INDEXES, Rig, column};
+use crate::screens;
+use crate::support::tools;
+
+/// A row's title, the name of its figure, and the unit. Only for a rate is more better.
+type Row<'a> = (&'a str, &'a str, &'a str);
+
+const PEAK: Row<'_> = ("Peak memory", "peak", "MiB");
+const CPU: Row<'_> = ("CPU", "cpu", "s");
+const TIME: Row<'_> = ("Time", "seconds", "s");
+const RATE: Row<'_> = ("Events", "rate", "/s");
+
+struct Comparison<'a> {
+    rig: &'a Rig,
+    report: &'a mut Report,
+}
+
+impl Comparison<'_> {
+    /// Measures today's programs and the release's in turn. `measure` gets a number that no other run has.
+    fn rows(&mut self, case: &str, rows: &[Row<'_>], measure: impl Fn(usize) -> Figures) {
+        let mut today = Vec::new();
+        let mut released = Vec::new();
+        for run in 0..2 * self.rig.size.pairs.min(3) {
+            self.rig.as_released.set(run % 2 == 1);
+            let side = if self.rig.as_released.get() { &mut released } else { &mut today };
+            side.push(measure(run));
+        }
+        self.rig.as_released.set(false);
+        for (title, figure, unit) in rows {
+            let target = if *unit == "/s" { AtLeast(0.9) } else { AtMost(1.1) };
+            let theirs = column(&released, figure);
+            self.report.row(
+                (&format!("{title}, {case}"), unit),
+                &column(&today, figure),
+                ("the release", &theirs),
+                target,
+            );
+        }
+    }
+}
+
+fn numbered(figures: impl IntoIterator<Item = f64>) -> Figures {
+    figures.into_iter().enumerate().map(|(at, figure)| (at.to_string(), figure)).collect()
+}
+
+pub fn compare(rig: &Rig, section: &str, report: &mut Report) {
+    tools::build_release("release").expect("the release can be built from the history");
+    let pods = rig.size.pods;
+    let config = if ["sync", "k9s"].contains(&section) { rig.real().kubeconfig() } else { rig.canned() };
+    let dump = |what: &str| rig.measure(&rig.tui(&config, &format!("dump {what} {INDEXES} -o json --timeout 10m")));
+    let role = |args: &str| rig.measure(&rig.role(&config, args));
+    let stream = format!("pods={pods},events={}", pods * 2);
+    let mut both = Comparison { rig, report };
+    match section {
+        "sync" => {
+            // It waits for the server's own cache.
+            role("download");
+            both.rows("to sync", &[PEAK, CPU, TIME], |_| dump("pods"));
+            both.rows("to sync by streaming", &[TIME], |_| dump("pods --list-mode stream"));
+        }
+        "k9s" => {
+            role("download");
+            let rows = [
+                ("First rows", "0", "ms"),
+                ("A filter", "1", "ms"),
+                ("Idle CPU", "2", "%"),
+                ("Peak memory", "3", "MiB"),
+            ];
+            both.rows("in the explorer", &rows, |_| numbered(screens::our_session(rig, Duration::from_secs(8))));
+        }
+        "relist" => both.rows("through a relist", &[PEAK], |run| {
+            dump(&format!("pods -l pods={pods},expire=3{run} --after {}s", 5 + pods / 10_000))
+        }),
+        "events" => {
+            for listeners in [1, 10, 100] {
+                both.rows(&format!("to {listeners} reading metadata"), &[RATE], |_| {
+                    role(&format!("events {stream} {listeners}"))
+                });
+                let typed = format!("typed pods={pods},events={} {listeners}", pods / 2);
+                both.rows(&format!("to {listeners} reading the typed Pod"), &[RATE], |_| role(&typed));
+            }
+        }
+        "watched" => {
+            both.rows("with the analysis", &[("CPU an event", "micros", "µs")], |_| {
+                role(&format!("analysed {stream} 1"))
+            });
+            both.rows("with the explorer attached", &[RATE], |_| role(&format!("watched {stream} 1")));
+        }
+        "micro" => {
+            let rows = [("Lookups by index", "lookups", "/s"), ("Workqueue keys", "keys", "/s")];
+            both.rows("alone", &rows, |_| role(&format!("micro pods={pods} {}", pods * 20)));
+        }
+        "growth" => {
+            let large = pods * 3;
+            both.rows(&format!("at {large} pods"), &[TIME, PEAK], |_| dump(&format!("pods -l pods={large}")));
+            let frame = |_| numbered([quantile(&screens::frame_cost(rig, large), 0.5)]);
+            both.rows(&format!("at {large} pods"), &[("CPU a frame", "0", "ms")], frame);
+            let replace = format!("replace pods={pods},replace=5 {}", pods * 5);
+            both.rows("after five replacements", &[("Memory", "after", "MiB")], |_| role(&replace));
+        }
+        "churn" => {
+            let [churn, filling, buckets] = screens::PHASES;
+            let rows = [(churn, "1", "ms"), (filling, "2", "ms"), (buckets, "3", "ms")];
+            both.rows("p99 of a key", &rows, |_| numbered(screens::key_latency(rig)));
+            both.rows("p99 of an event's delay", &[(filling, "1", "ms"), (buckets, "2", "ms")], |_| {
+                role(&format!("lag pods={pods},rate=1000 0"))
+            });
+        }
+        "worst" => {
+            both.rows("pods with no siblings", &[PEAK, CPU], |_| dump(&format!("pods -l pods={pods},lonely=1")));
+            both.rows("incompressible ConfigMaps", &[PEAK, CPU], |_| {
+                dump(&format!("configmaps -l pods={}", pods / 10))
+            });
+            both.rows("a typed list of every pod", &[PEAK, CPU], |_| role(&format!("decode-all pods={pods} 0")));
+        }
+        "replay" => {
+            for shape in crate::replay::SHAPES {
+                both.rows(&format!("a replay of {}", shape.title), &[PEAK, CPU], |_| shape.replay(rig));
+            }
+        }
+        other => unreachable!("the section {other} has no comparison with the release"),
+    }
+}

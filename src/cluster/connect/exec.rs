@@ -1,0 +1,95 @@
+//! Exec credential plugins. kube's own runner has no deadline, and lets them write over the screen.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use base64::Engine;
+use serde_json::{Value, json};
+
+use super::ConnectError;
+use super::credentials::Fetched;
+use super::kubeconfig::Entry;
+use crate::support::process;
+
+/// The time that a plugin gets when nobody can answer its questions.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub(super) struct Plugin {
+    command: PathBuf,
+    args: Vec<String>,
+    env: Vec<(String, String)>,
+    api_version: String,
+    mode: String,
+    install_hint: Option<String>,
+    cluster: Option<Value>,
+}
+
+impl Plugin {
+    pub fn new(exec: &Entry, cluster: &Entry, authority: Option<&[u8]>) -> Result<Self, ConnectError> {
+        let command = exec.text("command").ok_or_else(|| exec.fault("exec has no command"))?;
+        let extension = cluster.parts("extensions").find(|e| e.value["name"] == "client.authentication.k8s.io/exec");
+        let mut info = json!({
+            "server": cluster.text("server"),
+            "tls-server-name": cluster.text("tls-server-name"),
+            "insecure-skip-tls-verify": cluster.flag("insecure-skip-tls-verify").then_some(true),
+            "certificate-authority-data": authority.map(|pem| base64::prelude::BASE64_STANDARD.encode(pem)),
+            "proxy-url": cluster.text("proxy-url"),
+            "config": extension.map(|extension| extension.value["extension"].clone()),
+        });
+        info.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        Ok(Self {
+            command: exec.path("command").filter(|_| command.contains('/')).unwrap_or_else(|| command.into()),
+            args: exec.texts("args"),
+            env: exec
+                .parts("env")
+                .filter_map(|e| Some((e.text("name")?, e.text("value").unwrap_or_default())))
+                .collect(),
+            api_version: exec.text("apiVersion").ok_or_else(|| exec.fault("exec has no apiVersion"))?,
+            mode: exec.text("interactiveMode").unwrap_or_default(),
+            install_hint: exec.text("installHint"),
+            cluster: exec.flag("provideClusterInfo").then_some(info),
+        })
+    }
+
+    /// With `terminal`, the plugin may write to it and ask questions. Without, its last words go into the error.
+    pub async fn run(&self, terminal: bool) -> Result<Fetched, String> {
+        let name = format!("the exec plugin {}", self.command.display());
+        let interactive = terminal && self.mode != "Never" && std::io::stdin().is_terminal();
+        if self.mode == "Always" && !interactive {
+            return Err(format!("{name} needs a terminal (interactiveMode: Always); start again in one to log in"));
+        }
+        let mut info =
+            json!({"kind": "ExecCredential", "apiVersion": self.api_version, "spec": {"interactive": interactive}});
+        if let Some(cluster) = &self.cluster {
+            info["spec"]["cluster"] = cluster.clone();
+        }
+        let mut command = tokio::process::Command::new(&self.command);
+        command.args(&self.args).envs(self.env.iter().cloned()).env("KUBERNETES_EXEC_INFO", info.to_string());
+        command.stdout(Stdio::piped());
+        let output = if terminal {
+            let stdin = if interactive { Stdio::inherit() } else { Stdio::null() };
+            async { command.stdin(stdin).kill_on_drop(true).spawn()?.wait_with_output().await }.await
+        } else {
+            process::run(command, b"", PATIENCE).await
+        };
+        let output = output.map_err(|error| {
+            let hint = self.install_hint.as_ref().filter(|_| error.kind() == std::io::ErrorKind::NotFound);
+            format!("{name} did not run: {error}{}", hint.map(|hint| format!(". {}", hint.trim())).unwrap_or_default())
+        })?;
+        if !output.status.success() {
+            return Err(format!("{name} {}", process::complaint(&output)));
+        }
+        parse(&output.stdout).ok_or_else(|| format!("{name} printed no ExecCredential with a token or a certificate"))
+    }
+}
+
+fn parse(output: &[u8]) -> Option<Fetched> {
+    let credential: Value = serde_json::from_slice(output).ok().or_else(|| serde_saphyr::from_slice(output).ok())?;
+    let field = |name: &str| credential["status"][name].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+    let expires = field("expirationTimestamp").and_then(|at| at.parse::<k8s_openapi::jiff::Timestamp>().ok());
+    let token = field("token");
+    let identity = field("clientCertificateData").zip(field("clientKeyData"));
+    (token.is_some() || identity.is_some()).then(|| Fetched { token, identity, expires: expires.map(Into::into) })
+}

@@ -1,0 +1,171 @@
+//! From a kubeconfig, or a pod's identity, to a client.
+
+mod credentials;
+mod exec;
+mod kubeconfig;
+mod proxy;
+pub(crate) mod transport;
+
+use std::path::PathBuf;
+
+use http::Uri;
+
+use crate::support::debug_as_handle;
+use crate::support::error::error_chain;
+use credentials::Credentials;
+use kubeconfig::{Entry, Kubeconfig};
+use transport::{Transport, certificates};
+
+/// Connects as kubectl would. A pod's own identity is used only where there is no kubeconfig at all.
+///
+/// The client does not retry by itself, so that every failure shows, and fetches credentials again after a 401.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Connector {
+    kubeconfig: Option<PathBuf>,
+    context: Option<String>,
+    user: Option<String>,
+    groups: Vec<String>,
+    interactive: bool,
+}
+
+/// A client, and where it leads.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Connection {
+    /// The client. Its default namespace is the context's.
+    pub client: kube::Client,
+    /// The context's name, or `in-cluster`.
+    pub context: String,
+    /// Every context of the kubeconfig.
+    pub contexts: Vec<String>,
+    /// The server's address.
+    pub server: String,
+}
+
+debug_as_handle!(Connection, context: |own| &own.context, server: |own| &own.server);
+
+/// Why no client could be made. No message holds a credential.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConnectError {
+    /// There is no kubeconfig, and this is no pod.
+    #[error("{0}")]
+    NoConfig(String),
+    /// The kubeconfig is unreadable or incomplete.
+    #[error("{0}")]
+    Config(String),
+    /// Credentials could not be had.
+    #[error("{0}")]
+    Credentials(String),
+}
+
+impl Connector {
+    /// With the usual kubeconfig and its current context.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads this file alone.
+    pub fn kubeconfig(self, path: impl Into<PathBuf>) -> Self {
+        Self { kubeconfig: Some(path.into()), ..self }
+    }
+
+    /// Uses this context.
+    pub fn context(self, name: impl Into<String>) -> Self {
+        Self { context: Some(name.into()), ..self }
+    }
+
+    /// Acts as another user, with these groups.
+    pub fn impersonate(self, user: impl Into<String>, groups: Vec<String>) -> Self {
+        Self { user: Some(user.into()), groups, ..self }
+    }
+
+    /// Lets an exec plugin use the terminal during [`connect`](Self::connect). Its later runs never do.
+    pub fn interactive(self, interactive: bool) -> Self {
+        Self { interactive, ..self }
+    }
+
+    /// Reads the configuration and gets the first credentials. It does not call the server.
+    pub async fn connect(&self) -> Result<Connection, ConnectError> {
+        let kubeconfig = Kubeconfig::load(self.kubeconfig.as_deref())?;
+        let (context, mut transport, credentials) = match kubeconfig.files.is_empty() {
+            true => self.in_cluster()?,
+            false => self.by_context(&kubeconfig)?,
+        };
+        let config = &mut transport.config;
+        if let Some(user) = &self.user {
+            config.auth_info.impersonate = Some(user.clone());
+        }
+        if !self.groups.is_empty() {
+            config.auth_info.impersonate_groups = Some(self.groups.clone());
+        }
+
+        let server = proxy::without_password(&config.cluster_url);
+        let client = credentials.into_client(transport, self.interactive).await?;
+        Ok(Connection { client, context, contexts: kubeconfig.contexts.into_keys().collect(), server })
+    }
+
+    fn in_cluster(&self) -> Result<(String, Transport, Credentials), ConnectError> {
+        if self.context.is_some() || std::env::var_os("KUBERNETES_SERVICE_HOST").is_none() {
+            return Err(ConnectError::NoConfig("there is no kubeconfig in KUBECONFIG or ~/.kube/config".to_owned()));
+        }
+        let mut config = kube::Config::incluster().map_err(|error| {
+            ConnectError::NoConfig(format!("there is no kubeconfig, and no pod identity: {}", error_chain(&error)))
+        })?;
+        config.default_namespace = config.default_namespace.trim().to_owned();
+        let token = config.auth_info.token_file.take().unwrap_or_default();
+        Ok(("in-cluster".to_owned(), Transport { config, identity: None }, Credentials::TokenFile(token.into(), None)))
+    }
+
+    fn by_context(&self, kubeconfig: &Kubeconfig) -> Result<(String, Transport, Credentials), ConnectError> {
+        let (name, context) = kubeconfig.context(self.context.as_deref())?;
+        let cluster = context.text("cluster").unwrap_or_default();
+        let missing = || context.fault(format!("there is no cluster \"{cluster}\""));
+        let cluster = kubeconfig.clusters.get(&cluster).ok_or_else(missing)?;
+        // kubectl goes on without credentials where the user is missing.
+        let user = kubeconfig.users.get(&context.text("user").unwrap_or_default()).cloned().unwrap_or_default();
+
+        let authority = cluster.data("certificate-authority")?;
+        let certificate = user.data("client-certificate")?;
+        let key = user.data("client-key")?;
+        let insecure = cluster.flag("insecure-skip-tls-verify");
+        let mut config = kube::Config::new(server(cluster, insecure || authority.is_some() || certificate.is_some())?);
+        config.default_namespace = context.text("namespace").unwrap_or(config.default_namespace);
+        config.accept_invalid_certs = insecure;
+        config.tls_server_name = cluster.text("tls-server-name");
+        config.proxy_url =
+            proxy::choose(cluster.text("proxy-url"), &config.cluster_url).map_err(|e| cluster.fault(e))?;
+        config.auth_info.impersonate = user.text("as");
+        config.auth_info.impersonate_uid = user.text("as-uid");
+        config.auth_info.impersonate_groups = Some(user.texts("as-groups"));
+        config.auth_info.impersonate_user_extra = serde_json::from_value(user.value["as-user-extra"].clone()).ok();
+        if let Some(pem) = &authority {
+            let none = || cluster.fault("certificate-authority holds no PEM certificate");
+            config.root_cert = Some(Some(certificates(pem)).filter(|all| !all.is_empty()).ok_or_else(none)?);
+        }
+        // kubectl sends no credentials over plain HTTP.
+        if config.cluster_url.scheme_str() == Some("http") {
+            return Ok((name, Transport { config, identity: None }, Credentials::None));
+        }
+        let credentials = Credentials::of(&user, cluster, authority.as_deref(), certificate.is_some())?;
+        if certificate.is_some() && key.is_none() {
+            return Err(user.fault("client-certificate needs a client-key"));
+        }
+        Ok((name, Transport { config, identity: certificate.zip(key) }, credentials))
+    }
+}
+
+fn server(cluster: &Entry, has_tls: bool) -> Result<Uri, ConnectError> {
+    let server = cluster.text("server").ok_or_else(|| cluster.fault("it has no server"))?;
+    let scheme = if server.contains("://") {
+        ""
+    } else if has_tls {
+        "https://"
+    } else {
+        "http://"
+    };
+    let url = format!("{scheme}{server}").parse::<Uri>().ok();
+    url.filter(|url| matches!(url.scheme_str(), Some("http" | "https")))
+        .ok_or_else(|| cluster.fault("server is not an http or https URL"))
+}

@@ -1,0 +1,93 @@
+//! The requests of a list and a watch, and the pieces in which their answers arrive.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use serde::{Deserialize, Serialize};
+
+use super::failure::Failure;
+
+/// The lists and watches of one scope.
+pub(crate) trait ListWatch: Send + Sync {
+    /// The answer to one request. It ends after a failure; dropping it abandons the request.
+    fn open(&self, request: &Request) -> Frames;
+}
+
+pub(crate) type Frames = BoxStream<'static, Result<Frame, Failure>>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Request {
+    /// One page. No version means the newest state.
+    List {
+        version: Option<String>,
+        limit: Option<u32>,
+        page: Option<String>,
+    },
+    /// A watch that starts with every object, in a state no older than `version`.
+    Stream {
+        version: Option<String>,
+        timeout: Duration,
+    },
+    Watch {
+        version: String,
+        timeout: Duration,
+    },
+}
+
+/// The kind of a [`Request`].
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Verb {
+    List,
+    Stream,
+    Watch,
+}
+
+impl Request {
+    pub fn verb(&self) -> Verb {
+        match self {
+            Self::List { .. } => Verb::List,
+            Self::Stream { .. } => Verb::Stream,
+            Self::Watch { .. } => Verb::Watch,
+        }
+    }
+}
+
+/// One piece of an answer. `T` is an object: its JSON as it arrives, and later its cached form.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Frame<T = Bytes> {
+    /// The server accepted the request.
+    Opened,
+    Item(T),
+    PageEnd {
+        version: String,
+        next: Option<String>,
+        remaining: Option<u64>,
+    },
+    Event(Change, T),
+    Bookmark {
+        version: String,
+        ends_list: bool,
+    },
+}
+
+impl Frame {
+    pub fn map<T>(self, change: impl FnOnce(Bytes) -> T) -> Frame<T> {
+        match self {
+            Self::Opened => Frame::Opened,
+            Self::Item(json) => Frame::Item(change(json)),
+            Self::PageEnd { version, next, remaining } => Frame::PageEnd { version, next, remaining },
+            Self::Event(kind, json) => Frame::Event(kind, change(json)),
+            Self::Bookmark { version, ends_list } => Frame::Bookmark { version, ends_list },
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Change {
+    Added,
+    Modified,
+    Deleted,
+}

@@ -1,0 +1,3 @@
+//! An unmodified Go program as a source.
+
+pub(crate) mod text;

@@ -1,0 +1,293 @@
+//! One listener's backlog behind its lock, with what is measured about its handler.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
+
+use super::ListenerOptions;
+use super::backlog::{Backlog, Pending, Policy};
+use crate::informer::event::Event;
+use crate::informer::resync::{ResyncStats, Schedule};
+use crate::object::Key;
+use crate::support::clock::Clock;
+use crate::support::meter::{Flow, Gauge, Meter, Percentiles, Timings};
+
+/// The state of one listener.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ListenerStats {
+    /// Its name.
+    pub name: String,
+    /// Its backlog policy.
+    pub policy: Policy,
+    /// The backlog at which the policy sets in.
+    pub limit: usize,
+    /// How many notifications wait.
+    pub backlog: usize,
+    /// How many of them are initial adds.
+    pub initial: usize,
+    /// The backlog without initial adds, at the end of each of the last seconds.
+    pub trend: Vec<u64>,
+    /// The age of the first one that waits.
+    pub oldest: Option<Duration>,
+    /// About how many bytes the waiting objects take, from a sample.
+    pub backlog_bytes: usize,
+    /// Whether a `buffer` is past its limit, and keeps only the latest state of each key.
+    pub overflowed: bool,
+    /// How many events were merged away.
+    pub coalesced: u64,
+    /// The events that came. Initial adds are in the total, and not in the rate.
+    pub received: Flow,
+    /// The events that the handler finished, or panicked on.
+    pub handled: Flow,
+    /// How long the handler took.
+    pub handler_time: Option<Percentiles>,
+    /// How long real changes waited in the backlog.
+    pub wait: Option<Percentiles>,
+    /// The event that the handler is working on.
+    pub in_hand: Option<InHand>,
+    /// The handler's panics.
+    pub panics: Flow,
+    /// The key and the message of the last one.
+    pub last_panic: Option<String>,
+    /// Whether the handler has finished every initial add.
+    pub synced: bool,
+    /// Whether it was paused.
+    pub paused: bool,
+    /// Its resync timer.
+    pub resync: ResyncStats,
+    /// For a model, its definition.
+    pub model: Option<String>,
+    /// For a model with a filter, how many events it dropped.
+    pub filtered: Option<u64>,
+}
+
+impl ListenerStats {
+    /// Its name, marked if it is a model.
+    pub fn label(&self) -> String {
+        labelled(&self.name, self.model.is_some())
+    }
+}
+
+pub(crate) fn labelled(name: &str, is_model: bool) -> String {
+    format!("{name}{}", if is_model { " (model)" } else { "" })
+}
+
+/// Work that has begun.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct InHand {
+    /// The object's key.
+    pub key: String,
+    /// How long ago it began.
+    pub elapsed: Duration,
+}
+
+pub(crate) struct Mailbox {
+    pub id: u64,
+    pub name: String,
+    state: Mutex<State>,
+    filled: Notify,
+    /// The processor's, for a `block` listener to wake.
+    room: Arc<Notify>,
+    clock: Clock,
+}
+
+pub(crate) struct State {
+    pub backlog: Backlog,
+    pub schedule: Schedule,
+    paused: bool,
+    closed: bool,
+    in_hand: Option<Work>,
+    received: Meter,
+    handled: Meter,
+    panics: Meter,
+    last_panic: Option<String>,
+    trend: Gauge,
+    handler_time: Timings,
+    wait: Timings,
+}
+
+/// The event that a handler has.
+struct Work {
+    key: Key,
+    is_initial: bool,
+    since: Duration,
+}
+
+impl State {
+    fn record_level(&mut self, now: Duration) {
+        self.trend.set(now, self.backlog.len() - self.backlog.initial);
+    }
+
+    /// Notes the end of any resync whose last event has been handled.
+    pub fn settle_resyncs(&mut self, now: Duration) {
+        if self.in_hand.is_none() && self.schedule.is_draining() {
+            let next = self.backlog.iter().next().map_or(u64::MAX, |pending| pending.serial);
+            self.schedule.drained_up_to(next, now);
+        }
+    }
+
+    fn finish(&mut self, now: Duration, panic: Option<String>) {
+        let Some(Work { key, since, .. }) = self.in_hand.take() else { return };
+        self.handled.add(now, 1);
+        self.handler_time.record(now, now.saturating_sub(since));
+        self.settle_resyncs(now);
+        if let Some(panic) = panic {
+            self.panics.add(now, 1);
+            self.last_panic = Some(format!("on {key} it {panic}"));
+        }
+    }
+
+    fn has_synced(&self) -> bool {
+        self.backlog.initial == 0 && !matches!(self.in_hand, Some(Work { is_initial: true, .. }))
+    }
+}
+
+impl Mailbox {
+    pub fn new(id: u64, options: &ListenerOptions, resync: Duration, room: Arc<Notify>, clock: Clock) -> Self {
+        let now = clock.now();
+        let state = State {
+            backlog: Backlog::new(options.policy, options.effective_limit()),
+            schedule: Schedule::new(options.resync.unwrap_or(resync), now),
+            paused: false,
+            closed: false,
+            in_hand: None,
+            received: Meter::new(now),
+            handled: Meter::new(now),
+            panics: Meter::new(now),
+            last_panic: None,
+            trend: Gauge::new(now),
+            handler_time: Timings::new(),
+            wait: Timings::new(),
+        };
+        Self { id, name: options.name.clone(), state: Mutex::new(state), filled: Notify::new(), room, clock }
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    pub fn deliver(&self, events: impl Iterator<Item = Event>, now: Duration) {
+        let mut state = self.lock();
+        if state.closed {
+            return;
+        }
+        let mut initial = 0;
+        let mut others = 0;
+        for event in events {
+            if event.is_initial() {
+                initial += 1;
+            } else {
+                others += 1;
+            }
+            state.backlog.push(event, now);
+        }
+        state.received.add_to_total(initial);
+        state.received.add(now, others);
+        state.record_level(now);
+        drop(state);
+        self.filled.notify_one();
+    }
+
+    /// Ends the event in hand, with the handler's panic if it had one.
+    pub fn finish(&self, panic: Option<String>) {
+        self.lock().finish(self.clock.now(), panic);
+    }
+
+    /// As [`finish`](Self::finish), and then waits for the next event. None means closed.
+    pub(super) async fn next(&self, mut panic: Option<String>) -> Option<Event> {
+        loop {
+            {
+                let now = self.clock.now();
+                let mut state = self.lock();
+                state.finish(now, panic.take());
+                if state.closed {
+                    return None;
+                }
+                if !state.paused
+                    && let Some(Pending { event, at, .. }) = state.backlog.pop()
+                {
+                    if event.is_change() {
+                        state.wait.record(now, now.saturating_sub(at));
+                    }
+                    state.in_hand = Some(Work { key: event.key().clone(), is_initial: event.is_initial(), since: now });
+                    state.record_level(now);
+                    if state.backlog.policy == Policy::Block {
+                        self.room.notify_one();
+                    }
+                    return Some(event);
+                }
+            }
+            self.filled.notified().await;
+        }
+    }
+
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        let mut state = self.lock();
+        change(&mut state);
+        state.record_level(self.clock.now());
+        self.filled.notify_one();
+        self.room.notify_one();
+    }
+
+    pub fn set_paused(&self, paused: bool) {
+        self.change(|state| state.paused = paused);
+    }
+
+    pub fn set_policy(&self, options: &ListenerOptions) {
+        self.change(|state| {
+            state.backlog.policy = options.policy;
+            state.backlog.limit = options.effective_limit();
+            state.backlog.apply_policy();
+        });
+    }
+
+    /// Drops the backlog. The handler may finish the event in hand.
+    pub fn close(&self) {
+        self.change(|state| (state.closed, state.backlog) = (true, Backlog::new(Policy::Buffer, 0)));
+    }
+
+    pub fn has_synced(&self) -> bool {
+        let state = self.lock();
+        !state.closed && state.has_synced()
+    }
+
+    pub fn stats(&self, informer_synced: bool) -> ListenerStats {
+        let now = self.clock.now();
+        let state = &mut *self.lock();
+        let backlog = &state.backlog;
+        let sample: Vec<usize> = backlog.iter().take(32).map(|pending| pending.event.object().held_bytes()).collect();
+        let each = sample.iter().sum::<usize>() / sample.len().max(1) + size_of::<Pending>();
+        let in_hand = state.in_hand.as_ref();
+        ListenerStats {
+            name: self.name.clone(),
+            policy: backlog.policy,
+            limit: backlog.limit,
+            backlog: backlog.len(),
+            initial: backlog.initial,
+            oldest: backlog.iter().next().map(|pending| now.saturating_sub(pending.at)),
+            backlog_bytes: each * backlog.len(),
+            overflowed: backlog.policy == Policy::Buffer && backlog.is_folded(),
+            coalesced: backlog.coalesced,
+            in_hand: in_hand.map(|work| InHand { key: work.key.to_string(), elapsed: now.saturating_sub(work.since) }),
+            synced: informer_synced && state.has_synced(),
+            trend: state.trend.history(now),
+            received: state.received.flow(now),
+            handled: state.handled.flow(now),
+            handler_time: state.handler_time.percentiles(),
+            wait: state.wait.percentiles(),
+            panics: state.panics.flow(now),
+            last_panic: state.last_panic.clone(),
+            paused: state.paused,
+            resync: state.schedule.stats(now),
+            model: None,
+            filtered: None,
+        }
+    }
+}

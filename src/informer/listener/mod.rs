@@ -1,0 +1,131 @@
+//! Listeners: each has a backlog, and a task or a thread that hands it to a handler.
+
+mod backlog;
+mod mailbox;
+mod run;
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use super::pipeline::Pipeline;
+use super::resync::Schedule;
+use crate::support::debug_as_handle;
+use backlog::Pending;
+
+pub use backlog::Policy;
+pub use mailbox::{InHand, ListenerStats};
+
+pub(super) use mailbox::Mailbox;
+pub(crate) use mailbox::labelled;
+pub(super) use run::{spawn_task, spawn_thread};
+
+/// How a listener is set up. A `&str` converts into the defaults under that name.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ListenerOptions {
+    pub(super) name: String,
+    pub(super) resync: Option<Duration>,
+    pub(super) policy: Policy,
+    limit: Option<usize>,
+}
+
+impl ListenerOptions {
+    /// A buffering listener with the informer's resync period. A name that is taken gets a number.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), resync: None, policy: Policy::default(), limit: None }
+    }
+
+    /// Its own resync period. Zero is off, and anything else is at least a second.
+    pub fn resync(self, period: Duration) -> Self {
+        Self { resync: Some(period), ..self }
+    }
+
+    /// Its backlog policy.
+    pub fn policy(self, policy: Policy) -> Self {
+        Self { policy, ..self }
+    }
+
+    /// The backlog, without initial adds, at which `buffer` coalesces (100,000) or `block` stalls (256).
+    pub fn limit(self, limit: usize) -> Self {
+        Self { limit: Some(limit), ..self }
+    }
+
+    pub(super) fn effective_limit(&self) -> usize {
+        self.limit.unwrap_or(if self.policy == Policy::Block { 256 } else { 100_000 }).max(1)
+    }
+}
+
+impl From<&str> for ListenerOptions {
+    fn from(name: &str) -> Self {
+        Self::new(name)
+    }
+}
+
+/// A handle to a listener. Dropping it leaves the listener running.
+#[derive(Clone)]
+pub struct Listener {
+    mailbox: Arc<Mailbox>,
+    pipeline: Weak<Pipeline>,
+}
+
+impl Listener {
+    pub(super) fn of(pipeline: &Arc<Pipeline>, mailbox: Arc<Mailbox>) -> Self {
+        Self { mailbox, pipeline: Arc::downgrade(pipeline) }
+    }
+
+    /// Its name, which is unique within its informer.
+    pub fn name(&self) -> &str {
+        &self.mailbox.name
+    }
+
+    /// Whether the informer has synced, and the handler has finished every initial add.
+    pub fn has_synced(&self) -> bool {
+        self.pipeline.upgrade().is_some_and(|pipeline| *pipeline.synced.borrow()) && self.mailbox.has_synced()
+    }
+
+    /// Removes it and drops its backlog. The handler finishes the event in hand, and hears no other.
+    pub fn remove(&self) {
+        if let Some(pipeline) = self.pipeline.upgrade() {
+            pipeline.remove_listener(self.mailbox.id);
+        }
+    }
+
+    pub(crate) fn set_paused(&self, paused: bool) {
+        self.mailbox.set_paused(paused);
+    }
+
+    /// Takes the policy and the limit from these options.
+    pub(crate) fn set_policy(&self, options: &ListenerOptions) {
+        self.mailbox.set_policy(options);
+    }
+
+    /// Sets the resync period, and returns the one that takes effect.
+    pub(crate) fn set_resync(&self, period: Duration) -> Option<Duration> {
+        self.reschedule(|schedule, now| schedule.set_period(period, now));
+        self.mailbox.lock().schedule.period()
+    }
+
+    pub(crate) fn resync_now(&self) {
+        self.reschedule(Schedule::make_due);
+    }
+
+    fn reschedule(&self, change: impl FnOnce(&mut Schedule, Duration)) {
+        if let Some(pipeline) = self.pipeline.upgrade() {
+            change(&mut self.mailbox.lock().schedule, pipeline.clock.now());
+            pipeline.rescheduled.notify_one();
+        }
+    }
+
+    /// Some of the waiting notifications, in order.
+    pub(crate) fn waiting(&self, range: std::ops::Range<usize>) -> Vec<Pending> {
+        self.mailbox.lock().backlog.iter().skip(range.start).take(range.len()).cloned().collect()
+    }
+
+    /// How many notifications wait, and where the one with this serial number is among them.
+    pub(crate) fn locate(&self, serial: Option<u64>) -> (usize, Option<usize>) {
+        let backlog = &self.mailbox.lock().backlog;
+        (backlog.len(), serial.map(|serial| backlog.iter().take_while(|pending| pending.serial < serial).count()))
+    }
+}
+
+debug_as_handle!(Listener, name: |own| &own.mailbox.name);

@@ -1,0 +1,272 @@
+//! Why a type has so many events. Once a second it reads the journal, so it costs the pipeline's own path nothing.
+
+use std::collections::{HashMap, VecDeque};
+use std::hash::Hash;
+
+use super::changes::{self, Changes};
+use crate::informer::{Cause, Entry, Event, Informer};
+use crate::inspect::api::UpdateMix;
+use crate::inspect::api::{Cell, Row, Tone};
+use crate::object::Key;
+
+/// The seconds that are remembered. With the next three limits, it fixes the memory.
+const WINDOW: usize = 60;
+const KEYS_A_SECOND: usize = 100;
+const PATHS_AN_UPDATE: usize = 6;
+/// Comparing two versions costs several times what the pipeline spends on an event. So each second, one update in
+/// `ONE_IN` is compared, within these bounds.
+const ONE_IN: usize = 50;
+const LEAST_COMPARED: usize = 25;
+const MOST_COMPARED: usize = 100;
+/// The seconds for which something must have gone on before a finding names it.
+const SUSTAINED: usize = 3;
+
+/// One update that was compared.
+#[derive(Clone)]
+pub(crate) struct Sample {
+    pub key: Key,
+    pub changes: Changes,
+    /// None for a type without generations.
+    pub generation_changed: Option<bool>,
+    outside_status: bool,
+}
+
+/// Updates, by where they came from.
+#[derive(Clone, Copy, Default)]
+struct Updates {
+    watched: u64,
+    resynced: u64,
+    relisted: u64,
+}
+
+/// A key that has had most of the updates for some seconds.
+pub(crate) struct HotKey<'a> {
+    pub last_update: &'a Sample,
+    pub per_second: f64,
+    /// Of all updates.
+    pub share: f64,
+}
+
+/// The updates of the last seconds that changed at most a timestamp.
+pub(crate) struct NoOps<'a> {
+    /// The least number of updates, of any kind, in one of those seconds.
+    pub least_per_second: u64,
+    pub share: f64,
+    pub example: &'a Sample,
+}
+
+#[derive(Default)]
+struct Second {
+    updates: Updates,
+    /// The hottest first.
+    keys: Vec<(Key, f64)>,
+    samples: Vec<Sample>,
+    /// The last updates of the hottest keys.
+    hottest: Vec<Sample>,
+}
+
+#[derive(Default)]
+pub(crate) struct Activity {
+    /// The newest first.
+    seconds: VecDeque<Second>,
+    /// The second on the informer's clock at which the newest of them ended.
+    reached: Option<u64>,
+    /// The journal's serial number and counts, as of then.
+    serial: u64,
+    totals: Option<Updates>,
+}
+
+impl Sample {
+    fn of(event: &Event) -> Option<Self> {
+        let Event::Update { old, new, .. } = event else { return None };
+        let mut changes = changes::between(&old.json(), &new.json());
+        let outside_status = changes.paths.iter().any(|path| !is_under(path, "status") && !is_under(path, "metadata"));
+        changes.paths.truncate(PATHS_AN_UPDATE);
+        changes
+            .paths
+            .iter_mut()
+            .chain(&mut changes.manager)
+            .for_each(|text| text.truncate(text.floor_char_boundary(200)));
+        let generation_changed = new.generation().map(|new| Some(new) != old.generation());
+        Some(Self { key: new.key().clone(), changes, generation_changed, outside_status })
+    }
+
+    /// Whether it changed nothing, or only fields that are named like times.
+    fn is_no_op(&self) -> bool {
+        let is_time = |path: &String| {
+            let name = path.rsplit(['.', '/']).next().unwrap_or(path).trim_end_matches(['\'', ']']);
+            ["Time", "imestamp", "eartbeat", "At"].iter().any(|end| name.ends_with(end)) || name == "time"
+        };
+        self.changes.paths.iter().all(is_time)
+    }
+
+    pub fn generation(&self) -> &'static str {
+        self.generation_changed.map_or("", |changed| if changed { "changed" } else { "unchanged" })
+    }
+}
+
+fn is_under(path: &str, top: &str) -> bool {
+    path.strip_prefix(top).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
+/// The sums of the weights by name, largest first.
+fn ranked<T: Hash + Ord>(weighted: impl Iterator<Item = (T, f64)>) -> Vec<(T, f64)> {
+    let mut sums = HashMap::<T, f64>::new();
+    weighted.for_each(|(name, weight)| *sums.entry(name).or_default() += weight);
+    let mut sums: Vec<_> = sums.into_iter().collect();
+    sums.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+    sums
+}
+
+impl Second {
+    fn of(updates: Updates, events: &[Event], seed: u64) -> Self {
+        // In a storm the journal holds only the end of the second.
+        let weight = updates.watched as f64 / events.len().max(1) as f64;
+        let keys = ranked(events.iter().map(|event| (event.key(), weight))).into_iter().take(KEYS_A_SECOND);
+        let keys: Vec<(Key, f64)> = keys.map(|(key, count)| (key.clone(), count)).collect();
+        let compared = (updates.watched as usize / ONE_IN).clamp(LEAST_COMPARED, MOST_COMPARED);
+        // At random, since a fixed stride can fall in step with a writer.
+        let picked = fastrand::Rng::with_seed(seed).choose_multiple(events, compared);
+        let samples: Vec<Sample> = picked.into_iter().filter_map(Sample::of).collect();
+        let unsampled = keys.iter().take(3).filter(|(key, _)| samples.iter().all(|sample| sample.key != *key));
+        let hottest = unsampled.filter_map(|(key, _)| Sample::of(events.iter().find(|e| e.key() == key)?)).collect();
+        Self { updates, keys, samples, hottest }
+    }
+}
+
+impl Activity {
+    /// Takes in the second that has just ended. Seconds in which nothing happened need no call.
+    pub fn tick(&mut self, informer: &Informer) {
+        let is_update = |entry: &&Entry| matches!(entry.event, Event::Update { cause: Cause::Watch, .. });
+        let (events, totals) = informer.read_journal(|journal| {
+            let fresh = journal.entries.iter().rev().take_while(|entry| entry.serial > self.serial);
+            let events: Vec<Event> = fresh.filter(is_update).map(|entry| entry.event.clone()).collect();
+            self.serial = journal.serial;
+            let counts = &journal.counts;
+            (events, Updates { watched: counts.updates, resynced: counts.resynced, relisted: counts.relisted })
+        });
+        // What happened before anybody looked is not this second's.
+        let unseen = Updates { watched: totals.watched - events.len() as u64, ..totals };
+        let before = self.totals.replace(totals).unwrap_or(unseen);
+        let updates = Updates {
+            watched: totals.watched - before.watched,
+            resynced: totals.resynced - before.resynced,
+            relisted: totals.relisted - before.relisted,
+        };
+        let second = informer.clock().now().as_secs();
+        self.pass_quietly(second.saturating_sub(1));
+        self.push(Second::of(updates, &events, self.serial));
+        self.reached = Some(second);
+    }
+
+    /// Enters the seconds up to `second` that had no [`tick`](Self::tick) as empty.
+    pub fn pass_quietly(&mut self, second: u64) {
+        let Some(reached) = self.reached.filter(|reached| *reached < second) else { return };
+        for _ in 0..(second - reached).min(WINDOW as u64) {
+            self.push(Second::default());
+        }
+        self.reached = Some(second);
+    }
+
+    fn push(&mut self, second: Second) {
+        self.seconds.truncate(WINDOW - 1);
+        self.seconds.push_front(second);
+    }
+
+    /// The samples of the last seconds, each with the number of updates that it stands for.
+    fn samples(&self, seconds: usize) -> impl Iterator<Item = (&Sample, f64)> {
+        self.seconds.iter().take(seconds).flat_map(|second| {
+            second.samples.iter().map(|sample| (sample, second.updates.watched as f64 / second.samples.len() as f64))
+        })
+    }
+
+    fn total(&self, seconds: usize, count: fn(Updates) -> u64) -> f64 {
+        self.seconds.iter().take(seconds).map(|second| count(second.updates)).sum::<u64>() as f64
+    }
+
+    /// The updates from the watch in the last seconds.
+    fn watched(&self, seconds: usize) -> f64 {
+        self.total(seconds, |updates| updates.watched)
+    }
+
+    pub fn mix(&self) -> UpdateMix {
+        let watched = self.watched(WINDOW);
+        let compared = self.samples(WINDOW).count() as f64;
+        let mut mix = UpdateMix {
+            resync: self.total(WINDOW, |updates| updates.resynced),
+            relist: self.total(WINDOW, |updates| updates.relisted),
+            sampled: if watched > 0.0 { compared / watched } else { 1.0 },
+            ..UpdateMix::default()
+        };
+        for (sample, weight) in self.samples(WINDOW) {
+            let kind = match &sample.changes.paths[..] {
+                [] => &mut mix.version_only,
+                _ if sample.outside_status => &mut mix.spec,
+                paths if paths.iter().any(|path| is_under(path, "status")) => &mut mix.status_only,
+                _ => &mut mix.metadata_only,
+            };
+            *kind += weight;
+        }
+        mix
+    }
+
+    /// The key that was hottest in each of the last seconds.
+    pub fn hot_key(&self) -> Option<HotKey<'_>> {
+        let key = &self.seconds.front()?.keys.first()?.0;
+        let count = |at: usize| self.seconds.get(at)?.keys.iter().take(3).find(|(other, _)| other == key).map(|k| k.1);
+        let counts: Vec<f64> = (0..SUSTAINED).map(count).collect::<Option<_>>()?;
+        let least = counts.iter().copied().fold(f64::MAX, f64::min);
+        let sum = counts.iter().sum::<f64>();
+        // One burst is not a rate.
+        let rate = (sum / SUSTAINED as f64).min(least * 3.0);
+        let mut samples = self.seconds.iter().flat_map(|second| second.samples.iter().chain(&second.hottest));
+        let last_update = samples.find(|sample| sample.key == *key)?;
+        Some(HotKey { last_update, per_second: rate, share: sum / self.watched(SUSTAINED) })
+    }
+
+    pub fn no_ops(&self) -> Option<NoOps<'_>> {
+        let least = (0..SUSTAINED).map(|at| self.seconds.get(at).map_or(0, |second| second.updates.watched)).min()?;
+        let no_ops = || self.samples(SUSTAINED).filter(|(sample, _)| sample.is_no_op());
+        let (example, _) = no_ops().next()?;
+        let share = no_ops().map(|(_, weight)| weight).sum::<f64>() / self.watched(SUSTAINED);
+        Some(NoOps { least_per_second: least, share, example })
+    }
+
+    fn rows(&self, ranked: Vec<(&str, f64)>) -> impl Iterator<Item = Row> {
+        let total = self.watched(WINDOW);
+        ranked.into_iter().take(KEYS_A_SECOND).map(move |(name, count)| {
+            Row::new(name, vec![Cell::text(name), Cell::Count(count.round() as u64), Cell::Share(count / total)])
+        })
+    }
+
+    pub fn hot_keys(&self, bodies: bool) -> Vec<Row> {
+        let keys = ranked(self.seconds.iter().flat_map(|second| &second.keys).map(|(key, count)| (&**key, *count)));
+        let oldest_first = self.seconds.iter().rev().flat_map(|second| second.samples.iter().chain(&second.hottest));
+        let last: HashMap<&str, &Sample> =
+            oldest_first.filter(|_| bodies).map(|sample| (&*sample.key, sample)).collect();
+        let described = |mut row: Row| {
+            let sample = last.get(row.id.as_str());
+            let quiet = |text: Option<&str>| Cell::Status(text.unwrap_or_default().to_owned(), Tone::Quiet);
+            row.cells.push(Cell::Text(sample.map(|sample| sample.changes.summary()).unwrap_or_default()));
+            row.cells.extend([
+                quiet(sample.and_then(|s| s.changes.manager.as_deref())),
+                quiet(sample.map(|s| s.generation())),
+            ]);
+            Row { key: Some(row.id.clone()), ..row }
+        };
+        self.rows(keys).map(described).collect()
+    }
+
+    pub fn paths(&self) -> Vec<Row> {
+        let paths = self
+            .samples(WINDOW)
+            .flat_map(|(sample, weight)| sample.changes.paths.iter().map(move |path| (path.as_str(), weight)));
+        self.rows(ranked(paths)).collect()
+    }
+
+    pub fn managers(&self) -> Vec<Row> {
+        let managers =
+            self.samples(WINDOW).map(|(s, weight)| (s.changes.manager.as_deref().unwrap_or("(unknown)"), weight));
+        self.rows(ranked(managers)).collect()
+    }
+}

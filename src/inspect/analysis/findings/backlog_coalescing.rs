@@ -1,0 +1,19 @@
+//! `backlog-coalescing`: a listener has passed its limit, and merges events.
+
+use super::Case;
+use crate::informer::ListenerStats;
+use crate::inspect::api::words::{count, plural};
+use crate::inspect::api::{Finding, Stage};
+
+pub(super) fn check(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
+    let message = || {
+        format!(
+            "{} passed its limit of {}, and hears only each key's latest state: {} merged so far.",
+            listener.label(),
+            count(listener.limit),
+            plural(listener.coalesced, "event"),
+        )
+    };
+    let advice = "No final state is lost. If the handler needs every step, make it faster; client-go would grow without limit here.";
+    listener.overflowed.then(|| Finding::new("backlog-coalescing", Stage::Listener, &listener.name, message(), advice))
+}

@@ -1,0 +1,51 @@
+//! Keeping findings up while their rules hold, and remembering those that have cleared.
+
+use std::time::Duration;
+
+use crate::inspect::api::Finding;
+
+/// A finding stays until its rule has been quiet this long, so that it does not flap.
+const LINGER: Duration = Duration::from_secs(5);
+/// The most findings that a source reports.
+const MOST: usize = 200;
+const MOST_CLEARED: usize = 50;
+
+/// The findings of one source.
+#[derive(Default)]
+pub(crate) struct Board {
+    /// Each with the time at which its rule last held.
+    up: Vec<(Finding, Duration)>,
+    cleared: Vec<Finding>,
+}
+
+impl Board {
+    pub fn is_up(&self, id: &str, resource: &str, subject: &str) -> bool {
+        self.up.iter().any(|(up, _)| (&*up.id, &*up.resource, &*up.subject) == (id, resource, subject))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.up.is_empty()
+    }
+
+    /// The newest first.
+    pub fn cleared(&self) -> Vec<Finding> {
+        self.cleared.clone()
+    }
+
+    /// Enters what holds `now`, and returns all that is up, oldest first.
+    pub fn review(&mut self, now: Duration, holding: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
+        for new in holding {
+            let is_it =
+                |old: &Finding| (&old.id, &old.resource, &old.subject) == (&new.id, &new.resource, &new.subject);
+            self.cleared.retain(|old| !is_it(old));
+            match self.up.iter().position(|(old, _)| is_it(old)) {
+                Some(at) => self.up[at] = (Finding { since: self.up[at].0.since, ..new }, now),
+                None if self.up.len() < MOST => self.up.push((Finding { since: now, ..new }, now)),
+                None => {}
+            }
+        }
+        self.cleared.splice(..0, self.up.extract_if(.., |(_, held)| now >= *held + LINGER).map(|(finding, _)| finding));
+        self.cleared.truncate(MOST_CLEARED);
+        self.up.iter().map(|(finding, _)| finding.clone()).collect()
+    }
+}

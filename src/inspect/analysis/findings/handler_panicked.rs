@@ -1,0 +1,18 @@
+//! `handler-panicked`: a handler has panicked in the last half minute.
+
+use super::{Case, recent};
+use crate::informer::ListenerStats;
+use crate::inspect::api::words::plural;
+use crate::inspect::api::{Finding, Stage};
+
+pub(super) fn check(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
+    let last = listener.last_panic.as_ref().filter(|_| recent(&listener.panics.history, 30) > 0)?;
+    let message = format!(
+        "{} has had {} in {}. Last, {last}",
+        listener.label(),
+        plural(listener.panics.total, "panic"),
+        plural(listener.handled.total, "event")
+    );
+    let advice = "Each of those events is lost to it, and in client-go the process would have died. Fix it, or retry through a workqueue.";
+    Some(Finding::new("handler-panicked", Stage::Handler, &listener.name, message, advice))
+}

@@ -1,0 +1,24 @@
+//! `handler-stuck`: a handler has been on one event for seconds.
+
+use std::time::Duration;
+
+use super::Case;
+use crate::informer::ListenerStats;
+use crate::inspect::api::words::{count, time};
+use crate::inspect::api::{Finding, Stage};
+
+const STUCK: Duration = Duration::from_secs(4);
+
+pub(super) fn check(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
+    let work = listener.in_hand.as_ref().filter(|work| work.elapsed >= STUCK)?;
+    let message = format!(
+        "{} has been on {} for {}, with {} waiting.",
+        listener.label(),
+        work.key,
+        time(work.elapsed),
+        count(listener.backlog)
+    );
+    let advice =
+        "Look for a lock, a full channel or a call with no timeout. Put the key on a workqueue, and do the work there.";
+    Some(Finding::new("handler-stuck", Stage::Handler, &listener.name, message, advice))
+}

@@ -1,0 +1,155 @@
+//! Findings: small rules over the statistics, each of which says in words what is wrong.
+//!
+//! A rule is a file with a function `check`, and a line in one of the lists below.
+
+mod api_errors;
+mod backlog_coalescing;
+mod board;
+mod client_throttled;
+mod handler_panicked;
+mod handler_stuck;
+mod hot_key;
+mod key_keeps_failing;
+mod listener_blocking;
+mod listener_falling_behind;
+mod managed_fields_bloat;
+mod mostly_no_op_updates;
+mod object_recreated;
+mod reconcile_stuck;
+mod relist_loop;
+mod resync_too_slow;
+mod silent_watch;
+mod slow_index;
+mod slow_transform;
+mod watch_failing;
+mod workers_saturated;
+
+use std::time::Duration;
+
+use super::activity::{Activity, Sample};
+use super::load::Load;
+use crate::controller::ControllerStats;
+use crate::informer::ListenerStats;
+use crate::inspect::api::{Finding, InformerSnapshot, ProcessStats};
+use crate::intake::ReflectorState;
+use crate::support::meter::Flow;
+
+pub(crate) use board::Board;
+
+type ListenerRule = fn(&Case<'_>, &ListenerStats) -> Option<Finding>;
+type InformerRule = fn(&Case<'_>) -> Option<Finding>;
+type ControllerRule = fn(&Board, &ControllerStats) -> Option<Finding>;
+type ProcessRule = fn(&ProcessStats) -> Option<Finding>;
+
+// In each list, the most urgent rule comes first.
+const OF_A_LISTENER: &[ListenerRule] = &[
+    handler_stuck::check,
+    listener_falling_behind::check,
+    listener_blocking::check,
+    backlog_coalescing::check,
+    handler_panicked::check,
+    resync_too_slow::check,
+];
+const OF_AN_INFORMER: &[InformerRule] = &[
+    watch_failing::check,
+    silent_watch::check,
+    relist_loop::check,
+    slow_index::check,
+    slow_transform::check,
+    object_recreated::check,
+    hot_key::check,
+    mostly_no_op_updates::check,
+    managed_fields_bloat::check,
+];
+const OF_A_CONTROLLER: &[ControllerRule] =
+    &[reconcile_stuck::check, workers_saturated::check, key_keeps_failing::check];
+const OF_A_PROCESS: &[ProcessRule] = &[api_errors::check, client_throttled::check];
+
+/// An index or transform that takes less than this is busy only because much is arriving.
+const SLOW: Duration = Duration::from_micros(500);
+/// How long something that happened once stays a finding.
+const NEWS: Duration = Duration::from_secs(60);
+
+/// All that a rule about one informer may read.
+pub(crate) struct Case<'a> {
+    pub now: Duration,
+    pub informer: &'a InformerSnapshot,
+    pub activity: &'a Activity,
+    pub load: &'a Load,
+    pub managed_share: f64,
+    pub bodies: bool,
+    pub board: &'a Board,
+}
+
+impl Case<'_> {
+    /// What the rules find about this informer now.
+    pub fn findings(&self) -> Vec<Finding> {
+        let mut found = Vec::new();
+        for rule in OF_A_LISTENER {
+            found.extend(self.informer.listeners.iter().filter_map(|listener| rule(self, listener)));
+        }
+        // What went wrong with a watch no longer matters once it has been stopped.
+        if self.informer.reflector.state != ReflectorState::Stopped {
+            found.extend(OF_AN_INFORMER.iter().filter_map(|rule| rule(self)));
+        }
+        for finding in &mut found {
+            finding.resource.clone_from(&self.informer.name);
+        }
+        found
+    }
+
+    /// Whether this finding is up already. It takes less to keep one than to raise it.
+    fn is_up(&self, id: &str, subject: &str) -> bool {
+        self.board.is_up(id, &self.informer.name, subject)
+    }
+}
+
+/// What the rules find about these controllers now.
+pub(crate) fn of_controllers(board: &Board, controllers: &[ControllerStats]) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for controller in controllers {
+        for finding in OF_A_CONTROLLER.iter().filter_map(|rule| rule(board, controller)) {
+            found.push(Finding { resource: controller.primary().unwrap_or_default().to_owned(), ..finding });
+        }
+    }
+    found
+}
+
+/// What the rules find about a Go program as a whole.
+pub(crate) fn of_process(process: &ProcessStats) -> Vec<Finding> {
+    OF_A_PROCESS.iter().filter_map(|rule| rule(process)).collect()
+}
+
+/// The sum of the last `seconds` of a history.
+fn recent(history: &[u64], seconds: usize) -> u64 {
+    history.iter().rev().take(seconds).sum()
+}
+
+/// Whether it happened in each of the last three seconds.
+fn is_steady(flow: &Flow) -> bool {
+    flow.history.iter().rev().take(3).filter(|count| **count > 0).count() == 3
+}
+
+/// How a level has grown.
+#[derive(Clone, Copy)]
+struct Growth {
+    per_second: f64,
+    /// For how long.
+    seconds: usize,
+}
+
+/// The growth of a level that rose in each third of the last 3, 9 or 30 seconds. One burst does not.
+fn steady_growth(trend: &[u64]) -> Option<Growth> {
+    let before = |seconds: usize| trend.iter().rev().nth(seconds).copied().unwrap_or(0);
+    let rose = |step: &usize| (0..3).all(|third| before(third * step) > before((third + 1) * step));
+    let seconds = 3 * [1, 3, 10].into_iter().find(rose)?;
+    Some(Growth { per_second: (before(0) - before(seconds)) as f64 / seconds as f64, seconds })
+}
+
+/// Such as ": status.time, written by kubelet".
+fn evidence(case: &Case<'_>, sample: &Sample) -> String {
+    let by = sample.changes.manager.as_ref().map(|manager| format!(", written by {manager}")).unwrap_or_default();
+    let generation =
+        sample.generation_changed.map(|_| format!(", generation {}", sample.generation())).unwrap_or_default();
+    if case.bodies { format!(": {}{generation}{by}", sample.changes.summary()) } else { generation }
+}

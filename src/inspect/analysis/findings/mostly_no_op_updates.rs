@@ -1,0 +1,19 @@
+//! `mostly-no-op-updates`: most updates change at most a timestamp.
+
+use super::{Case, evidence};
+use crate::inspect::analysis::activity::NoOps;
+use crate::inspect::api::words::percent;
+use crate::inspect::api::{Finding, Stage};
+
+pub(super) fn check(case: &Case<'_>) -> Option<Finding> {
+    const ID: &str = "mostly-no-op-updates";
+    // To be stamped is what a Lease is for.
+    let NoOps { least_per_second: least, share, example: sample } =
+        case.activity.no_ops().filter(|_| case.informer.scope.resource.kind != "Lease")?;
+    let name = &case.informer.name;
+    let ease = if case.is_up(ID, &case.informer.name) { 0.6 } else { 1.0 };
+    let message =
+        format!("{} of the updates to {name} change at most a timestamp{}.", percent(share), evidence(case, sample));
+    let advice = "Every listener pays for each. Filter on the generation, or have the writer stamp less often.";
+    (least as f64 >= 10.0 * ease && share >= 0.8 * ease).then(|| Finding::new(ID, Stage::Server, name, message, advice))
+}

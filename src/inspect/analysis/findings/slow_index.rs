@@ -1,0 +1,24 @@
+//! `slow-index`: the queue backs up behind an index function.
+
+use super::Case;
+use super::SLOW;
+use crate::inspect::api::words::{count, time};
+use crate::inspect::api::{Finding, Stage};
+
+pub(super) fn check(case: &Case<'_>) -> Option<Finding> {
+    let queue = &case.informer.queue;
+    let lag = queue.oldest.filter(|lag| lag.as_millis() >= 500 && !queue.paused && case.informer.synced)?;
+    let filled = case.informer.store.indexes.iter().filter(|index| index.filling.is_none());
+    let costs: Vec<_> = filled.filter_map(|index| Some((&index.name, case.load.of_index(&index.name)?))).collect();
+    let busy: f64 = costs.iter().map(|(_, cost)| cost.busy).sum();
+    let (name, cost) =
+        costs.iter().max_by_key(|(_, cost)| cost.each).filter(|(_, cost)| busy > 0.5 && cost.each >= SLOW)?;
+    let message = format!(
+        "The index {name} takes {} an object: {} deltas wait in the queue, and the cache lags by {}.",
+        time(cost.each),
+        count(queue.depth),
+        time(lag)
+    );
+    let advice = "An index function runs before the cache changes, so every reader and listener waits for it. Read only the object, and do no I/O.";
+    Some(Finding::new("slow-index", Stage::Index, name, message, advice))
+}

@@ -1,0 +1,61 @@
+//! One object's recent changes, as diffs.
+
+use std::time::Duration;
+
+use super::changes;
+use super::yaml::yaml;
+use crate::informer::{Entry, Event, Informer};
+use crate::inspect::api::{InspectError, InspectErrorKind, words};
+use crate::object::{Object, Transform};
+
+const MOST_CHANGES: usize = 30;
+const DIFF_PATIENCE: Duration = Duration::from_millis(100);
+
+/// `visible` gives as much of an object's JSON as may be seen.
+pub(crate) fn history(
+    informer: &Informer,
+    key: &str,
+    visible: impl Fn(&Object) -> Result<String, InspectError>,
+) -> Result<String, InspectError> {
+    let entries: Vec<Entry> = informer.read_journal(|journal| {
+        journal.entries.iter().rev().filter(|entry| **entry.event.key() == *key).take(MOST_CHANGES).cloned().collect()
+    });
+    if entries.is_empty() {
+        let message = format!("{key} has not changed lately. Each type keeps its last 4 MiB of changes.");
+        return Err(InspectErrorKind::NotFound.error(message));
+    }
+    let now = informer.clock().now();
+    let mut text = String::new();
+    for Entry { at, event, .. } in entries {
+        let ago = words::time(now.saturating_sub(at));
+        text += &format!("@ {} to version {}, {ago} ago", event.label(), event.object().resource_version());
+        if let Event::Update { old, new, .. } = &event {
+            let before = without_bookkeeping(visible(old)?)?;
+            let after = without_bookkeeping(visible(new)?)?;
+            if let Some(manager) = changes::between(&old.json(), &new.json()).manager {
+                text += &format!(", by {manager}");
+            }
+            text += &diff(&before, &after);
+        }
+        text += "\n\n";
+    }
+    Ok(text)
+}
+
+/// The object as YAML, without what changes every time.
+fn without_bookkeeping(json: String) -> Result<String, InspectError> {
+    let json = Transform::strip_managed_fields().apply(json).map_err(InspectError::new)?;
+    Ok(yaml(json).split_inclusive('\n').filter(|line| !line.starts_with("  resourceVersion: ")).collect())
+}
+
+fn diff(before: &str, after: &str) -> String {
+    let diff = similar::TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(before, after);
+    let mut text = String::new();
+    for hunk in diff.unified_diff().context_radius(2).iter_hunks() {
+        if !text.is_empty() {
+            text += "\n  ...";
+        }
+        text.extend(hunk.iter_changes().map(|line| format!("\n{} {}", line.tag(), line.value().trim_end())));
+    }
+    text
+}

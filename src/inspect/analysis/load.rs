@@ -1,0 +1,83 @@
+//! What an informer's indexes and transform have cost lately, in real time, and what its objects are made of.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use crate::inspect::api::InformerSnapshot;
+use crate::object::raw;
+use crate::store::Lister;
+
+/// A cache with less JSON than this is not worth a finding.
+const WORTH_WEIGHING: usize = 4 << 20;
+
+/// What a stage has done in the last seconds.
+pub(crate) struct Cost {
+    /// The share of the time for which it ran.
+    pub busy: f64,
+    pub each: Duration,
+}
+
+struct Reading {
+    at: Instant,
+    indexes: Vec<(String, Work)>,
+    encoding: Work,
+}
+
+/// What a stage has done since its start.
+#[derive(Clone, Copy)]
+struct Work {
+    busy: Duration,
+    calls: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Load {
+    readings: VecDeque<Reading>,
+    /// The share of managedFields in a sample.
+    managed_share: f64,
+    /// The cache's JSON bytes at the time of that sample.
+    sampled_at_size: usize,
+}
+
+impl Load {
+    pub fn tick(&mut self, informer: &InformerSnapshot) {
+        let indexes = informer.store.indexes.iter();
+        let indexes =
+            indexes.map(|index| (index.name.clone(), Work { busy: index.busy, calls: index.calls })).collect();
+        let encoding = Work { busy: informer.reflector.busy, calls: informer.reflector.events.total };
+        self.readings.truncate(2);
+        self.readings.push_front(Reading { at: Instant::now(), indexes, encoding });
+    }
+
+    pub fn of_index(&self, name: &str) -> Option<Cost> {
+        self.cost(|reading| reading.indexes.iter().find(|(known, _)| known == name).map(|(_, work)| *work))
+    }
+
+    /// Of parsing, transforming and compressing.
+    pub fn of_encoding(&self) -> Option<Cost> {
+        self.cost(|reading| Some(reading.encoding))
+    }
+
+    fn cost(&self, work_in: impl Fn(&Reading) -> Option<Work>) -> Option<Cost> {
+        let new = self.readings.front()?;
+        let old = self.readings.back()?;
+        let busy = work_in(new)?.busy.checked_sub(work_in(old)?.busy)?;
+        let calls = work_in(new)?.calls.checked_sub(work_in(old)?.calls)?;
+        Some(Cost { busy: busy.div_duration_f64(new.at - old.at), each: busy.checked_div(calls as u32)? })
+    }
+
+    /// The share of the cache's JSON that is managedFields. It is sampled again when the size has moved by a tenth.
+    pub fn managed_share(&mut self, cache: &Lister, json_bytes: usize) -> f64 {
+        if json_bytes >= WORTH_WEIGHING && json_bytes.abs_diff(self.sampled_at_size) > json_bytes / 10 {
+            let mut managed = 0;
+            let mut all = 1;
+            for json in cache.sample(32).iter().map(crate::object::Object::json) {
+                managed += ["metadata", "managedFields"].into_iter().try_fold(&*json, raw::member).map_or(0, str::len);
+                all += json.len();
+            }
+            self.managed_share = managed as f64 / all as f64;
+            self.sampled_at_size = json_bytes;
+        }
+        if json_bytes >= WORTH_WEIGHING { self.managed_share } else { 0.0 }
+    }
+}

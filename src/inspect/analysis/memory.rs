@@ -1,0 +1,83 @@
+//! Where a cache's memory goes, and what would save some.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use crate::inspect::api::{Cell, Row, Tone};
+use crate::object::{Encoder, Object, ResourceType, Transform, raw};
+use crate::store::Lister;
+
+/// The sample: runs of neighbours by key, because siblings are compressed against each other.
+const RUNS: usize = 50;
+const RUN: usize = 20;
+const SHOWN: usize = 10;
+
+pub(crate) const COLUMNS: [&str; 5] = ["KIND", "WHAT", "BYTES", "SHARE", ""];
+
+fn row(kind: &str, what: &str, bytes: f64, of: usize) -> Row {
+    let share = bytes.max(0.0) / of.max(1) as f64;
+    let cells = [
+        Cell::Status(kind.to_owned(), Tone::Quiet),
+        Cell::text(what),
+        Cell::Bytes(bytes as u64),
+        Cell::Share(share),
+        Cell::Bar(share),
+    ];
+    Row::new(format!("{kind}:{what}"), cells.into())
+}
+
+/// The bytes that some objects take.
+struct Weight {
+    json: f64,
+    held: f64,
+}
+
+fn weigh(sample: &[String], transforms: Vec<Transform>) -> Weight {
+    let mut encoder = Encoder::new("", "", transforms, false);
+    let objects: Vec<Object> = sample.iter().flat_map(|json| encoder.encode(json.as_bytes())).collect();
+    let total = |size: fn(&Object) -> usize| objects.iter().map(size).sum::<usize>().max(1) as f64;
+    Weight { json: total(Object::json_len), held: total(Object::held_bytes) }
+}
+
+pub(crate) fn rows(cache: &Lister, resource: &ResourceType) -> Vec<Row> {
+    let mut objects = cache.scan();
+    let stats = cache.stats();
+    let json = stats.json_bytes;
+    let held = stats.held_bytes;
+    objects.sort_unstable_by(|a, b| a.key().cmp(b.key()));
+    let runs = objects.chunks(RUN).step_by(objects.len().div_ceil(RUN * RUNS).max(1));
+    let sample: Vec<String> = runs.flatten().map(Object::json).collect();
+    let about = if sample.len() < objects.len() { " (sampled)" } else { "" };
+    let mut rows = vec![row("total", "JSON", json as f64, json), row("total", "held", held as f64, json)];
+
+    let whole = weigh(&sample, Vec::new());
+    let metadata_only = Transform::metadata_only(&resource.api_version(), &resource.kind);
+    for (what, transform) in
+        [("by stripping managedFields", Transform::strip_managed_fields()), ("by caching metadata only", metadata_only)]
+    {
+        let left = weigh(&sample, vec![transform]);
+        rows.push(row("JSON saved", &format!("{what}{about}"), json as f64 * (1.0 - left.json / whole.json), json));
+        rows.push(row("held saved", &format!("{what}{about}"), held as f64 * (1.0 - left.held / whole.held), held));
+    }
+
+    let mut fields = HashMap::<String, usize>::new();
+    for (top, value) in sample.iter().flat_map(|json| raw::members(json)) {
+        let inner = if ["metadata", "spec", "status"].contains(&&*top) { raw::members(value) } else { Vec::new() };
+        inner
+            .iter()
+            .for_each(|(name, value)| *fields.entry(format!("{}.{}", &*top, &**name)).or_default() += value.len());
+        *fields.entry(top.to_string()).or_default() += if inner.is_empty() { value.len() } else { 0 };
+    }
+    let mut fields: Vec<_> = fields.into_iter().map(|(name, size)| (Reverse(size), name)).collect();
+    fields.sort_unstable();
+    let heavy = fields
+        .iter()
+        .take(SHOWN)
+        .map(|(size, name)| row("field", name, json as f64 * size.0 as f64 / whole.json, json));
+    rows.extend(heavy);
+    objects.sort_by_key(|object| Reverse(object.json_len()));
+    rows.extend(
+        objects.iter().take(SHOWN).map(|one| row("object", one.key(), one.json_len() as f64, json).about(one.key())),
+    );
+    rows
+}

@@ -1,0 +1,13 @@
+//! Making sense of what a source shows: activity, diffs, memory, columns and findings. Any source can use it.
+
+pub(crate) mod activity;
+pub(crate) mod changes;
+pub(crate) mod columns;
+pub(crate) mod findings;
+pub(crate) mod history;
+pub(crate) mod listing;
+pub(crate) mod load;
+pub(crate) mod memory;
+pub(crate) mod ordering;
+pub(crate) mod verify;
+pub(crate) mod yaml;

@@ -1,0 +1,40 @@
+//! The seam: all that a source gives, and all that a viewer can ask.
+//!
+//! These types are also the attach protocol. A released explorer ignores a field that it does not know, but refuses
+//! an answer with a variant that it does not know: add fields, and no variants to what a program sends.
+
+mod command;
+mod error;
+mod finding;
+mod process;
+mod query;
+mod snapshot;
+mod updates;
+pub mod words;
+
+use futures::future::BoxFuture;
+
+pub use command::Command;
+pub use error::{InspectError, InspectErrorKind};
+pub use finding::Finding;
+pub use process::{GoHandler, GoInformer, ProcessStats};
+pub use query::{Cell, Document, List, Page, Query, Row, Sort, Tone, Window};
+pub use snapshot::{InformerSnapshot, Snapshot};
+pub use updates::{Budget, UpdateMix};
+
+pub(crate) use finding::Stage;
+
+/// Something that can be looked at.
+pub trait Source: Send + Sync {
+    /// Counters and rates. Its size does not grow with the caches.
+    fn snapshot(&self) -> BoxFuture<'_, Result<Snapshot, InspectError>>;
+
+    /// Some rows of a list.
+    fn page(&self, query: Query) -> BoxFuture<'_, Result<Page, InspectError>>;
+
+    /// One text of an informer.
+    fn document(&self, informer: String, document: Document) -> BoxFuture<'_, Result<String, InspectError>>;
+
+    /// Changes an informer, never the cluster, and says what was done.
+    fn command(&self, informer: String, command: Command) -> BoxFuture<'_, Result<String, InspectError>>;
+}

@@ -1,0 +1,72 @@
+//! What a Go program shows of itself.
+
+use serde::{Deserialize, Serialize};
+
+use crate::support::meter::{Flow, Percentiles};
+
+/// What a Go program shows beside its controllers. What it does not expose is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ProcessStats {
+    /// It is read from a file, so there are no rates.
+    pub saved: bool,
+    /// Why there are no metrics.
+    pub no_metrics: Option<String>,
+    /// Why there is no goroutine profile, and how to get one.
+    pub no_profile: Option<String>,
+    /// Its requests to the API server.
+    pub requests: Option<Flow>,
+    /// Those that got no answer, 401, 403, 429 or 5xx. A 404 or a 409 is everyday business.
+    pub request_errors: Option<Flow>,
+    /// Those that got 429.
+    pub throttled: Option<Flow>,
+    /// How long requests waited in the client's own rate limiter.
+    pub limiter_wait: Option<Percentiles>,
+    /// With leader election, whether it leads.
+    pub leading: Option<bool>,
+    /// Its resident memory.
+    pub resident_bytes: Option<u64>,
+    /// Its heap in use.
+    pub heap_bytes: Option<u64>,
+    /// Its goroutines.
+    pub goroutines: Option<u64>,
+    /// The informers that have metrics, as they can from client-go 0.36 on.
+    pub informers: Vec<GoInformer>,
+    /// How many listeners the last profile had.
+    pub listeners: Option<usize>,
+    /// How many profiles the shares are from.
+    pub samples: usize,
+    /// The handlers that were seen at work, busiest first. An idle listener does not show its handler's name.
+    pub handlers: Vec<GoHandler>,
+}
+
+/// What client-go's metrics say of an informer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct GoInformer {
+    /// The type's plural.
+    pub resource: String,
+    /// The depth of its delta queue.
+    pub queued: Option<u64>,
+    /// How long a delta takes to reach the cache. It leaves out the handlers.
+    pub latency: Option<Percentiles>,
+    /// The version that its cache has reached.
+    pub version: Option<u64>,
+}
+
+/// One function that handles events.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct GoHandler {
+    /// Its name, with its package's path.
+    pub function: String,
+    /// The share of the profiles in which it was at work; none where there is only one.
+    pub busy: Option<f64>,
+    /// What it was last seen waiting on; none if it was running.
+    pub waits_on: Option<String>,
+    /// Its last stack, innermost first, with each frame's file and line.
+    pub stack: Vec<String>,
+}

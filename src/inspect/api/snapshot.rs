@@ -1,0 +1,88 @@
+//! All that a source says about itself at one moment.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::finding::Finding;
+use super::updates::{Budget, UpdateMix};
+use crate::controller::{ControllerStats, ManagerStats};
+use crate::informer::{EventCounts, ListenerStats};
+use crate::intake::{ReflectorState, ReflectorStats};
+use crate::object::Scope;
+use crate::queue::QueueStats;
+use crate::store::StoreStats;
+
+/// The counters and rates of a source.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// The reading of the source's clock. Every `at` in it is on that clock.
+    pub now: Duration,
+    /// The date of that reading, as the time since 1970.
+    pub date: Duration,
+    /// Whether the source takes commands.
+    pub takes_commands: bool,
+    /// Its informers.
+    pub informers: Vec<InformerSnapshot>,
+    /// Its controllers.
+    pub controllers: Vec<ControllerStats>,
+    /// Their managers. A model has none.
+    pub managers: Vec<ManagerStats>,
+    /// For a Go program, which shows no informer, what it does show.
+    pub process: Option<super::ProcessStats>,
+    /// What is wrong, oldest first.
+    pub findings: Vec<Finding>,
+    /// The last findings that have cleared, newest first, each as it last stood.
+    pub cleared: Vec<Finding>,
+}
+
+/// The stages of one informer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct InformerSnapshot {
+    /// Its name, by which queries and commands address it.
+    pub name: String,
+    /// What it lists and watches.
+    pub scope: Scope,
+    /// Whether its first list is in the cache.
+    pub synced: bool,
+    /// Whether it has a transform.
+    pub transforms: bool,
+    /// The reflector.
+    pub reflector: ReflectorStats,
+    /// The delta queue.
+    pub queue: QueueStats,
+    /// The cache.
+    pub store: StoreStats,
+    /// What the listeners were told.
+    pub events: EventCounts,
+    /// What the last minute's updates changed.
+    pub updates: UpdateMix,
+    /// How long a handler may take; none if nothing happened in the last minute.
+    pub budget: Option<Budget>,
+    /// The listeners.
+    pub listeners: Vec<ListenerStats>,
+}
+
+impl Snapshot {
+    /// The informer of this name.
+    pub fn informer(&self, name: &str) -> Option<&InformerSnapshot> {
+        self.informers.iter().find(|informer| informer.name == name)
+    }
+}
+
+impl InformerSnapshot {
+    /// Whether the cache follows the server: it has synced, the watch is up, and the queue runs and is under 5 s behind.
+    pub fn is_live(&self) -> bool {
+        let flowing = !self.queue.paused && self.queue.oldest.is_none_or(|lag| lag < Duration::from_secs(5));
+        self.synced && flowing && self.reflector.state == ReflectorState::Watching
+    }
+
+    /// The listener of this name.
+    pub fn listener(&self, name: &str) -> Option<&ListenerStats> {
+        self.listeners.iter().find(|listener| listener.name == name)
+    }
+}

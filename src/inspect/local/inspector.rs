@@ -1,0 +1,226 @@
+//! The inspector: it keeps notes on each informer of a factory, and runs the analysis once a second.
+
+use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, UNIX_EPOCH};
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::access::Access;
+use super::controllers::Controllers;
+use super::subject::Subject;
+use crate::cluster::Cluster;
+use crate::informer::{Factory, Informer};
+use crate::inspect::analysis::findings::{self, Board, Case};
+use crate::inspect::analysis::history::history;
+use crate::inspect::analysis::verify::verify;
+use crate::inspect::api::{
+    Command, Document, Finding, InformerSnapshot, InspectError, InspectErrorKind, List, Page, Query, Snapshot, Source,
+};
+use crate::support::clock::Clock;
+use crate::support::debug_as_handle;
+
+/// The bytes of recent changes that each informer keeps once it is inspected.
+const JOURNAL: usize = 4 << 20;
+
+/// Looks at the informers of a factory, also those that are made later. Secret values are hidden.
+#[derive(Clone)]
+pub struct Inspector {
+    shared: Arc<Shared>,
+    access: Access,
+}
+
+debug_as_handle!(Inspector, access: |own| &own.access);
+
+struct Shared {
+    factory: Factory,
+    board: Mutex<Board>,
+    /// By the informer's identity.
+    subjects: Mutex<HashMap<usize, Subject>>,
+}
+
+impl Inspector {
+    /// Starts to look. From now on each informer keeps its last 4 MiB of changes, which are analysed once a second.
+    pub fn new(factory: &Factory) -> Self {
+        Self::with_access(factory, Access { bodies: true, secrets: false, commands: true, programs: true })
+    }
+
+    pub(crate) fn with_access(factory: &Factory, access: Access) -> Self {
+        factory.keep_changes(JOURNAL);
+        let shared = Arc::new(Shared { factory: factory.clone(), board: Mutex::default(), subjects: Mutex::default() });
+        factory.spawn(keep_ticking(
+            Arc::downgrade(&shared),
+            access,
+            factory.clock().clone(),
+            factory.changed().clone(),
+        ));
+        Self { shared, access }
+    }
+
+    /// Shows Secrets as the cache holds them.
+    #[must_use]
+    pub fn showing_secrets(mut self) -> Self {
+        self.access.secrets = true;
+        self
+    }
+
+    pub(crate) fn controllers(&self) -> Controllers<'_> {
+        Controllers { factory: &self.shared.factory, access: self.access }
+    }
+
+    /// Every informer, in the factory's order. The notes on those that are gone are dropped.
+    fn subjects(&self) -> Vec<Subject> {
+        let mut known = self.shared.subjects.lock();
+        let informers = self.shared.factory.informers();
+        let all: Vec<Subject> = informers.into_iter().map(|informer| self.subject_of(informer, &mut known)).collect();
+        if known.len() > all.len() {
+            *known = all.iter().map(|subject| (subject.informer.identity(), subject.clone())).collect();
+        }
+        all
+    }
+
+    fn subject(&self, name: &str) -> Result<Subject, InspectError> {
+        let mut known = self.shared.subjects.lock();
+        let informer = self.shared.factory.informer_named(name);
+        let informer =
+            informer.ok_or_else(|| InspectErrorKind::NotFound.error(format!("{name} is not being watched")))?;
+        Ok(self.subject_of(informer, &mut known))
+    }
+
+    fn subject_of(&self, informer: Informer, known: &mut HashMap<usize, Subject>) -> Subject {
+        let entry = known.entry(informer.identity());
+        let subject = entry.or_insert_with(|| Subject { informer, notes: Arc::default(), access: self.access });
+        Subject { access: self.access, ..subject.clone() }
+    }
+
+    /// Analyses the second that has just ended, for the informers that are not resting. It returns whether there is
+    /// anything to look at again in a second, even if nothing more happens.
+    fn tick(&self) -> bool {
+        let subjects = self.subjects();
+        let mut board = self.shared.board.lock();
+        let mut holding = Vec::new();
+        let mut goes_on = false;
+        for subject in &subjects {
+            goes_on |= subject.notes.orderings.drop_unused();
+            if subject.is_resting() {
+                continue;
+            }
+            let revision = subject.informer.revision();
+            subject.notes.activity.lock().tick(&subject.informer);
+            let informer = subject.snapshot();
+            subject.notes.load.lock().tick(&informer);
+            let found = self.judge(subject, &informer, &board);
+            let rests = found.is_empty() && !has_work_under_way(&informer);
+            subject.notes.rested_at.store(if rests { revision } else { 0 }, Relaxed);
+            goes_on |= !rests;
+            holding.extend(found);
+        }
+        let controllers = self.controllers().stats(&subjects);
+        holding.extend(findings::of_controllers(&board, &controllers));
+        board.review(self.shared.factory.clock().now(), holding);
+        goes_on || !controllers.is_empty() || !board.is_empty()
+    }
+
+    fn judge(&self, subject: &Subject, informer: &InformerSnapshot, board: &Board) -> Vec<Finding> {
+        let activity = subject.activity();
+        let mut load = subject.notes.load.lock();
+        let managed_share = load.managed_share(subject.informer.store(), informer.store.json_bytes);
+        let now = subject.informer.clock().now();
+        Case { now, informer, activity: &activity, load: &load, managed_share, bodies: self.access.bodies, board }
+            .findings()
+    }
+
+    pub(crate) fn take_snapshot(&self) -> Snapshot {
+        let subjects = self.subjects();
+        let mut board = self.shared.board.lock();
+        let informers: Vec<InformerSnapshot> = subjects.iter().map(Subject::snapshot).collect();
+        let mut holding = Vec::new();
+        for (subject, informer) in subjects.iter().zip(&informers) {
+            holding.extend(self.judge(subject, informer, &board));
+        }
+        let controllers = self.controllers().stats(&subjects);
+        holding.extend(findings::of_controllers(&board, &controllers));
+        let clock = self.shared.factory.clock();
+        let now = clock.now();
+        Snapshot {
+            now,
+            date: clock.date().duration_since(UNIX_EPOCH).unwrap_or_default(),
+            takes_commands: self.access.commands,
+            informers,
+            controllers,
+            managers: self.controllers().managers(),
+            findings: board.review(now, holding),
+            cleared: board.cleared(),
+            ..Snapshot::default()
+        }
+    }
+}
+
+/// Ticks at each whole second, and sleeps through those in which nothing happens. So a replay can jump over them.
+async fn keep_ticking(shared: Weak<Shared>, access: Access, clock: Clock, changed: Arc<Notify>) {
+    loop {
+        clock.sleep_until(Duration::from_secs(clock.now().as_secs() + 1)).await;
+        let change = changed.notified();
+        let Some(goes_on) = shared.upgrade().map(|shared| Inspector { shared, access }.tick()) else { return };
+        if !goes_on {
+            change.await;
+        }
+    }
+}
+
+/// Whether a rule could come to hold through the passing of time alone.
+fn has_work_under_way(informer: &InformerSnapshot) -> bool {
+    let is_busy = |listener: &crate::informer::ListenerStats| listener.backlog > 0 || listener.in_hand.is_some();
+    informer.queue.depth > 0 || informer.listeners.iter().any(is_busy)
+}
+
+impl Source for Inspector {
+    fn snapshot(&self) -> BoxFuture<'_, Result<Snapshot, InspectError>> {
+        async { Ok(self.take_snapshot()) }.boxed()
+    }
+
+    fn page(&self, query: Query) -> BoxFuture<'_, Result<Page, InspectError>> {
+        async move {
+            if let List::Workqueue(controller) = &query.list {
+                return self.controllers().workqueue(controller, &query.window);
+            }
+            let page = self.subject(&query.informer)?.page(&query).await;
+            // A later tick drops the ordering that this may have left.
+            self.shared.factory.changed().notify_waiters();
+            page
+        }
+        .boxed()
+    }
+
+    fn document(&self, informer: String, document: Document) -> BoxFuture<'_, Result<String, InspectError>> {
+        async move {
+            let subject = self.subject(&informer)?;
+            let text = match document {
+                Document::Object(key) => tokio::task::spawn_blocking(move || subject.yaml(&key)),
+                Document::History(key) => {
+                    tokio::task::spawn_blocking(move || history(&subject.informer, &key, |object| subject.json(object)))
+                }
+                Document::Verification => {
+                    self.access.may_command()?;
+                    return verify(&subject.informer, &Cluster(self.shared.factory.client())).await;
+                }
+            };
+            text.await.map_err(|error| InspectErrorKind::Other.wrap(error))?
+        }
+        .boxed()
+    }
+
+    fn command(&self, informer: String, command: Command) -> BoxFuture<'_, Result<String, InspectError>> {
+        async move {
+            let done = self.subject(&informer)?.command(&self.controllers(), command);
+            // The caller's next snapshot should show the first effects.
+            tokio::task::yield_now().await;
+            done
+        }
+        .boxed()
+    }
+}

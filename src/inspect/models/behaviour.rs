@@ -1,0 +1,113 @@
+//! What a model does in place of real work: wait, fail, or run the user's program.
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::settings::{Settings, share};
+use crate::informer::{Event, Predicate};
+use crate::object::{Object, secret};
+use crate::support::clock::Clock;
+use crate::support::process;
+
+const EXEC_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Spends time on a clock. Timers fire up to a millisecond late, so work that follows at once counts from when the
+/// last should have ended, and the rate comes out right even for delays below that.
+#[derive(Default)]
+pub(super) struct Pacer(Mutex<LastSleep>);
+
+#[derive(Clone, Copy, Default)]
+struct LastSleep {
+    due: Duration,
+    woke: Duration,
+}
+
+impl Pacer {
+    pub async fn spend(&self, clock: &Clock, time: Duration) {
+        if time.is_zero() {
+            return;
+        }
+        let now = clock.now();
+        let LastSleep { due, woke } = *self.0.lock();
+        let follows = now.saturating_sub(woke) < Duration::from_millis(1).mul_f64(clock.speed().max(1.0));
+        let late = if follows {
+            woke.saturating_sub(due).min(time.max(Duration::from_micros(100)) * 20)
+        } else {
+            Duration::ZERO
+        };
+        let until = now.saturating_sub(late) + time;
+        clock.sleep_until(until).await;
+        *self.0.lock() = LastSleep { due: until, woke: clock.now() };
+    }
+}
+
+pub(super) struct Behaviour {
+    pub filter: Option<Predicate>,
+    delay: Duration,
+    jitter: Duration,
+    failing: f64,
+    exec: Option<(String, Duration)>,
+    /// Seeded, so that two runs of one recording agree.
+    rng: Mutex<fastrand::Rng>,
+}
+
+impl Behaviour {
+    pub fn of(settings: &Settings) -> Self {
+        Self {
+            filter: settings.parsed("filter"),
+            delay: settings.duration("delay").unwrap_or_default(),
+            jitter: settings.duration("jitter").unwrap_or_default(),
+            failing: settings.get("panic").or(settings.get("fail")).and_then(share).unwrap_or(0.0),
+            exec: settings
+                .get("exec")
+                .filter(|c| !c.is_empty())
+                .map(|c| (c.to_owned(), settings.duration("timeout").unwrap_or(EXEC_TIMEOUT))),
+            rng: Mutex::new(fastrand::Rng::with_seed(1)),
+        }
+    }
+
+    /// The time that the next piece of work takes, and whether it fails.
+    pub fn draw(&self) -> (Duration, bool) {
+        let mut rng = self.rng.lock();
+        ((self.delay + self.jitter.mul_f64(2.0 * rng.f64())).saturating_sub(self.jitter), rng.f64() < self.failing)
+    }
+
+    /// Runs the command, if there is one. The event reaches it only on standard input.
+    pub async fn exec(&self, clock: &Clock, input: impl FnOnce() -> String) -> Result<(), String> {
+        let Some((line, timeout)) = self.exec.clone() else { return Ok(()) };
+        let input = input();
+        let started = clock.now();
+        let real_start = Instant::now();
+        let abandoned = CancellationToken::new();
+        let _guard = abandoned.clone().drop_guard();
+        // On a runtime of its own, since the program runs in real time and this one's may be virtual.
+        let ran = tokio::task::spawn_blocking(move || {
+            let mut command = tokio::process::Command::new("sh");
+            command.args(["-c", &line]).stdout(Stdio::null());
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            runtime
+                .block_on(abandoned.run_until_cancelled(process::run(command, input.as_bytes(), timeout)))
+                .transpose()
+        });
+        let ran = ran.await.map_err(|error| error.to_string())?;
+        clock.sleep_until(started + real_start.elapsed()).await;
+        match ran.map_err(|error| format!("the command failed: {error}"))? {
+            Some(output) if !output.status.success() => Err(format!("the command {}", process::complaint(&output))),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A line of `tail -o json`, with `object` and, in an update, `oldObject`.
+pub(super) fn exec_input(event: &Event, resource: &str, hide_secret: bool) -> String {
+    let json = |object: &Object| if hide_secret { secret::hide_in_secret(&object.json()) } else { object.json() };
+    let mut line = event.summary(resource).to_string();
+    line.pop();
+    if let Some(old) = event.old() {
+        line += &format!(",\"oldObject\":{}", json(old));
+    }
+    format!("{line},\"object\":{}}}\n", json(event.object()))
+}

@@ -1,0 +1,164 @@
+//! The thread that writes a recording. Handing it a line never blocks, and a disk that stalls fails the recording.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::error::RecordingError;
+use super::format::{Line, MAGIC, Record, VERSION};
+
+/// With more bytes than this waiting for the disk, [`Writer::room`] holds the informers back.
+const BUDGET: usize = 16 << 20;
+/// How often somebody who waits for the disk checks whether it has stalled.
+const CHECK: Duration = Duration::from_millis(100);
+
+/// Where a recording goes.
+pub(super) trait Disk: Write + Send + 'static {
+    /// Returns once all that was written would survive a crash.
+    fn sync(&self) -> io::Result<()>;
+}
+
+impl Disk for std::fs::File {
+    fn sync(&self) -> io::Result<()> {
+        self.sync_all()
+    }
+}
+
+pub(super) struct Writer {
+    lines: mpsc::Sender<Line>,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    path: PathBuf,
+    /// One write that takes longer than this, in real time, is a stall.
+    patience: Duration,
+    progress: Mutex<Progress>,
+    progressed: Condvar,
+}
+
+#[derive(Default)]
+struct Progress {
+    waiting_bytes: usize,
+    writing_since: Option<Instant>,
+    ended: bool,
+    failure: Option<RecordingError>,
+}
+
+impl Writer {
+    pub fn start(disk: impl Disk, path: &Path, patience: Duration) -> Self {
+        let (lines, waiting) = mpsc::channel();
+        let shared = Arc::new(Shared {
+            path: path.to_owned(),
+            patience,
+            progress: Mutex::default(),
+            progressed: Condvar::new(),
+        });
+        let own = shared.clone();
+        std::thread::spawn(move || {
+            if let Err(error) = own.write_all(disk, &waiting) {
+                own.fail(error);
+            }
+            own.progress.lock().ended = true;
+            own.progressed.notify_all();
+        });
+        Self { lines, shared }
+    }
+
+    /// After the end, or a failure, the line is dropped.
+    pub fn push(&self, line: Line) {
+        let mut progress = self.shared.progress.lock();
+        if !self.shared.is_over(&mut progress) {
+            progress.waiting_bytes += line.weight();
+            let _ = self.lines.send(line);
+        }
+    }
+
+    /// Waits while the disk is far behind, unless the recording fails.
+    pub async fn room(&self) {
+        let is_behind = {
+            let mut progress = self.shared.progress.lock();
+            progress.waiting_bytes > BUDGET && !self.shared.is_over(&mut progress)
+        };
+        if is_behind {
+            let shared = self.shared.clone();
+            // On another thread, because the disk takes real time and the runtime's may be virtual.
+            let has_room = |progress: &Progress| progress.waiting_bytes <= BUDGET / 2;
+            let _ = tokio::task::spawn_blocking(move || shared.wait_until(has_room)).await;
+        }
+    }
+
+    /// Blocks until the last line is on the disk, or the recording has failed.
+    pub fn join(&self) {
+        self.shared.wait_until(|_| false);
+    }
+
+    pub fn fail(&self, error: io::Error) {
+        self.shared.fail(error);
+    }
+
+    pub fn failure(&self) -> Option<RecordingError> {
+        let mut progress = self.shared.progress.lock();
+        self.shared.check_for_stall(&mut progress);
+        progress.failure.clone()
+    }
+}
+
+impl Shared {
+    fn fail(&self, error: io::Error) {
+        self.progress.lock().failure.get_or_insert_with(|| RecordingError::unwritable(&self.path, error));
+    }
+
+    fn check_for_stall(&self, progress: &mut Progress) {
+        if progress.failure.is_none() && progress.writing_since.is_some_and(|since| since.elapsed() > self.patience) {
+            let why = format!("the disk has taken nothing for {}", humantime::format_duration(self.patience));
+            progress.failure =
+                Some(RecordingError::unwritable(&self.path, io::Error::new(io::ErrorKind::TimedOut, why)));
+        }
+    }
+
+    fn is_over(&self, progress: &mut Progress) -> bool {
+        self.check_for_stall(progress);
+        progress.ended || progress.failure.is_some()
+    }
+
+    /// Blocks until `is_enough` holds, or the recording is over.
+    fn wait_until(&self, is_enough: impl Fn(&Progress) -> bool) {
+        let mut progress = self.progress.lock();
+        while !is_enough(&progress) && !self.is_over(&mut progress) {
+            self.progressed.wait_for(&mut progress, CHECK);
+        }
+    }
+
+    /// Flushes whenever nothing waits, so that a crash loses next to nothing.
+    fn write_all(&self, mut disk: impl Disk, lines: &mpsc::Receiver<Line>) -> io::Result<()> {
+        self.timed(0, || writeln!(disk, "{MAGIC}{VERSION}"))?;
+        let mut packed = zstd::Encoder::new(disk, 3)?;
+        packed.include_checksum(true)?;
+        while let Ok(first) = lines.recv() {
+            for line in [first].into_iter().chain(lines.try_iter()) {
+                let json = line.to_json()?;
+                self.timed(line.weight(), || packed.write_all(&json))?;
+                if matches!(line.record, Record::End) {
+                    return self.timed(0, || packed.finish()?.sync());
+                }
+            }
+            self.timed(0, || packed.flush())?;
+        }
+        Ok(())
+    }
+
+    /// Makes one write, in a way that lets others see if it stalls. It takes `weight` off what waits.
+    fn timed(&self, weight: usize, write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        self.progress.lock().writing_since = Some(Instant::now());
+        let written = write();
+        let mut progress = self.progress.lock();
+        progress.writing_since = None;
+        progress.waiting_bytes -= weight;
+        self.progressed.notify_all();
+        written
+    }
+}

@@ -1,0 +1,27 @@
+//! Small tools that know nothing of Kubernetes.
+
+pub(crate) mod clock;
+pub(crate) mod error;
+pub(crate) mod meter;
+pub(crate) mod process;
+pub(crate) mod revision;
+pub(crate) mod syntax;
+pub(crate) mod task;
+pub(crate) mod text_file;
+
+/// Implements `Debug` for a handle, as the type's name and the fields that are listed.
+macro_rules! debug_as_handle {
+    ($name:ident $(<$generic:ident>)? $(, $field:ident: $value:expr)*) => {
+        impl $(<$generic>)? std::fmt::Debug for $name $(<$generic>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                let mut shown = f.debug_struct(stringify!($name));
+                $(
+                    let read: fn(&Self) -> &dyn std::fmt::Debug = $value;
+                    shown.field(stringify!($field), read(self));
+                )*
+                shown.finish_non_exhaustive()
+            }
+        }
+    };
+}
+pub(crate) use debug_as_handle;

@@ -1,0 +1,90 @@
+//! Imports run one way: a folder uses only those that come before it.
+
+use std::path::{Path, PathBuf};
+
+const LIBRARY: &[&str] = &[
+    "support",
+    "object",
+    "cluster",
+    "store",
+    "queue",
+    "intake",
+    "reflector",
+    "informer",
+    "controller",
+    "record",
+    "sim",
+    "inspect/api",
+    "inspect/analysis",
+    "inspect/models",
+    "inspect/local",
+    "inspect/remote",
+    "go/text",
+    "inspect/attach",
+];
+
+const PROGRAM: &[&str] = &[
+    "usage",
+    "yaml",
+    "term",
+    "cli",
+    "demo",
+    "session",
+    "learn",
+    "tail",
+    "dump",
+    "explorer/state",
+    "explorer/update",
+    "explorer/draw",
+    "explorer/views",
+    "explorer/runner",
+];
+
+fn sources(path: &Path) -> Vec<PathBuf> {
+    match path.read_dir() {
+        Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
+        Err(_) => vec![path.with_extension("rs")],
+    }
+}
+
+/// The modules that a file names, as paths from the crate's root. Its comments and unit tests do not count.
+fn imports(module: &[&str], text: &str) -> Vec<String> {
+    let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let lines = code.lines().filter(|line| !line.trim_start().starts_with("//"));
+    let words = lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"_:{".contains(c)));
+    let resolve = |word: &str| {
+        let mut steps = word.split("::").map(|step| step.trim_start_matches('{')).peekable();
+        let mut path = if steps.next_if_eq(&"crate").is_some() { Vec::new() } else { module.to_vec() };
+        while steps.next_if_eq(&"super").is_some() {
+            path.pop();
+        }
+        path.into_iter().chain(steps).collect::<Vec<_>>().join("/")
+    };
+    words.filter(|word| word.starts_with("crate::") || word.starts_with("super::")).map(resolve).collect()
+}
+
+/// Each import of a later folder, or of a name at the root, which would hide where it comes from.
+fn faults(root: &str, order: &[&str]) -> Vec<String> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(root);
+    let mut faults = Vec::new();
+    for (rank, folder) in order.iter().enumerate() {
+        for file in sources(&root.join(folder)) {
+            let name = file.strip_prefix(&root).unwrap().with_extension("").display().to_string();
+            if name.ends_with("tests") {
+                continue;
+            }
+            let module: Vec<&str> = name.split('/').filter(|step| *step != "mod").collect();
+            for import in imports(&module, &std::fs::read_to_string(&file).unwrap()) {
+                let is_allowed = order[..=rank].iter().any(|earlier| Path::new(&import).starts_with(earlier));
+                faults.extend((!is_allowed).then(|| format!("{name} uses {import}")));
+            }
+        }
+    }
+    faults
+}
+
+#[test]
+fn imports_run_one_way() {
+    assert_eq!([faults("src", LIBRARY), faults("ui", PROGRAM)].concat(), [""; 0]);
+    assert!(!faults("src", &["object", "support"]).is_empty(), "the check can fail");
+}

@@ -1,0 +1,191 @@
+//! What is around every view: header, tabs, status line, and hints or the prompt.
+
+use kinformer::inspect::{InformerSnapshot, ReflectorState};
+use ratatui::layout::{Margin, Position, Rect};
+
+use super::canvas::{Canvas, Line, line_width, row, spans, wrapped};
+use crate::explorer::state::layout::Target;
+use crate::explorer::state::prompt::{Prompt, Purpose};
+use crate::explorer::state::view::Binding;
+use crate::explorer::state::{App, Overlay};
+use crate::explorer::update::keys;
+use crate::term::text::{self, time};
+use crate::term::theme::Role;
+
+const COMPLETIONS: usize = 12;
+
+/// Whether what is shown is current. Only caches that all follow the server are "live".
+fn liveness(app: &App) -> (Role, String) {
+    // In a replay, a type that was no longer watched stays in the list, and is marked there.
+    let is_watched =
+        |one: &&InformerSnapshot| app.about.length.is_none() || one.reflector.state != ReflectorState::Stopped;
+    let informers: Vec<&InformerSnapshot> = app.snapshot.informers.iter().filter(is_watched).collect();
+    let stale = informers.iter().filter(|one| one.synced && !one.is_live()).count();
+    let failing = informers.iter().filter(|one| !one.synced && one.reflector.error.is_some()).count();
+    let some = |count, word: &str| match count == informers.len() {
+        true => word.to_uppercase(),
+        false => format!("{count} of {} {word}", informers.len()),
+    };
+    match () {
+        () if app.outage.is_some() => (Role::Bad, "DISCONNECTED".to_owned()),
+        () if app.frozen => (Role::Warning, "FROZEN".to_owned()),
+        () if app.about.recorder.as_ref().is_some_and(|recorder| recorder.failure().is_some()) => {
+            (Role::Bad, "RECORDING FAILED".to_owned())
+        }
+        () if stale > 0 => (Role::Bad, some(stale, "stale")),
+        () if failing > 0 => (Role::Bad, some(failing, "failing")),
+        () if informers.iter().any(|one| !one.synced) => (Role::Warning, "syncing".to_owned()),
+        () if app.snapshot.process.as_ref().is_some_and(|process| process.saved) => {
+            (Role::Notice, "saved file".to_owned())
+        }
+        () if informers.is_empty() && !app.is_attached() => (Role::Muted, "idle".to_owned()),
+        () if app.about.length.is_some() => (Role::Good, "recorded".to_owned()),
+        () if app.about.recorder.is_some() => (Role::Good, "live, recording".to_owned()),
+        () => (Role::Good, "live".to_owned()),
+    }
+}
+
+/// Where virtual time stands, unless it just runs along.
+fn time_state(app: &App) -> Option<String> {
+    app.place().is_none_or(|place| place.is_free()).then_some(())?;
+    let time = app.about.time.as_ref()?;
+    let speed = time.speed();
+    let paused = time.is_paused();
+    let now = app.snapshot.now;
+    let pace = if paused { "PAUSED".to_owned() } else { speed.to_string() };
+    match app.about.length {
+        Some(length) if paused && now >= length => Some("ENDED".to_owned()),
+        Some(length) => Some(format!("{} of {}, {pace}", text::age(now), text::age(length))),
+        None => (paused || speed.0 != 1.0).then_some(pace),
+    }
+}
+
+/// The lines above the hints: a notice, or else what is wrong with the selected type.
+pub fn status(app: &App, room: u16) -> Vec<Line> {
+    let failure = app.informer().and_then(|informer| {
+        let retry = informer.reflector.retry_in.map(|wait| format!(" (retrying in {})", time(wait)));
+        Some(format!("{}{}", informer.reflector.error.as_ref()?, retry.unwrap_or_default()))
+    });
+    let unrecorded = app.about.recorder.as_ref().and_then(|recorder| Some(recorder.failure()?.to_string()));
+    let findings = &app.snapshot.findings;
+    let finding = findings.iter().find(|finding| finding.resource == app.selected).or(findings.first());
+    let (role, text) = match (&app.notice, app.outage.clone().or(unrecorded).or(failure), finding) {
+        (Some(notice), ..) => (notice.role, notice.text.clone()),
+        (None, Some(failure), _) => (Role::Bad, failure),
+        (None, None, Some(finding)) => return vec![spans![Warning: " ! ", Text: finding.message]],
+        (None, None, None) => return vec![Vec::new()],
+    };
+    let mark = |at| if role == Role::Bad { [" ! ", "   "][usize::from(at > 0)] } else { " " };
+    let lines = wrapped(role, &text, room.saturating_sub(4)).into_iter().take(4).enumerate();
+    lines.map(|(at, line)| [spans![(role): mark(at)], line].concat()).collect()
+}
+
+impl Canvas<'_> {
+    pub fn header(&mut self, area: Rect) {
+        let about = &self.app.about;
+        let (role, state) = liveness(self.app);
+        let area = self.right(area, spans![Accent: "  ?", Muted: " help "]);
+        let findings = self.app.snapshot.findings.len();
+        let area = if findings > 0 {
+            self.right(area, spans![Warning: format!("  {}", text::plural(findings, "finding"))])
+        } else {
+            area
+        };
+        let pace = time_state(self.app).map(|pace| format!(" · {pace}")).unwrap_or_default();
+        let rest = self.line(area, spans![Accent: " kinformer  ", Strong: about.kind]);
+        // The state is what must never be cut off.
+        let room = usize::from(rest.width).saturating_sub(state.len() + 3 + text::width(&pace));
+        let place: Vec<&str> =
+            [&about.place, &about.scope].into_iter().map(String::as_str).filter(|s| !s.is_empty()).collect();
+        let place = format!(" {}", place.join(" · "));
+        self.line(
+            rest,
+            spans![Text: text::cut(&text::escape(&place), room), Muted: " · ", (role): state, Notice: pace],
+        );
+    }
+
+    pub fn tabs(&mut self, area: Rect) {
+        let needed: usize = self.app.views.iter().map(|view| view.title.len() + 4).sum();
+        let tight = needed > area.width.into();
+        let mut rest = area;
+        for (number, &view) in (1..).zip(&self.app.views) {
+            let current = view == self.app.view;
+            let title = if tight && !current { view.short_title } else { view.title };
+            let tab = match current {
+                true if tight && number > 1 => spans![Text: " ", Selection: format!(" {number} {title} ")],
+                true => spans![Selection: format!(" {number} {title} ")],
+                false => spans![Muted: format!(" {number} "), Text: title, Text: if tight { "" } else { " " }],
+            };
+            let after = self.line(rest, tab);
+            self.layout.targets.push((Rect { width: rest.width - after.width, ..rest }, Target::View(view)));
+            rest = after;
+        }
+    }
+
+    /// Returns where the cursor belongs, while something is being typed.
+    pub fn footer(&mut self, area: Rect) -> Option<Position> {
+        let Some(prompt) = &self.app.prompt else {
+            self.hints(area);
+            return None;
+        };
+        if prompt.purpose == Purpose::Replace {
+            let rest =
+                self.right(area, spans![Warning: " exists. Replace it? ", Accent: "y", Muted: " or ", Accent: "n "]);
+            self.line(rest, spans![Text: " ", Strong: prompt.input.value()]);
+            return None;
+        }
+        self.completions(area, prompt);
+        let help = match (prompt.purpose, self.app.overlays.last()) {
+            _ if prompt.input.value().len() > 20 => "",
+            (Purpose::Replace, _) => "",
+            (Purpose::Command, _) => "tab complete  enter run  esc cancel ",
+            _ if self.app.is_picking() => "type to filter  up down pick  enter index  esc cancel ",
+            (_, Some(Overlay::Reader(_))) => "enter keep  esc clear ",
+            _ => "fuzzy, or -l app=web  enter keep  esc clear ",
+        };
+        self.right(area, spans![Muted: help]);
+        let rest = self.line(area, spans![Accent: if prompt.purpose == Purpose::Command { " :" } else { " /" }]);
+        let before = prompt.input.value().chars().take(prompt.input.cursor());
+        let mut shown = prompt.input.value();
+        let mut column = text::width(&before.collect::<String>());
+        while column + 2 > rest.width.into() && !shown.is_empty() {
+            let (gone, left) = shown.split_at(shown.ceil_char_boundary(1));
+            column = column.saturating_sub(text::width(gone));
+            shown = left;
+        }
+        self.line(rest, spans![Text: shown]);
+        Some(Position::new(rest.x + column as u16, area.y))
+    }
+
+    fn hints(&mut self, area: Rect) {
+        let hint = |binding: &Binding| spans![Accent: format!(" {}", binding.first_key()), Muted: format!(" {} ", binding.hint)];
+        let mut hints: Vec<Line> = keys::hinted(self.app).map(hint).collect();
+        // The last, which is the way out, stays.
+        while hints.len() > 1 && hints.iter().map(line_width).sum::<usize>() > area.width.into() {
+            hints.remove(hints.len() - 2);
+        }
+        self.line(area, hints.concat());
+    }
+
+    fn completions(&mut self, below: Rect, prompt: &Prompt) {
+        let all = prompt.completions(self.app);
+        let height = all.len().min(COMPLETIONS).min(usize::from(below.y).saturating_sub(4));
+        if height == 0 || all.iter().all(|one| one.line.trim() == prompt.input.value().trim()) {
+            return;
+        }
+        let first = (prompt.picked.unwrap_or(0) + 1).saturating_sub(height);
+        let widest = all.iter().map(|one| text::width(&one.label)).max().unwrap_or(0);
+        let lines = all[first..first + height]
+            .iter()
+            .map(|one| spans![Text: format!("{:widest$}  ", one.label), Muted: one.note]);
+        let lines: Vec<Line> = lines.collect();
+        let width = (lines.iter().map(line_width).max().unwrap_or(0) + 4).min(below.width.into()) as u16;
+        let area = Rect { x: below.x, y: below.y - height as u16 - 2, width, height: height as u16 + 2 };
+        self.clear(area);
+        let inner = self.frame(area, Vec::new(), Vec::new(), true);
+        self.lines(inner, lines);
+        if let Some(picked) = prompt.picked {
+            self.buffer.set_style(row(inner, picked - first).outer(Margin::new(1, 0)), self.style(Role::Selection));
+        }
+    }
+}

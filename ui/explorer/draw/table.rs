@@ -1,0 +1,120 @@
+//! The one table. It formats only the rows of its window.
+
+use kinformer::inspect::{Cell, Page};
+use ratatui::layout::{Margin, Rect};
+
+use super::canvas::{Canvas, Line, row, spans};
+use crate::explorer::state::cells::format;
+use crate::explorer::state::layout::Target;
+use crate::explorer::state::pane::Pane;
+use crate::explorer::state::view::Table;
+use crate::term::text::count;
+use crate::term::text::{escape, width};
+use crate::term::theme::Role;
+
+const SPARK: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];
+const GAP: usize = 2;
+/// Columns are dropped from the right before any is cut narrower than this.
+const READABLE: usize = 26;
+const LONGEST_BAR: usize = 48;
+
+fn has(page: &Page, column: usize, is_it: impl Fn(&Cell) -> bool) -> bool {
+    page.rows.iter().filter_map(|row| row.cells.get(column)).any(is_it)
+}
+
+/// The columns that are shown, each with its width.
+fn fit(pane: &Pane, room: usize) -> Vec<(usize, usize)> {
+    let sorted = pane.sort.map(|sort| sort.column);
+    let natural = pane.widths.iter().enumerate().map(|(at, width)| (at, width + usize::from(sorted == Some(at))));
+    let mut shown: Vec<(usize, usize)> = natural.collect();
+    let total = |shown: &[(usize, usize)], most: usize| {
+        shown.iter().map(|(_, width)| most.min(*width) + GAP).sum::<usize>().saturating_sub(GAP)
+    };
+    while shown.len() > 3 && total(&shown, READABLE) > room {
+        let last = shown.iter().rposition(|(at, _)| sorted != Some(*at));
+        shown.remove(last.unwrap_or(0));
+    }
+    let most = (1..=room).rev().find(|most| total(&shown, *most) <= room).unwrap_or(1);
+    let spare = room.saturating_sub(total(&shown, most));
+    for (at, width) in &mut shown {
+        let is_bar = has(&pane.page, *at, |cell| matches!(cell, Cell::Bar(_)));
+        *width = if is_bar { (most.min(*width) + spare).min(LONGEST_BAR) } else { most.min(*width) };
+    }
+    shown
+}
+
+impl Canvas<'_> {
+    /// A table in a frame. `empty` says why it has no rows, and what to do.
+    pub fn table(&mut self, area: Rect, table: &'static Table, title: Line, empty: &str) {
+        let pane = self.app.pane(table);
+        let active = self.app.active() == table;
+        let page = &pane.page;
+        let mut title = title;
+        if !pane.filter.is_empty() {
+            title.extend(spans![Accent: format!("  /{}", pane.filter)]);
+        }
+        let mut note = if page.sorting { spans![Warning: "sorting… "] } else { Vec::new() };
+        if page.total > page.rows.len() || !pane.filter.is_empty() {
+            note.extend(spans![Muted: format!("{} of {}", count(page.total.min(page.cursor + 1)), count(page.total))]);
+        }
+        let inner = self.frame(area, title, note, active);
+        let body = Rect { y: inner.y + 1, height: inner.height.saturating_sub(1), ..inner };
+        self.layout.targets.push((body, Target::Rows(table)));
+        if let Some(error) = &pane.error {
+            return self.paragraph(inner, Role::Warning, error);
+        } else if page.rows.is_empty() {
+            let filtered = "Nothing matches the filter. Esc clears it.";
+            return self.empty(
+                inner,
+                if pane.is_waiting() && !pane.loaded {
+                    ""
+                } else if pane.filter.is_empty() {
+                    empty
+                } else {
+                    filtered
+                },
+            );
+        }
+        let is_number = |cell: &Cell| {
+            matches!(cell, Cell::Count(_) | Cell::Bytes(_) | Cell::Share(_) | Cell::Time(_) | Cell::Age(_))
+        };
+        let columns = fit(pane, inner.width.into());
+        let columns: Vec<_> = columns.into_iter().map(|(at, room)| (at, room, has(page, at, is_number))).collect();
+        self.cells(row(inner, 0), &columns, |at, _| match pane.sort.filter(|sort| sort.column == at) {
+            Some(sort) => (Role::Accent, format!("{}{}", page.columns[at], if sort.descending { "▼" } else { "▲" })),
+            None => (Role::Heading, page.columns[at].clone()),
+        });
+        for (at, shown) in page.rows.iter().enumerate().take(body.height.into()) {
+            // A stream that is being followed has no row of interest yet.
+            let selected = page.start + at == page.cursor && (page.cursor > 0 || !table.follows || self.app.frozen);
+            let lit = selected && active;
+            self.cells(row(body, at), &columns, |at, room| {
+                let (role, text) = shown.cells.get(at).map_or((Role::Text, String::new()), |cell| format(cell, room));
+                (if lit && !text.starts_with(SPARK) { Role::Text } else { role }, text)
+            });
+            let whole = row(body, at).outer(Margin::new(1, 0));
+            if page.start + at == page.cursor && (selected || active) {
+                self.line(whole, spans![Accent: "▸"]);
+            }
+            if lit {
+                let style = self.style(Role::Selection);
+                for place in row(body, at).positions() {
+                    // A sparkline would turn into its negative.
+                    let cell = self.buffer.cell_mut(place).filter(|cell| !cell.symbol().starts_with(SPARK));
+                    cell.map(|cell| cell.set_style(style));
+                }
+            }
+        }
+    }
+
+    fn cells(&mut self, area: Rect, columns: &[(usize, usize, bool)], cell: impl Fn(usize, usize) -> (Role, String)) {
+        let mut x = area.x;
+        for &(at, room, to_the_right) in columns {
+            let (role, text) = cell(at, room);
+            let indent = if to_the_right { room.saturating_sub(width(&escape(&text))) } else { 0 };
+            let place = Rect { x: x + indent as u16, width: (room - indent) as u16, ..area };
+            self.line(place.intersection(area), vec![(role, text)]);
+            x = x.saturating_add((room + GAP) as u16);
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! All of the explorer's I/O: effects go in, and messages come back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use kinformer::inspect::{List, Query};
+use tokio::task::{AbortHandle, JoinSet};
+
+use super::state::effect::{Done, Effect, Message};
+use crate::cli::config;
+use crate::demo::sandbox;
+use crate::learn::{self, Classroom};
+use crate::session::origin::{Origin, Server};
+use crate::session::{Session, setup};
+use crate::usage::describe;
+
+/// What effects act on. A switch, or a move in a lesson, replaces it.
+#[derive(Clone)]
+struct Scene {
+    session: Arc<Session>,
+    classroom: Option<Arc<Classroom>>,
+}
+
+/// What a task ends with.
+#[derive(Default)]
+struct Ended {
+    message: Option<Message>,
+    next_scene: Option<Scene>,
+}
+
+impl From<Message> for Ended {
+    fn from(message: Message) -> Self {
+        Self { message: Some(message), next_scene: None }
+    }
+}
+
+pub struct Runner {
+    scene: Scene,
+    tasks: JoinSet<Ended>,
+    /// The last request for each table's rows, by the table's name.
+    fetches: BTreeMap<&'static str, AbortHandle>,
+    /// What waits for a replay's end.
+    ending: Option<AbortHandle>,
+}
+
+impl Runner {
+    pub fn new(session: Session, classroom: Option<Arc<Classroom>>) -> Self {
+        let scene = Scene { session: Arc::new(session), classroom };
+        let mut runner = Self { scene, tasks: JoinSet::new(), fetches: BTreeMap::new(), ending: None };
+        runner.begin();
+        runner
+    }
+
+    fn begin(&mut self) {
+        let session = self.scene.session.clone();
+        if let Some(earlier) = self.ending.take() {
+            earlier.abort();
+        }
+        // Before time runs, so that a short replay cannot end unseen. Its last state stays, to be browsed.
+        if session.about.length.is_some() {
+            let session = session.clone();
+            self.ending = Some(self.spawn(async move {
+                session.replayed().await;
+                session.about.time.iter().for_each(|time| time.come_to_rest());
+                Ended::default()
+            }));
+        }
+        session.start();
+        self.spawn(async move { Message::Catalogue(session.type_names().await).into() });
+    }
+
+    fn spawn(&mut self, task: impl Future<Output = Ended> + Send + 'static) -> AbortHandle {
+        self.tasks.spawn_on(task, &self.scene.session.runtime)
+    }
+
+    pub fn run(&mut self, effects: Vec<Effect>) {
+        for effect in effects {
+            let table = if let Effect::Fetch(table, ..) = effect { Some(table.name) } else { None };
+            let task = self.spawn(perform(self.scene.clone(), effect));
+            // Only the newest request for a table's rows is of any use.
+            if let Some(older) = table.and_then(|table| self.fetches.insert(table, task)) {
+                older.abort();
+            }
+        }
+    }
+
+    pub async fn next(&mut self) -> Message {
+        while let Some(ended) = self.tasks.join_next().await {
+            let ended = ended.unwrap_or_default();
+            if let Some(next) = ended.next_scene {
+                let old = self.scene.session.clone();
+                self.spawn(async move {
+                    old.stop().await;
+                    Ended::default()
+                });
+                self.scene = next;
+                self.begin();
+            }
+            if let Some(message) = ended.message {
+                return message;
+            }
+        }
+        std::future::pending().await
+    }
+
+    pub async fn finish(self) -> anyhow::Result<()> {
+        self.scene.session.finish().await
+    }
+}
+
+async fn perform(scene: Scene, effect: Effect) -> Ended {
+    let session = &*scene.session;
+    let source = &session.source;
+    let message = match effect {
+        Effect::Snapshot => Message::Snapshot(source.snapshot().await.map(Box::new).map_err(|error| error.to_string())),
+        Effect::Fetch(pane, serial, query) => {
+            Message::Page(pane, serial, source.page(query).await.map_err(|e| e.to_string()))
+        }
+        Effect::Read(informer, document) => Message::Text(
+            document.clone(),
+            source.document(informer, document).await.map_err(|error| error.to_string()),
+        ),
+        Effect::Trail => Message::Trail(match &scene.classroom {
+            Some(classroom) => classroom.trail(session).await.unwrap_or_default(),
+            None => Vec::new(),
+        }),
+        Effect::Namespaces(informers) => {
+            let pages = informers
+                .into_iter()
+                .map(|name| source.page(Query::new(name, List::Buckets("namespace".into()), 1000)));
+            let pages = futures::future::join_all(pages).await.into_iter().flatten();
+            Message::Namespaces(pages.flat_map(|page| page.rows).map(|row| row.id).collect())
+        }
+        effect => match change(session, effect).await {
+            Ok((done, next_scene)) => return Ended { message: Some(Message::Done(Ok(Box::new(done)))), next_scene },
+            Err(error) => Message::Done(Err(describe(&error))),
+        },
+    };
+    message.into()
+}
+
+/// Carries out an effect that changes something. It also returns the next scene, if there is to be one.
+async fn change(session: &Session, effect: Effect) -> anyhow::Result<(Done, Option<Scene>)> {
+    let mut done = Done::default();
+    let mut next = None;
+    match effect {
+        Effect::Order(informer, command, show) => {
+            done.text = session.source.command(informer.clone(), command).await?;
+            done.informer = show.is_some().then_some(informer);
+            done.show = show;
+        }
+        Effect::Watch(types, hint) => {
+            let name = session.watch(&types).await.map_err(|error| match hint.is_empty() {
+                true => error,
+                false => anyhow::anyhow!("there is no command or type \"{types}\"{hint}"),
+            })?;
+            done.text = format!("watching {name}");
+            done.informer = Some(name);
+        }
+        Effect::StepTime => {
+            if let Some(time) = &session.about.time {
+                time.step(session.step()).await;
+            }
+        }
+        Effect::Unwatch(name) => {
+            done.text = session.unwatch(&name).await.map(|()| format!("stopped watching {name}"))?
+        }
+        Effect::Switch(to) => {
+            let (new, missing) = session.switch(to).await?;
+            let missing =
+                if missing.is_empty() { String::new() } else { format!("; not served here: {}", missing.join(", ")) };
+            done.text = format!("now on {} · {}{missing}", new.about.place, new.about.scope);
+            next = Some(Scene { session: Arc::new(new), classroom: None });
+        }
+        Effect::Snapshot | Effect::Fetch(..) | Effect::Read(..) | Effect::Namespaces(_) | Effect::Trail => {}
+        Effect::Lesson(place) => {
+            let (new, classroom) = learn::play(place).await?;
+            done.place = Some(place);
+            next = Some(Scene { session: Arc::new(new), classroom: Some(classroom) });
+        }
+        Effect::Simulate { resource, selected, line } => {
+            let Some(Origin::Server(Server { simulator: Some(server), .. })) =
+                session.local().ok().map(|local| &local.origin)
+            else {
+                anyhow::bail!("only the demo and the lessons can be changed; the explorer never writes to a cluster");
+            };
+            done.text = sandbox::act(server, &resource, selected.as_deref(), &line)?;
+            // Where time stands still, the change gets a moment to arrive.
+            if let Some(time) = session.about.time.as_ref().filter(|time| time.is_paused()) {
+                time.step(std::time::Duration::from_millis(1)).await;
+            }
+        }
+        Effect::Save { path, replace, theme, ascii } => {
+            match config::save(&path, &setup::as_config(&session.source.snapshot().await?, &theme, ascii)?, replace)? {
+                true => done.text = format!("saved {}", path.display()),
+                false => done.exists = Some(path),
+            }
+        }
+    }
+    done.about = next.as_ref().map(|scene| scene.session.about.clone());
+    let Session { source, runtime, .. } = next.as_ref().map_or(session, |scene| &scene.session);
+    let source = source.clone();
+    done.snapshot = runtime.spawn(async move { source.snapshot().await }).await??;
+    tracing::info!("{}", done.text);
+    Ok((done, next))
+}

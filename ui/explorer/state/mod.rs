@@ -1,0 +1,237 @@
+//! The explorer's state. It does no I/O, and knows nothing of keys or drawing.
+
+pub mod cells;
+pub mod effect;
+pub mod layout;
+pub mod pane;
+pub mod prompt;
+pub mod reader;
+pub mod view;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use kinformer::inspect::{InformerSnapshot, List, Row, Snapshot};
+use tokio::time::Instant;
+
+use crate::learn::{Place, Question, Stage, Trail};
+use crate::session::{About, SourceKind};
+use crate::term::theme::{Role, Theme};
+use layout::Layout;
+use pane::Pane;
+use prompt::Prompt;
+use reader::Reader;
+use view::{Explanation, Popup, Rows, Table, View};
+
+pub struct Look {
+    pub theme: Theme,
+    pub ascii: bool,
+}
+
+/// What lies over the view.
+pub enum Overlay {
+    Reader(Reader),
+    Popup(&'static Popup),
+    Explanation(Explanation),
+}
+
+pub struct Notice {
+    pub text: String,
+    pub role: Role,
+    pub until: Instant,
+}
+
+/// A learner's way through a lesson.
+#[derive(Default)]
+pub struct Progress {
+    /// None outside a lesson.
+    pub place: Option<Place>,
+    /// The next step's question is up.
+    pub asking: bool,
+    /// What the learner said to the question of the step that is shown.
+    pub answer: Option<char>,
+    pub trail: Trail,
+}
+
+pub struct App {
+    pub about: About,
+    pub theme: Theme,
+    pub ascii: bool,
+    /// The stage that is picked in the diagram, or in play in a lesson.
+    pub stage: Option<Stage>,
+    pub progress: Progress,
+    pub snapshot: Snapshot,
+    /// Why the snapshot is not current.
+    pub outage: Option<String>,
+    /// No snapshot of this session has come yet.
+    pub starting: bool,
+    /// Every view, in the order of the tabs.
+    pub views: Vec<&'static View>,
+    pub view: &'static View,
+    /// The selected informer's name.
+    pub selected: String,
+    pub focus: &'static Table,
+    /// By the table's name.
+    pub panes: BTreeMap<&'static str, Pane>,
+    /// Stands in for the pane of a table that has not been shown yet.
+    blank: Pane,
+    /// The last is on top.
+    pub overlays: Vec<Overlay>,
+    pub prompt: Option<Prompt>,
+    pub notice: Option<Notice>,
+    /// The types that could be watched.
+    pub catalogue: Vec<String>,
+    /// The namespaces that have been seen in a cache.
+    pub namespaces: BTreeSet<String>,
+    pub frozen: bool,
+    /// Where the last frame put things.
+    pub layout: Layout,
+    /// How many snapshots and commands are on their way.
+    pub awaited: usize,
+    /// The number of the last request for rows.
+    pub serial: u64,
+    pub changed: bool,
+    pub suspend: bool,
+    pub quit: bool,
+}
+
+impl App {
+    pub fn new(views: Vec<&'static View>, about: About, place: Option<Place>, look: Look) -> Self {
+        Self {
+            about,
+            theme: look.theme,
+            ascii: look.ascii,
+            stage: None,
+            progress: Progress { place, ..Progress::default() },
+            snapshot: Snapshot::default(),
+            outage: None,
+            starting: true,
+            view: views[0],
+            focus: views[0].tables[0],
+            views,
+            selected: String::new(),
+            panes: BTreeMap::new(),
+            blank: Pane::default(),
+            overlays: Vec::new(),
+            prompt: None,
+            notice: None,
+            catalogue: Vec::new(),
+            namespaces: BTreeSet::new(),
+            frozen: false,
+            layout: Layout::default(),
+            awaited: 0,
+            serial: 0,
+            changed: true,
+            suspend: false,
+            quit: false,
+        }
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.about.kind == SourceKind::Attached
+    }
+
+    pub fn view_named(&self, name: &str) -> Option<&'static View> {
+        self.views.iter().copied().find(|view| view.title.eq_ignore_ascii_case(name))
+    }
+
+    pub fn informer(&self) -> Option<&InformerSnapshot> {
+        self.snapshot.informer(&self.selected)
+    }
+
+    pub fn no_informer(&self) -> &'static str {
+        if self.is_attached() { "this program shows no informer" } else { "no type is being watched; try :watch pods" }
+    }
+
+    /// The watched informer that goes by this name, in any of kubectl's spellings.
+    pub fn informer_named(&self, name: &str) -> Option<&InformerSnapshot> {
+        let by_type = || self.snapshot.informers.iter().find(|informer| informer.scope.resource.is_named(name));
+        self.snapshot.informer(name).or_else(by_type)
+    }
+
+    pub fn pane(&self, table: &Table) -> &Pane {
+        self.panes.get(table.name).unwrap_or(&self.blank)
+    }
+
+    pub fn pane_mut(&mut self, table: &Table) -> &mut Pane {
+        self.panes.entry(table.name).or_default()
+    }
+
+    /// The row under a table's cursor.
+    pub fn row(&self, table: &Table) -> Option<&Row> {
+        self.pane(table).page.selected()
+    }
+
+    pub fn row_id(&self, table: &Table) -> Option<String> {
+        self.row(table).map(|row| row.id.clone())
+    }
+
+    /// The source's list that a table shows; none if its rows come from the snapshot, or nothing is selected.
+    pub fn list(&self, table: &Table) -> Option<List> {
+        match table.rows {
+            Rows::List(list) => list(self),
+            Rows::Snapshot(_) => None,
+        }
+    }
+
+    /// The table that gets the keys.
+    pub fn active(&self) -> &'static Table {
+        self.overlays.iter().rev().find_map(Overlay::table).unwrap_or(self.focus)
+    }
+
+    pub fn visible(&self) -> Vec<&'static Table> {
+        self.view.tables.iter().copied().chain(self.overlays.iter().filter_map(Overlay::table)).collect()
+    }
+
+    /// Whether a popup to pick from is on top.
+    pub fn is_picking(&self) -> bool {
+        matches!(self.overlays.last(), Some(Overlay::Popup(popup)) if popup.picks)
+    }
+
+    pub fn place(&self) -> Option<Place> {
+        self.progress.place
+    }
+
+    pub fn question(&self) -> Option<&'static Question> {
+        self.place().filter(|_| self.progress.asking)?.next().step()?.ask.as_ref()
+    }
+
+    pub fn reader(&self) -> Option<&Reader> {
+        if let Some(Overlay::Reader(reader)) = self.overlays.last() { Some(reader) } else { None }
+    }
+
+    pub fn reader_mut(&mut self) -> Option<&mut Reader> {
+        if let Some(Overlay::Reader(reader)) = self.overlays.last_mut() { Some(reader) } else { None }
+    }
+
+    /// Whether nothing that was asked for is still on its way.
+    pub fn is_settled(&self) -> bool {
+        self.awaited == 0 && self.visible().into_iter().all(|id| !self.pane(id).is_waiting())
+    }
+
+    /// The time until the next snapshot: short during a first list, long when nothing happens.
+    pub fn pace(&self) -> Duration {
+        let informers = &self.snapshot.informers;
+        let is_busy = |informer: &InformerSnapshot| {
+            informer.reflector.events.per_second > 0.0 || informer.listeners.iter().any(|listener| listener.backlog > 0)
+        };
+        let is_hurried = self.about.time.as_ref().is_some_and(|time| !time.is_paused() && time.speed().0 > 1.0);
+        let is_arriving = |informer: &InformerSnapshot| !informer.synced && informer.reflector.error.is_none();
+        Duration::from_millis(match () {
+            () if self.snapshot.now.is_zero() || is_hurried || informers.iter().any(is_arriving) => 100,
+            () if informers.iter().any(is_busy) || self.pane(self.active()).page.sorting => 250,
+            () => 1000,
+        })
+    }
+
+    pub fn tell(&mut self, role: Role, text: impl Into<String>) {
+        let seconds = if role == Role::Bad { 30 } else { 4 };
+        self.notice = Some(Notice { text: text.into(), role, until: Instant::now() + Duration::from_secs(seconds) });
+    }
+}
+
+impl Overlay {
+    pub fn table(&self) -> Option<&'static Table> {
+        if let Self::Popup(popup) = self { Some(popup.table) } else { None }
+    }
+}

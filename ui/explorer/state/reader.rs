@@ -1,0 +1,97 @@
+//! A text that can be scrolled and searched: an object's YAML, or the help.
+
+use kinformer::inspect::Document;
+
+use crate::term::text::escape;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Syntax {
+    #[default]
+    Yaml,
+    /// Headings, and indented lines that start with a term.
+    Prose,
+    Diff,
+}
+
+#[derive(Default)]
+pub struct Reader {
+    pub title: String,
+    pub syntax: Syntax,
+    /// The informer and the text, if it comes from the source.
+    pub origin: Option<(String, Document)>,
+    /// Escaped.
+    pub lines: Vec<String>,
+    /// Why the text is missing or no longer current.
+    pub error: Option<String>,
+    /// Whether it is read again with every snapshot.
+    pub follows: bool,
+    pub due: bool,
+    pub waiting: bool,
+    pub top: usize,
+    pub left: usize,
+    pub search: String,
+    /// The line of the present match.
+    pub found: Option<usize>,
+}
+
+impl Reader {
+    pub fn of(informer: &str, title: String, syntax: Syntax, document: Document) -> Self {
+        let follows = matches!(document, Document::Object(_));
+        Self { title, syntax, origin: Some((informer.to_owned(), document)), follows, due: true, ..Self::default() }
+    }
+
+    /// The help is the one text that does not come from the source.
+    pub fn is_help(&self) -> bool {
+        self.origin.is_none()
+    }
+
+    pub fn prose(title: &str, text: &str) -> Self {
+        let mut reader = Self { title: title.to_owned(), syntax: Syntax::Prose, ..Self::default() };
+        reader.set_text(text);
+        reader
+    }
+
+    /// Says whether the text is another than before.
+    pub fn set_text(&mut self, text: &str) -> bool {
+        let lines: Vec<String> = text.lines().map(|line| escape(line).into_owned()).collect();
+        std::mem::replace(&mut self.lines, lines) != self.lines
+    }
+
+    pub fn scroll(&mut self, by: isize, height: usize) {
+        self.top = self.top.saturating_add_signed(by).min(self.lines.len().saturating_sub(height));
+    }
+
+    /// Where the search matches in a line. It ignores case unless it has a capital.
+    pub fn matches(&self, line: &str) -> Vec<std::ops::Range<usize>> {
+        let folded = if self.search.contains(char::is_uppercase) { line.to_owned() } else { line.to_ascii_lowercase() };
+        let found = folded.match_indices(&self.search).filter(|_| !self.search.is_empty());
+        found.map(|(at, text)| at..at + text.len()).collect()
+    }
+
+    pub fn matching_lines(&self) -> Vec<usize> {
+        (0..self.lines.len())
+            .filter(|at| !self.search.is_empty() && !self.matches(&self.lines[*at]).is_empty())
+            .collect()
+    }
+
+    pub fn find(&mut self, search: String, height: usize) {
+        self.search = search;
+        self.found = None;
+        self.next_match(1, height);
+    }
+
+    /// Goes to the next match in this direction, around the ends.
+    pub fn next_match(&mut self, direction: isize, height: usize) {
+        let all = self.matching_lines();
+        let next = match self.found {
+            None => all.iter().find(|at| **at >= self.top).or(all.first()),
+            Some(now) if direction > 0 => all.iter().find(|at| **at > now).or(all.first()),
+            Some(now) => all.iter().rfind(|at| **at < now).or(all.last()),
+        };
+        self.found = next.copied();
+        if let Some(line) = self.found.filter(|line| !(self.top..self.top + height).contains(line)) {
+            self.top = line.saturating_sub(height / 3);
+            self.scroll(0, height);
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! How a view describes itself: its tables, its keys and its commands. The rest of the explorer knows no view by name.
+
+use anyhow::Result;
+use kinformer::inspect::{List, Row, Snapshot};
+
+use super::App;
+use super::effect::Effect;
+
+/// What a key or a command leads to. An error is shown, and leaves everything running.
+pub type Outcome = Result<Vec<Effect>>;
+
+pub struct View {
+    pub title: &'static str,
+    /// For a narrow window.
+    pub short_title: &'static str,
+    /// Each comes before those that depend on its selection.
+    pub tables: &'static [&'static Table],
+    pub keys: &'static [Binding],
+    pub commands: &'static [Command],
+    /// The stages whose findings have their evidence here.
+    pub stages: &'static [&'static str],
+    /// Whether a source that begins with this snapshot should open here, in place of the first view.
+    pub opens_first: fn(&Snapshot) -> bool,
+}
+
+impl View {
+    pub const fn new(title: &'static str, short_title: &'static str, tables: &'static [&'static Table]) -> Self {
+        Self { title, short_title, tables, keys: &[], commands: &[], stages: &[], opens_first: |_| false }
+    }
+}
+
+impl PartialEq for View {
+    fn eq(&self, other: &Self) -> bool {
+        self.title == other.title
+    }
+}
+
+pub struct Table {
+    /// No two tables have the same.
+    pub name: &'static str,
+    pub rows: Rows,
+    pub explain: fn(&App) -> Explanation,
+    /// What Enter does. Without one, it shows the row's object.
+    pub open: Option<fn(&mut App) -> Outcome>,
+    /// The informer that its rows' keys belong to, if that need not be the selected one.
+    pub informer: fn(&App) -> Option<&str>,
+    /// A cursor on the first row stays first as the rows stream past.
+    pub follows: bool,
+    pub filters: bool,
+    pub sorts: bool,
+}
+
+impl Table {
+    pub const fn new(name: &'static str, rows: Rows, explain: fn(&App) -> Explanation) -> Self {
+        Self { name, rows, explain, open: None, informer: |_| None, follows: false, filters: false, sorts: false }
+    }
+}
+
+impl PartialEq for Table {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+/// Where a table's rows come from.
+pub enum Rows {
+    /// A list of the source; none while nothing is selected for it.
+    List(fn(&App) -> Option<List>),
+    Snapshot(fn(&App) -> Sheet),
+}
+
+/// A table's rows, all at once.
+pub struct Sheet {
+    pub columns: &'static [&'static str],
+    pub rows: Vec<Row>,
+}
+
+/// A table that lies over the view.
+pub struct Popup {
+    pub table: &'static Table,
+    /// For the selected informer's name: the title, and the words after it.
+    pub title: fn(&str) -> (String, &'static str),
+    /// What to say if it has no rows.
+    pub empty: &'static str,
+    /// It is small, typing filters it, and Enter picks a row.
+    pub picks: bool,
+}
+
+/// What a stage or a table is, in a few plain sentences.
+pub struct Explanation {
+    pub title: &'static str,
+    pub what: &'static str,
+    /// The same with the present numbers.
+    pub now: Option<String>,
+    /// What client-go calls it; empty if it has no such thing.
+    pub in_go: &'static str,
+}
+
+/// Some keys, and what they do.
+pub struct Binding {
+    pub place: Place,
+    /// Separated by spaces. In a pair such as `j k`, the first goes forwards and the second back.
+    pub keys: &'static str,
+    pub action: fn(&mut App, Press) -> Outcome,
+    /// For the hint line; empty to stay off it.
+    pub hint: &'static str,
+    pub help: &'static str,
+    /// Whether its hint is worth showing now.
+    pub is_of_use: fn(&App) -> bool,
+}
+
+/// Where a binding applies.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Everywhere,
+    /// In any view, with nothing over it.
+    Views,
+    /// In the view that has the binding, with nothing over it.
+    OwnView,
+    Reader,
+    /// Where time is virtual.
+    Timed,
+    Simulated,
+    Lesson,
+    Question,
+    FreePlay,
+}
+
+/// Which of a binding's keys was pressed, counted from 0.
+#[derive(Clone, Copy)]
+pub struct Press(pub usize);
+
+impl Press {
+    /// 1 for the first key of a pair, and -1 for the second.
+    pub fn direction(self) -> isize {
+        if self.0.is_multiple_of(2) { 1 } else { -1 }
+    }
+}
+
+pub const fn bind(
+    place: Place,
+    keys: &'static str,
+    hint: &'static str,
+    help: &'static str,
+    action: fn(&mut App, Press) -> Outcome,
+) -> Binding {
+    Binding { place, keys, action, hint, help, is_of_use: |_| true }
+}
+
+impl Binding {
+    pub const fn hinted_if(self, is_of_use: fn(&App) -> bool) -> Self {
+        Self { is_of_use, ..self }
+    }
+
+    pub fn first_key(&self) -> &'static str {
+        self.keys.split(' ').next().unwrap_or_default()
+    }
+}
+
+/// What can be typed after `:`.
+pub struct Command {
+    pub name: &'static str,
+    /// In brackets if it can be left out.
+    pub argument: &'static str,
+    pub help: &'static str,
+    pub run: fn(&mut App, &str) -> Outcome,
+    /// Arguments to complete with.
+    pub offers: fn(&App) -> Vec<String>,
+    /// A few words about one of them.
+    pub note: fn(&str) -> &'static str,
+}
+
+pub const fn command(
+    name: &'static str,
+    argument: &'static str,
+    help: &'static str,
+    run: fn(&mut App, &str) -> Outcome,
+) -> Command {
+    Command { name, argument, help, run, offers: |_| Vec::new(), note: |_| "" }
+}
+
+impl Command {
+    pub const fn offering(self, offers: fn(&App) -> Vec<String>) -> Self {
+        Self { offers, ..self }
+    }
+}

@@ -1,0 +1,217 @@
+//! What the general keys do, and the actions that several views share.
+
+use kinformer::inspect::{Document, Sort};
+
+use super::{commands, keys};
+use crate::cli::Speed;
+use crate::explorer::state::effect::Effect;
+use crate::explorer::state::prompt::{Prompt, Purpose};
+use crate::explorer::state::reader::{Reader, Syntax};
+use crate::explorer::state::view::{Outcome, Press};
+use crate::explorer::state::{App, Overlay};
+use crate::term::theme::{self, Role};
+
+/// The columns by which a text scrolls sideways.
+const SIDEWAYS: isize = 20;
+/// The speeds between which `<` and `>` move.
+const SLOWEST: f64 = 1.0 / 64.0;
+const FASTEST: f64 = 2048.0;
+
+/// The element `by` places from `current`, around the ends.
+pub fn neighbour<T: Clone + PartialEq>(all: &[T], current: &T, by: isize) -> T {
+    let at = all.iter().position(|one| one == current).unwrap_or(0) as isize;
+    (at + by).checked_rem_euclid(all.len() as isize).map_or(current, |at| &all[at as usize]).clone()
+}
+
+/// The outcome of an action that only changes the state.
+pub fn done() -> Outcome {
+    Ok(Vec::new())
+}
+
+/// Opens the command prompt with this text.
+pub fn ask(app: &mut App, text: &str) -> Outcome {
+    app.prompt = Some(Prompt::new(Purpose::Command, text));
+    done()
+}
+
+pub fn open_prompt(app: &mut App, _: Press) -> Outcome {
+    ask(app, "")?;
+    Ok(vec![Effect::Namespaces(app.snapshot.informers.iter().map(|one| one.name.clone()).collect())])
+}
+
+/// `q` first closes what lies on top; the second key always quits.
+pub fn quit(app: &mut App, press: Press) -> Outcome {
+    app.quit = press.0 > 0 || app.overlays.pop().is_none();
+    done()
+}
+
+pub fn suspend(app: &mut App, _: Press) -> Outcome {
+    app.suspend = true;
+    done()
+}
+
+pub fn close(app: &mut App, _: Press) -> Outcome {
+    app.overlays.pop();
+    done()
+}
+
+pub fn toggle_help(app: &mut App, press: Press) -> Outcome {
+    if app.reader().is_some_and(Reader::is_help) {
+        return close(app, press);
+    }
+    app.overlays.push(Overlay::Reader(Reader::prose("Help", &keys::help(app))));
+    done()
+}
+
+pub fn explain(app: &mut App, _: Press) -> Outcome {
+    app.overlays.push(Overlay::Explanation((app.active().explain)(app)));
+    done()
+}
+
+pub fn next_theme(app: &mut App, _: Press) -> Outcome {
+    let next = neighbour(&theme::BUILT_IN.map(|(name, _)| name), &&*app.theme.name, 1).to_owned();
+    commands::theme(app, &next)
+}
+
+pub fn freeze(app: &mut App, _: Press) -> Outcome {
+    app.frozen = !app.frozen;
+    if app.frozen { done() } else { Ok(vec![Effect::Snapshot]) }
+}
+
+pub fn pause_time(app: &mut App, _: Press) -> Outcome {
+    if let Some(time) = &app.about.time {
+        time.set_paused(!time.is_paused());
+    }
+    done()
+}
+
+pub fn change_speed(app: &mut App, press: Press) -> Outcome {
+    if let Some(time) = &app.about.time {
+        let speed = time.speed().0.min(FASTEST / 2.0) * 2f64.powi(press.direction() as i32);
+        time.set_speed(Speed(speed.max(SLOWEST)));
+    }
+    done()
+}
+
+pub fn move_by_line(app: &mut App, press: Press) -> Outcome {
+    app.shift(press.direction());
+    done()
+}
+
+pub fn move_by_page(app: &mut App, press: Press) -> Outcome {
+    let height = if app.reader().is_some() { app.layout.reader_height } else { app.layout.rows(app.active()) };
+    app.shift(press.direction() * height.max(1) as isize);
+    done()
+}
+
+pub fn move_to_end(app: &mut App, press: Press) -> Outcome {
+    app.shift(press.direction() * (isize::MAX / 4));
+    done()
+}
+
+pub fn next_table(app: &mut App, press: Press) -> Outcome {
+    app.focus = neighbour(app.view.tables, &app.focus, press.direction());
+    done()
+}
+
+/// What Enter does in a table whose selection fills the next one.
+pub fn descend(app: &mut App) -> Outcome {
+    next_table(app, Press(0))
+}
+
+pub fn next_type(app: &mut App, press: Press) -> Outcome {
+    let names: Vec<String> = app.snapshot.informers.iter().map(|informer| informer.name.clone()).collect();
+    app.selected = neighbour(&names, &app.selected, press.direction());
+    done()
+}
+
+pub fn go_to_view(app: &mut App, press: Press) -> Outcome {
+    if let Some(view) = app.views.get(press.0) {
+        app.go(view);
+    }
+    done()
+}
+
+pub fn next_match(app: &mut App, press: Press) -> Outcome {
+    let height = app.layout.reader_height;
+    if let Some(reader) = app.reader_mut() {
+        reader.next_match(press.direction(), height);
+    }
+    done()
+}
+
+pub fn scroll_sideways(app: &mut App, press: Press) -> Outcome {
+    if let Some(reader) = app.reader_mut() {
+        reader.left = reader.left.saturating_add_signed(press.direction() * SIDEWAYS);
+    }
+    done()
+}
+
+pub fn ask_for_filter(app: &mut App) -> Outcome {
+    if app.reader().is_none() && !app.active().filters {
+        let Some(table) = app.view.tables.iter().find(|table| table.filters) else {
+            app.tell(Role::Muted, "there is nothing to filter here; try the Cache view (2)");
+            return done();
+        };
+        app.focus = table;
+    }
+    let text = if app.reader().is_some() { "" } else { &app.pane(app.active()).filter };
+    app.prompt = Some(Prompt::new(Purpose::Filter, text));
+    done()
+}
+
+pub fn back(app: &mut App, _: Press) -> Outcome {
+    if !app.pane(app.active()).filter.is_empty() {
+        app.filter(String::new());
+    } else if app.overlays.pop().is_none() && app.focus != app.view.tables[0] {
+        app.focus = neighbour(app.view.tables, &app.focus, -1);
+    }
+    done()
+}
+
+pub fn open(app: &mut App) -> Outcome {
+    if app.reader().is_some() { done() } else { app.active().open.unwrap_or(show_yaml)(app) }
+}
+
+pub fn show_yaml(app: &mut App) -> Outcome {
+    show_object(app, "", Syntax::Yaml, Document::Object)
+}
+
+pub fn show_history(app: &mut App) -> Outcome {
+    show_object(app, " · history", Syntax::Diff, Document::History)
+}
+
+/// Shows a text about the selected object. It takes the place of another text about that object.
+fn show_object(app: &mut App, suffix: &str, syntax: Syntax, document: fn(String) -> Document) -> Outcome {
+    let key = match app.reader().map(|reader| &reader.origin) {
+        Some(Some((_, Document::Object(key) | Document::History(key)))) => Some(key.clone()),
+        Some(_) => None,
+        None => app.row(app.active()).and_then(|row| row.key.clone()),
+    };
+    let Some(key) = key else {
+        app.tell(Role::Muted, "select an object first");
+        return done();
+    };
+    app.overlays.pop_if(|top| matches!(top, Overlay::Reader(_)));
+    if let Some(informer) = (app.active().informer)(app) {
+        app.selected = informer.to_owned();
+    }
+    let title = format!("{} · {key}{suffix}", app.selected);
+    app.overlays.push(Overlay::Reader(Reader::of(&app.selected, title, syntax, document(key))));
+    done()
+}
+
+/// Goes through the columns, and then back to the order by key. With `reverse`, it turns the order round.
+pub fn sort(app: &mut App, reverse: bool) -> Outcome {
+    let table = app.active();
+    let pane = app.pane_mut(table);
+    let sort = match pane.sort {
+        _ if !table.sorts => None,
+        Some(sort) if reverse => Some(Sort { descending: !sort.descending, ..sort }),
+        Some(sort) if sort.column + 1 < pane.page.columns.len() => Some(Sort { column: sort.column + 1, ..sort }),
+        Some(_) => None,
+        None => Some(Sort { column: 0, descending: reverse }),
+    };
+    pane.rearrange(pane.filter.clone(), sort);
+    done()
+}

@@ -1,0 +1,173 @@
+//! The general commands, and running a line that was typed after `:`.
+
+use anyhow::{Context, Result, anyhow, bail};
+use kinformer::did_you_mean;
+
+use super::actions::{self, done};
+use crate::cli::{self, config};
+use crate::demo::sandbox;
+use crate::explorer::state::App;
+use crate::explorer::state::effect::Effect;
+use crate::explorer::state::view::{Command, Outcome, Press, command};
+use crate::learn;
+use crate::session::{SourceKind, Switch};
+use crate::term::theme::{self, Role, Theme};
+
+#[rustfmt::skip]
+static OF_TYPES: &[Command] = &[
+    command("watch", "TYPE", "Watch a type; :TYPE alone does it too", watch).offering(|app| app.catalogue.clone()),
+    command("unwatch", "[TYPE]", "Stop watching a type, and free its cache", unwatch).offering(watched),
+];
+
+#[rustfmt::skip]
+static OF_THE_SESSION: &[Command] = &[
+    command("speed", "N|max", "Set how fast time runs in the demo or a replay", speed).offering(speeds),
+    command("restart", "", "Play a replay again, with the present indexes and models", restart),
+    command("ns", "NAME", "Switch to a namespace, or to all", namespace).offering(namespaces),
+    command("ctx", "NAME", "Switch to a context", context).offering(|app| app.about.contexts.clone()),
+    command("theme", "NAME|FILE", "Switch the theme", theme).offering(themes),
+    command("save", "[FILE]", "Save the types, indexes, models and theme as a config", save),
+    Command {
+        offers: |_| sandbox::ACTIONS.map(|(name, _)| name.to_owned()).to_vec(),
+        note: |action| sandbox::ACTIONS.iter().find(|(name, _)| *name == action).map_or("", |(_, help)| help),
+        ..command("sim", "ACTION", "Change the demo's server: create, delete, storm, drop…", simulate)
+    },
+    command("lesson", "NAME", "In a lesson, go to another", lesson).offering(lessons),
+    command("help", "", "Show the keys and commands", |app, _| actions::toggle_help(app, Press(0))),
+    command("quit", "", "Quit", quit),
+];
+
+/// The general commands, and those of every view.
+pub fn all(app: &App) -> impl Iterator<Item = &'static Command> {
+    OF_TYPES.iter().chain(app.views.iter().flat_map(|view| view.commands)).chain(OF_THE_SESSION)
+}
+
+pub fn find(app: &App, name: &str) -> Option<&'static Command> {
+    let name = match name {
+        "q" | "q!" | "exit" => "quit",
+        "namespace" => "ns",
+        "context" => "ctx",
+        name => name,
+    };
+    all(app).find(|command| command.name == name)
+}
+
+/// Runs a line: a command, a view's name, or a type to watch.
+pub fn run(app: &mut App, line: &str) -> Outcome {
+    let (name, argument) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
+    let argument = argument.trim();
+    if name.is_empty() {
+        return done();
+    }
+    if let Some(command) = find(app, name) {
+        if argument.is_empty() && command.argument.starts_with(char::is_alphabetic) {
+            bail!("usage: :{} {}. {}", command.name, command.argument, command.help);
+        }
+        return (command.run)(app, argument);
+    }
+    if let Some(view) = app.view_named(name) {
+        app.go(view);
+        return done();
+    }
+    let hint = did_you_mean(name, all(app).map(|command| command.name));
+    if !argument.is_empty() {
+        bail!("there is no command \"{name}\"{hint}");
+    }
+    Ok(vec![Effect::Watch(name.to_owned(), hint)])
+}
+
+fn themes(_: &App) -> Vec<String> {
+    theme::BUILT_IN.map(|(name, _)| name.to_owned()).to_vec()
+}
+
+fn lessons(_: &App) -> Vec<String> {
+    learn::LESSONS.iter().map(|lesson| lesson.name.to_owned()).collect()
+}
+
+fn restart(_: &mut App, _: &str) -> Outcome {
+    Ok(vec![Effect::Switch(Switch::Start)])
+}
+
+/// The name of the watched informer that `resource` means; the selected one for none.
+pub fn target(app: &App, resource: Option<&str>) -> Result<String> {
+    let Some(name) = resource.filter(|name| !name.is_empty()) else {
+        return Ok(app.informer().context(app.no_informer())?.name.clone());
+    };
+    let hint = did_you_mean(name, app.snapshot.informers.iter().map(|informer| informer.name.as_str()));
+    Ok(app.informer_named(name).with_context(|| format!("{name} is not being watched{hint}"))?.name.clone())
+}
+
+fn watched(app: &App) -> Vec<String> {
+    app.snapshot.informers.iter().map(|informer| informer.name.clone()).collect()
+}
+
+fn namespaces(app: &App) -> Vec<String> {
+    ["all".to_owned()].into_iter().chain(app.namespaces.iter().cloned()).collect()
+}
+
+fn watch(_: &mut App, types: &str) -> Outcome {
+    Ok(vec![Effect::Watch(types.to_owned(), String::new())])
+}
+
+fn unwatch(app: &mut App, name: &str) -> Outcome {
+    Ok(vec![Effect::Unwatch(target(app, Some(name))?)])
+}
+
+fn speeds(_: &App) -> Vec<String> {
+    ["0.1", "1", "10", "max"].map(str::to_owned).to_vec()
+}
+
+fn speed(app: &mut App, speed: &str) -> Outcome {
+    let time = app.about.time.as_ref().context("only the demo and a replay have a speed")?;
+    time.set_speed(speed.parse().map_err(|problem: String| anyhow!(problem))?);
+    done()
+}
+
+fn namespace(_: &mut App, name: &str) -> Outcome {
+    let name = Some(name).filter(|name| !["all", "-A", "*"].contains(name));
+    Ok(vec![Effect::Switch(Switch::Namespace(
+        name.map(cli::namespace).transpose().map_err(|problem| anyhow!(problem))?,
+    ))])
+}
+
+fn context(app: &mut App, name: &str) -> Outcome {
+    app.tell(Role::Muted, format!("connecting to {name}…"));
+    Ok(vec![Effect::Switch(Switch::Context(name.to_owned()))])
+}
+
+pub fn theme(app: &mut App, name: &str) -> Outcome {
+    app.theme = Theme::load(config::expand(name).to_str())?;
+    app.tell(Role::Muted, format!("theme {name}"));
+    done()
+}
+
+fn save(app: &mut App, path: &str) -> Outcome {
+    if matches!(app.about.kind, SourceKind::Attached | SourceKind::Lesson) {
+        bail!("this set-up is not ours to save: it comes with the source");
+    }
+    if path.is_empty() && app.about.kind != SourceKind::Cluster {
+        bail!("name a file, as in :save {}.yaml; the usual one is for your cluster", app.about.kind);
+    }
+    let path = if path.is_empty() { config::usual_path().context("name the file")? } else { config::expand(path) };
+    Ok(save_to(app, path, false))
+}
+
+pub fn save_to(app: &App, path: std::path::PathBuf, replace: bool) -> Vec<Effect> {
+    vec![Effect::Save { path, replace, theme: app.theme.name.clone(), ascii: app.ascii }]
+}
+
+fn simulate(app: &mut App, line: &str) -> Outcome {
+    let selected = app.row(app.active()).and_then(|row| row.key.clone());
+    let resource = app.informer().context(app.no_informer())?.scope.resource.to_string();
+    Ok(vec![Effect::Simulate { resource, selected, line: line.to_owned() }])
+}
+
+fn lesson(app: &mut App, name: &str) -> Outcome {
+    app.place().context("lessons start with: kinformer-tui learn")?;
+    Ok(vec![Effect::Lesson(learn::Place::start_of(learn::find(name).map_err(|problem| anyhow!(problem))?))])
+}
+
+fn quit(app: &mut App, _: &str) -> Outcome {
+    app.quit = true;
+    done()
+}

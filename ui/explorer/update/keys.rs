@@ -1,0 +1,172 @@
+//! The general keys, and the one list of all bindings. Dispatch, the hint line, the help and the manual all read it.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::actions::{self, ask};
+use super::commands;
+use crate::explorer::state::App;
+use crate::explorer::state::effect::Effect;
+use crate::explorer::state::view::Place::{
+    Everywhere, FreePlay, Lesson, OwnView, Question, Reader, Simulated, Timed, Views,
+};
+use crate::explorer::state::view::{Binding, Place, Press, View, bind};
+use crate::session::{SourceKind, Switch};
+
+#[rustfmt::skip]
+static OF_LESSONS: &[Binding] = &[
+    bind(Question, "a b c", "b c answer", "Answer the question", |app, press| Ok(app.advance(('a'..).nth(press.0)))),
+    bind(Lesson, "enter", "next", "Go to the next step", |app, _| Ok(app.advance(None))),
+    bind(FreePlay, "n", "next lesson", "After free play, go to the next lesson", |app, _| Ok(app.advance(None))),
+    bind(FreePlay, "backspace", "back", "Leave free play", |app, _| Ok(app.retreat())),
+    bind(Lesson, "backspace", "back", "Go back a step", |app, _| Ok(app.retreat())),
+    bind(Lesson, "L", "lessons", "Pick another lesson", |app, _| ask(app, "lesson ")),
+];
+
+#[rustfmt::skip]
+static OF_THE_MOMENT: &[Binding] = &[
+    bind(Timed, "P", "", "Pause time, or let it run", actions::pause_time),
+    bind(Timed, ".", "", "Step to the next record, or by a tenth of a second", |_, _| Ok(vec![Effect::StepTime])),
+    bind(Timed, "R", "", "Play a replay again from its start", |_, _| Ok(vec![Effect::Switch(Switch::Start)])),
+    bind(Timed, "> <", "", "Double or halve the speed", actions::change_speed),
+    bind(Reader, "n N", "next match", "Go to the next or previous match", actions::next_match),
+    bind(Reader, "l h right left", "", "Scroll right or left", actions::scroll_sideways),
+    bind(Reader, "esc q", "close", "Close the text", actions::close),
+    bind(Everywhere, "e", "explain", "Explain the selected stage or table", actions::explain),
+    bind(Simulated, "x", "sandbox", "Change the simulated server", |app, _| ask(app, "sim ")),
+    bind(Reader, "/", "search", "Search the text", |app, _| actions::ask_for_filter(app)),
+];
+
+#[rustfmt::skip]
+static GENERAL: &[Binding] = &[
+    bind(Everywhere, "/", "filter", "Filter rows (fuzzy, or -l SELECTOR)", |app, _| actions::ask_for_filter(app))
+        .hinted_if(|app| app.visible().iter().any(|table| table.filters)),
+    bind(Everywhere, ":", "command", "Enter a command", actions::open_prompt),
+    bind(Everywhere, "enter", "open", "Open the selected row", |app, _| actions::open(app))
+        .hinted_if(|app| app.reader().is_none() && (app.informer().is_some() || app.active().open.is_some())),
+    bind(Everywhere, "y", "", "Show the selected object's YAML", |app, _| actions::show_yaml(app)),
+    bind(Everywhere, "H", "", "Show the selected object's recent changes, as diffs", |app, _| actions::show_history(app)),
+    bind(Views, "tab shift-tab", "next type", "Select the next or previous type", actions::next_type)
+        .hinted_if(has_informer),
+    bind(Everywhere, "space", "freeze", "Freeze the view; the pipeline goes on", actions::freeze),
+    bind(Everywhere, "1 2 3 4 5 6 7 8 9", "", "Go to a view", actions::go_to_view),
+    bind(Everywhere, "j k down up", "", "Move down or up", actions::move_by_line),
+    bind(Everywhere, "pagedown pageup ctrl-f ctrl-b ctrl-d ctrl-u", "", "Move by a page", actions::move_by_page),
+    bind(Everywhere, "G g end home", "", "Go to the end or the start", actions::move_to_end),
+    bind(Views, "l h right left", "", "Go to the next or previous table", actions::next_table),
+    bind(Everywhere, "esc", "", "Clear the filter, or go back", actions::back),
+    bind(Everywhere, "T", "", "Switch to the next theme", actions::next_theme),
+    bind(Everywhere, "?", "", "Show the keys and commands", actions::toggle_help),
+    bind(Everywhere, "ctrl-z", "", "Suspend; fg comes back", actions::suspend),
+    bind(Everywhere, "q ctrl-c", "quit", "Quit", actions::quit),
+];
+
+pub fn has_informer(app: &App) -> bool {
+    app.informer().is_some()
+}
+
+pub fn takes_commands(app: &App) -> bool {
+    app.snapshot.takes_commands
+}
+
+/// Every binding, with the view that has it. The first that applies wins, and hints are shown in this order.
+fn all(app: &App) -> impl Iterator<Item = (&'static Binding, Option<&'static View>)> {
+    let plain = |bindings: &'static [Binding]| bindings.iter().map(|binding| (binding, None));
+    let of_views = app.views.iter().flat_map(|&view| view.keys.iter().map(move |binding| (binding, Some(view))));
+    let in_own_view = of_views.clone().filter(|(binding, _)| binding.place == OwnView);
+    let in_any_view = of_views.filter(|(binding, _)| binding.place != OwnView);
+    plain(OF_LESSONS).chain(in_own_view).chain(plain(OF_THE_MOMENT)).chain(in_any_view).chain(plain(GENERAL))
+}
+
+fn applies(app: &App, place: Place, owner: Option<&View>) -> bool {
+    let is_uncovered = app.overlays.is_empty();
+    match place {
+        Everywhere => true,
+        Views => is_uncovered,
+        OwnView => is_uncovered && owner == Some(app.view),
+        Reader => app.reader().is_some(),
+        Timed => app.about.time.is_some(),
+        Simulated => is_uncovered && matches!(app.about.kind, SourceKind::Demo | SourceKind::Lesson),
+        Lesson => is_uncovered && app.place().is_some_and(|place| !place.is_free()),
+        FreePlay => is_uncovered && app.place().is_some_and(|place| place.is_free()),
+        Question => is_uncovered && app.question().is_some(),
+    }
+}
+
+fn applicable(app: &App) -> impl Iterator<Item = &'static Binding> {
+    all(app).filter(|(binding, owner)| applies(app, binding.place, *owner)).map(|(binding, _)| binding)
+}
+
+/// What the key with this name does now.
+pub fn find(app: &App, key: &str) -> Option<(&'static Binding, Press)> {
+    applicable(app).find_map(|binding| Some((binding, Press(binding.keys.split(' ').position(|name| name == key)?))))
+}
+
+/// The bindings for the hint line.
+pub fn hinted(app: &App) -> impl Iterator<Item = &'static Binding> {
+    let wins =
+        |binding: &Binding| find(app, binding.first_key()).is_some_and(|(first, _)| std::ptr::eq(first, binding));
+    applicable(app).filter(move |binding| !binding.hint.is_empty() && (binding.is_of_use)(app) && wins(binding))
+}
+
+/// The bindings under each title, the general ones first.
+pub fn sections(app: &App) -> Vec<(&'static str, Vec<&'static Binding>)> {
+    const GENERAL_TITLE: &str = "Everywhere";
+    let mut sections = vec![(GENERAL_TITLE, Vec::new())];
+    for (binding, owner) in all(app) {
+        let title = match binding.place {
+            Everywhere | Views => GENERAL_TITLE,
+            OwnView => owner.map_or(GENERAL_TITLE, |view| view.title),
+            Reader => "In a text",
+            Timed => "Demo and replay",
+            Simulated => "Demo",
+            Lesson | Question | FreePlay => "Lesson",
+        };
+        match sections.iter_mut().find(|(known, _)| *known == title) {
+            Some((_, bindings)) => bindings.push(binding),
+            None => sections.push((title, vec![binding])),
+        }
+    }
+    sections
+}
+
+/// The text of the help screen.
+pub fn help(app: &App) -> String {
+    let mut text = String::new();
+    for (title, bindings) in sections(app) {
+        text += &format!("{title}\n");
+        for binding in bindings {
+            let keys = binding.keys.split(' ').take(if binding.keys.len() > 20 { 2 } else { usize::MAX });
+            text += &format!("  {:18}  {}\n", keys.collect::<Vec<_>>().join(" "), binding.help);
+        }
+        text += "\n";
+    }
+    text += "Commands\n";
+    for command in commands::all(app) {
+        text += &format!("  {:18}  {}\n", format!(":{} {}", command.name, command.argument), command.help);
+    }
+    text
+}
+
+/// A key's name in the bindings; empty for one that none can have.
+pub fn name(key: &KeyEvent) -> String {
+    let name = match key.code {
+        KeyCode::Char(c) if key.modifiers.contains(KeyModifiers::CONTROL) => return format!("ctrl-{c}"),
+        KeyCode::Char(' ') => "space",
+        KeyCode::Char(c) => return c.to_string(),
+        KeyCode::BackTab => "shift-tab",
+        KeyCode::Tab => "tab",
+        KeyCode::Enter => "enter",
+        KeyCode::Esc => "esc",
+        KeyCode::Backspace => "backspace",
+        KeyCode::Up => "up",
+        KeyCode::Down => "down",
+        KeyCode::Left => "left",
+        KeyCode::Right => "right",
+        KeyCode::PageUp => "pageup",
+        KeyCode::PageDown => "pagedown",
+        KeyCode::Home => "home",
+        KeyCode::End => "end",
+        _ => "",
+    };
+    name.to_owned()
+}

@@ -1,0 +1,228 @@
+//! How messages change the state. Nothing here does I/O: it returns effects.
+
+pub mod actions;
+pub mod commands;
+pub mod keys;
+mod lesson;
+pub mod prompt;
+
+use crossterm::event::{Event, KeyCode, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
+use kinformer::inspect::Snapshot;
+use ratatui::layout::Position;
+use tokio::time::Instant;
+
+use super::state::effect::{Done, Effect, Message};
+use super::state::layout::Target;
+use super::state::prompt::{Prompt, Purpose};
+use super::state::reader::Reader;
+use super::state::view::{Outcome, Rows, View};
+use super::state::{App, Overlay};
+use crate::term::theme::Role;
+use crate::usage::describe;
+
+impl App {
+    pub fn update(&mut self, message: Message) -> Vec<Effect> {
+        let mut effects = Vec::new();
+        self.changed |=
+            !matches!(message, Message::Tick | Message::Page(..) | Message::Text(..) | Message::Snapshot(_));
+        let is_news = matches!(message, Message::Snapshot(_) | Message::Done(_));
+        match message {
+            Message::Input(event) => effects = self.input(event),
+            Message::Tick => {
+                self.changed |= self.notice.take_if(|notice| notice.until <= Instant::now()).is_some();
+                effects
+                    .extend((!self.frozen && (self.awaited == 0 || self.outage.is_none())).then_some(Effect::Snapshot));
+            }
+            Message::Suspend => self.suspend = true,
+            Message::Drawn(layout) => self.layout = layout,
+            Message::Snapshot(answer) => {
+                self.awaited -= 1;
+                if !self.frozen {
+                    self.outage = answer.map(|snapshot| self.take_snapshot(*snapshot)).err();
+                    self.changed = true;
+                }
+            }
+            Message::Page(table, serial, answer) => {
+                self.changed |= self.pane_mut(table).receive(serial, answer, table.follows)
+            }
+            Message::Text(document, answer) => {
+                let is_for_it = |reader: &&mut Reader| reader.origin.as_ref().is_some_and(|o| o.1 == document);
+                if let Some(reader) = self.reader_mut().filter(is_for_it) {
+                    let before = std::mem::replace(&mut reader.error, answer.as_ref().err().cloned());
+                    reader.waiting = false;
+                    self.changed |= (before != reader.error) | answer.is_ok_and(|text| reader.set_text(&text));
+                }
+            }
+            Message::Done(outcome) => {
+                self.awaited -= 1;
+                match outcome {
+                    Ok(done) => self.done(*done),
+                    Err(error) => self.tell(Role::Bad, error),
+                }
+            }
+            Message::Trail(trail) => (self.progress.trail, self.awaited) = (trail, self.awaited - 1),
+            Message::Catalogue(types) => self.catalogue = types,
+            Message::Namespaces(names) => self.namespaces.extend(names),
+        }
+        effects.extend((is_news && self.place().is_some()).then_some(Effect::Trail));
+        effects.extend(self.refresh());
+        self.awaited += effects.iter().filter(|effect| effect.is_awaited()).count();
+        effects
+    }
+
+    /// Typing never waits. Any other key waits for the rows that it may be aimed at.
+    pub fn is_ready_for(&self, event: &Event) -> bool {
+        let is_enter = event.as_key_event().is_some_and(|key| key.code == KeyCode::Enter);
+        let is_urgent =
+            event.as_key_event().is_none_or(|key| ["q", "ctrl-c", "/", "?"].contains(&keys::name(&key).as_str()));
+        self.is_settled() || is_urgent || (self.prompt.is_some() && !is_enter)
+    }
+
+    fn take_snapshot(&mut self, snapshot: Snapshot) {
+        let position = self.snapshot.informers.iter().position(|informer| informer.name == self.selected);
+        self.snapshot = snapshot;
+        if self.informer().is_none() {
+            let informers = &self.snapshot.informers;
+            let near = informers.get(position.unwrap_or(0)).or(informers.last());
+            self.selected = near.map(|informer| informer.name.clone()).unwrap_or_default();
+        }
+        if std::mem::take(&mut self.starting) {
+            if self.place().is_some() {
+                self.enter_step();
+            } else if let Some(view) = self.views.iter().find(|view| (view.opens_first)(&self.snapshot)) {
+                self.go(view);
+            }
+        }
+        self.panes.values_mut().for_each(|pane| pane.due = true);
+        self.reader_mut().into_iter().for_each(|reader| reader.due |= reader.follows);
+    }
+
+    fn done(&mut self, done: Done) {
+        if let Some(about) = done.about {
+            self.about = about;
+            self.progress.place = done.place;
+            self.starting = true;
+            self.panes.clear();
+            self.overlays.clear();
+        }
+        self.selected = done.informer.unwrap_or_else(|| self.selected.clone());
+        self.take_snapshot(done.snapshot);
+        if !done.text.is_empty() {
+            self.tell(Role::Good, done.text);
+        }
+        if let Some(path) = done.exists {
+            self.prompt = Some(Prompt::new(Purpose::Replace, &path.display().to_string()));
+        }
+        if let Some((view, row)) = done.show {
+            self.reveal(view, row);
+        }
+    }
+
+    /// Goes to a view, and to a row of its first table.
+    pub fn reveal(&mut self, view: &'static View, row: String) {
+        self.go(view);
+        let selected = self.selected.clone();
+        let list = self.list(self.focus);
+        let pane = self.pane_mut(self.focus);
+        pane.point_at(&selected, list, pane.window.rows);
+        pane.select(row);
+    }
+
+    /// Brings the visible tables up to date: at once from the snapshot, or by asking the source.
+    fn refresh(&mut self) -> Vec<Effect> {
+        let mut effects = Vec::new();
+        for table in self.visible() {
+            let selected = self.selected.clone();
+            let list = self.list(table).filter(|_| self.informer().is_some());
+            let height = self.layout.rows(table);
+            let sheet = if let Rows::Snapshot(make) = table.rows { Some(make(self)) } else { None };
+            let serial = self.serial + 1;
+            let pane = self.pane_mut(table);
+            pane.point_at(&selected, list, height);
+            if let Some(sheet) = sheet {
+                let page = pane.window.page_of(sheet.columns, &sheet.rows);
+                pane.window.shift = 0;
+                pane.show(page, table.follows);
+            } else if let Some(query) = pane.request(serial) {
+                self.serial = serial;
+                effects.push(Effect::Fetch(table, serial, query));
+            }
+        }
+        if let Some(reader) = self.reader_mut().filter(|reader| reader.due && !reader.waiting) {
+            reader.due = false;
+            reader.waiting = reader.origin.is_some();
+            effects.extend(reader.origin.clone().map(|(informer, document)| Effect::Read(informer, document)));
+        }
+        effects
+    }
+
+    fn input(&mut self, event: Event) -> Vec<Effect> {
+        match event {
+            Event::Key(key) if key.kind != KeyEventKind::Release => {
+                self.notice = None;
+                if self.overlays.pop_if(|top| matches!(top, Overlay::Explanation(..))).is_some()
+                    && keys::name(&key) != "ctrl-c"
+                {
+                    return Vec::new();
+                }
+                match self.prompt.take() {
+                    Some(prompt) => return self.type_key(prompt, key),
+                    None => {
+                        let Some((binding, press)) = keys::find(self, &keys::name(&key)) else { return Vec::new() };
+                        return self.attempt(|app| (binding.action)(app, press));
+                    }
+                }
+            }
+            Event::Mouse(mouse) => self.mouse(mouse),
+            Event::Paste(text) => self.paste(&text),
+            _ => {}
+        }
+        Vec::new()
+    }
+
+    /// Runs a key's or a command's action. A mistake is shown, and leaves everything running.
+    fn attempt(&mut self, action: impl FnOnce(&mut Self) -> Outcome) -> Vec<Effect> {
+        action(self).unwrap_or_else(|error| {
+            self.tell(Role::Bad, describe(&error));
+            Vec::new()
+        })
+    }
+
+    fn mouse(&mut self, mouse: MouseEvent) {
+        let at = Position::new(mouse.column, mouse.row);
+        let under = self.layout.targets.iter().rfind(|(area, _)| area.contains(at)).cloned();
+        let wheel = match mouse.kind {
+            MouseEventKind::ScrollDown => 3,
+            MouseEventKind::ScrollUp => -3,
+            MouseEventKind::Down(MouseButton::Left) => 0,
+            _ => return,
+        };
+        match under {
+            Some((area, Target::Rows(table))) if self.overlays.last().is_none_or(|top| top.table() == Some(table)) => {
+                self.focus = if self.overlays.is_empty() { table } else { self.focus };
+                let page = &self.pane(table).page;
+                let clicked = (page.start + usize::from(at.y - area.y)) as isize - page.cursor as isize;
+                self.shift(if wheel == 0 { clicked } else { wheel });
+            }
+            Some((_, Target::View(view))) if wheel == 0 => self.go(view),
+            Some((_, Target::Informer(name))) if wheel == 0 && self.overlays.is_empty() => self.selected = name,
+            _ => self.shift(wheel),
+        }
+    }
+
+    pub fn go(&mut self, view: &'static View) {
+        self.overlays.clear();
+        self.view = view;
+        self.focus = view.tables[0];
+    }
+
+    /// Scrolls the text on top, or else moves the active table's cursor.
+    pub(super) fn shift(&mut self, by: isize) {
+        let height = self.layout.reader_height;
+        let table = self.active();
+        match self.overlays.last_mut() {
+            Some(Overlay::Reader(reader)) => reader.scroll(by, height),
+            _ => self.pane_mut(table).shift(by, table.follows),
+        }
+    }
+}

@@ -1,0 +1,286 @@
+//! The Controllers view: the manager's phases, each controller, and the selected one's keys.
+
+use anyhow::Context;
+use kinformer::inspect::Phase;
+use kinformer::inspect::{
+    Cell, Command as Order, ControllerModel, ControllerStats, Flow, List, ManagerStats, Row, Tone,
+};
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::Rect;
+
+use crate::explorer::draw::canvas::{Canvas, Line, fact, facts, line_width, rows, spans};
+use crate::explorer::state::App;
+use crate::explorer::state::cells::{quiet, some_time};
+use crate::explorer::state::effect::Effect;
+use crate::explorer::state::view::Place::OwnView;
+use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Sheet, Table, View, bind, command};
+use crate::explorer::update::actions::{self, ask};
+use crate::explorer::update::commands::target;
+use crate::explorer::update::keys::takes_commands;
+use crate::term::phrases;
+use crate::term::text::{self, count, plural, rate, time};
+use crate::term::theme::Role;
+
+pub static VIEW: View = View {
+    keys: &[
+        bind(OwnView, "a", "add", "Add a model controller to the selected type", add).hinted_if(takes_commands),
+        bind(OwnView, "t", "retune", "Change the model's settings", retune).hinted_if(takes_commands),
+        bind(OwnView, "d", "remove", "Remove the model", |app, _| uncontroller(app, "")).hinted_if(takes_commands),
+    ],
+    commands: &[
+        command("controller", "MODEL", "Add or retune a model: name=web,workers=2,delay=50ms", controller),
+        command("uncontroller", "[NAME]", "Remove a model controller", uncontroller).offering(controllers),
+    ],
+    stages: &["workqueue", "reconciler"],
+    opens_first: |snapshot| snapshot.process.is_some(),
+    ..View::new("Controllers", "Ctrl", &[&CONTROLLERS, &KEYS])
+};
+
+static CONTROLLERS: Table =
+    Table { open: Some(actions::descend), ..Table::new("controllers", Rows::Snapshot(sheet), explain) };
+
+static KEYS: Table = Table {
+    follows: true,
+    informer: |app| selected(app)?.primary(),
+    ..Table::new("workqueue", Rows::List(|app| app.row_id(&CONTROLLERS).map(List::Workqueue)), explain)
+};
+
+/// The phases of a manager that this view tells apart.
+#[derive(PartialEq)]
+enum Standing {
+    Electing,
+    Running,
+    Stopped,
+    Other,
+}
+
+impl Standing {
+    fn of(phase: &Phase) -> Self {
+        match phase.name.as_str() {
+            "elect" => Self::Electing,
+            "run" => Self::Running,
+            "stopped" => Self::Stopped,
+            _ => Self::Other,
+        }
+    }
+}
+
+fn selected(app: &App) -> Option<&ControllerStats> {
+    app.snapshot.controllers.get(app.pane(&CONTROLLERS).page.cursor)
+}
+
+fn add(app: &mut App, _: Press) -> Outcome {
+    ask(app, "controller workers=2,delay=50ms,name=")
+}
+
+fn retune(app: &mut App, _: Press) -> Outcome {
+    let model = selected(app).and_then(|one| one.model.clone()).context("select a model; press a to add one")?;
+    ask(app, &format!("controller {model}"))
+}
+
+fn controllers(app: &App) -> Vec<String> {
+    app.snapshot.controllers.iter().filter(|one| one.model.is_some()).map(|one| one.name.clone()).collect()
+}
+
+/// The primary type of the controller of this name.
+fn primary<'a>(app: &'a App, name: &str) -> Option<&'a str> {
+    app.snapshot.controllers.iter().find(|one| one.name == name)?.primary()
+}
+
+fn controller(app: &mut App, model: &str) -> Outcome {
+    let model: ControllerModel = model.parse()?;
+    let informer = target(app, model.resource().or_else(|| primary(app, model.name()?)))?;
+    let show = (&VIEW, model.name().unwrap_or(&informer).to_owned());
+    Ok(vec![Effect::Order(informer, Order::SetController(model.to_string()), Some(show))])
+}
+
+fn uncontroller(app: &mut App, name: &str) -> Outcome {
+    let selected = selected(app).filter(|_| app.view == &VIEW).map(|one| one.name.as_str());
+    let name =
+        Some(name).filter(|name| !name.is_empty()).or(selected).context("name the model, as in :uncontroller web")?;
+    Ok(vec![Effect::Order(target(app, primary(app, name))?, Order::RemoveController(name.to_owned()), None)])
+}
+
+fn sheet(app: &App) -> Sheet {
+    Sheet {
+        columns: &[
+            "CONTROLLER",
+            "WAITING",
+            "TREND",
+            "WORKERS",
+            "BACKOFF",
+            "DONE",
+            "ERRORS",
+            "ADDS",
+            "WAIT",
+            "WORK",
+            "LONGEST",
+        ],
+        rows: app.snapshot.controllers.iter().map(controller_row).collect(),
+    }
+}
+
+fn controller_row(controller: &ControllerStats) -> Row {
+    let number = |number: Option<usize>| number.map_or_else(|| quiet("?"), |number| Cell::Count(number as u64));
+    let flow = |flow: &Option<Flow>| {
+        let known = flow.as_ref().filter(|flow| !flow.history.is_empty());
+        known.map_or_else(
+            || quiet(if flow.is_some() { "    -" } else { "    ?" }),
+            |flow| Cell::Text(format!("{:>5}", rate(flow.per_second))),
+        )
+    };
+    let workers = controller.in_work.zip(controller.workers).map(|(busy, all)| format!("{busy} of {all}"));
+    let cells = vec![
+        Cell::Text(controller.label()),
+        number(controller.depth),
+        Cell::Status(text::sparkline(&controller.trend, 8), Tone::Notice),
+        workers.map_or_else(|| quiet("?"), Cell::Text),
+        number(controller.delayed),
+        flow(&controller.reconciles),
+        number(controller.errors.as_ref().map(|errors| errors.total as usize)),
+        flow(&controller.adds),
+        some_time(controller.wait.map(|wait| wait.p50)),
+        some_time(controller.work.map(|work| work.p50)),
+        some_time(controller.longest.as_ref().map(|work| work.elapsed)),
+    ];
+    Row::new(&controller.name, cells)
+}
+
+fn explain(app: &App) -> Explanation {
+    let now = selected(app).and_then(|one| {
+        let most = one.workers.zip(one.work).map(|(workers, work)| workers as f64 / work.mean.as_secs_f64());
+        let pace = most
+            .filter(|most| most.is_finite())
+            .map(|most| format!(" At its present pace it can reconcile {}.", rate(most)));
+        Some(format!("{} has {} waiting.{}", one.name, plural(one.depth?, "key"), pace.unwrap_or_default()))
+    });
+    Explanation {
+        title: "Controller",
+        what: "Its handlers only put keys on a workqueue, which holds a waiting key once; further adds are \
+            folded. Workers take keys and reconcile them. A key that fails goes into backoff, for twice as \
+            long each time.",
+        now,
+        in_go: "workqueue.TypedRateLimitingInterface",
+    }
+}
+
+pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+    const NONE: &str = "No controller is running. Add a model with :controller workers=2,delay=50ms";
+    let snapshot = &canvas.app.snapshot;
+    let controller = selected(canvas.app);
+    let runs_it = |manager: &&ManagerStats| controller.is_none_or(|one| manager.enabled.contains(&one.name));
+    let manager = snapshot.managers.iter().find(runs_it);
+    let room = area.width.saturating_sub(4);
+    let mut top = manager.map(|manager| timeline(canvas, manager, room)).unwrap_or_default();
+    top.extend(
+        snapshot
+            .process
+            .iter()
+            .flat_map(phrases::process)
+            .flat_map(|(term, words)| facts(term, Role::Text, &words, room)),
+    );
+    let is_go = snapshot.process.is_some();
+    let phase = manager.and_then(|manager| manager.phases.last());
+    // Where room is short, the keys matter more than a manager that has long been running.
+    let is_short = area.height < 16;
+    if is_short
+        && phase.is_some_and(|phase| {
+            Standing::of(phase) == Standing::Running && snapshot.now.saturating_sub(phase.at).as_secs() > 5
+        })
+    {
+        top.clear();
+    }
+    let none = match phase.map(Standing::of) {
+        Some(Standing::Electing) => "No controller is built until this replica wins the lease.",
+        Some(Standing::Stopped) => "Every controller has stopped.",
+        _ if canvas.app.is_attached() => "The program shows no controller.",
+        _ => NONE,
+    };
+    let mut details = controller.map(|one| details(one, room)).unwrap_or_default();
+    details.truncate(if is_short { 2 } else { usize::MAX });
+    let framed = |lines: &[Line]| Length(if lines.is_empty() { 0 } else { lines.len() as u16 + 2 });
+    let height = (snapshot.controllers.len() as u16 + 3).min(area.height * 2 / 5).max(4);
+    let (list, keys) = if controller.is_some() && !is_go { (Length(height), Fill(1)) } else { (Fill(1), Length(0)) };
+    let [phases, list, detail, keys] = rows(area, [framed(&top), list, framed(&details), keys]);
+
+    let inner = canvas.frame(
+        phases,
+        spans![Strong: if is_go { "Program" } else { "Manager" }],
+        manager.map(leadership).unwrap_or_default(),
+        false,
+    );
+    canvas.lines(inner, top);
+    canvas.table(list, &CONTROLLERS, spans![Strong: "Controllers"], none);
+    let Some(controller) = controller else { return };
+    let inner = canvas.frame(
+        detail,
+        spans![Strong: controller.label()],
+        if is_go { spans![Muted: "? is what Go does not expose"] } else { Vec::new() },
+        false,
+    );
+    canvas.lines(inner, details);
+    canvas.table(keys, &KEYS, spans![Strong: "Workqueue"], "No key is waiting, in work or in backoff.");
+}
+
+/// The phases so far, each with how long it took.
+fn timeline(canvas: &Canvas<'_>, manager: &ManagerStats, room: u16) -> Vec<Line> {
+    let mut lines = vec![Line::new()];
+    for (at, phase) in manager.phases.iter().enumerate() {
+        let end = manager.phases.get(at + 1).map(|next| next.at);
+        let took = end.unwrap_or(canvas.app.snapshot.now).saturating_sub(phase.at);
+        let took = if took.as_millis() > 0 { format!(" {}", time(took)) } else { String::new() };
+        let piece = match end {
+            Some(_) => spans![Text: phase.name, Muted: took, Border: " ▶ "],
+            None => {
+                spans![(if Standing::of(phase) == Standing::Running { Role::Good } else { Role::Warning }): phase.name, Text: took]
+            }
+        };
+        match lines.last_mut().filter(|line| line_width(line) + line_width(&piece) <= room.into()) {
+            Some(line) => line.extend(piece),
+            None => lines.push(piece),
+        }
+    }
+    lines.extend((!manager.disabled.is_empty()).then(|| fact("disabled", Role::Muted, manager.disabled.join(", "))));
+    lines
+}
+
+fn leadership(manager: &ManagerStats) -> Line {
+    match (manager.leading, &manager.leader) {
+        (Some(true), _) => spans![Good: "leader"],
+        (Some(false), _) if manager.phases.last().is_some_and(|phase| Standing::of(phase) != Standing::Electing) => {
+            spans![Muted: "no longer the leader"]
+        }
+        (Some(false), leader) => {
+            spans![Warning: format!("standing by for {}", leader.as_deref().unwrap_or("the lease"))]
+        }
+        (None, _) => Vec::new(),
+    }
+}
+
+fn details(controller: &ControllerStats, room: u16) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for trigger in &controller.triggers {
+        let events = plural(trigger.events, "event");
+        let dropped = count(trigger.dropped);
+        let keys = plural(trigger.keys, "key");
+        lines.push(fact(
+            &trigger.role,
+            Role::Text,
+            format!("{}: {events}, {dropped} dropped by the predicate, {keys}", trigger.informer),
+        ));
+    }
+    let totals =
+        [(&controller.adds, "added"), (&controller.retries, "retried"), (&controller.reconciles, "reconciled")];
+    let mut totals: Vec<String> =
+        totals.iter().filter_map(|(flow, what)| Some(format!("{} {what}", count(flow.as_ref()?.total)))).collect();
+    totals.extend(controller.folded.map(|folded| format!("{} folded", count(folded))));
+    lines.push(fact("keys", Role::Text, totals.join(", ")));
+    let times = [("waited", controller.wait), ("worked", controller.work)];
+    let times: Vec<String> = times
+        .iter()
+        .filter_map(|(what, took)| took.map(|t| format!("{what} {} (p99 {})", time(t.p50), time(t.p99))))
+        .collect();
+    lines.extend((!times.is_empty()).then(|| fact("times", Role::Text, times.join(", "))));
+    lines.extend(controller.model.iter().flat_map(|model| facts("model", Role::Text, &model.replace(',', ", "), room)));
+    lines
+}

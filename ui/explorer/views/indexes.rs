@@ -1,0 +1,174 @@
+//! The Indexes view: a type's indexes, the selected one's buckets, and the selected bucket's objects.
+
+use anyhow::Context;
+use kinformer::inspect::{Cell, Command as Order, IndexStats, InformerSnapshot, List, Row, Tone};
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::Rect;
+
+use crate::cli::{ForType, Spec};
+use crate::explorer::draw::canvas::{Canvas, columns, rows, spans};
+use crate::explorer::draw::sidebar::title;
+use crate::explorer::state::effect::Effect;
+use crate::explorer::state::pane::Pane;
+use crate::explorer::state::view::Place::{OwnView, Views};
+use crate::explorer::state::view::{Explanation, Outcome, Popup, Press, Rows, Sheet, Table, View, bind, command};
+use crate::explorer::state::{App, Overlay};
+use crate::explorer::update::actions::{self, ask, done};
+use crate::explorer::update::commands::target;
+use crate::explorer::update::keys::{has_informer, takes_commands};
+use crate::term::text::{self, percent, plural};
+use crate::term::theme::Role;
+
+pub static VIEW: View = View {
+    keys: &[
+        bind(OwnView, "a", "add SPEC", "Add an index from any SPEC", |app, _| ask(app, "index ")).hinted_if(can_index),
+        bind(OwnView, "d", "drop", "Drop the selected index", |app, _| unindex(app, "")).hinted_if(can_index),
+        bind(Views, "i", "index", "Pick a label key to index", pick_label).hinted_if(can_index),
+    ],
+    commands: &[
+        command("index", "SPEC", "Add an index: KEY, annotation:KEY, field:PATH, owner", index).offering(specs),
+        command("unindex", "[SPEC]", "Drop an index", unindex).offering(indexes),
+    ],
+    stages: &["index"],
+    ..View::new("Indexes", "Index", &[&INDEXES, &BUCKETS, &BUCKET])
+};
+
+static INDEXES: Table = Table { open: Some(actions::descend), ..Table::new("indexes", Rows::Snapshot(sheet), explain) };
+
+static BUCKETS: Table = Table {
+    filters: true,
+    open: Some(actions::descend),
+    ..Table::new("buckets", Rows::List(|app| app.row_id(&INDEXES).map(List::Buckets)), explain)
+};
+
+static BUCKET: Table = Table {
+    filters: true,
+    sorts: true,
+    ..Table::new("bucket", Rows::List(|app| Some(List::Bucket(app.row_id(&INDEXES)?, app.row_id(&BUCKETS)?))), explain)
+};
+
+static LABELS: Table = Table {
+    filters: true,
+    open: Some(index_label),
+    ..Table::new("labels", Rows::List(|_| Some(List::LabelKeys)), explain)
+};
+
+static LABEL_PICKER: Popup = Popup {
+    table: &LABELS,
+    title: |informer| (format!("Index {informer} by a label"), ""),
+    empty: "These objects have no labels. Try :index field:PATH",
+    picks: true,
+};
+
+fn can_index(app: &App) -> bool {
+    has_informer(app) && takes_commands(app)
+}
+
+fn pick_label(app: &mut App, _: Press) -> Outcome {
+    *app.pane_mut(&LABELS) = Pane::default();
+    app.overlays.push(Overlay::Popup(&LABEL_PICKER));
+    actions::ask_for_filter(app)
+}
+
+/// Indexes the picked label or, if none matches, the key that was typed.
+fn index_label(app: &mut App) -> Outcome {
+    let key = app.row_id(&LABELS).unwrap_or_else(|| app.pane(&LABELS).filter.clone());
+    let name = format!("label:{key}");
+    app.overlays.pop();
+    if app.informer().is_some_and(|informer| informer.store.indexes.iter().any(|index| index.name == name)) {
+        app.reveal(&VIEW, name);
+    } else if !key.is_empty() {
+        return index(app, &name);
+    }
+    done()
+}
+
+fn specs(_: &App) -> Vec<String> {
+    let fields = ["field:spec.nodeName", "field:status.phase", "field:spec.containers[*].image"];
+    ["label:", "annotation:", "field:", "owner"].into_iter().chain(fields).map(str::to_owned).collect()
+}
+
+fn indexes(app: &App) -> Vec<String> {
+    app.informer()
+        .iter()
+        .flat_map(|informer| informer.store.indexes.iter().skip(1))
+        .map(|index| index.name.clone())
+        .collect()
+}
+
+fn index(app: &mut App, spec: &str) -> Outcome {
+    let ForType { resource, value: Spec(spec) } = spec.parse()?;
+    let informer = target(app, resource.as_deref())?;
+    Ok(vec![Effect::Order(informer, Order::AddIndex(spec.clone()), Some((&VIEW, spec)))])
+}
+
+fn unindex(app: &mut App, spec: &str) -> Outcome {
+    let selected = app.row(&INDEXES).filter(|_| app.view == &VIEW).map(|row| row.id.clone());
+    let (resource, name) = match spec {
+        "" => (None, selected.context("name the index, as in :unindex label:app")?),
+        spec => spec.parse().map(|ForType { resource, value }: ForType<String>| (resource, value))?,
+    };
+    Ok(vec![Effect::Order(target(app, resource.as_deref())?, Order::DropIndex(name), None)])
+}
+
+fn sheet(app: &App) -> Sheet {
+    let store = app.informer().map(|informer| &informer.store);
+    let rows = store.into_iter().flat_map(|store| store.indexes.iter().map(|index| index_row(index, store.objects)));
+    Sheet { columns: &["INDEX", "BUCKETS", "COVERS"], rows: rows.collect() }
+}
+
+fn index_row(index: &IndexStats, objects: usize) -> Row {
+    let covers = match index.filling {
+        Some(done) => Cell::Status(format!("filling {}", percent(done)), Tone::Warning),
+        None if index.failures > 0 => Cell::Status(format!("{} failed", text::count(index.failures)), Tone::Bad),
+        None => Cell::Share(index.covered as f64 / objects.max(1) as f64),
+    };
+    Row::new(&index.name, vec![Cell::Text(index.name.clone()), Cell::Count(index.buckets as u64), covers])
+}
+
+fn explain(app: &App) -> Explanation {
+    let now = app.informer().and_then(|InformerSnapshot { name, store, .. }| {
+        let index = store.indexes.get(app.pane(&INDEXES).page.cursor)?;
+        let share = percent(index.covered as f64 / store.objects.max(1) as f64);
+        Some(format!("{} puts {share} of the {name} into {}.", index.name, plural(index.buckets, "bucket")))
+    });
+    Explanation {
+        title: "Index",
+        what: "A function from an object to some values, with a bucket of objects for each value. It turns a scan \
+            of the cache into one lookup. COVERS is the share of objects that are in any bucket.",
+        now,
+        in_go: "Indexers, ByIndex",
+    }
+}
+
+pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+    canvas.of_selected_type(area, 0, tables);
+}
+
+fn tables(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
+    let height = (informer.store.indexes.len() as u16 + 3).max(area.height / 2).min(area.height * 2 / 3);
+    let [top, objects] = rows(area, [Length(height), Fill(1)]);
+    let [indexes, buckets] = columns(top, [Length((area.width * 2 / 5).max(40)), Fill(1)]);
+    canvas.table(indexes, &INDEXES, title(informer, "indexes"), "");
+    let selected = |table| canvas.app.row_id(table);
+    let index = informer.store.indexes.iter().find(|index| Some(&index.name) == selected(&INDEXES).as_ref());
+    let mut heading = spans![Strong: "Buckets", Text: format!(" · {}", index.map_or("", |index| &index.name))];
+    heading
+        .extend(index.and_then(|index| index.failure.as_ref()).map(|why| (Role::Bad, format!(" · failed on {why}"))));
+    canvas.table(
+        buckets,
+        &BUCKETS,
+        heading,
+        match informer.scope.metadata_only {
+            true => "No object has a value for this index. Only their metadata is cached.",
+            false => "No object has a value for this index. Press i for the labels that they have.",
+        },
+    );
+    let bucket = selected(&BUCKETS).map(|value| format!(" · {}", if value.is_empty() { "(empty)" } else { &value }));
+    canvas.table(
+        objects,
+        &BUCKET,
+        spans![Strong: "Objects", Text: bucket.unwrap_or_default()],
+        "No bucket is selected.",
+    );
+}

@@ -1,0 +1,247 @@
+//! The Listeners view: each handler's pace, and the selected one's backlog.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use kinformer::Policy;
+use kinformer::inspect::{Cell, Command as Order, HandlerModel, InformerSnapshot, List, ListenerStats, Row, Tone};
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::Rect;
+
+use super::sampled_handlers;
+use crate::explorer::draw::canvas::{Canvas, Line, fact, rows, spans};
+use crate::explorer::draw::sidebar::title;
+use crate::explorer::state::App;
+use crate::explorer::state::cells::some_time;
+use crate::explorer::state::effect::Effect;
+use crate::explorer::state::view::Place::OwnView;
+use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Sheet, Table, View, bind, command};
+use crate::explorer::update::actions::{self, ask};
+use crate::explorer::update::commands::target;
+use crate::explorer::update::keys::takes_commands;
+use crate::session::setup::OWN_LISTENER;
+use crate::term::text::{self, bytes, count, plural, rate, time};
+use crate::term::theme::Role;
+
+pub const NO_LISTENER: &str = "No listener. Add a model with :handler name=audit,delay=10ms";
+
+pub static VIEW: View = View {
+    keys: &[
+        bind(OwnView, "a", "add", "Add a model handler", add).hinted_if(takes_commands),
+        bind(OwnView, "p", "pause", "Pause the listener, or resume it", pause).hinted_if(takes_commands),
+        bind(OwnView, "t", "retune", "Change the model's settings", retune).hinted_if(takes_commands),
+        bind(OwnView, "+ -", "", "Double or halve the model's delay", change_delay),
+        bind(OwnView, "d", "remove", "Remove the model", |app, _| unhandler(app, "")).hinted_if(takes_commands),
+    ],
+    commands: &[
+        command("handler", "MODEL", "Add or retune a model: name=audit,delay=10ms", handler).offering(models),
+        command("unhandler", "[NAME]", "Remove a model", unhandler).offering(listeners),
+    ],
+    stages: &["handler", "listener"],
+    opens_first: |snapshot| snapshot.process.as_ref().is_some_and(|process| process.no_metrics.is_some()),
+    ..View::new("Listeners", "Listen", &[&LISTENERS, &BACKLOG])
+};
+
+static LISTENERS: Table =
+    Table { open: Some(actions::descend), ..Table::new("listeners", Rows::Snapshot(sheet), explain) };
+
+static BACKLOG: Table = Table {
+    follows: true,
+    ..Table::new("backlog", Rows::List(|app| app.row_id(&LISTENERS).map(List::Backlog)), explain)
+};
+
+/// The listener under the cursor, if this view is on show.
+pub fn selected(app: &App) -> Option<&ListenerStats> {
+    app.informer()?.listener(&app.row(&LISTENERS)?.id).filter(|_| app.view == &VIEW)
+}
+
+fn require_selected(app: &App) -> anyhow::Result<&ListenerStats> {
+    target(app, None)?;
+    selected(app).context("there is no listener; press a to add a model")
+}
+
+fn selected_model(app: &App) -> anyhow::Result<String> {
+    require_selected(app)?.model.clone().context("only a model can be changed; this is the program's own handler")
+}
+
+fn add(app: &mut App, _: Press) -> Outcome {
+    ask(app, "handler delay=10ms,name=")
+}
+
+fn pause(app: &mut App, _: Press) -> Outcome {
+    let listener = require_selected(app)?;
+    Ok(vec![Effect::Order(target(app, None)?, Order::PauseListener(listener.name.clone(), !listener.paused), None)])
+}
+
+fn retune(app: &mut App, _: Press) -> Outcome {
+    ask(app, &format!("handler {}", selected_model(app)?))
+}
+
+fn change_delay(app: &mut App, press: Press) -> Outcome {
+    let now = selected_model(app)?.parse::<HandlerModel>()?.delay();
+    let delay = if press.direction() > 0 { (now * 2).max(Duration::from_millis(1)) } else { now / 2 };
+    let micros = delay.as_micros();
+    let delay = if micros % 1000 == 0 { format!("{}ms", micros / 1000) } else { format!("{micros}us") };
+    let model = format!("name={},delay={delay}", require_selected(app)?.name);
+    Ok(vec![Effect::Order(target(app, None)?, Order::SetHandler(model), None)])
+}
+
+fn models(app: &App) -> Vec<String> {
+    app.informer()
+        .iter()
+        .flat_map(|informer| &informer.listeners)
+        .filter_map(|listener| listener.model.clone())
+        .collect()
+}
+
+fn listeners(app: &App) -> Vec<String> {
+    app.informer().iter().flat_map(|informer| &informer.listeners).map(|listener| listener.name.clone()).collect()
+}
+
+fn handler(app: &mut App, model: &str) -> Outcome {
+    let model: HandlerModel = model.parse()?;
+    let show = (&VIEW, model.name().unwrap_or("model").to_owned());
+    Ok(vec![Effect::Order(target(app, model.resource())?, Order::SetHandler(model.to_string()), Some(show))])
+}
+
+fn unhandler(app: &mut App, name: &str) -> Outcome {
+    let selected = selected(app).map(|listener| listener.name.as_str());
+    let name =
+        Some(name).filter(|name| !name.is_empty()).or(selected).context("name the model, as in :unhandler audit")?;
+    Ok(vec![Effect::Order(target(app, None)?, Order::RemoveHandler(name.to_owned()), None)])
+}
+
+fn sheet(app: &App) -> Sheet {
+    if let Some(process) = sampled_handlers::process(app) {
+        return sampled_handlers::sheet(process);
+    }
+    Sheet {
+        columns: &["LISTENER", "BACKLOG", "TREND", "OLDEST", "IN", "OUT", "P50", "P99", "STATE", "POLICY", "PANICS"],
+        rows: app.informer().iter().flat_map(|informer| &informer.listeners).map(listener_row).collect(),
+    }
+}
+
+/// A model is always marked as one.
+pub fn listener_name(listener: &ListenerStats) -> String {
+    let is_model =
+        listener.model.as_ref().is_some_and(|model| listener.name != OWN_LISTENER || model.contains("delay="));
+    if is_model { listener.label() } else { listener.name.clone() }
+}
+
+/// How the backlog changed over the last two seconds.
+fn growth(listener: &ListenerStats) -> i64 {
+    let earlier = listener.trend.iter().rev().nth(1).copied().unwrap_or(0);
+    (listener.backlog - listener.initial.min(listener.backlog)) as i64 - earlier as i64
+}
+
+pub fn listener_state(listener: &ListenerStats) -> (&'static str, Tone) {
+    let behind = listener.oldest.is_some_and(|age| age > Duration::from_secs(1));
+    match () {
+        () if listener.paused => ("paused", Tone::Warning),
+        () if listener.in_hand.as_ref().is_some_and(|work| work.elapsed > Duration::from_secs(4)) => {
+            ("stuck", Tone::Bad)
+        }
+        () if listener.overflowed => ("coalescing", Tone::Bad),
+        () if !listener.synced => ("not synced", Tone::Warning),
+        () if behind && growth(listener) > 0 => ("behind ▲", Tone::Bad),
+        () if behind => ("behind ▼", Tone::Warning),
+        () => ("synced", Tone::Good),
+    }
+}
+
+fn listener_row(listener: &ListenerStats) -> Row {
+    let (state, tone) = listener_state(listener);
+    let cells = vec![
+        Cell::Text(listener_name(listener)),
+        Cell::Count(listener.backlog as u64),
+        Cell::Status(text::sparkline(&listener.trend, 10), Tone::Notice),
+        some_time(listener.oldest),
+        Cell::Text(format!("{:>5}", rate(listener.received.per_second))),
+        Cell::Text(format!("{:>5}", rate(listener.handled.per_second))),
+        some_time(listener.handler_time.map(|took| took.p50)),
+        some_time(listener.handler_time.map(|took| took.p99)),
+        Cell::Status(state.to_owned(), tone),
+        Cell::Text(listener.policy.to_string()),
+        Cell::Count(listener.panics.total),
+    ];
+    Row::new(&listener.name, cells)
+}
+
+/// A listener's pace, in a sentence.
+pub fn describe(listener: &ListenerStats) -> String {
+    let resync = listener.resync.period.map(|period| format!("resyncs every {}", time(period)));
+    format!(
+        "{} receives {} and handles {}, has {} waiting, and {}.",
+        listener.name,
+        rate(listener.received.per_second),
+        rate(listener.handled.per_second),
+        count(listener.backlog),
+        resync.as_deref().unwrap_or("never resyncs")
+    )
+}
+
+pub fn explain(app: &App) -> Explanation {
+    if sampled_handlers::process(app).is_some() {
+        return sampled_handlers::explain(app);
+    }
+    let busiest = || app.informer()?.listeners.iter().max_by_key(|one| one.backlog);
+    let now = selected(app).or_else(busiest).map(describe);
+    Explanation {
+        title: "Listener",
+        what: "Each handler has a listener, with a backlog of its own. IN and OUT are events a second, and OLDEST \
+            is how far behind it is. Half of the handler's calls take less than P50, and 99 in 100 less than \
+            P99. A model stands in for a handler, on the real events.",
+        now,
+        in_go: "processorListener",
+    }
+}
+
+pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+    if let Some(process) = sampled_handlers::process(canvas.app) {
+        return sampled_handlers::draw(canvas, area, &LISTENERS, process);
+    }
+    canvas.of_selected_type(area, 0, listeners_and_backlog);
+}
+
+fn listeners_and_backlog(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
+    let listener = selected(canvas.app);
+    let mut details = listener.map(details).unwrap_or_default();
+    details.extend(informer.budget.map(|budget| fact("budget", Role::Text, budget)));
+    let height = (informer.listeners.len().max(2) as u16 + 3).min((area.height * 2 / 5).max(6));
+    let [list, detail, backlog] = rows(area, [Length(height), Length(details.len() as u16 + 2), Fill(1)]);
+    canvas.table(list, &LISTENERS, title(informer, "listeners"), NO_LISTENER);
+    let Some(listener) = listener else { return };
+    let (state, tone) = listener_state(listener);
+    let inner = canvas.frame(detail, spans![Strong: listener_name(listener)], spans![(tone): state], false);
+    canvas.lines(inner, details);
+    canvas.table(backlog, &BACKLOG, spans![Strong: "Backlog"], "Nothing waits: the handler keeps up.");
+}
+
+fn details(listener: &ListenerStats) -> Vec<Line> {
+    let in_hand = listener.in_hand.as_ref().map(|work| format!("{}, for {}", work.key, time(work.elapsed)));
+    let policy = match listener.policy {
+        Policy::Buffer => format!("buffer, up to {}", count(listener.limit)),
+        Policy::Block => format!("block, at {}", count(listener.limit)),
+        other => other.to_string(),
+    };
+    let wait = listener.wait.map(|wait| format!("; changes waited {} (p99 {})", time(wait.p50), time(wait.p99)));
+    let handled = count(listener.handled.total);
+    let coalesced = count(listener.coalesced);
+    let mut lines = vec![
+        fact("in hand", Role::Text, in_hand.unwrap_or_else(|| "nothing".to_owned())),
+        fact(
+            "backlog",
+            Role::Text,
+            format!("about {}; {policy}; {coalesced} coalesced", bytes(listener.backlog_bytes)),
+        ),
+        fact(
+            "handled",
+            Role::Text,
+            format!("{handled}; {}{}", plural(listener.panics.total, "panic"), wait.unwrap_or_default()),
+        ),
+    ];
+    lines.extend(listener.last_panic.iter().map(|panic| fact("last panic", Role::Bad, panic)));
+    let dropped = listener.filtered.map(|dropped| format!(" (dropped {})", count(dropped))).unwrap_or_default();
+    lines.extend(listener.model.iter().map(|model| fact("model", Role::Text, format!("{model}{dropped}"))));
+    lines
+}

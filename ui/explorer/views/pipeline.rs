@@ -1,0 +1,272 @@
+//! The Pipeline view: the stages of one type as a diagram, above a ticker of events.
+
+use kinformer::inspect::{ControllerStats, InformerSnapshot, List, ListenerStats};
+use ratatui::layout::Constraint::{self};
+use ratatui::layout::Rect;
+
+use super::listeners::{self, listener_name, listener_state};
+use super::resync::countdown;
+use crate::explorer::draw::canvas::{Canvas, Line, row, rows, spans};
+use crate::explorer::draw::sidebar::title;
+use crate::explorer::state::App;
+use crate::explorer::state::view::Place::OwnView;
+use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Table, View, bind};
+use crate::explorer::update::actions::{self, done, neighbour};
+use crate::learn::Stage;
+use crate::term::phrases;
+use crate::term::text::{self, bytes, count, plural, rate, sparkline, time};
+use crate::term::theme::Role;
+
+const STAGE_HEIGHT: u16 = 5;
+
+pub static VIEW: View = View {
+    keys: &[bind(OwnView, "l h right left", "", "Pick the next or previous stage", pick_stage)],
+    ..View::new("Pipeline", "Pipe", &[&EVENTS])
+};
+
+static EVENTS: Table = Table {
+    follows: true,
+    filters: true,
+    open: Some(actions::show_history),
+    ..Table::new("events", Rows::List(|_| Some(List::Events(None))), explain)
+};
+
+fn pick_stage(app: &mut App, press: Press) -> Outcome {
+    let stages = [None, Some(Stage::Reflector), Some(Stage::Queue), Some(Stage::Cache), Some(Stage::Listeners)];
+    app.stage = neighbour(&stages, &app.stage, press.direction());
+    done()
+}
+
+fn explain(app: &App) -> Explanation {
+    match app.stage {
+        None => explain_pipeline(app),
+        Some(Stage::Server | Stage::Reflector) => explain_reflector(app),
+        Some(Stage::Queue) => super::queue::explain(app),
+        Some(Stage::Cache) => super::cache::explain(app),
+        Some(Stage::Listeners | Stage::Workqueue) => listeners::explain(app),
+    }
+}
+
+fn explain_pipeline(_: &App) -> Explanation {
+    Explanation {
+        title: "Pipeline",
+        what: "Changes flow from the API server through the reflector and the delta queue into the cache, and \
+            then to each listener. The ticker shows them as the listeners get them. Pick a stage with h or l, \
+            and press e again.",
+        now: None,
+        in_go: "SharedIndexInformer",
+    }
+}
+
+fn explain_reflector(app: &App) -> Explanation {
+    let now = app.informer().map(|InformerSnapshot { name, reflector, .. }| {
+        format!(
+            "For {name} it is {}, at version {}, with {} and {} so far.",
+            phrases::state(reflector),
+            reflector.version,
+            plural(reflector.resumes, "resume"),
+            plural(reflector.relists.total, "relist")
+        )
+    });
+    Explanation {
+        title: "Reflector",
+        what: "It lists the type once, and then keeps a watch open. A watch that ends is resumed from the last \
+            version; only an expired version makes it list again. \"Heard\" is the time since the server last \
+            sent anything.",
+        now,
+        in_go: "Reflector",
+    }
+}
+
+/// The controller whose workqueue a listener feeds.
+fn controller_behind<'a>(
+    app: &'a App,
+    informer: &InformerSnapshot,
+    listener: &ListenerStats,
+) -> Option<&'a ControllerStats> {
+    let is_fed = |one: &&ControllerStats| {
+        one.triggers.iter().any(|t| t.informer == informer.name && t.listener == listener.name)
+    };
+    app.snapshot.controllers.iter().find(is_fed)
+}
+
+pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+    canvas.of_selected_type(area, if area.width >= 76 { 24 } else { 0 }, diagram_and_ticker);
+}
+
+fn diagram_and_ticker(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
+    let onward = informer.listeners.iter().filter(|one| controller_behind(canvas.app, informer, one).is_some()).count();
+    let wanted = usize::from(STAGE_HEIGHT) + 3 + informer.listeners.len().max(1) + onward;
+    let height = wanted.min(usize::from(area.height).saturating_sub(4).max(10)) as u16;
+    let height = if area.height < height + 4 { area.height } else { height };
+    let [diagram, ticker] = rows(area, [Constraint::Length(height), Constraint::Fill(1)]);
+    let note = spans![Muted: informer.scope.resource.api_version()];
+    let inner = canvas.frame(diagram, title(informer, ""), note, false);
+    let [boxes, listeners] = rows(inner, [Constraint::Length(STAGE_HEIGHT), Constraint::Fill(1)]);
+    let outlet = stages(canvas, boxes, informer);
+    fan_out(canvas, listeners, outlet, informer);
+    let empty = if informer.synced {
+        "No change since the first list."
+    } else {
+        "Changes show here once the cache has synced."
+    };
+    canvas.table(ticker, &EVENTS, spans![Strong: "Events"], empty);
+}
+
+/// Draws the three boxes, and returns the column at which events leave the cache.
+fn stages(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) -> u16 {
+    let arrow = if area.width >= 90 { 5 } else { 2 };
+    let width = area.width.saturating_sub(2 * arrow) / 3;
+    let room = usize::from(width.saturating_sub(4));
+    let stages = [
+        (Stage::Reflector, "Reflector", reflector(informer, room)),
+        (Stage::Queue, "Delta queue", queue(informer, room)),
+        (Stage::Cache, "Cache", cache(informer, room)),
+    ];
+    for (at, (stage, title, lines)) in (0..).zip(stages) {
+        let place = Rect { x: area.x + at * (width + arrow), width, ..area };
+        let inner = canvas.frame(place, stage_title(canvas, title, stage), Vec::new(), canvas.app.stage == Some(stage));
+        canvas.lines(inner, lines);
+        if at < 2 {
+            let flow = if at == 0 { &informer.reflector.events } else { &informer.queue.popped };
+            let role = if flow.per_second > 0.0 { Role::Chart } else { Role::Border };
+            let shaft = "─".repeat(usize::from(arrow) - 1);
+            canvas.line(row(Rect { x: place.right(), width: arrow, ..area }, 2), spans![(role): shaft + "▶"]);
+        }
+    }
+    let outlet = area.x + 2 * (width + arrow) + width / 2;
+    canvas.line(row(Rect { x: outlet, width: 1, ..area }, usize::from(STAGE_HEIGHT) - 1), spans![Border: "┬"]);
+    outlet
+}
+
+fn stage_title(canvas: &Canvas<'_>, title: &str, stage: Stage) -> Line {
+    spans![(if canvas.app.stage == Some(stage) { Role::Selection } else { Role::Strong }): title]
+}
+
+fn fan_out(canvas: &mut Canvas<'_>, area: Rect, outlet: u16, informer: &InformerSnapshot) {
+    // Where the rows have no room to name their numbers, this line does.
+    let legend = if area.width < 66 { ": waiting, time each" } else { "" };
+    let rest = "─".repeat(usize::from(outlet - area.x).saturating_sub(13 + legend.len()));
+    canvas.line(
+        area,
+        [
+            spans![Border: "╭─ "],
+            stage_title(canvas, "Listeners", Stage::Listeners),
+            spans![Muted: legend, Border: format!(" {rest}╯")],
+        ]
+        .concat(),
+    );
+    let all = &informer.listeners;
+    let room = usize::from(area.height).saturating_sub(1);
+    let height = |listener| 1 + usize::from(controller_behind(canvas.app, informer, listener).is_some());
+    let ends: Vec<usize> = all
+        .iter()
+        .scan(0, |end, listener| Some(std::mem::replace(end, *end + height(listener)) + height(listener)))
+        .collect();
+    let fits = ends.last().is_none_or(|end| *end <= room);
+    let shown = ends.iter().filter(|end| fits || **end < room).count();
+    let names = all.iter().map(|listener| text::width(&listener_name(listener))).max().unwrap_or(0).min(24);
+    let longest = all.iter().map(|listener| listener.backlog).max().unwrap_or(0).max(100);
+    let mut next = 1;
+    for (at, listener) in all[..shown].iter().enumerate() {
+        let branch = if at + 1 == all.len() { "╰▶ " } else { "├▶ " };
+        let rest = canvas.line(row(area, next), spans![Border: branch]);
+        canvas.line(Rect { width: rest.width.min(names as u16), ..rest }, spans![Text: listener_name(listener)]);
+        let rest = Rect { x: rest.x + names as u16, width: rest.width.saturating_sub(names as u16), ..rest };
+        canvas.line(rest, branch_line(listener, longest, rest.width.into()));
+        if let Some(controller) = controller_behind(canvas.app, informer, listener) {
+            let rest =
+                canvas.line(row(area, next + 1), spans![Border: if at + 1 == all.len() { "   ╰▶ " } else { "│  ╰▶ " }]);
+            canvas.line(rest, onward_line(controller, rest.width.into()));
+        }
+        next = ends[at] + 1;
+    }
+    if shown < all.len() || all.is_empty() {
+        let words = if all.is_empty() {
+            "none; try :handler name=audit".to_owned()
+        } else {
+            format!("{} more: press 5", all.len() - shown)
+        };
+        canvas.line(row(area, next), spans![Border: "╰▶ ", Muted: words]);
+    }
+}
+
+fn reflector(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
+    let reflector = &informer.reflector;
+    let role = if reflector.error.is_some() {
+        Role::Bad
+    } else if informer.synced {
+        Role::Good
+    } else {
+        Role::Warning
+    };
+    let events = format!("{:6}", rate(reflector.events.per_second));
+    let spark = sparkline(&reflector.events.history, room.saturating_sub(events.len()));
+    let ago = if room > 16 { " ago" } else { "" };
+    let last = match (reflector.retry_in, reflector.heard) {
+        (Some(wait), _) if room <= 30 => format!("retry in {}", text::age(wait)),
+        (Some(wait), Some(heard)) => format!("heard {} ago, retry in {}", text::age(heard), text::age(wait)),
+        (_, Some(heard)) => format!("heard {}{ago}", text::age(heard)),
+        (_, None) => "nothing heard".to_owned(),
+    };
+    vec![spans![(role): phrases::state(reflector)], spans![Text: events, Chart: spark], spans![Muted: last]]
+}
+
+fn queue(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
+    let queue = &informer.queue;
+    let lag = queue.oldest.filter(|lag| lag.as_millis() >= 500);
+    let state = match lag {
+        _ if queue.paused => spans![Warning: "paused"],
+        Some(lag) => spans![Warning: format!("{} behind", time(lag))],
+        None => spans![Muted: phrases::queue_kind(queue.kind)],
+    };
+    let role = if queue.trend.iter().any(|depth| *depth > 0) { Role::Chart } else { Role::Muted };
+    vec![spans![Text: format!("depth {}", count(queue.depth))], spans![(role): sparkline(&queue.trend, room)], state]
+}
+
+fn cache(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
+    let store = &informer.store;
+    let objects =
+        Some(plural(store.objects, "object")).filter(|words| words.len() <= room).unwrap_or(count(store.objects));
+    let json = if room >= 28 { format!(" for {} of JSON", bytes(store.json_bytes)) } else { String::new() };
+    vec![
+        if informer.synced { spans![Text: objects] } else { spans![Warning: "not synced"] },
+        spans![Text: plural(store.indexes.len(), "index")],
+        spans![Muted: bytes(store.held_bytes) + &json],
+    ]
+}
+
+/// What lies behind a controller's listener.
+fn onward_line(controller: &ControllerStats, room: usize) -> Line {
+    let [depth, busy, workers] =
+        [controller.depth, controller.in_work, controller.workers].map(|n| count(n.unwrap_or(0)));
+    let mut line = spans![Strong: "Workqueue ", Text: depth, Border: " ─▶ ", Strong: "Workers ", Text: format!("{busy} of {workers} busy")];
+    if let Some(done) = controller.reconciles.as_ref().filter(|_| room >= 66) {
+        line.extend(spans![Border: " ─▶ ", Text: rate(done.per_second), Muted: " reconciled"]);
+    }
+    line
+}
+
+/// A listener's figures, as many as there is room for.
+fn branch_line(listener: &ListenerStats, longest: usize, room: usize) -> Line {
+    let (state, tone) = listener_state(listener);
+    let role = if Role::from(tone) == Role::Good { Role::Muted } else { tone.into() };
+    let p50 = listener.handler_time.map_or_else(|| "-".to_owned(), |took| time(took.p50));
+    let bar = text::bar(listener.backlog as f64 / longest as f64, if room >= 100 { 12 } else { 4 });
+    let mut line = spans![Text: format!(" {:>7} ", count(listener.backlog))];
+    if room >= 44 {
+        line.extend(spans![Muted: "waiting "]);
+    }
+    line.extend(spans![(if role == Role::Muted { Role::Chart } else { role }): bar, Text: format!(" {p50:>6}")]);
+    if room >= 44 {
+        line.extend(spans![Muted: " each"]);
+    }
+    if room >= 62 {
+        line.extend(spans![Text: format!(" {:>7}", rate(listener.handled.per_second))]);
+    }
+    line.extend(spans![(role): format!("  {state:10}")]);
+    if let Some((left, next)) = countdown(listener).filter(|_| room >= 76) {
+        line.extend(spans![Muted: format!(" resync {:>3} ", text::age(next)), Border: text::bar(left, room.saturating_sub(80).min(8))]);
+    }
+    line
+}

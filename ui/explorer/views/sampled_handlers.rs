@@ -1,0 +1,62 @@
+//! What the Listeners view shows of a Go program that is known only by its goroutine profiles.
+
+use kinformer::inspect::{Cell, GoHandler, ProcessStats, Row};
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::Rect;
+
+use crate::explorer::draw::canvas::{Canvas, facts, rows, spans};
+use crate::explorer::state::App;
+use crate::explorer::state::cells::quiet;
+use crate::explorer::state::view::{Explanation, Sheet, Table};
+use crate::term::phrases;
+use crate::term::theme::Role;
+
+/// The program, if profiles are all that there is of its listeners.
+pub fn process(app: &App) -> Option<&ProcessStats> {
+    app.snapshot.process.as_ref().filter(|_| app.informer().is_none())
+}
+
+pub fn sheet(process: &ProcessStats) -> Sheet {
+    let row = |handler: &GoHandler| {
+        let cells = vec![
+            Cell::Text(phrases::unqualified(&handler.function).to_owned()),
+            handler.busy.map_or_else(|| quiet("?"), Cell::Share),
+            handler.waits_on.clone().map_or_else(|| quiet("nothing: running"), Cell::Text),
+            quiet("unknown"),
+            Cell::Bar(handler.busy.unwrap_or(0.0)),
+        ];
+        Row::new(&handler.function, cells)
+    };
+    Sheet { columns: &["HANDLER", "BUSY", "WAITS ON", "BACKLOG", ""], rows: process.handlers.iter().map(row).collect() }
+}
+
+pub fn explain(_: &App) -> Explanation {
+    Explanation {
+        title: "Handlers of a Go program",
+        what: "About four times a second, a goroutine profile shows which listeners are inside their handler. \
+            BUSY is the share of those samples. A handler near 100% cannot keep up, and its backlog grows \
+            unseen.",
+        now: None,
+        in_go: "processorListener.run",
+    }
+}
+
+pub fn draw(canvas: &mut Canvas<'_>, area: Rect, table: &'static Table, process: &ProcessStats) {
+    if let Some(why) = &process.no_profile {
+        return canvas.nothing_to_show(area, why);
+    }
+    let summary = facts("listeners", Role::Text, &phrases::go_listeners(process), area.width.saturating_sub(4));
+    let height = (process.handlers.len() as u16 + 3).max(6).min(area.height / 2);
+    let [top, list, stack] = rows(area, [Length(summary.len() as u16 + 2), Length(height), Fill(1)]);
+    let inner = canvas.frame(top, spans![Strong: "Goroutine profiles"], Vec::new(), false);
+    canvas.lines(inner, summary);
+    let none = "No handler was at work in these samples. An idle one does not show its name.";
+    canvas.table(list, table, spans![Strong: "Handlers seen at work"], none);
+    let inner = canvas.frame(stack, spans![Strong: "Last stack"], spans![Muted: "innermost first"], false);
+    let Some(handler) = process.handlers.get(canvas.app.pane(table).page.cursor) else { return };
+    let frames = handler.stack.iter().map(|frame| {
+            let (name, file) = frame.rsplit_once("  ").unwrap_or((frame, ""));
+            spans![(if name == handler.function { Role::Accent } else { Role::Text }): phrases::unqualified(name), Muted: format!("  {file}")]
+        });
+    canvas.lines(inner, frames);
+}

@@ -1,0 +1,48 @@
+//! What is said of a source.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kinformer::record::Recorder;
+
+use super::time::Time;
+
+/// What is said of the source, and what lasts through a switch of namespace.
+#[derive(Clone, Default)]
+pub struct About {
+    pub kind: SourceKind,
+    pub place: String,
+    pub scope: String,
+    pub contexts: Vec<String>,
+    pub warning: Option<String>,
+    /// Of a replay.
+    pub length: Option<Duration>,
+    pub time: Option<Arc<Time>>,
+    pub recorder: Option<Recorder>,
+    /// A lesson's script starts the informers and moves time, so the session must not.
+    pub scripted: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum SourceKind {
+    #[default]
+    Cluster,
+    Demo,
+    Replay,
+    Lesson,
+    Attached,
+}
+
+/// It is also the `source` of `dump -o json`.
+impl fmt::Display for SourceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cluster => "cluster",
+            Self::Demo => "demo",
+            Self::Replay => "replay",
+            Self::Lesson => "lesson",
+            Self::Attached => "attached",
+        })
+    }
+}

@@ -1,0 +1,127 @@
+//! Where this process's informers read from: a cluster, the demo, or a recording.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail};
+use kinformer::record::Recording;
+use kinformer::sim::Simulator;
+use kinformer::{Clock, ConnectError, Connector, Discovery, DiscoveryError, ResourceType, did_you_mean};
+
+use super::about::{About, SourceKind};
+use crate::cli::Flags;
+use crate::demo::Demo;
+use crate::usage::Usage;
+
+#[derive(Clone)]
+pub enum Origin {
+    Server(Server),
+    Recording(Recording),
+}
+
+#[derive(Clone)]
+pub struct Server {
+    pub client: kube::Client,
+    pub clock: Clock,
+    pub simulator: Option<Simulator>,
+    discovery: Discovery,
+    /// Keeps the demo's world going.
+    _demo: Option<Arc<Demo>>,
+}
+
+impl Origin {
+    pub async fn open(flags: &Flags, interactive: bool) -> Result<(Self, About)> {
+        match &flags.replay {
+            Some(path) => Self::recording(path),
+            None if flags.demo => Self::demo(Clock::new()).await,
+            None => Self::cluster(flags, interactive).await,
+        }
+    }
+
+    async fn cluster(flags: &Flags, interactive: bool) -> Result<(Self, About)> {
+        let mut connector = Connector::new().interactive(interactive);
+        connector = flags.kubeconfig.iter().fold(connector, Connector::kubeconfig);
+        connector = flags.context.iter().fold(connector, Connector::context);
+        connector = flags.as_user.iter().fold(connector, |c, user| c.impersonate(user, flags.as_group.clone()));
+        let connection = connector.connect().await.map_err(|error| match error {
+            ConnectError::NoConfig(_) => {
+                anyhow!("{error}. Name one with --kubeconfig, or try --demo, which needs no cluster")
+            }
+            _ => error.into(),
+        })?;
+        let server = connection.server;
+        let context = connection.context;
+        let client = connection.client;
+        tracing::info!("connecting to {server} (context {context})");
+        let discovery = Discovery::fetch(client.clone()).await;
+        let discovery =
+            discovery.with_context(|| format!("cannot use the API server at {server} (context {context})"))?;
+        let about =
+            About { kind: SourceKind::Cluster, place: context, contexts: connection.contexts, ..About::default() };
+        Ok((Self::Server(Server { client, discovery, clock: Clock::new(), simulator: None, _demo: None }), about))
+    }
+
+    pub async fn demo(clock: Clock) -> Result<(Self, About)> {
+        let demo = Demo::start(clock.clone())?;
+        let server = Server::simulated(demo.server.clone(), clock).await?;
+        let about = About { kind: SourceKind::Demo, place: "simulated cluster".to_owned(), ..About::default() };
+        Ok((Self::Server(Server { _demo: Some(Arc::new(demo)), ..server }), about))
+    }
+
+    fn recording(path: &Path) -> Result<(Self, About)> {
+        let recording = Recording::open(path).map_err(|error| Usage(error.to_string()))?;
+        let mut about = About { kind: SourceKind::Replay, place: recording.source().to_owned(), ..About::default() };
+        about.length = Some(recording.length());
+        if !recording.is_complete() {
+            let length = crate::term::text::time(recording.length());
+            about.warning = Some(format!(
+                "{} is cut off or damaged; it plays up to its last whole event, at {length}",
+                path.display()
+            ));
+        }
+        Ok((Self::Recording(recording), about))
+    }
+
+    /// Every type that can be watched.
+    pub async fn types(&self) -> Vec<ResourceType> {
+        match self {
+            Self::Server(server) => server.discovery.types().await,
+            Self::Recording(recording) => recording.scopes().map(|scope| scope.resource.clone()).collect(),
+        }
+    }
+
+    /// With `afresh`, the server is asked again for a type that may have been installed since the start.
+    pub async fn resolve(&self, name: &str, afresh: bool) -> Result<Vec<ResourceType>> {
+        let Self::Server(server) = self else {
+            let all = self.types().await;
+            let Some(found) = all.iter().find(|resource| resource.is_named(name)) else {
+                let known: Vec<&str> = all.iter().map(|resource| resource.plural.as_str()).collect();
+                bail!(
+                    "the recording has no \"{name}\" (its types: {}){}",
+                    known.join(", "),
+                    did_you_mean(name, known.clone())
+                );
+            };
+            return Ok(vec![found.clone()]);
+        };
+        Ok(match server.discovery.resolve(name).await {
+            Err(DiscoveryError::Unknown(_)) if afresh => {
+                Discovery::fetch(server.client.clone()).await?.resolve(name).await?
+            }
+            found => found?,
+        })
+    }
+}
+
+impl Server {
+    pub async fn simulated(simulator: Simulator, clock: Clock) -> Result<Self> {
+        let client = simulator.client();
+        Ok(Self {
+            discovery: Discovery::fetch(client.clone()).await?,
+            client,
+            clock,
+            simulator: Some(simulator),
+            _demo: None,
+        })
+    }
+}

@@ -1,0 +1,9 @@
+//! All that leaves the program as text: the terminal, plain output and the log.
+
+pub mod fallback;
+pub mod log;
+pub mod output;
+pub mod phrases;
+pub mod terminal;
+pub mod text;
+pub mod theme;
