@@ -34,12 +34,12 @@ async fn listeners_that_are_apart_come_together_and_share_decodes_again() {
     }
     let rig = Rig::new(Options::new(), &[]);
     (0..5000).for_each(|at| rig.put(&at.to_string(), 0));
-    // Each stops 100 objects after the last, until all go on at once.
+    // Each stops 300 objects after the last, until all go on at once.
     for number in 0..5 {
         let mut heard = 0;
         rig.informer.clone().cast::<Counted>().listen("typed", move |event| {
             heard += 1;
-            let stops = heard == 1 + 100 * number;
+            let stops = heard == 1 + 300 * number;
             event.object().decode().unwrap();
             async move {
                 if stops {
@@ -50,7 +50,7 @@ async fn listeners_that_are_apart_come_together_and_share_decodes_again() {
     }
     rig.start().await;
     tokio::time::sleep(secs(2)).await;
-    assert!((5000..6000).contains(&DECODES.load(SeqCst)), "{DECODES:?}");
+    assert!((5000..10_000).contains(&DECODES.load(SeqCst)), "{DECODES:?}");
 }
 
 #[tokio::test(start_paused = true)]

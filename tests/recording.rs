@@ -110,6 +110,15 @@ fn version_1_opens_whole() {
     );
 }
 
+/// Four seconds of the demo's widgets and services, with `:unwatch services` near the end.
+#[test]
+fn version_2_opens_whole() {
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v2.rec");
+    let dump = run(&mut tui(&["dump", "--replay", fixture])).ok();
+    assert_has(&dump, &["widgets: 6 objects, live", "services: 9 objects, no longer watched", "no findings"]);
+    assert_eq!(run(&mut tui(&["tail", "--replay", fixture])).ok().lines().count(), 18);
+}
+
 #[test]
 fn a_cut_file_opens_with_a_warning_and_a_foreign_or_newer_one_is_refused() {
     let folder = scratch();

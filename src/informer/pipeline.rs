@@ -14,6 +14,7 @@ use super::event::Event;
 use super::factory::Environment;
 use super::feed::{Feeder, Order};
 use super::journal::Journal;
+use super::listener::Convoy;
 use super::listener::{ListenerOptions, Mailbox};
 use super::options::Options;
 use super::tasks::{STAGE, Tasks};
@@ -42,6 +43,9 @@ pub(super) struct Pipeline {
     /// Held from a change to the store until the listeners have it, and while a listener joins. So a late one misses
     /// nothing, and hears nothing twice.
     pub gate: Mutex<()>,
+    /// How many events have been handed out.
+    pub told: AtomicU64,
+    pub convoy: Arc<Convoy>,
     /// A `block` listener may have room again.
     pub room: Arc<Notify>,
     /// A resync timer changed.
@@ -94,6 +98,8 @@ impl Pipeline {
             tasks: Tasks::new(environment.runtime.clone()),
             environment,
             gate: Mutex::default(),
+            told: AtomicU64::new(0),
+            convoy: Arc::default(),
             room: Arc::default(),
             rescheduled: Notify::new(),
             resync: options.resync,
@@ -148,7 +154,8 @@ impl Pipeline {
         let id = self.last_listener.fetch_add(1, Relaxed);
         let mailbox = Arc::new(Mailbox::new(id, &options, self.resync, self.room.clone(), self.clock.clone()));
         let cached = self.store.list().into_iter();
-        mailbox.deliver(cached.map(|object| Event::Add { object, initial: true }), self.clock.now());
+        let after = self.told.load(Relaxed).saturating_sub(cached.len() as u64);
+        mailbox.deliver(cached.map(|object| Event::Add { object, initial: true }), after, self.clock.now());
         Arc::make_mut(&mut self.listeners.write()).push(mailbox.clone());
         if self.stopped.is_cancelled() {
             self.remove_listener(id);

@@ -125,8 +125,9 @@ impl Pipeline {
             let mut journal = self.journal.lock();
             some.iter().for_each(|event| journal.record(event, now, budget));
             drop(journal);
+            let after = self.told.fetch_add(some.len() as u64, Relaxed);
             for mailbox in listeners.iter().filter(|mailbox| only.is_none_or(|round| round.contains(&mailbox.id))) {
-                mailbox.deliver(some.iter().cloned(), now);
+                mailbox.deliver(some.iter().cloned(), after, now);
                 if only.is_some() {
                     mailbox.lock().schedule.delivered(some.len());
                 }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
-use super::{DecodeError, Object};
+use super::{DecodeError, Object, reads};
 use crate::support::error::Underlying;
 
 type Decoded = Arc<dyn Any + Send + Sync>;
@@ -22,6 +22,8 @@ type Decoded = Arc<dyn Any + Send + Sync>;
 const SHELVES: usize = 4;
 /// The bytes of JSON whose decodes one shelf keeps. Decoded, an object takes about ten times its JSON.
 const SHELF_BUDGET: usize = 1 << 20;
+/// An object with more JSON than this is decoded afresh each time.
+const LARGEST_SHARED: usize = SHELF_BUDGET / 4;
 /// A small object counts as this much JSON, since its decoded form has a fixed size too.
 const LEAST_WEIGHT: usize = 2 << 10;
 /// How long a reader waits for another's decode of the same object as the same type, before it makes its own.
@@ -54,18 +56,8 @@ pub(super) struct Decode {
 
 /// Where one object's decoded copy is.
 pub(super) enum Ticket {
-    Shared { recent: Arc<Recent>, last: Mutex<Option<Weak<Decode>>> },
+    Shared { recent: Arc<Recent>, last: Mutex<Weak<Decode>> },
     Kept(Box<OnceLock<Decoded>>),
-}
-
-/// What a read of the whole object would find.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum DecodeState {
-    NeverDecoded,
-    /// A decode is there, or is being made.
-    Shared,
-    /// It was decoded, but so long ago that the copy is gone.
-    Dropped,
 }
 
 impl Recent {
@@ -87,23 +79,29 @@ impl Recent {
 }
 
 impl<K> Object<K> {
-    pub(crate) fn decode_state(&self) -> DecodeState {
-        match &self.inner.decodes {
-            Ticket::Kept(kept) if kept.get().is_some() => DecodeState::Shared,
-            Ticket::Kept(_) => DecodeState::NeverDecoded,
-            Ticket::Shared { last, .. } => match &*last.lock() {
-                None => DecodeState::NeverDecoded,
-                Some(decode) if decode.strong_count() > 0 => DecodeState::Shared,
-                Some(_) => DecodeState::Dropped,
-            },
-        }
+    /// Its shared decode, if it has one.
+    fn last_decode(&self) -> Option<Arc<Decode>> {
+        let Ticket::Shared { last, .. } = &self.inner.decodes else { return None };
+        last.lock().upgrade()
+    }
+
+    /// Whether a decode of it would be shared, and there is none.
+    pub(crate) fn awaits_decode(&self) -> bool {
+        let is_shared = matches!(self.inner.decodes, Ticket::Shared { .. }) && self.json_len() <= LARGEST_SHARED;
+        is_shared && self.last_decode().is_none()
+    }
+
+    /// Whether another thread is decoding it now.
+    pub(crate) fn is_being_decoded(&self) -> bool {
+        self.last_decode().is_some_and(|decode| decode.value.is_locked())
     }
 }
 
 impl<K: DeserializeOwned + Send + Sync + 'static> Object<K> {
     pub(super) fn decode_once(&self) -> Result<Arc<K>, DecodeError> {
         match &self.inner.decodes {
-            Ticket::Shared { recent, last } => self.decode_shared(recent, last),
+            Ticket::Shared { .. } if self.json_len() > LARGEST_SHARED => self.decode_afresh(),
+            Ticket::Shared { recent, last } => reads::noting(self, || self.decode_shared(recent, last)),
             Ticket::Kept(kept) => match downcast(kept.get()) {
                 Some(decoded) => Ok(decoded),
                 None => self.decode_afresh().inspect(|decoded| _ = kept.set(decoded.clone())),
@@ -111,15 +109,15 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Object<K> {
         }
     }
 
-    fn decode_shared(&self, recent: &Recent, last: &Mutex<Option<Weak<Decode>>>) -> Result<Arc<K>, DecodeError> {
+    fn decode_shared(&self, recent: &Recent, last: &Mutex<Weak<Decode>>) -> Result<Arc<K>, DecodeError> {
         let type_id = TypeId::of::<K>();
         let mut last = last.lock();
-        let known = last.as_ref().and_then(Weak::upgrade).filter(|decode| decode.type_id == type_id);
+        let known = last.upgrade().filter(|decode| decode.type_id == type_id);
         let is_new = known.is_none();
         let weight = self.json_len().max(LEAST_WEIGHT);
         let decode = known.unwrap_or_else(|| Arc::new(Decode { type_id, weight, value: Mutex::new(None) }));
         if is_new {
-            *last = Some(Arc::downgrade(&decode));
+            *last = Arc::downgrade(&decode);
         }
         drop(last);
 
@@ -129,7 +127,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Object<K> {
             None => self.decode_afresh().inspect(|decoded| *value = Some(decoded.clone()))?,
         };
         drop(value);
-        if is_new && weight <= SHELF_BUDGET / 4 {
+        if is_new {
             recent.keep(decode);
         }
         Ok(decoded)

@@ -7,6 +7,7 @@ mod key;
 mod metadata;
 mod path;
 pub(crate) mod raw;
+mod reads;
 mod resource;
 pub(crate) mod secret;
 mod selector;
@@ -31,8 +32,8 @@ pub use resource::{ResourceType, Scope};
 pub use selector::{FieldSelector, Selector};
 pub use transform::Transform;
 
-pub(crate) use decodes::DecodeState;
 pub(crate) use encoder::Encoder;
+pub(crate) use reads::{Decoder, Observer, Reads};
 pub(crate) use resource::ScopeId;
 
 /// An immutable Kubernetes object that is cheap to clone: compact metadata beside the compressed JSON.

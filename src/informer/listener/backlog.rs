@@ -50,7 +50,7 @@ pub(crate) struct Backlog {
     line: VecDeque<Pending>,
     folded: BTreeMap<u64, Pending>,
     serials: HashMap<Key, u64>,
-    /// The serial number of the last event that came.
+    /// The serial number of the last event that came, which is its position in the informer's stream.
     pub serial: u64,
     /// How many initial adds wait.
     pub initial: usize,

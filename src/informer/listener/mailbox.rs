@@ -11,7 +11,7 @@ use super::ListenerOptions;
 use super::backlog::{Backlog, Pending, Policy};
 use crate::informer::event::Event;
 use crate::informer::resync::{ResyncStats, Schedule};
-use crate::object::Key;
+use crate::object::{Key, Object};
 use crate::support::clock::Clock;
 use crate::support::meter::{Flow, Gauge, Meter, Percentiles, Timings};
 
@@ -173,11 +173,13 @@ impl Mailbox {
         self.state.lock()
     }
 
-    pub fn deliver(&self, events: impl Iterator<Item = Event>, now: Duration) {
+    /// The events follow position `after` in the informer's stream.
+    pub fn deliver(&self, events: impl Iterator<Item = Event>, after: u64, now: Duration) {
         let mut state = self.lock();
         if state.closed {
             return;
         }
+        state.backlog.serial = state.backlog.serial.max(after);
         let mut initial = 0;
         let mut others = 0;
         for event in events {
@@ -201,7 +203,7 @@ impl Mailbox {
     }
 
     /// As [`finish`](Self::finish), and then waits for the next event. None means closed.
-    pub(super) async fn next(&self, mut panic: Option<String>) -> Option<Event> {
+    pub(super) async fn next(&self, mut panic: Option<String>) -> Option<Pending> {
         loop {
             {
                 let now = self.clock.now();
@@ -211,21 +213,37 @@ impl Mailbox {
                     return None;
                 }
                 if !state.paused
-                    && let Some(Pending { event, at, .. }) = state.backlog.pop()
+                    && let Some(pending) = state.backlog.pop()
                 {
+                    let event = &pending.event;
                     if event.is_change() {
-                        state.wait.record(now, now.saturating_sub(at));
+                        state.wait.record(now, now.saturating_sub(pending.at));
                     }
                     state.in_hand = Some(Work { key: event.key().clone(), is_initial: event.is_initial(), since: now });
                     state.record_level(now);
                     if state.backlog.policy == Policy::Block {
                         self.room.notify_one();
                     }
-                    return Some(event);
+                    return Some(pending);
                 }
             }
             self.filled.notified().await;
         }
+    }
+
+    pub fn backlog(&self) -> usize {
+        self.lock().backlog.len()
+    }
+
+    /// The first object, among those of the next `count` events, that `fits`.
+    pub fn find_upcoming(&self, count: usize, fits: impl Fn(&Object) -> bool) -> Option<Object> {
+        self.lock()
+            .backlog
+            .iter()
+            .take(count)
+            .map(|pending| pending.event.object())
+            .find(|object| fits(object))
+            .cloned()
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {

@@ -1,6 +1,7 @@
 //! Listeners: each has a backlog, and a task or a thread that hands it to a handler.
 
 mod backlog;
+mod convoy;
 mod mailbox;
 mod run;
 
@@ -15,6 +16,7 @@ use backlog::Pending;
 pub use backlog::Policy;
 pub use mailbox::{InHand, ListenerStats};
 
+pub(super) use convoy::Convoy;
 pub(super) use mailbox::Mailbox;
 pub(crate) use mailbox::labelled;
 pub(super) use run::{spawn_task, spawn_thread};

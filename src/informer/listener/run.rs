@@ -1,58 +1,148 @@
-//! Running a handler, and sharing the runtime's threads between the listeners of an informer.
-//!
-//! Listeners share a decoded object only while they are near each other in the stream. So a turn is short for the one
-//! in front, which decodes, and long for one that finds the work done: those behind catch up, and nobody waits.
+//! Running a handler: an async one on a task, in turns, and a blocking one on a thread.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 
+use super::backlog::Pending;
+use super::convoy::{Progress, Rider};
+use super::mailbox::Mailbox;
 use super::{Listener, ListenerOptions};
-use crate::informer::event::Event;
+use crate::informer::Event;
 use crate::informer::pipeline::Pipeline;
-use crate::object::DecodeState;
+use crate::object::{Decoder, Object, Observer, Reads};
 use crate::support::task::{self, contain, panic_message};
 
-/// What a listener may spend before other tasks get a turn.
-const TURN: u32 = 64;
+/// Events that a handler takes before other tasks get a turn. The recent decodes have to span a few turns.
+const TURN: u32 = 16;
+/// One event in this many is timed, to tell a quick handler from a slow one.
+const TIMED_ONE_IN: u32 = 4;
+/// A handler is quick if its own work takes less than this for each byte of JSON. A decode takes about three times that.
+const QUICK: Duration = Duration::from_nanos(5);
+/// What any event may take, however small it is.
+const QUICK_AT_LEAST: Duration = Duration::from_micros(20);
+/// How far into its backlog a listener looks for an object to decode, in place of waiting for another's decode.
+const LOOK_AHEAD: usize = 8;
 
-/// What an event costs, by the state of its object before and after the handler.
-fn cost(before: DecodeState, after: DecodeState) -> u32 {
-    match (before, after) {
-        // Another listener was here a moment ago.
-        (DecodeState::Shared, _) => 1,
-        // This listener is in front.
-        (DecodeState::NeverDecoded, DecodeState::Shared | DecodeState::Dropped) => 8,
-        // It reads only metadata, or is too far behind to share.
-        _ => 4,
+/// The task of an async handler.
+struct Runner<H> {
+    handler: H,
+    mailbox: Arc<Mailbox>,
+    rider: Rider,
+    /// The type that the handler last decoded an event's object as.
+    decoder: Option<Decoder>,
+    /// Whether the convoy takes this listener for one that is worth waiting for.
+    is_awaited: bool,
+}
+
+/// What a turn has shown of the handler.
+#[derive(Default)]
+struct Turn {
+    position: u64,
+    decoded: bool,
+    quick_events: u32,
+}
+
+impl<H: FnMut(Event) -> F, F: Future<Output = ()>> Runner<H> {
+    async fn run(mut self) {
+        while let Some(turn) = self.take_turn().await {
+            // The system may hold up any one event, so half of those that were timed are enough.
+            let is_quick = turn.quick_events * 2 >= TURN / TIMED_ONE_IN;
+            match self.decoder.filter(|_| turn.decoded && is_quick) {
+                Some(decoder) => {
+                    self.is_awaited = true;
+                    let progress = Progress { position: turn.position, decodes_as: decoder.type_id };
+                    self.rider.let_others_catch_up(progress, self.mailbox.backlog()).await;
+                }
+                None => {
+                    step_aside(&self.rider, &mut self.is_awaited);
+                    tokio::task::yield_now().await;
+                }
+            }
+        }
+    }
+
+    /// None once the listener is closed.
+    async fn take_turn(&mut self) -> Option<Turn> {
+        let mut turn = Turn::default();
+        let mut panic = None;
+        for number in 0..TURN {
+            let Pending { event, serial, .. } = {
+                let mut next = pin!(self.mailbox.next(panic));
+                let poll = |context: &mut std::task::Context<'_>| {
+                    let next = next.as_mut().poll(context);
+                    if next.is_pending() {
+                        step_aside(&self.rider, &mut self.is_awaited);
+                    }
+                    next
+                };
+                std::future::poll_fn(poll).await?
+            };
+            turn.position = serial;
+            self.decode_ahead(event.object());
+            let allowed = (QUICK * event.object().json_len() as u32).max(QUICK_AT_LEAST);
+            let started = (self.decoder.is_some() && number % TIMED_ONE_IN == 0).then(Instant::now);
+            let reads;
+            (panic, reads) = self.handle(event, started.is_some()).await;
+            turn.decoded |= reads.decoder.is_some();
+            turn.quick_events += u32::from(started.is_some_and(|started| started.elapsed() < reads.decoding + allowed));
+            self.decoder = reads.decoder.or(self.decoder);
+        }
+        // The turns of other tasks do not count as this handler's time.
+        self.mailbox.finish(panic);
+        Some(turn)
+    }
+
+    /// Returns the handler's panic, if it had one, and what it decoded.
+    async fn handle(&mut self, event: Event, is_timed: bool) -> (Option<String>, Reads) {
+        let observer = Observer::new([Some(event.object()), event.old()], is_timed);
+        let mut reads = Reads::default();
+        let mut work = pin!(AssertUnwindSafe(async { (self.handler)(event).await }).catch_unwind());
+        let poll = |context: &mut std::task::Context<'_>| {
+            let outcome = observer.observe(&mut reads, || work.as_mut().poll(context));
+            if outcome.is_pending() {
+                step_aside(&self.rider, &mut self.is_awaited);
+            }
+            outcome
+        };
+        let outcome = std::future::poll_fn(poll).await;
+        (outcome.err().map(panic_message), reads)
+    }
+
+    /// While another thread decodes the object in hand, this one decodes those that come next.
+    fn decode_ahead(&self, in_hand: &Object) {
+        while let Some(decoder) = self.decoder.filter(|_| self.is_awaited)
+            && in_hand.is_being_decoded()
+            && let Some(next) = self.mailbox.find_upcoming(LOOK_AHEAD, Object::awaits_decode)
+        {
+            decoder.prepare(&next);
+            if next.awaits_decode() {
+                // It failed, and would again.
+                return;
+            }
+        }
+    }
+}
+
+/// Nobody waits for a listener that waits for something itself.
+fn step_aside(rider: &Rider, is_awaited: &mut bool) {
+    if std::mem::take(is_awaited) {
+        rider.step_aside();
     }
 }
 
 pub(in crate::informer) fn spawn_task<F: Future<Output = ()> + Send + 'static>(
     pipeline: &Arc<Pipeline>,
     options: ListenerOptions,
-    mut handler: impl FnMut(Event) -> F + Send + 'static,
+    handler: impl FnMut(Event) -> F + Send + 'static,
 ) -> Listener {
     let mailbox = pipeline.add_listener(options);
     let listener = Listener::of(pipeline, mailbox.clone());
-    pipeline.tasks.spawn_finishing(listener.name(), async move {
-        let mut panic = None;
-        let mut spent = 0;
-        while let Some(event) = mailbox.next(panic).await {
-            let object = event.object().clone();
-            let before = object.decode_state();
-            let outcome = AssertUnwindSafe(async { handler(event).await }).catch_unwind().await;
-            panic = outcome.err().map(panic_message);
-            spent += cost(before, object.decode_state());
-            if spent >= TURN {
-                spent = 0;
-                // The turns of other tasks do not count as this handler's time.
-                mailbox.finish(panic.take());
-                tokio::task::yield_now().await;
-            }
-        }
-    });
+    let runner = Runner { handler, mailbox, rider: pipeline.convoy.join(), decoder: None, is_awaited: false };
+    pipeline.tasks.spawn_finishing(listener.name(), runner.run());
     listener
 }
 
@@ -65,7 +155,7 @@ pub(in crate::informer) fn spawn_thread(
     let listener = Listener::of(pipeline, mailbox.clone());
     let ended = task::spawn_thread("kinformer-handler", pipeline.environment.runtime.clone(), move || {
         let mut panic = None;
-        while let Some(event) = futures::executor::block_on(mailbox.next(panic)) {
+        while let Some(Pending { event, .. }) = futures::executor::block_on(mailbox.next(panic)) {
             panic = contain(|| handler(event)).err();
         }
     });
