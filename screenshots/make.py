@@ -84,6 +84,20 @@ def themes() -> None:
         screen.save("ascii")
 
 
+def go_backlog() -> None:
+    """GO_COMMAND runs tests/go against a cluster, in a namespace with some ConfigMaps."""
+    command = os.environ.get("GO_COMMAND")
+    if not command:
+        print("go-backlog.png is left as it is, since GO_COMMAND is not set")
+        return
+    with running(f"attach -- {command}", 150, 34) as screen:
+        screen.wait_for("2 findings")
+        time.sleep(12)
+        screen.press("5")
+        screen.save("go-backlog")
+        screen.press("q")
+
+
 def animation() -> None:
     tour = [("", 9), ("8", 4), ("\r", 3), ("9", 3), ("\r", 3), ("q1i", 2), ("vers", 1), ("\r", 3), ("7", 3)]
     frames: list[Image.Image] = []
@@ -102,4 +116,5 @@ if __name__ == "__main__":
     views(160, 45, "")
     views(80, 24, "-80")
     themes()
+    go_backlog()
     animation()

@@ -19,7 +19,12 @@ const LIBRARY: &[&str] = &[
     "inspect/models",
     "inspect/local",
     "inspect/remote",
+    "go/stacks",
     "go/text",
+    "go/runtime",
+    "go/objects",
+    "go/informers",
+    "go/process",
     "inspect/attach",
 ];
 

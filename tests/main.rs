@@ -14,6 +14,8 @@ mod explorer;
 mod factory;
 mod failing_types;
 mod faults;
+#[cfg(target_os = "linux")]
+mod go_memory;
 mod kubeconfig;
 mod layout;
 mod listeners;

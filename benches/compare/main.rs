@@ -4,6 +4,7 @@
 //! starts itself again in one of the [`roles`].
 
 mod canned;
+mod inside_go;
 mod pods;
 mod real;
 mod release;
@@ -22,7 +23,7 @@ use rig::{Rig, Size};
 type Section = (&'static str, fn(&Rig, &mut Report));
 
 /// The first two need the real server.
-const SECTIONS: [Section; 10] = [
+const SECTIONS: [Section; 11] = [
     ("sync", real::sync),
     ("k9s", screens::beside_k9s),
     ("relist", canned::relist),
@@ -33,6 +34,7 @@ const SECTIONS: [Section; 10] = [
     ("churn", canned::churn),
     ("worst", canned::worst),
     ("replay", replay::costs),
+    ("go", inside_go::costs),
 ];
 
 fn main() {

@@ -124,6 +124,7 @@ pub fn compare(rig: &Rig, section: &str, report: &mut Report) {
                 both.rows(&format!("a replay of {}", shape.title), &[PEAK, CPU], |_| shape.replay(rig));
             }
         }
+        "go" => both.report.note("The release cannot read a Go process."),
         other => unreachable!("the section {other} has no comparison with the release"),
     }
 }

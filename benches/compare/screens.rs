@@ -12,15 +12,15 @@ use crate::support::{isolated, tools};
 pub const PHASES: [&str; 3] = ["at 1,000 events a second", "while a field index is filled", "with a bucket per object"];
 pub const FIELD_INDEXES: [&str; 2] = ["field:spec.containers[*].image", "field:metadata.uid"];
 
-struct Timed(Pty);
+pub struct Timed(pub Pty);
 
 impl Timed {
-    fn spawn(command: &Command) -> Self {
+    pub fn spawn(command: &Command) -> Self {
         Self(Pty::spawn(command, 160, 45))
     }
 
     /// The milliseconds until the screen is right; none if the machine runs out of memory or patience first.
-    fn press(&mut self, keys: &str, is_right: impl Fn(&str) -> bool) -> Option<f64> {
+    pub fn press(&mut self, keys: &str, is_right: impl Fn(&str) -> bool) -> Option<f64> {
         let started = Instant::now();
         let mut seen = usize::MAX;
         self.0.send(keys);
@@ -35,16 +35,16 @@ impl Timed {
         Some(started.elapsed().as_secs_f64() * 1e3)
     }
 
-    fn sees(&mut self, keys: &str, text: &str) -> f64 {
+    pub fn sees(&mut self, keys: &str, text: &str) -> f64 {
         self.press(keys, |screen| screen.contains(text))
             .unwrap_or_else(|| panic!("never saw {text} on\n{}", self.0.screen()))
     }
 
-    fn id(&self) -> i32 {
+    pub fn id(&self) -> i32 {
         self.0.child.process_id().expect("it runs") as i32
     }
 
-    fn cpu(&self) -> f64 {
+    pub fn cpu(&self) -> f64 {
         let clock = nix::time::clock_getcpuclockid(nix::unistd::Pid::from_raw(self.id())).and_then(|clock| clock.now());
         Duration::from(clock.expect("it runs")).as_secs_f64()
     }

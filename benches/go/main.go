@@ -4,6 +4,7 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	core "k8s.io/api/core/v1"
@@ -89,6 +92,20 @@ func updates(selector string, listeners, each int) {
 	report(map[string]float64{"rate": float64(each) / time.Since(started).Seconds()})
 }
 
+// count answers each line of its input with the number of updates so far.
+func count(selector string) {
+	// Under Yama, the explorer may read this process only if it says so.
+	const setTracer, anybody = 0x59616d61, ^uintptr(0)
+	_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, setTracer, anybody, 0)
+	var heard atomic.Int64
+	synced(selector, false, func(informer cache.SharedIndexInformer) {
+		must(informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, _ any) { heard.Add(1) }}))
+	})
+	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
+		fmt.Println(heard.Load())
+	}
+}
+
 func micro(selector string, rounds int) {
 	indexer := synced(selector, false, func(cache.SharedIndexInformer) {}).GetIndexer()
 	values, keys := indexer.ListIndexFuncValues("app"), indexer.ListKeys()
@@ -126,6 +143,8 @@ func main() {
 		updates(selector, 1, number)
 	case "events":
 		updates(selector, number, parse(selector)["events"])
+	case "count":
+		count(selector)
 	case "micro":
 		micro(selector, number)
 	default:

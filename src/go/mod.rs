@@ -1,3 +1,8 @@
-//! An unmodified Go program as a source.
+//! An unmodified Go program as a source: from its memory, or from its metrics and profiles.
 
+mod informers;
+mod objects;
+pub(crate) mod process;
+mod runtime;
+mod stacks;
 pub(crate) mod text;

@@ -8,22 +8,42 @@ use super::api::InspectErrorKind::Invalid;
 use super::api::{InspectError, Source};
 use super::remote::Remote;
 use super::remote::endpoint::{self, Endpoint, LARGEST, Trust};
+use crate::go::process::{Process, Whom};
 use crate::go::text::{Live, Saved};
 
 /// Connects to a program that runs a [`Server`](super::Server), or to a Go controller's metrics and goroutine
 /// profiles, or reads a saved page of either. It tells them apart by itself, and never reads a kubeconfig.
+///
+/// On Linux it can also read a Go controller's informers and workqueues from its [`process`](Self::process).
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Attach {
     target: String,
     pprof: Option<String>,
     trust: Trust,
+    process: Option<Whom>,
 }
 
 impl Attach {
     /// `target` is a URL, `HOST:PORT`, `:PORT`, `unix:PATH`, or the path of a socket or a file.
     pub fn new(target: impl Into<String>) -> Self {
         Self { target: target.into(), ..Self::default() }
+    }
+
+    /// Reads the memory of a Go program, which needs the right to trace it. The process is never stopped or changed.
+    pub fn process(pid: u32) -> Self {
+        Self { process: Some(Whom::Exactly(pid)), ..Self::default() }
+    }
+
+    /// As [`process`](Self::process), for whichever of this process and its descendants runs informers. The source
+    /// waits for one, and for the next if that one exits.
+    pub fn process_under(pid: u32) -> Self {
+        Self { process: Some(Whom::Under(pid)), ..Self::default() }
+    }
+
+    /// Where the process serves its metrics, which are then joined to what is read.
+    pub fn metrics(self, target: impl Into<String>) -> Self {
+        Self { target: target.into(), ..self }
     }
 
     /// Where a Go program serves profiles, if not beside its metrics. With a saved page, a saved dump.
@@ -51,7 +71,21 @@ impl Attach {
 
     /// Fails unless the target answers now. Later outages are errors of the source's calls, and heal by themselves.
     pub async fn connect(&self) -> Result<Arc<dyn Source>, InspectError> {
-        self.detect().await.map_err(|error| error.during(&format!("cannot attach to {}", self.target)))
+        let at_target = |error: InspectError| error.during(&format!("cannot attach to {}", self.target));
+        let Some(whom) = self.process else { return self.detect().await.map_err(at_target) };
+        let metrics = self.metrics_of(whom).await.map_err(at_target)?;
+        let (Whom::Exactly(pid) | Whom::Under(pid)) = whom;
+        let process = Process::start(whom, metrics).await;
+        Ok(Arc::new(process.map_err(|error| error.during(&format!("cannot read process {pid}")))?))
+    }
+
+    async fn metrics_of(&self, whom: Whom) -> Result<Option<Live>, InspectError> {
+        if self.target.is_empty() {
+            return Ok(None);
+        }
+        let live = Live::start(Endpoint::new(&self.target, &self.trust)?, None).await;
+        // A command has not opened its port yet.
+        if matches!(whom, Whom::Exactly(_)) { live.answering().map(Some) } else { Ok(Some(live)) }
     }
 
     async fn detect(&self) -> Result<Arc<dyn Source>, InspectError> {
@@ -69,7 +103,7 @@ impl Attach {
         }
         let profiles = self.pprof.as_ref().map(|target| Endpoint::new(target, &self.trust)).transpose()?;
         let profiles = profiles.map_or_else(|| endpoint.clone(), |profiles| profiles.trusted_like(&endpoint));
-        Ok(Arc::new(Live::start(endpoint, profiles).await?))
+        Ok(Arc::new(Live::start(endpoint, Some(profiles)).await.answering()?))
     }
 }
 

@@ -11,8 +11,9 @@ pub(crate) mod remote;
 
 pub use api::words;
 pub use api::{
-    Budget, Cell, Command, Document, Finding, GoHandler, GoInformer, InformerSnapshot, InspectError, InspectErrorKind,
-    List, Page, ProcessStats, Query, Row, Snapshot, Sort, Source, Tone, UpdateMix, Window,
+    Budget, Cell, Command, Document, Finding, GoDetails, GoHandler, GoInformer, GoListener, GoStack, GoWorker,
+    InformerSnapshot, InspectError, InspectErrorKind, List, Page, ProcessStats, Query, Row, Snapshot, Sort, Source,
+    Tone, UpdateMix, Window,
 };
 pub use attach::Attach;
 pub use local::Inspector;

@@ -30,6 +30,15 @@ impl Daemon {
     }
 }
 
+impl Daemon {
+    /// The program's own PID, which is the shell's one child.
+    #[cfg(target_os = "linux")]
+    pub fn pid(&self) -> u32 {
+        let children = format!("/proc/{0}/task/{0}/children", self.0.id());
+        until("the program", || std::fs::read_to_string(&children).ok()?.trim().parse().ok())
+    }
+}
+
 impl Drop for Daemon {
     fn drop(&mut self) {
         drop(self.0.stdin.take());

@@ -19,6 +19,8 @@ if [ "$(cat "$home/commit" 2>/dev/null)" != $RELEASE ]; then
   # Both builds share their dependencies, so the release's program needs a name that does not replace today's.
   sed -i 's/"kinformer-tui"/"kinformer-released"/' "$home/source/Cargo.toml"
   sed -i 's/CARGO_BIN_EXE_kinformer-tui/CARGO_BIN_EXE_kinformer-released/' "$home/source/tests/support/mod.rs"
+  # And its library needs a version of its own, or cargo takes the one crate's build for the other's.
+  sed -i '/^name = "kinformer"$/{n;s/"$/+released"/}' "$home"/source/Cargo.{toml,lock}
   echo $RELEASE >"$home/commit"
 fi
 [ ! -x "$home/$profile/kinformer-tui" ] || exit 0

@@ -99,6 +99,27 @@ pub fn go_target() -> Option<PathBuf> {
     built.map_or_else(|why| left_out(&format!("the Go controller could not be built: {why}")), |()| Some(program))
 }
 
+/// `tests/judge`, stripped. `toolchain` is such as `go1.22.12`, with a `go1.22.mod` beside it, or `go` for this machine's.
+pub fn judge(toolchain: &str, build_mode: &str) -> Option<PathBuf> {
+    static BUILT: std::sync::Mutex<Vec<PathBuf>> = std::sync::Mutex::new(Vec::new());
+    let go = on_path("go").or_else(|| left_out("Go is not installed"))?;
+    let program = home().join(format!("judge-{toolchain}"));
+    let mut built = BUILT.lock().unwrap();
+    if !built.contains(&program) {
+        let mut build = Command::new(go);
+        build.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/judge"));
+        build.args(["build", "-buildvcs=false", "-ldflags=-s -w", "-buildmode", build_mode, "-o"]).arg(&program);
+        if let Some((release, _)) = toolchain.rsplit_once('.') {
+            build.env("GOTOOLCHAIN", toolchain).arg(format!("-modfile={release}.mod"));
+        }
+        if let Err(why) = install(&mut build) {
+            return left_out(&format!("the judge could not be built with {toolchain}: {why}"));
+        }
+        built.push(program.clone());
+    }
+    Some(program)
+}
+
 /// The explorer of the last release, built from this repository's history.
 pub fn release() -> Option<PathBuf> {
     static BUILT: OnceLock<Result<(), String>> = OnceLock::new();

@@ -22,7 +22,9 @@ const EXAMPLES: &str = "Examples:
   kinformer-tui tail cm -o json                     what a handler hears
   kinformer-tui dump pods -A --after 30s            the pipeline's state after 30 s
   kinformer-tui pods -A --record pods.rec           to play later with --replay pods.rec
-  kinformer-tui attach :8080 --pprof :8082          a running Go controller
+  kinformer-tui attach --pid 4242                   inside a running Go controller
+  kinformer-tui attach -- go run .                  the same, for one that it starts
+  kinformer-tui attach :8080 --pprof :8082          a Go controller's metrics and profiles
   kinformer-tui learn                               short lessons, with no cluster";
 
 /// Shows Kubernetes informers at work: caches, index buckets, delta queues, listener backlog and resync timers.
@@ -65,9 +67,13 @@ pub struct Explore {
 #[derive(Args)]
 pub struct Attach {
     /// A URL, HOST:PORT, :PORT, a Unix socket, or a saved page of metrics or goroutines
-    pub target: String,
+    #[arg(required_unless_present_any = ["pid", "command"])]
+    pub target: Option<String>,
     #[command(flatten)]
     pub reach: Reach,
+    /// Start this, and read the memory of the Go controller that it runs; quitting ends it
+    #[arg(last = true, conflicts_with = "pid")]
+    pub command: Vec<std::ffi::OsString>,
 }
 
 #[derive(Args)]
@@ -82,6 +88,9 @@ pub struct Learn {
 /// How a target is reached.
 #[derive(Args, Default, PartialEq)]
 pub struct Reach {
+    /// Read the memory of this Go controller; a TARGET then adds its metrics
+    #[arg(long, value_name = "N", help_heading = "Target")]
+    pub pid: Option<u32>,
     /// Where a Go program serves its profiles, if not beside its metrics
     #[arg(long, value_name = "URL", help_heading = "Target")]
     pub pprof: Option<String>,
@@ -109,7 +118,7 @@ pub struct Tail {
 #[derive(Args)]
 pub struct Dump {
     /// Types, as kubectl names them [default: pods deployments services configmaps]
-    #[arg(value_name = "TYPE")]
+    #[arg(value_name = "TYPE", conflicts_with = "pid")]
     pub types: Vec<String>,
     /// The form of the output
     #[arg(short, long, value_enum, default_value_t)]

@@ -26,9 +26,9 @@ pub(super) fn render(report: &Report<'_>) -> Value {
     json!({
         "schema": 1,
         "source": report.about.kind.to_string(),
-        "informers": report.snapshot.process.as_ref().map_or_else(|| informers.map(|(one, lists)| informer(one, lists)).collect(), go_informers),
+        "informers": report.snapshot.process.as_ref().filter(|process| !process.is_from_memory).map_or_else(|| informers.map(|(one, lists)| informer(one, lists)).collect(), go_informers),
         "process": report.snapshot.process.as_ref().map(process),
-        "controllers": report.snapshot.controllers.iter().map(controller).collect::<Vec<_>>(),
+        "controllers": report.snapshot.controllers.iter().map(|one| controller(one, report.snapshot.process.is_some())).collect::<Vec<_>>(),
         "findings": report.snapshot.findings.iter().map(finding).collect::<Vec<_>>(),
         "clearedFindings": report.snapshot.cleared.iter().map(finding).collect::<Vec<_>>(),
     })
@@ -47,6 +47,11 @@ fn process(process: &ProcessStats) -> Value {
 json!({"function": one.function, "busy": one.busy, "waitsOn": one.waits_on, "stack": one.stack, "backlog": null})
 });
     json!({
+        "pid": process.pid,
+        "goVersion": process.go_version,
+        "clientGoVersion": process.client_go_version,
+        "workers": process.is_from_memory.then_some(&process.workers),
+        "notes": process.notes,
         "requests": total(&process.requests),
         "requestErrors": total(&process.request_errors),
         "throttled": total(&process.throttled),
@@ -56,14 +61,20 @@ json!({"function": one.function, "busy": one.busy, "waitsOn": one.waits_on, "sta
         "goroutines": process.goroutines,
         "listeners": process.listeners,
         "samples": process.samples,
-        "handlers": process.listeners.map(|_| handlers.collect::<Vec<_>>()),
+        "handlers": process.listeners.filter(|_| !process.is_from_memory).map(|_| handlers.collect::<Vec<_>>()),
         "noMetrics": process.no_metrics,
         "noProfile": process.no_profile,
     })
 }
 
-fn controller(controller: &ControllerStats) -> Value {
+fn controller(controller: &ControllerStats, is_go: bool) -> Value {
     let rate = |flow: &Option<Flow>| flow.as_ref().filter(|flow| !flow.history.is_empty()).map(|flow| flow.per_second);
+    let trigger = |one: &kinformer::inspect::TriggerStats| match is_go {
+        true => {
+            json!({"informer": one.informer, "listener": one.listener, "role": null, "events": null, "dropped": null, "keys": null})
+        }
+        false => json!(one),
+    };
     json!({
         "name": controller.name,
         "model": controller.model,
@@ -82,7 +93,7 @@ fn controller(controller: &ControllerStats) -> Value {
         "waitP99Ms": ms(controller.wait.map(|time| time.p99)),
         "workP50Ms": ms(controller.work.map(|time| time.p50)),
         "workP99Ms": ms(controller.work.map(|time| time.p99)),
-        "triggers": Some(&controller.triggers).filter(|triggers| !triggers.is_empty()),
+        "triggers": (!controller.triggers.is_empty()).then(|| controller.triggers.iter().map(trigger).collect::<Vec<_>>()),
     })
 }
 
@@ -109,8 +120,9 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Value {
     let history = reflector.history.iter();
     let history = history
         .map(|a| json!({"atMs": whole_ms(Some(a.at)), "action": a.action, "reason": a.reason, "times": a.times}));
-    json!({
+    let mut json = json!({
         "resource": informer.name,
+        "kind": Some(&scope.resource.kind).filter(|kind| !kind.is_empty()),
         "apiVersion": scope.resource.api_version(),
         "namespace": scope.namespace,
         "synced": informer.synced,
@@ -138,7 +150,9 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Value {
         "memory": table(&lists.memory, &["kind", "name", "bytes", "share"]),
         "indexes": store.indexes.iter().zip(&lists.buckets).map(|(one, buckets)| index(one, buckets)).collect::<Vec<_>>(),
         "listeners": informer.listeners.iter().map(listener).collect::<Vec<_>>(),
-    })
+    });
+    informer.go.iter().for_each(|go| super::go::amend(&mut json, informer, go));
+    json
 }
 
 fn index(index: &IndexStats, buckets: &Rows) -> Value {

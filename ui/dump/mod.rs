@@ -1,5 +1,6 @@
 //! `dump`: the pipeline's state, once.
 
+mod go;
 mod json;
 mod plain;
 
@@ -75,6 +76,8 @@ async fn report(session: &Session, options: &Dump, ascii: bool) -> Result<ExitCo
     let mut failures: Vec<_> =
         unsynced.map(|one| format!("{} did not sync: {}", one.name, error(one).unwrap_or_default())).collect();
     failures.extend((options.fail_on_findings && findings > 0).then(|| text::plural(findings, "finding")));
+    // A part that could not be read may hold anything.
+    failures.extend(report.snapshot.process.iter().flat_map(|process| process.notes.clone()));
     failures.iter().for_each(|failure| output::complain(failure));
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -99,7 +102,10 @@ async fn settle(session: &Session, options: &Dump) -> Result<()> {
         let kind = informer.reflector.error.as_ref().map(|error| error.kind);
         options.timeout.is_none() && matches!(kind, Some(Forbidden | NotServed | Rejected | Unauthorized | Unreadable))
     };
-    wait(source, options.timeout.unwrap_or(DEFAULT_TIMEOUT), |informer| informer.synced || refused(informer)).await?;
+    // A Go program's informer that does not sync is something to report, and not to wait for.
+    let is_foreign = |informer: &InformerSnapshot| informer.go.is_some() && options.timeout.is_none();
+    let is_done = |informer: &InformerSnapshot| informer.synced || refused(informer) || is_foreign(informer);
+    wait(source, options.timeout.unwrap_or(DEFAULT_TIMEOUT), is_done).await?;
     // Whether the watch is allowed shows a moment after the list.
     wait(source, Duration::from_secs(1), |informer| informer.reflector.state != ReflectorState::Connecting).await?;
     // A Go program's rates and handlers come from samples.
@@ -115,8 +121,10 @@ fn was_stopped(informer: &InformerSnapshot) -> bool {
 
 fn error(informer: &InformerSnapshot) -> Option<String> {
     let late = || {
-        (!informer.synced && !was_stopped(informer))
-            .then(|| format!("the list did not end in time ({} objects came)", informer.reflector.listed))
+        (!informer.synced && !was_stopped(informer)).then(|| match informer.go {
+            Some(_) => "its first list is not in its cache yet".to_owned(),
+            None => format!("the list did not end in time ({} objects came)", informer.reflector.listed),
+        })
     };
     informer.reflector.error.as_ref().map(ToString::to_string).or_else(late)
 }

@@ -1,6 +1,6 @@
 //! `dump` as text.
 
-use kinformer::inspect::{Cell, ControllerStats, IndexStats, InformerSnapshot, ListenerStats, Row};
+use kinformer::inspect::{Cell, ControllerStats, GoDetails, IndexStats, InformerSnapshot, ListenerStats, Row};
 
 use super::{Lists, Report, Rows, size};
 use crate::term::text::{bytes, count, plural, rate, time};
@@ -12,11 +12,12 @@ pub(super) fn render(report: &Report<'_>) -> Vec<String> {
         vec![format!("{}: {} · {}", about.kind, about.place, about.scope).trim_end_matches([' ', '·']).to_owned()];
     for (one, lists) in report.snapshot.informers.iter().zip(&report.lists) {
         lines.push(String::new());
-        lines.extend(informer(one, lists));
+        lines.extend(one.go.as_ref().map_or_else(|| informer(one, lists), |go| go_informer(one, go, lists)));
     }
     if let Some(process) = &report.snapshot.process {
+        lines.extend(process.is_from_memory.then(String::new));
         lines.extend(phrases::process(process).into_iter().map(|(term, words)| format!("  {term:10} {words}")));
-        lines.push(format!("  listeners  {}", phrases::go_listeners(process)));
+        lines.extend((!process.is_from_memory).then(|| format!("  listeners  {}", phrases::go_listeners(process))));
         for handler in &process.handlers {
             let busy =
                 handler.busy.map_or_else(|| "at work".to_owned(), |share| format!("{} busy", text::percent(share)));
@@ -25,7 +26,11 @@ pub(super) fn render(report: &Report<'_>) -> Vec<String> {
         }
     }
     lines.extend((!report.snapshot.controllers.is_empty()).then(String::new));
-    lines.extend(report.snapshot.controllers.iter().map(controller));
+    for one in &report.snapshot.controllers {
+        lines.push(controller(one));
+        let places = report.snapshot.process.iter().flat_map(|process| phrases::go_workers(process, &one.name));
+        lines.extend(places.map(|words| format!("  workers    {words}")));
+    }
     let findings = &report.snapshot.findings;
     let cleared = &report.snapshot.cleared;
     let all = findings.len() + cleared.len();
@@ -111,6 +116,17 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Vec<String> {
     lines.extend(
         activity.iter().filter(|(_, words)| !words.is_empty()).map(|(term, words)| format!("  {term:10} {words}")),
     );
+    lines.extend(lists.memory.iter().flatten().filter_map(memory));
+    lines
+}
+
+fn go_informer(informer: &InformerSnapshot, go: &GoDetails, lists: &Lists) -> Vec<String> {
+    let mut lines = super::go::summary(informer, go);
+    for (one, buckets) in informer.store.indexes.iter().zip(&lists.buckets) {
+        let added = if go.added_indexes.contains(&one.name) { " (computed here)" } else { "" };
+        lines.push(format!("  index      {}{added}", index(one, buckets)));
+    }
+    lines.extend(informer.listeners.iter().flat_map(|one| super::go::listener(one, go)));
     lines.extend(lists.memory.iter().flatten().filter_map(memory));
     lines
 }

@@ -22,6 +22,8 @@ pub struct About {
     pub recorder: Option<Recorder>,
     /// A lesson's script starts the informers and moves time, so the session must not.
     pub scripted: bool,
+    /// We have started the program, and keep what it prints.
+    pub has_output: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

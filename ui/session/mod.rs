@@ -1,6 +1,8 @@
 //! One source that is being looked at, and the informers that this process runs on it.
 
 mod about;
+pub mod attach;
+pub mod launch;
 pub mod origin;
 pub mod setup;
 pub mod time;
@@ -11,12 +13,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use futures::future::join_all;
-use kinformer::inspect::{Attach, Inspector, Source};
+use kinformer::inspect::{Inspector, Source};
 use kinformer::record::{Recorder, Replay};
 use kinformer::{Factory, Informer, ResourceType};
 use tokio::runtime::Handle;
 
-use crate::cli::{Flags, Reach, Speed};
+use crate::cli::Speed;
 use crate::term::output;
 use crate::usage::Usage;
 use origin::Origin;
@@ -71,28 +73,6 @@ impl Session {
             Self::at(origin, About { time, ..about }, setup).await
         });
         opening.await?
-    }
-
-    pub async fn attach(target: &str, reach: &Reach, flags: &Flags) -> Result<Self> {
-        if let Some(flag) = flags.local_one() {
-            return Err(
-                Usage(format!("{flag} does not apply to an attached process, which has its own informers")).into()
-            );
-        }
-        let mut attach = Attach::new(target).insecure(reach.insecure_skip_tls_verify);
-        attach = reach.pprof.iter().fold(attach, Attach::pprof);
-        attach = reach.certificate_authority.iter().fold(attach, Attach::certificate_authority);
-        let source = reach.token_file.iter().fold(attach, Attach::token_file).connect().await?;
-        let snapshot = source.snapshot().await?;
-        let scope = match &snapshot.process {
-            Some(process) if process.saved => "",
-            Some(_) => "Go",
-            None if snapshot.takes_commands => "takes commands",
-            None => "read-only",
-        };
-        let about =
-            About { kind: SourceKind::Attached, place: target.to_owned(), scope: scope.to_owned(), ..About::default() };
-        Ok(Self { source, about, runtime: Handle::current(), local: None })
     }
 
     /// Checks the set-up against what the origin has.

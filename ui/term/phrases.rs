@@ -1,7 +1,10 @@
 //! Parts of a snapshot in words, as both the explorer and `dump` put them.
 
 use kinformer::QueueKind;
-use kinformer::inspect::{Finding, Flow, ProcessStats, ReflectorState, ReflectorStats, UpdateMix};
+use kinformer::inspect::{
+    Finding, Flow, GoDetails, GoStack, GoWorker, InformerSnapshot, ListenerStats, ProcessStats, ReflectorState,
+    ReflectorStats, UpdateMix,
+};
 
 use super::text::{bytes, count, percent, plural, rate, time};
 
@@ -24,8 +27,9 @@ pub fn place(finding: &Finding) -> String {
 
 /// What a Go program's metrics say of it, as terms and their values.
 pub fn process(process: &ProcessStats) -> Vec<(&'static str, String)> {
-    if let Some(why) = &process.no_metrics {
-        return vec![("metrics", format!("none: {why}"))];
+    let no_metrics = process.no_metrics.as_ref().map(|why| ("metrics", format!("none: {why}")));
+    if no_metrics.is_some() && !process.is_from_memory {
+        return no_metrics.into_iter().collect();
     }
     let joined = |parts: &[Option<String>]| {
         Some(parts.iter().flatten().cloned().collect::<Vec<_>>().join(", ")).filter(|all| !all.is_empty())
@@ -50,11 +54,17 @@ pub fn process(process: &ProcessStats) -> Vec<(&'static str, String)> {
         limiter,
     ]);
     let own = joined(&[
+        process.go_version.clone(),
+        process.client_go_version.as_ref().map(|version| format!("client-go {version}")),
         process.leading.map(|leads| if leads { "leader" } else { "NOT the leader" }.to_owned()),
         process.resident_bytes.map(|size| format!("{} resident", bytes(size))),
         process.heap_bytes.map(|size| format!("{} heap", bytes(size))),
         process.goroutines.map(|number| plural(number, "goroutine")),
     ]);
+    if process.is_from_memory {
+        let known = [("process", own), ("API", api)].into_iter().filter_map(|(term, words)| Some((term, words?)));
+        return known.chain(no_metrics).chain(process.notes.iter().map(|note| ("note", note.clone()))).collect();
+    }
     let mut informers: Vec<_> = process.informers.iter().collect();
     informers.sort_by_key(|one| std::cmp::Reverse(one.queued));
     let informers = informers.iter().take(4).map(|one| {
@@ -69,6 +79,49 @@ pub fn process(process: &ProcessStats) -> Vec<(&'static str, String)> {
 /// A Go function's name without its package's path.
 pub fn unqualified(function: &str) -> &str {
     function.rsplit('/').next().unwrap_or(function)
+}
+
+/// A rate, or `?` where it cannot be had.
+pub fn known_rate(flow: &Flow) -> String {
+    if flow.history.is_empty() { "?".to_owned() } else { rate(flow.per_second) }
+}
+
+/// Such as `Deployment in apps/v1, held as *v1.Deployment`.
+pub fn go_type(informer: &InformerSnapshot, go: &GoDetails) -> String {
+    let kind = Some(informer.scope.resource.kind.as_str()).filter(|kind| !kind.is_empty()).unwrap_or("an unknown kind");
+    let group = go.api_version.as_deref().unwrap_or("an unknown group");
+    format!("{kind} in {group}, held as {}{}", go.go_type, if go.is_shared { "" } else { "; not shared" })
+}
+
+pub fn go_queue_kind(kind: QueueKind) -> &'static str {
+    if kind == QueueKind::Keyed { "DeltaFIFO" } else { "RealFIFO" }
+}
+
+/// The age of a Go listener's oldest event, with `>` if it was there before the first look.
+pub fn go_oldest(listener: &ListenerStats, go: &GoDetails) -> Option<String> {
+    let is_older = go.listener(&listener.name).is_some_and(|more| more.is_older);
+    Some(format!("{}{}", if is_older { "> " } else { "" }, time(listener.oldest?)))
+}
+
+/// What a goroutine that is at work is doing.
+pub fn go_doing(stack: &GoStack) -> String {
+    match &stack.waits_on {
+        Some(what) => format!("waits on {what}"),
+        None if stack.frames.is_empty() => "runs on a processor, where it has no stack to read".to_owned(),
+        None => "at work".to_owned(),
+    }
+}
+
+/// Where a controller's busy workers are, such as `2 wait on a sleep in main.reconcile  main.go:7`.
+pub fn go_workers(process: &ProcessStats, controller: &str) -> Vec<String> {
+    let mut places = std::collections::BTreeMap::<String, usize>::new();
+    for GoWorker { stack, .. } in process.workers.iter().filter(|worker| worker.controller == controller) {
+        let frame = stack.place.as_ref().or(stack.frames.first());
+        let place = frame.map_or_else(|| "on a processor".to_owned(), |frame| format!("in {}", unqualified(frame)));
+        let wait = stack.waits_on.as_ref().map(|what| format!(", waiting on {what}")).unwrap_or_default();
+        *places.entry(place + &wait).or_default() += 1;
+    }
+    places.into_iter().map(|(place, workers)| format!("{workers} {place}")).collect()
 }
 
 pub fn go_listeners(process: &ProcessStats) -> String {
@@ -88,6 +141,9 @@ pub fn state(reflector: &ReflectorStats) -> String {
     match (reflector.state, &reflector.error, reflector.expected) {
         (ReflectorState::Listing, _, Some(all)) => {
             format!("listing {}", percent(reflector.listed as f64 / all.max(1) as f64))
+        }
+        (ReflectorState::Listing, None, _) if reflector.listed == 0 && reflector.history.is_empty() => {
+            "listing".to_owned()
         }
         (ReflectorState::Listing, error, _) if error.is_none() || reflector.listed > 0 => {
             format!("listing {}", count(reflector.listed))

@@ -2,63 +2,9 @@
 
 use std::collections::HashMap;
 
+use crate::go::stacks::{Wait, is_own};
+
 const MOST_FRAMES: usize = 200;
-/// What lies between a listener and the user's own code, and beneath that code.
-const FRAMEWORK: [&str; 3] = ["k8s.io/client-go/", "k8s.io/apimachinery/", "sigs.k8s.io/controller-runtime/"];
-const STANDARD: [&str; 12] =
-    ["runtime", "internal", "sync", "time", "net", "os", "syscall", "io", "bufio", "context", "reflect", "crypto"];
-/// Part of a frame's name, or of a dump's state, and what the goroutine then waits on.
-const WAITS: [(&str, Wait); 13] = [
-    ("net/http.", Wait::Http),
-    ("x/net/http2.", Wait::Http),
-    ("rate.(*Limiter)", Wait::RateLimiter),
-    ("time.Sleep", Wait::Sleep),
-    ("Mutex", Wait::Mutex),
-    ("WaitGroup", Wait::Group),
-    ("sync.(*Cond)", Wait::Condition),
-    ("runtime_pollWait", Wait::Io),
-    ("runtime.chan", Wait::Channel),
-    ("runtime.select", Wait::Channel),
-    ("chan ", Wait::Channel),
-    ("select", Wait::Channel),
-    ("syscall", Wait::SystemCall),
-];
-
-/// What a goroutine waits on.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Wait {
-    Http,
-    RateLimiter,
-    Sleep,
-    Mutex,
-    /// A `sync.WaitGroup`.
-    Group,
-    Condition,
-    Io,
-    Channel,
-    SystemCall,
-}
-
-impl Wait {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Http => "an HTTP request",
-            Self::RateLimiter => "a rate limiter",
-            Self::Sleep => "a sleep",
-            Self::Mutex => "a mutex",
-            Self::Group => "a WaitGroup",
-            Self::Condition => "a condition",
-            Self::Io => "I/O",
-            Self::Channel => "a channel",
-            Self::SystemCall => "a system call",
-        }
-    }
-
-    /// Whether only another goroutine can end the wait, so that it may never end.
-    pub fn may_deadlock(self) -> bool {
-        matches!(self, Self::Mutex | Self::Channel | Self::Group | Self::Condition)
-    }
-}
 
 #[derive(Default)]
 struct Stack<'a> {
@@ -129,10 +75,6 @@ fn stacks(text: &str) -> Vec<Stack<'_>> {
     all
 }
 
-fn is_standard(function: &str) -> bool {
-    function.split(['/', '.']).next().is_some_and(|first| STANDARD.contains(&first))
-}
-
 impl Profile {
     pub fn parse(text: &str) -> Result<Self, String> {
         let all = stacks(text);
@@ -161,7 +103,6 @@ fn busy(stack: &Stack<'_>, frames: &[(&str, &str)], is_parked: bool) -> Option<B
     let entry = frames
         .iter()
         .rposition(|(name, _)| [".OnAdd", ".OnUpdate", ".OnDelete"].iter().any(|end| name.ends_with(end)))?;
-    let is_own = |name: &str| !is_standard(name) && !FRAMEWORK.iter().any(|path| name.contains(path));
     // A closure often only passes the event on, so a function with a name says more.
     let is_closure =
         |name: &str| name.rsplit('.').next().is_some_and(|last| last.trim_start_matches("func").parse::<u32>().is_ok());
@@ -169,10 +110,9 @@ fn busy(stack: &Stack<'_>, frames: &[(&str, &str)], is_parked: bool) -> Option<B
     let own = outermost(&is_own);
     let named = own.and_then(|at| at.checked_sub(1).filter(|next| is_closure(frames[at].0) && is_own(frames[*next].0)));
     let handler = named.or(own).unwrap_or(entry.saturating_sub(1));
-    let inner =
-        frames[..handler].iter().map(|(name, _)| *name).filter(|name| !is_own(name) || name.contains("golang.org/x/"));
+    let inner = frames[..handler].iter().map(|(name, _)| *name).filter(|name| !is_own(name));
     let clues: Vec<&str> = inner.chain([stack.state]).collect();
-    let waits_on = WAITS.iter().find(|(clue, _)| clues.iter().any(|text| text.contains(clue))).map(|(_, what)| *what);
+    let waits_on = Wait::among(&clues);
     let minutes = stack.state.split(", ").find_map(|part| part.split_once(" minute")?.0.parse().ok());
     let shown =
         frames[..=entry].iter().map(|(name, file)| format!("{name}  {}", file.rsplit('/').next().unwrap_or(file)));

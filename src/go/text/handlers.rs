@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::goroutines::{Busy, Profile, Wait};
+use super::goroutines::{Busy, Profile};
+use crate::go::stacks::Wait;
 use crate::inspect::api::words::plural;
 use crate::inspect::api::{Finding, GoHandler, ProcessStats, Stage};
 

@@ -9,10 +9,11 @@ use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, OptionFuture};
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::controller::ControllerStats;
 use crate::inspect::analysis::findings::{self, Board};
 use crate::inspect::api::InspectErrorKind::{Invalid, Unavailable, Unsupported};
 use crate::inspect::api::{Command, Document, InspectError, Page, ProcessStats, Query, Snapshot, Source};
@@ -97,21 +98,18 @@ impl Saved {
 pub(crate) struct Live {
     observer: Arc<Mutex<Observer>>,
     clock: Clock,
+    /// Whether it takes profiles.
+    samples: bool,
     _task: AbortOnDropHandle<()>,
 }
 
 impl Live {
-    pub async fn start(metrics: Endpoint, profiles: Endpoint) -> Result<Self, InspectError> {
+    pub async fn start(metrics: Endpoint, profiles: Option<Endpoint>) -> Self {
         let observer = Arc::<Mutex<Observer>>::default();
         let clock = Clock::new();
-        tokio::join!(scrape(&metrics, &observer, &clock), sample(&profiles, &observer));
-        if let Observer { no_metrics: Some(first), no_profile: Some(second), .. } = &*observer.lock() {
-            return Err(Unavailable.error(if first == second {
-                first.clone()
-            } else {
-                format!("{first}, and {second}")
-            }));
-        }
+        let first_sample = OptionFuture::from(profiles.as_ref().map(|profiles| sample(profiles, &observer)));
+        tokio::join!(scrape(&metrics, &observer, &clock), first_sample);
+        let samples = profiles.is_some();
         let seen = observer.clone();
         let time = clock.clone();
         let task = tokio::spawn(async move {
@@ -122,6 +120,7 @@ impl Live {
                 }
             };
             let sampling = async {
+                let Some(profiles) = profiles else { return };
                 let mut took = Duration::ZERO;
                 loop {
                     // At random, so as not to fall in step with a handler; and seldom where a profile is costly or off.
@@ -134,7 +133,27 @@ impl Live {
             };
             tokio::join!(scraping, sampling);
         });
-        Ok(Self { observer, clock, _task: AbortOnDropHandle::new(task) })
+        Self { observer, clock, samples, _task: AbortOnDropHandle::new(task) }
+    }
+
+    /// Fails if nothing that was asked has answered.
+    pub fn answering(self) -> Result<Self, InspectError> {
+        let why = match &*self.observer.lock() {
+            Observer { no_metrics: Some(first), no_profile: Some(second), .. } if first != second => {
+                Some(format!("{first}, and {second}"))
+            }
+            Observer { no_metrics, no_profile, .. } => {
+                no_metrics.clone().filter(|_| no_profile.is_some() || !self.samples)
+            }
+        };
+        why.map_or(Ok(self), |why| Err(Unavailable.error(why)))
+    }
+
+    /// What the metrics alone say.
+    pub fn measured(&self) -> (Vec<ControllerStats>, ProcessStats) {
+        let observer = &mut *self.observer.lock();
+        let process = ProcessStats { no_metrics: observer.no_metrics.clone(), ..observer.metrics.process() };
+        (observer.metrics.controllers(self.clock.now()), process)
     }
 }
 
@@ -188,8 +207,10 @@ impl Observed for Live {
 }
 
 fn unknown<T: Send + 'static>() -> BoxFuture<'static, Result<T, InspectError>> {
-    async { Err(Unsupported.error("Unknown: a Go program exposes counts, and not its caches, backlogs or keys.")) }
-        .boxed()
+    async {
+        Err(Unsupported.error("Unknown: metrics have counts, and no caches, backlogs or keys. --pid reads those."))
+    }
+    .boxed()
 }
 
 impl<T: Observed> Source for T {

@@ -15,7 +15,7 @@ use crate::store::IndexStats;
 
 pub(crate) const LABEL_COLUMNS: [&str; 5] = ["LABEL KEY", "OBJECTS", "COVERAGE", "VALUES", "INDEXED"];
 /// How many rows of a page of objects are remembered.
-const REMEMBERED: usize = 200;
+pub(crate) const REMEMBERED: usize = 200;
 
 /// A bucket's value, and how many objects it has.
 pub(crate) type Bucket = (Arc<str>, usize);

@@ -27,6 +27,8 @@ const MOST_VIEWS: usize = 32;
 
 pub(crate) enum Items {
     Objects(Vec<Object>),
+    /// Of objects that are read only when they are shown.
+    Keys(Vec<Arc<str>>),
     Buckets(Vec<(Arc<str>, usize)>),
     Rows(Vec<Row>),
 }

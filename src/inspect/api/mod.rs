@@ -6,6 +6,7 @@
 mod command;
 mod error;
 mod finding;
+mod go;
 mod process;
 mod query;
 mod snapshot;
@@ -17,6 +18,7 @@ use futures::future::BoxFuture;
 pub use command::Command;
 pub use error::{InspectError, InspectErrorKind};
 pub use finding::Finding;
+pub use go::{GoDetails, GoListener, GoStack, GoWorker};
 pub use process::{GoHandler, GoInformer, ProcessStats};
 pub use query::{Cell, Document, List, Page, Query, Row, Sort, Tone, Window};
 pub use snapshot::{InformerSnapshot, Snapshot};

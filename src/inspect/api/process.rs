@@ -11,6 +11,20 @@ use crate::support::meter::{Flow, Percentiles};
 pub struct ProcessStats {
     /// It is read from a file, so there are no rates.
     pub saved: bool,
+    /// Its memory is read, so the snapshot has its informers.
+    pub is_from_memory: bool,
+    /// The process whose memory is read.
+    pub pid: Option<u32>,
+    /// The name of its executable.
+    pub executable: Option<String>,
+    /// Such as `go1.26.8`.
+    pub go_version: Option<String>,
+    /// Such as `v0.36.1`.
+    pub client_go_version: Option<String>,
+    /// The workers that have a key, up to 20 of each controller.
+    pub workers: Vec<super::GoWorker>,
+    /// What is missing from the snapshot, and why, in sentences.
+    pub notes: Vec<String>,
     /// Why there are no metrics.
     pub no_metrics: Option<String>,
     /// Why there is no goroutine profile, and how to get one.

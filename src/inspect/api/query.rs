@@ -67,6 +67,8 @@ pub enum Document {
     History(String),
     /// How the cache differs from the server, which is asked for a list or two of metadata.
     Verification,
+    /// What the program has printed, if the source started it. The informer does not matter.
+    Output,
 }
 
 /// An order of objects.

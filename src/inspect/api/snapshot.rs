@@ -30,7 +30,7 @@ pub struct Snapshot {
     pub controllers: Vec<ControllerStats>,
     /// Their managers. A model has none.
     pub managers: Vec<ManagerStats>,
-    /// For a Go program, which shows no informer, what it does show.
+    /// For a Go program, what it shows beside informers and controllers.
     pub process: Option<super::ProcessStats>,
     /// What is wrong, oldest first.
     pub findings: Vec<Finding>,
@@ -65,6 +65,9 @@ pub struct InformerSnapshot {
     pub budget: Option<Budget>,
     /// The listeners.
     pub listeners: Vec<ListenerStats>,
+    /// If it is in a Go program, what only such an informer has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub go: Option<super::GoDetails>,
 }
 
 impl Snapshot {

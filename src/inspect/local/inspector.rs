@@ -204,6 +204,7 @@ impl Source for Inspector {
                 Document::History(key) => {
                     tokio::task::spawn_blocking(move || history(&subject.informer, &key, |object| subject.json(object)))
                 }
+                Document::Output => return Err(InspectErrorKind::Unsupported.error("its output is not kept")),
                 Document::Verification => {
                     self.access.may_command()?;
                     return verify(&subject.informer, &Cluster(self.shared.factory.client())).await;

@@ -148,6 +148,7 @@ impl Subject {
                 let now = self.informer.clock().date();
                 self.notes.object_pages.page(objects, &query.window, &self.columns(), now, current)
             }
+            Items::Keys(_) => unreachable!("a local cache is ordered by its objects"),
             Items::Buckets(buckets) => listing::bucket_page(buckets, query),
             Items::Rows(rows) if query.list == List::Memory => query.window.page_of(&memory::COLUMNS, rows),
             Items::Rows(rows) => query.window.page_of(&listing::LABEL_COLUMNS, rows),

@@ -56,6 +56,7 @@ impl Subject {
             store: stats.store,
             events: stats.events,
             listeners: stats.listeners,
+            go: None,
         };
         for model in self.notes.handlers.lock().iter() {
             if let Some(listener) = snapshot.listeners.iter_mut().find(|listener| listener.name == model.name()) {

@@ -38,6 +38,7 @@ fn liveness(app: &App) -> (Role, String) {
         () if app.snapshot.process.as_ref().is_some_and(|process| process.saved) => {
             (Role::Notice, "saved file".to_owned())
         }
+        () if app.about.has_output && informers.is_empty() => (Role::Warning, "waiting".to_owned()),
         () if informers.is_empty() && !app.is_attached() => (Role::Muted, "idle".to_owned()),
         () if app.about.length.is_some() => (Role::Good, "recorded".to_owned()),
         () if app.about.recorder.is_some() => (Role::Good, "live, recording".to_owned()),
@@ -67,6 +68,8 @@ pub fn status(app: &App, room: u16) -> Vec<Line> {
         Some(format!("{}{}", informer.reflector.error.as_ref()?, retry.unwrap_or_default()))
     });
     let unrecorded = app.about.recorder.as_ref().and_then(|recorder| Some(recorder.failure()?.to_string()));
+    let notes = app.snapshot.process.as_ref().filter(|_| app.informer().is_some()).map(|process| &process.notes);
+    let failure = failure.or(notes.and_then(|notes| notes.first().cloned()));
     let findings = &app.snapshot.findings;
     let finding = findings.iter().find(|finding| finding.resource == app.selected).or(findings.first());
     let (role, text) = match (&app.notice, app.outage.clone().or(unrecorded).or(failure), finding) {

@@ -84,10 +84,14 @@ impl Canvas<'_> {
     fn no_type(&mut self, area: Rect) {
         let why = if self.app.starting {
             "Starting…".to_owned()
+        } else if let Some(process) = self.app.snapshot.process.as_ref().filter(|process| process.is_from_memory) {
+            let none = "The program runs no informer now. One that waits to be elected leader starts them later.";
+            let output = if self.app.about.has_output { " Press o for its output." } else { "" };
+            process.notes.first().map_or(none, String::as_str).to_owned() + output
         } else if self.app.snapshot.process.is_some() {
             format!(
                 "Unknown: client-go exposes nothing for the {} view. Controllers (7) has this program's workqueues, and \
-                 Listeners (5) its busy handlers. To see what its caches hold, run kinformer-tui on the same types.",
+                 Listeners (5) its busy handlers. To see the rest, attach with --pid.",
                 self.app.view.title
             )
         } else if self.app.is_attached() {

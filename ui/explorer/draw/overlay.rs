@@ -44,7 +44,11 @@ impl Canvas<'_> {
         self.layout.reader_height = height;
         let top = reader.top.min(reader.lines.len().saturating_sub(height));
         let mut title = spans![Strong: reader.title];
-        if let Some(informer) = self.app.informer().filter(|informer| reader.follows && !informer.is_live()) {
+        if let Some(informer) = self
+            .app
+            .informer()
+            .filter(|informer| reader.follows && reader.syntax != Syntax::Plain && !informer.is_live())
+        {
             let (role, words) = super::sidebar::state(informer);
             title.extend(spans![Muted: " · ", (role): words]);
         }
@@ -80,6 +84,7 @@ fn roles(syntax: Syntax, line: &str) -> Vec<(usize, Role)> {
             let term = line.strip_prefix("  ").and_then(|rest| rest.find("  ")).map_or(0, |at| at + 2);
             vec![(term, Role::Key), (end, Role::Text)]
         }
+        Syntax::Plain => vec![(end, Role::Text)],
         Syntax::Diff => vec![(
             end,
             match line.as_bytes().first() {

@@ -47,6 +47,9 @@ impl Canvas<'_> {
         if area.is_empty() {
             return;
         }
+        if selected.go.is_some() {
+            return self.types(area);
+        }
         let wanted = (2 * self.app.snapshot.informers.len() + 2).min(area.height.into()) as u16;
         let height =
             if area.height - wanted < 5 { area.height.saturating_sub(5).max(area.height * 2 / 3) } else { wanted };
@@ -77,7 +80,11 @@ impl Canvas<'_> {
             }
             let (role, words) = state(informer);
             let rest = self.line(bottom, spans![(if role == Role::Good { Role::Muted } else { role }): words]);
-            if informer.is_live() {
+            if informer.go.is_some() {
+                let backlog = informer.listeners.iter().map(|listener| listener.backlog).max().filter(|most| *most > 0);
+                let words = backlog.map(|most| format!("{} waiting", count(most))).unwrap_or_default();
+                self.right(rest, spans![Warning: words]);
+            } else if informer.is_live() {
                 let history = &informer.reflector.events.history;
                 let role = if history.iter().any(|events| *events > 0) { Role::Chart } else { Role::Muted };
                 self.right(rest, spans![(role): text::sparkline(history, usize::from(rest.width).saturating_sub(2))]);

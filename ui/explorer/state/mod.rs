@@ -144,6 +144,20 @@ impl App {
     }
 
     /// The watched informer that goes by this name, in any of kubectl's spellings.
+    /// What only an informer in a Go program has, if the selected one is such.
+    pub fn in_go(&self) -> Option<&kinformer::inspect::GoDetails> {
+        self.informer()?.go.as_ref()
+    }
+
+    /// One of the selected informer's rates. In a Go program it can be unknown.
+    pub fn rate(&self, flow: &kinformer::inspect::Flow) -> String {
+        if self.in_go().is_some() {
+            crate::term::phrases::known_rate(flow)
+        } else {
+            crate::term::text::rate(flow.per_second)
+        }
+    }
+
     pub fn informer_named(&self, name: &str) -> Option<&InformerSnapshot> {
         let by_type = || self.snapshot.informers.iter().find(|informer| informer.scope.resource.is_named(name));
         self.snapshot.informer(name).or_else(by_type)

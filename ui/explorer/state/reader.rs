@@ -11,6 +11,7 @@ pub enum Syntax {
     /// Headings, and indented lines that start with a term.
     Prose,
     Diff,
+    Plain,
 }
 
 #[derive(Default)]
@@ -36,7 +37,7 @@ pub struct Reader {
 
 impl Reader {
     pub fn of(informer: &str, title: String, syntax: Syntax, document: Document) -> Self {
-        let follows = matches!(document, Document::Object(_));
+        let follows = matches!(document, Document::Object(_) | Document::Output);
         Self { title, syntax, origin: Some((informer.to_owned(), document)), follows, due: true, ..Self::default() }
     }
 
@@ -58,7 +59,12 @@ impl Reader {
     }
 
     pub fn scroll(&mut self, by: isize, height: usize) {
-        self.top = self.top.saturating_add_signed(by).min(self.lines.len().saturating_sub(height));
+        let last = self.lines.len().saturating_sub(height);
+        self.top = self.top.min(last).saturating_add_signed(by).min(last);
+        // Output that is read at its end stays there as it grows.
+        if self.top == last && matches!(self.origin, Some((_, Document::Output))) {
+            self.top = usize::MAX;
+        }
     }
 
     /// Where the search matches in a line. It ignores case unless it has a capital.

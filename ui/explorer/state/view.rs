@@ -121,6 +121,8 @@ pub enum Place {
     /// Where time is virtual.
     Timed,
     Simulated,
+    /// Where we have started the program, with nothing over the view.
+    Launched,
     Lesson,
     Question,
     FreePlay,

@@ -182,6 +182,13 @@ pub fn show_history(app: &mut App) -> Outcome {
 }
 
 /// Shows a text about the selected object. It takes the place of another text about that object.
+pub fn show_output(app: &mut App, _: Press) -> Outcome {
+    let reader = Reader::of("", format!("{} · output", app.about.place), Syntax::Plain, Document::Output);
+    // It opens at its end.
+    app.overlays.push(Overlay::Reader(Reader { top: usize::MAX, ..reader }));
+    done()
+}
+
 fn show_object(app: &mut App, suffix: &str, syntax: Syntax, document: fn(String) -> Document) -> Outcome {
     let key = match app.reader().map(|reader| &reader.origin) {
         Some(Some((_, Document::Object(key) | Document::History(key)))) => Some(key.clone()),

@@ -7,7 +7,7 @@ use super::commands;
 use crate::explorer::state::App;
 use crate::explorer::state::effect::Effect;
 use crate::explorer::state::view::Place::{
-    Everywhere, FreePlay, Lesson, OwnView, Question, Reader, Simulated, Timed, Views,
+    Everywhere, FreePlay, Launched, Lesson, OwnView, Question, Reader, Simulated, Timed, Views,
 };
 use crate::explorer::state::view::{Binding, Place, Press, View, bind};
 use crate::session::{SourceKind, Switch};
@@ -32,6 +32,7 @@ static OF_THE_MOMENT: &[Binding] = &[
     bind(Reader, "l h right left", "", "Scroll right or left", actions::scroll_sideways),
     bind(Reader, "esc q", "close", "Close the text", actions::close),
     bind(Everywhere, "e", "explain", "Explain the selected stage or table", actions::explain),
+    bind(Launched, "o", "output", "Show what the command has printed", actions::show_output),
     bind(Simulated, "x", "sandbox", "Change the simulated server", |app, _| ask(app, "sim ")),
     bind(Reader, "/", "search", "Search the text", |app, _| actions::ask_for_filter(app)),
 ];
@@ -84,6 +85,7 @@ fn applies(app: &App, place: Place, owner: Option<&View>) -> bool {
         Views => is_uncovered,
         OwnView => is_uncovered && owner == Some(app.view),
         Reader => app.reader().is_some(),
+        Launched => is_uncovered && app.about.has_output,
         Timed => app.about.time.is_some(),
         Simulated => is_uncovered && matches!(app.about.kind, SourceKind::Demo | SourceKind::Lesson),
         Lesson => is_uncovered && app.place().is_some_and(|place| !place.is_free()),
@@ -119,6 +121,7 @@ pub fn sections(app: &App) -> Vec<(&'static str, Vec<&'static Binding>)> {
             Reader => "In a text",
             Timed => "Demo and replay",
             Simulated => "Demo",
+            Launched => "With attach -- COMMAND",
             Lesson | Question | FreePlay => "Lesson",
         };
         match sections.iter_mut().find(|(known, _)| *known == title) {

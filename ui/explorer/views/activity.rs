@@ -49,6 +49,11 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 
 fn activity(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     const QUIET: &str = "No update in the last minute.";
+    if informer.go.is_some() {
+        let why = "Unknown: a Go informer keeps no record of past events. To see who changes this type, run \
+                   kinformer-tui on the cluster.";
+        return canvas.nothing_to_show(area, why);
+    }
     let mix = phrases::mix(&informer.updates);
     let room = area.width.saturating_sub(4);
     let budget = informer.budget.map_or_else(|| "any: nothing has happened".to_owned(), |budget| budget.to_string());

@@ -55,7 +55,11 @@ fn memory(app: &mut App, _: &str) -> Outcome {
 }
 
 pub fn explain(app: &App) -> Explanation {
-    let now = app.informer().map(|InformerSnapshot { name, store, .. }| {
+    let now = app.informer().map(|InformerSnapshot { name, store, go, .. }| {
+        if let Some(go) = go {
+            let heap = go.heap_bytes.map(|size| format!(" in about {} of its heap", bytes(size)));
+            return format!("The program holds {} {name}{}.", count(store.objects), heap.unwrap_or_default());
+        }
         format!(
             "It holds {} {name} in {}; as JSON they are {}.",
             count(store.objects),
@@ -87,6 +91,11 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 }
 
 fn objects(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
+    if let Some(go) = &informer.go {
+        let heap = go.heap_bytes.map(|size| format!(", about {} of heap", bytes(size))).unwrap_or_default();
+        let heading = title(informer, &(plural(informer.store.objects, "object") + &heap));
+        return canvas.table(area, &OBJECTS, heading, "The program's cache is empty.");
+    }
     let (objects, empty) = match informer.synced {
         true => {
             (informer.store.objects, format!("There are no {}. Try :ns all, or :watch another type.", informer.scope))

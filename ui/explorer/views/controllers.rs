@@ -3,7 +3,7 @@
 use anyhow::Context;
 use kinformer::inspect::Phase;
 use kinformer::inspect::{
-    Cell, Command as Order, ControllerModel, ControllerStats, Flow, List, ManagerStats, Row, Tone,
+    Cell, Command as Order, ControllerModel, ControllerStats, Flow, List, ManagerStats, ProcessStats, Row, Tone,
 };
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
@@ -32,7 +32,7 @@ pub static VIEW: View = View {
         command("uncontroller", "[NAME]", "Remove a model controller", uncontroller).offering(controllers),
     ],
     stages: &["workqueue", "reconciler"],
-    opens_first: |snapshot| snapshot.process.is_some(),
+    opens_first: |snapshot| snapshot.process.as_ref().is_some_and(|process| !process.is_from_memory),
     ..View::new("Controllers", "Ctrl", &[&CONTROLLERS, &KEYS])
 };
 
@@ -129,7 +129,8 @@ fn controller_row(controller: &ControllerStats) -> Row {
             |flow| Cell::Text(format!("{:>5}", rate(flow.per_second))),
         )
     };
-    let workers = controller.in_work.zip(controller.workers).map(|(busy, all)| format!("{busy} of {all}"));
+    let all = controller.workers.map_or_else(|| "?".to_owned(), |all| all.to_string());
+    let workers = controller.in_work.map(|busy| format!("{busy} of {all}"));
     let cells = vec![
         Cell::Text(controller.label()),
         number(controller.depth),
@@ -196,11 +197,17 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         _ if canvas.app.is_attached() => "The program shows no controller.",
         _ => NONE,
     };
-    let mut details = controller.map(|one| details(one, room)).unwrap_or_default();
+    let in_memory = snapshot.process.as_ref().filter(|process| process.is_from_memory);
+    let of_one = |one| in_memory.map_or_else(|| details(one, room), |process| go_details(one, process));
+    let mut details = controller.map(of_one).unwrap_or_default();
     details.truncate(if is_short { 2 } else { usize::MAX });
     let framed = |lines: &[Line]| Length(if lines.is_empty() { 0 } else { lines.len() as u16 + 2 });
     let height = (snapshot.controllers.len() as u16 + 3).min(area.height * 2 / 5).max(4);
-    let (list, keys) = if controller.is_some() && !is_go { (Length(height), Fill(1)) } else { (Fill(1), Length(0)) };
+    let (list, keys) = if controller.is_some() && (!is_go || in_memory.is_some()) {
+        (Length(height), Fill(1))
+    } else {
+        (Fill(1), Length(0))
+    };
     let [phases, list, detail, keys] = rows(area, [framed(&top), list, framed(&details), keys]);
 
     let inner = canvas.frame(
@@ -219,7 +226,16 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         false,
     );
     canvas.lines(inner, details);
-    canvas.table(keys, &KEYS, spans![Strong: "Workqueue"], "No key is waiting, in work or in backoff.");
+    canvas.table(
+        keys,
+        &KEYS,
+        spans![Strong: "Workqueue"],
+        if controller.delayed.is_some() {
+            "No key is waiting, in work or in backoff."
+        } else {
+            "No key is waiting or in work."
+        },
+    );
 }
 
 /// The phases so far, each with how long it took.
@@ -255,6 +271,23 @@ fn leadership(manager: &ManagerStats) -> Line {
         }
         (None, _) => Vec::new(),
     }
+}
+
+/// It has a fixed height, so that the keys under it stay in their place while workers come and go.
+fn go_details(controller: &ControllerStats, process: &ProcessStats) -> Vec<Line> {
+    const HEIGHT: usize = 3;
+    let mut places = phrases::go_workers(process, &controller.name);
+    if places.is_empty() {
+        places.push(if controller.in_work == Some(0) { "all idle" } else { "their places are unknown" }.to_owned());
+    }
+    let types: Vec<&str> = controller.triggers.iter().map(|trigger| trigger.informer.as_str()).collect();
+    let mut lines: Vec<Line> =
+        (!types.is_empty()).then(|| fact("watches", Role::Text, types.join(", "))).into_iter().collect();
+    lines.extend(
+        places.iter().enumerate().map(|(at, place)| fact(if at == 0 { "workers" } else { "" }, Role::Text, place)),
+    );
+    lines.resize(HEIGHT, Vec::new());
+    lines
 }
 
 fn details(controller: &ControllerStats, room: u16) -> Vec<Line> {

@@ -66,6 +66,10 @@ fn explain(_: &App) -> Explanation {
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let none = match &canvas.app.snapshot.process {
+        Some(process) if !process.notes.is_empty() => "No finding, but not everything can be read. See the note below.",
+        Some(process) if process.is_from_memory => {
+            "No finding: no handler falls behind or is stuck, and every watch is up."
+        }
         Some(_) => "No finding in what this program exposes. That leaves out its backlogs and caches.",
         None if canvas.app.is_attached() => "No finding: every handler keeps up, and nothing else looks wrong.",
         None => {

@@ -8,6 +8,7 @@ use ratatui::layout::Rect;
 use crate::cli::{ForType, Spec};
 use crate::explorer::draw::canvas::{Canvas, columns, rows, spans};
 use crate::explorer::draw::sidebar::title;
+use crate::explorer::state::cells::quiet;
 use crate::explorer::state::effect::Effect;
 use crate::explorer::state::pane::Pane;
 use crate::explorer::state::view::Place::{OwnView, Views};
@@ -61,7 +62,7 @@ static LABEL_PICKER: Popup = Popup {
 };
 
 fn can_index(app: &App) -> bool {
-    has_informer(app) && takes_commands(app)
+    has_informer(app) && (takes_commands(app) || app.in_go().is_some())
 }
 
 fn pick_label(app: &mut App, _: Press) -> Outcome {
@@ -89,6 +90,9 @@ fn specs(_: &App) -> Vec<String> {
 }
 
 fn indexes(app: &App) -> Vec<String> {
+    if let Some(go) = app.in_go() {
+        return go.added_indexes.clone();
+    }
     app.informer()
         .iter()
         .flat_map(|informer| informer.store.indexes.iter().skip(1))
@@ -114,6 +118,17 @@ fn unindex(app: &mut App, spec: &str) -> Outcome {
 fn sheet(app: &App) -> Sheet {
     let store = app.informer().map(|informer| &informer.store);
     let rows = store.into_iter().flat_map(|store| store.indexes.iter().map(|index| index_row(index, store.objects)));
+    let mark = |mut row: Row| {
+        match app.in_go() {
+            Some(go) if go.added_indexes.contains(&row.id) => {
+                row.cells[0] = Cell::Status(format!("{} (ours)", row.id), Tone::Notice)
+            }
+            Some(go) if go.heap_bytes.is_none() => row.cells[2] = quiet("?"),
+            _ => {}
+        }
+        row
+    };
+    let rows = rows.map(mark);
     Sheet { columns: &["INDEX", "BUCKETS", "COVERS"], rows: rows.collect() }
 }
 
@@ -149,10 +164,17 @@ fn tables(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     let height = (informer.store.indexes.len() as u16 + 3).max(area.height / 2).min(area.height * 2 / 3);
     let [top, objects] = rows(area, [Length(height), Fill(1)]);
     let [indexes, buckets] = columns(top, [Length((area.width * 2 / 5).max(40)), Fill(1)]);
-    canvas.table(indexes, &INDEXES, title(informer, "indexes"), "");
+    canvas.table(
+        indexes,
+        &INDEXES,
+        title(informer, "indexes"),
+        "The program has no index on this type. Press i for one of ours.",
+    );
     let selected = |table| canvas.app.row_id(table);
     let index = informer.store.indexes.iter().find(|index| Some(&index.name) == selected(&INDEXES).as_ref());
     let mut heading = spans![Strong: "Buckets", Text: format!(" · {}", index.map_or("", |index| &index.name))];
+    let is_ours = informer.go.as_ref().zip(index).is_some_and(|(go, index)| go.added_indexes.contains(&index.name));
+    heading.extend(is_ours.then(|| (Role::Muted, " · computed here, not in the program".to_owned())));
     heading
         .extend(index.and_then(|index| index.failure.as_ref()).map(|why| (Role::Bad, format!(" · failed on {why}"))));
     canvas.table(

@@ -8,7 +8,7 @@ use kinformer::inspect::{Cell, Command as Order, HandlerModel, InformerSnapshot,
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 
-use super::sampled_handlers;
+use super::{go_listeners, sampled_handlers};
 use crate::explorer::draw::canvas::{Canvas, Line, fact, rows, spans};
 use crate::explorer::draw::sidebar::title;
 use crate::explorer::state::App;
@@ -23,8 +23,6 @@ use crate::session::setup::OWN_LISTENER;
 use crate::term::text::{self, bytes, count, plural, rate, time};
 use crate::term::theme::Role;
 
-pub const NO_LISTENER: &str = "No listener. Add a model with :handler name=audit,delay=10ms";
-
 pub static VIEW: View = View {
     keys: &[
         bind(OwnView, "a", "add", "Add a model handler", add).hinted_if(takes_commands),
@@ -38,7 +36,9 @@ pub static VIEW: View = View {
         command("unhandler", "[NAME]", "Remove a model", unhandler).offering(listeners),
     ],
     stages: &["handler", "listener"],
-    opens_first: |snapshot| snapshot.process.as_ref().is_some_and(|process| process.no_metrics.is_some()),
+    opens_first: |snapshot| {
+        snapshot.process.as_ref().is_some_and(|process| process.no_metrics.is_some() && !process.is_from_memory)
+    },
     ..View::new("Listeners", "Listen", &[&LISTENERS, &BACKLOG])
 };
 
@@ -49,6 +49,13 @@ static BACKLOG: Table = Table {
     follows: true,
     ..Table::new("backlog", Rows::List(|app| app.row_id(&LISTENERS).map(List::Backlog)), explain)
 };
+
+pub fn no_listener(informer: &InformerSnapshot) -> &'static str {
+    match informer.go {
+        Some(_) => "No listener: the program only reads this cache.",
+        None => "No listener. Add a model with :handler name=audit,delay=10ms",
+    }
+}
 
 /// The listener under the cursor, if this view is on show.
 pub fn selected(app: &App) -> Option<&ListenerStats> {
@@ -115,6 +122,9 @@ fn sheet(app: &App) -> Sheet {
     if let Some(process) = sampled_handlers::process(app) {
         return sampled_handlers::sheet(process);
     }
+    if let Some((informer, go)) = app.informer().zip(app.in_go()) {
+        return go_listeners::sheet(informer, go);
+    }
     Sheet {
         columns: &["LISTENER", "BACKLOG", "TREND", "OLDEST", "IN", "OUT", "P50", "P99", "STATE", "POLICY", "PANICS"],
         rows: app.informer().iter().flat_map(|informer| &informer.listeners).map(listener_row).collect(),
@@ -168,13 +178,14 @@ fn listener_row(listener: &ListenerStats) -> Row {
 }
 
 /// A listener's pace, in a sentence.
-pub fn describe(listener: &ListenerStats) -> String {
+pub fn describe(app: &App, listener: &ListenerStats) -> String {
+    let pace = |flow| app.rate(flow);
     let resync = listener.resync.period.map(|period| format!("resyncs every {}", time(period)));
     format!(
         "{} receives {} and handles {}, has {} waiting, and {}.",
         listener.name,
-        rate(listener.received.per_second),
-        rate(listener.handled.per_second),
+        pace(&listener.received),
+        pace(&listener.handled),
         count(listener.backlog),
         resync.as_deref().unwrap_or("never resyncs")
     )
@@ -185,7 +196,10 @@ pub fn explain(app: &App) -> Explanation {
         return sampled_handlers::explain(app);
     }
     let busiest = || app.informer()?.listeners.iter().max_by_key(|one| one.backlog);
-    let now = selected(app).or_else(busiest).map(describe);
+    let now = selected(app).or_else(busiest).map(|listener| describe(app, listener));
+    if app.in_go().is_some() {
+        return Explanation { title: "Listener", what: go_listeners::WHAT, now, in_go: "processorListener" };
+    }
     Explanation {
         title: "Listener",
         what: "Each handler has a listener, with a backlog of its own. IN and OUT are events a second, and OLDEST \
@@ -205,11 +219,15 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 
 fn listeners_and_backlog(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     let listener = selected(canvas.app);
-    let mut details = listener.map(details).unwrap_or_default();
+    let of_one = |listener| match &informer.go {
+        Some(go) => go_listeners::details(listener, go, usize::from(area.height / 5).clamp(3, 12)),
+        None => details(listener),
+    };
+    let mut details = listener.map(of_one).unwrap_or_default();
     details.extend(informer.budget.map(|budget| fact("budget", Role::Text, budget)));
     let height = (informer.listeners.len().max(2) as u16 + 3).min((area.height * 2 / 5).max(6));
     let [list, detail, backlog] = rows(area, [Length(height), Length(details.len() as u16 + 2), Fill(1)]);
-    canvas.table(list, &LISTENERS, title(informer, "listeners"), NO_LISTENER);
+    canvas.table(list, &LISTENERS, title(informer, "listeners"), no_listener(informer));
     let Some(listener) = listener else { return };
     let (state, tone) = listener_state(listener);
     let inner = canvas.frame(detail, spans![Strong: listener_name(listener)], spans![(tone): state], false);

@@ -4,6 +4,7 @@ mod activity;
 mod cache;
 mod controllers;
 mod findings;
+mod go_listeners;
 mod indexes;
 mod listeners;
 mod pipeline;

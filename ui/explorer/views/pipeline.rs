@@ -1,12 +1,12 @@
 //! The Pipeline view: the stages of one type as a diagram, above a ticker of events.
 
-use kinformer::inspect::{ControllerStats, InformerSnapshot, List, ListenerStats};
+use kinformer::inspect::{ControllerStats, GoDetails, InformerSnapshot, List, ListenerStats};
 use ratatui::layout::Constraint::{self};
 use ratatui::layout::Rect;
 
 use super::listeners::{self, listener_name, listener_state};
 use super::resync::countdown;
-use crate::explorer::draw::canvas::{Canvas, Line, row, rows, spans};
+use crate::explorer::draw::canvas::{Canvas, Line, facts, row, rows, spans};
 use crate::explorer::draw::sidebar::title;
 use crate::explorer::state::App;
 use crate::explorer::state::view::Place::OwnView;
@@ -59,7 +59,10 @@ fn explain_pipeline(_: &App) -> Explanation {
 }
 
 fn explain_reflector(app: &App) -> Explanation {
-    let now = app.informer().map(|InformerSnapshot { name, reflector, .. }| {
+    let now = app.informer().map(|InformerSnapshot { name, reflector, go, .. }| {
+        if go.is_some() {
+            return format!("For {name} it is {}, at version {}.", phrases::state(reflector), reflector.version);
+        }
         format!(
             "For {name} it is {}, at version {}, with {} and {} so far.",
             phrases::state(reflector),
@@ -100,17 +103,34 @@ fn diagram_and_ticker(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSn
     let height = wanted.min(usize::from(area.height).saturating_sub(4).max(10)) as u16;
     let height = if area.height < height + 4 { area.height } else { height };
     let [diagram, ticker] = rows(area, [Constraint::Length(height), Constraint::Fill(1)]);
-    let note = spans![Muted: informer.scope.resource.api_version()];
+    let note = match &informer.go {
+        Some(go) => spans![Muted: go.api_version.clone().unwrap_or_default()],
+        None => spans![Muted: informer.scope.resource.api_version()],
+    };
     let inner = canvas.frame(diagram, title(informer, ""), note, false);
     let [boxes, listeners] = rows(inner, [Constraint::Length(STAGE_HEIGHT), Constraint::Fill(1)]);
     let outlet = stages(canvas, boxes, informer);
     fan_out(canvas, listeners, outlet, informer);
+    if let Some(go) = &informer.go {
+        return about_go(canvas, ticker, informer, go);
+    }
     let empty = if informer.synced {
         "No change since the first list."
     } else {
         "Changes show here once the cache has synced."
     };
     canvas.table(ticker, &EVENTS, spans![Strong: "Events"], empty);
+}
+
+/// A Go informer keeps no past events, so this takes the ticker's place.
+fn about_go(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot, go: &GoDetails) {
+    let inner = canvas.frame(area, spans![Strong: "In the process"], Vec::new(), false);
+    let scope = go.scope.clone().unwrap_or_else(|| "unknown: it is inside the program's own list function".to_owned());
+    let own = [("type", phrases::go_type(informer, go)), ("scope", scope)];
+    let process = canvas.app.snapshot.process.iter().flat_map(phrases::process);
+    let lines: Vec<Line> =
+        own.into_iter().chain(process).flat_map(|(term, words)| facts(term, Role::Text, &words, inner.width)).collect();
+    canvas.lines(inner, lines);
 }
 
 /// Draws the three boxes, and returns the column at which events leave the cache.
@@ -145,7 +165,8 @@ fn stage_title(canvas: &Canvas<'_>, title: &str, stage: Stage) -> Line {
 
 fn fan_out(canvas: &mut Canvas<'_>, area: Rect, outlet: u16, informer: &InformerSnapshot) {
     // Where the rows have no room to name their numbers, this line does.
-    let legend = if area.width < 66 { ": waiting, time each" } else { "" };
+    let legend =
+        if area.width < 66 { if informer.go.is_some() { ": waiting" } else { ": waiting, time each" } } else { "" };
     let rest = "─".repeat(usize::from(outlet - area.x).saturating_sub(13 + legend.len()));
     canvas.line(
         area,
@@ -165,7 +186,9 @@ fn fan_out(canvas: &mut Canvas<'_>, area: Rect, outlet: u16, informer: &Informer
         .collect();
     let fits = ends.last().is_none_or(|end| *end <= room);
     let shown = ends.iter().filter(|end| fits || **end < room).count();
-    let names = all.iter().map(|listener| text::width(&listener_name(listener))).max().unwrap_or(0).min(24);
+    let names = all.iter().map(|listener| text::width(&listener_name(listener))).max().unwrap_or(0);
+    // The names of Go's functions are long, and there are fewer figures beside them.
+    let names = names.min(if informer.go.is_some() { usize::from(area.width).saturating_sub(34).max(16) } else { 24 });
     let longest = all.iter().map(|listener| listener.backlog).max().unwrap_or(0).max(100);
     let mut next = 1;
     for (at, listener) in all[..shown].iter().enumerate() {
@@ -173,7 +196,7 @@ fn fan_out(canvas: &mut Canvas<'_>, area: Rect, outlet: u16, informer: &Informer
         let rest = canvas.line(row(area, next), spans![Border: branch]);
         canvas.line(Rect { width: rest.width.min(names as u16), ..rest }, spans![Text: listener_name(listener)]);
         let rest = Rect { x: rest.x + names as u16, width: rest.width.saturating_sub(names as u16), ..rest };
-        canvas.line(rest, branch_line(listener, longest, rest.width.into()));
+        canvas.line(rest, branch_line(listener, informer.go.is_some(), longest, rest.width.into()));
         if let Some(controller) = controller_behind(canvas.app, informer, listener) {
             let rest =
                 canvas.line(row(area, next + 1), spans![Border: if at + 1 == all.len() { "   ╰▶ " } else { "│  ╰▶ " }]);
@@ -182,7 +205,9 @@ fn fan_out(canvas: &mut Canvas<'_>, area: Rect, outlet: u16, informer: &Informer
         next = ends[at] + 1;
     }
     if shown < all.len() || all.is_empty() {
-        let words = if all.is_empty() {
+        let words = if all.is_empty() && informer.go.is_some() {
+            "none".to_owned()
+        } else if all.is_empty() {
             "none; try :handler name=audit".to_owned()
         } else {
             format!("{} more: press 5", all.len() - shown)
@@ -200,6 +225,15 @@ fn reflector(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
     } else {
         Role::Warning
     };
+    if informer.go.is_some() {
+        let role = if informer.is_live() { Role::Good } else { Role::Warning };
+        let version = Some(reflector.version.as_str()).filter(|version| !version.is_empty());
+        return vec![
+            spans![(role): phrases::state(reflector)],
+            spans![Muted: "at version"],
+            spans![Text: version.unwrap_or("none yet")],
+        ];
+    }
     let events = format!("{:6}", rate(reflector.events.per_second));
     let spark = sparkline(&reflector.events.history, room.saturating_sub(events.len()));
     let ago = if room > 16 { " ago" } else { "" };
@@ -218,6 +252,7 @@ fn queue(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
     let state = match lag {
         _ if queue.paused => spans![Warning: "paused"],
         Some(lag) => spans![Warning: format!("{} behind", time(lag))],
+        None if informer.go.is_some() => spans![Muted: phrases::go_queue_kind(queue.kind)],
         None => spans![Muted: phrases::queue_kind(queue.kind)],
     };
     let role = if queue.trend.iter().any(|depth| *depth > 0) { Role::Chart } else { Role::Muted };
@@ -229,43 +264,52 @@ fn cache(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
     let objects =
         Some(plural(store.objects, "object")).filter(|words| words.len() <= room).unwrap_or(count(store.objects));
     let json = if room >= 28 { format!(" for {} of JSON", bytes(store.json_bytes)) } else { String::new() };
+    let size = match &informer.go {
+        Some(go) => go.heap_bytes.map(|size| format!("about {}", bytes(size))).unwrap_or_default(),
+        None => bytes(store.held_bytes) + &json,
+    };
     vec![
         if informer.synced { spans![Text: objects] } else { spans![Warning: "not synced"] },
         spans![Text: plural(store.indexes.len(), "index")],
-        spans![Muted: bytes(store.held_bytes) + &json],
+        spans![Muted: size],
     ]
 }
 
 /// What lies behind a controller's listener.
 fn onward_line(controller: &ControllerStats, room: usize) -> Line {
     let [depth, busy, workers] =
-        [controller.depth, controller.in_work, controller.workers].map(|n| count(n.unwrap_or(0)));
+        [controller.depth, controller.in_work, controller.workers].map(|n| n.map_or_else(|| "?".to_owned(), count));
     let mut line = spans![Strong: "Workqueue ", Text: depth, Border: " ─▶ ", Strong: "Workers ", Text: format!("{busy} of {workers} busy")];
-    if let Some(done) = controller.reconciles.as_ref().filter(|_| room >= 66) {
+    if let Some(done) =
+        controller.reconciles.as_ref().filter(|done| room >= 66 && (done.total == 0 || !done.history.is_empty()))
+    {
         line.extend(spans![Border: " ─▶ ", Text: rate(done.per_second), Muted: " reconciled"]);
     }
     line
 }
 
 /// A listener's figures, as many as there is room for.
-fn branch_line(listener: &ListenerStats, longest: usize, room: usize) -> Line {
+fn branch_line(listener: &ListenerStats, is_go: bool, longest: usize, room: usize) -> Line {
     let (state, tone) = listener_state(listener);
     let role = if Role::from(tone) == Role::Good { Role::Muted } else { tone.into() };
     let p50 = listener.handler_time.map_or_else(|| "-".to_owned(), |took| time(took.p50));
     let bar = text::bar(listener.backlog as f64 / longest as f64, if room >= 100 { 12 } else { 4 });
     let mut line = spans![Text: format!(" {:>7} ", count(listener.backlog))];
-    if room >= 44 {
+    if room >= 44 || (is_go && room >= 31) {
         line.extend(spans![Muted: "waiting "]);
     }
-    line.extend(spans![(if role == Role::Muted { Role::Chart } else { role }): bar, Text: format!(" {p50:>6}")]);
-    if room >= 44 {
+    line.extend(spans![(if role == Role::Muted { Role::Chart } else { role }): bar]);
+    if !is_go {
+        line.extend(spans![Text: format!(" {p50:>6}")]);
+    }
+    if room >= 44 && !is_go {
         line.extend(spans![Muted: " each"]);
     }
-    if room >= 62 {
+    if room >= 62 && !is_go {
         line.extend(spans![Text: format!(" {:>7}", rate(listener.handled.per_second))]);
     }
     line.extend(spans![(role): format!("  {state:10}")]);
-    if let Some((left, next)) = countdown(listener).filter(|_| room >= 76) {
+    if let Some((left, next)) = countdown(listener).filter(|_| room >= if is_go { 46 } else { 76 }) {
         line.extend(spans![Muted: format!(" resync {:>3} ", text::age(next)), Border: text::bar(left, room.saturating_sub(80).min(8))]);
     }
     line

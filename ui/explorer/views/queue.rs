@@ -14,7 +14,7 @@ use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Table, Vie
 use crate::explorer::update::commands::target;
 use crate::explorer::update::keys::takes_commands;
 use crate::term::phrases;
-use crate::term::text::{self, count, plural, rate, time};
+use crate::term::text::{self, count, plural, time};
 
 pub static VIEW: View = View {
     keys: &[
@@ -51,7 +51,12 @@ pub fn explain(app: &App) -> Explanation {
 }
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
-    let has_depths = canvas.app.snapshot.process.as_ref().is_some_and(|process| !process.informers.is_empty());
+    let has_depths = canvas
+        .app
+        .snapshot
+        .process
+        .as_ref()
+        .is_some_and(|process| !process.informers.is_empty() && !process.is_from_memory);
     if has_depths && canvas.app.informer().is_none() {
         let why = "Unknown: Go exposes each delta queue's depth, in Controllers (7), but not what is in it.";
         return canvas.nothing_to_show(area, why);
@@ -62,13 +67,18 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 fn deltas(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     let queue = &informer.queue;
     let lists = match area.height {
+        _ if informer.go.is_some() => [Fill(1), Length(0)],
         16.. => [Fill(1), Percentage(35)],
         _ if queue.paused || queue.depth > 0 => [Fill(1), Length(0)],
         _ => [Length(0), Fill(1)],
     };
     let [summary, waiting, popped] = rows(area, [Length(4), lists[0], lists[1]]);
     let note = if queue.kind == QueueKind::Keyed { "grouped by key" } else { "in order of arrival" };
-    let heading = title(informer, &format!("{} queue", phrases::queue_kind(queue.kind)));
+    let kind = match informer.go {
+        Some(_) => phrases::go_queue_kind(queue.kind).to_owned(),
+        None => format!("{} queue", phrases::queue_kind(queue.kind)),
+    };
+    let heading = title(informer, &kind);
     let inner = canvas.frame(summary, heading, spans![Muted: note], false);
     let state = match () {
         () if queue.paused && queue.depth >= queue.limit => {
@@ -78,13 +88,14 @@ fn deltas(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
         () => spans![Good: "running"],
     };
     let oldest = queue.oldest.map(|age| format!(", the oldest for {}", time(age))).unwrap_or_default();
-    let flow = format!("   in {}, out {}", rate(informer.reflector.events.per_second), rate(queue.popped.per_second));
+    let flow = format!("   in {}, out {}", canvas.app.rate(&informer.reflector.events), canvas.app.rate(&queue.popped));
     let rest = canvas.line(inner, state);
     canvas.right(rest, spans![Chart: text::sparkline(&queue.trend, usize::from(rest.width).saturating_sub(2).min(30))]);
     canvas
         .lines(inner, [Vec::new(), spans![Strong: count(queue.depth), Text: format!(" waiting{oldest}"), Muted: flow]]);
     let empty = match queue.paused {
         true => "Paused. The next change will wait here.",
+        false if informer.go.is_some() => "Empty, as a healthy queue nearly always is.",
         false => "Empty, as a healthy queue nearly always is. Press p to pause it and watch it fill.",
     };
     canvas.table(waiting, &WAITING, spans![Strong: "Waiting"], empty);

@@ -7,7 +7,7 @@ use kinformer::inspect::{Cell, Command as Order, InformerSnapshot, ListenerStats
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 
-use super::listeners::{self, NO_LISTENER, listener_name};
+use super::listeners::{self, listener_name, no_listener};
 use crate::cli::{ForType, Period};
 use crate::explorer::draw::canvas::{Canvas, fact, rows, spans, wrapped};
 use crate::explorer::draw::sidebar::title;
@@ -67,10 +67,12 @@ fn resync(app: &mut App, period: &str) -> Outcome {
 }
 
 fn sheet(app: &App) -> Sheet {
-    Sheet {
-        columns: &["LISTENER", "PERIOD", "NEXT IN", "", "LAST SIZE", "LAST TOOK", "RESYNCS"],
-        rows: app.informer().iter().flat_map(|informer| &informer.listeners).map(timer_row).collect(),
-    }
+    const COLUMNS: &[&str] = &["LISTENER", "PERIOD", "NEXT IN", "", "LAST SIZE", "LAST TOOK", "RESYNCS"];
+    // client-go keeps the timer, and nothing of past resyncs.
+    let columns = if app.in_go().is_some() { &COLUMNS[..4] } else { COLUMNS };
+    let mut rows: Vec<Row> = app.informer().iter().flat_map(|informer| &informer.listeners).map(timer_row).collect();
+    rows.iter_mut().for_each(|row| row.cells.truncate(columns.len()));
+    Sheet { columns, rows }
 }
 
 /// The share of the period that is left, and that time in whole seconds.
@@ -96,7 +98,7 @@ fn timer_row(listener: &ListenerStats) -> Row {
 }
 
 fn explain(app: &App) -> Explanation {
-    let now = selected(app).map(listeners::describe);
+    let now = selected(app).map(|listener| listeners::describe(app, listener));
     Explanation {
         title: "Resync",
         what: "Every PERIOD, the cache is replayed to one listener as updates that change nothing. The server is \
@@ -119,10 +121,22 @@ fn timers(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     let events = &informer.events;
     let relists = informer.reflector.relists.total;
     lines.extend((!lines.is_empty()).then(Vec::new));
-    lines.push(fact("replayed", Role::Text, format!("{} so far, with no request", plural(events.resynced, "object"))));
-    lines.push(fact("relisted", Role::Text, format!("{}, which did ask the server", plural(relists, "time"))));
+    if let Some(go) = &informer.go {
+        let caveat = match go.is_shared {
+            true => "A timer can rest at 0 for a while: client-go checks them all once in the shortest period.",
+            false => "An informer that is not shared keeps its countdown where it cannot be read.",
+        };
+        lines.extend(wrapped(Role::Muted, caveat, area.width.saturating_sub(4)));
+    } else {
+        lines.push(fact(
+            "replayed",
+            Role::Text,
+            format!("{} so far, with no request", plural(events.resynced, "object")),
+        ));
+        lines.push(fact("relisted", Role::Text, format!("{}, which did ask the server", plural(relists, "time"))));
+    }
     let [table, about] = rows(area, [Fill(1), Length(lines.len() as u16 + 2)]);
-    canvas.table(table, &TIMERS, title(informer, "resync timers"), NO_LISTENER);
+    canvas.table(table, &TIMERS, title(informer, "resync timers"), no_listener(informer));
     let inner = canvas.frame(about, spans![Strong: "Resync is not relist"], Vec::new(), false);
     canvas.lines(inner, lines);
 }

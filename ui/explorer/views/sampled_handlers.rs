@@ -13,7 +13,7 @@ use crate::term::theme::Role;
 
 /// The program, if profiles are all that there is of its listeners.
 pub fn process(app: &App) -> Option<&ProcessStats> {
-    app.snapshot.process.as_ref().filter(|_| app.informer().is_none())
+    app.snapshot.process.as_ref().filter(|process| !process.is_from_memory)
 }
 
 pub fn sheet(process: &ProcessStats) -> Sheet {

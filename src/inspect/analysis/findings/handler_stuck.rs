@@ -11,10 +11,11 @@ const STUCK: Duration = Duration::from_secs(4);
 
 pub(super) fn check(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
     let work = listener.in_hand.as_ref().filter(|work| work.elapsed >= STUCK)?;
+    // Of a Go program, neither the key is known nor how long it had been before we looked.
+    let (key, least) = if work.key.is_empty() { ("one event", "at least ") } else { (work.key.as_str(), "") };
     let message = format!(
-        "{} has been on {} for {}, with {} waiting.",
+        "{} has been on {key} for {least}{}, with {} waiting.",
         listener.label(),
-        work.key,
         time(work.elapsed),
         count(listener.backlog)
     );

@@ -30,7 +30,7 @@ pub(super) fn check(case: &Case<'_>, listener: &ListenerStats) -> Option<Finding
     }
     let pace = losing_pace(listener, case.is_up(ID, &listener.name))?;
     let advice = advice(listener, &pace, &case.informer.updates);
-    Some(Finding::new(ID, Stage::Handler, &listener.name, message(listener, &pace, oldest), &advice))
+    Some(Finding::new(ID, Stage::Handler, &listener.name, message(case, listener, &pace, oldest), &advice))
 }
 
 /// The listener's pace, if it loses ground or, once the finding is up, gains none.
@@ -47,14 +47,20 @@ fn losing_pace(listener: &ListenerStats, is_up: bool) -> Option<Pace> {
     (is_losing || is_not_gaining).then_some(Pace { coming, going, growth })
 }
 
-fn message(listener: &ListenerStats, pace: &Pace, oldest: Duration) -> String {
+fn message(case: &Case<'_>, listener: &ListenerStats, pace: &Pace, oldest: Duration) -> String {
+    let go = case.informer.go.as_ref().and_then(|go| go.listener(&listener.name));
+    let doing = match go {
+        _ if listener.paused => "is paused".to_owned(),
+        Some(_) if listener.handled.history.is_empty() => "is busy with a batch".to_owned(),
+        _ => format!("handles {}", rate(pace.going)),
+    };
+    let size = if go.is_some() { String::new() } else { format!(" ({})", bytes(listener.backlog_bytes)) };
+    let least = if go.is_some_and(|go| go.is_older) { "at least " } else { "" };
     let mut message = format!(
-        "{} {} but receives {}: {} waiting ({}), the oldest for {}.",
+        "{} {doing} but receives {}: {} waiting{size}, the oldest for {least}{}.",
         listener.label(),
-        if listener.paused { "is paused".to_owned() } else { format!("handles {}", rate(pace.going)) },
         rate(pace.coming),
         count(listener.backlog),
-        bytes(listener.backlog_bytes),
         time(oldest),
     );
     let room = listener.limit.saturating_sub(listener.backlog.saturating_sub(listener.initial));

@@ -84,10 +84,7 @@ pub(crate) struct Case<'a> {
 impl Case<'_> {
     /// What the rules find about this informer now.
     pub fn findings(&self) -> Vec<Finding> {
-        let mut found = Vec::new();
-        for rule in OF_A_LISTENER {
-            found.extend(self.informer.listeners.iter().filter_map(|listener| rule(self, listener)));
-        }
+        let mut found = self.of_listeners();
         // What went wrong with a watch no longer matters once it has been stopped.
         if self.informer.reflector.state != ReflectorState::Stopped {
             found.extend(OF_AN_INFORMER.iter().filter_map(|rule| rule(self)));
@@ -98,10 +95,22 @@ impl Case<'_> {
         found
     }
 
+    fn of_listeners(&self) -> Vec<Finding> {
+        let listeners = &self.informer.listeners;
+        OF_A_LISTENER.iter().flat_map(|rule| listeners.iter().filter_map(move |one| rule(self, one))).collect()
+    }
+
     /// Whether this finding is up already. It takes less to keep one than to raise it.
     fn is_up(&self, id: &str, subject: &str) -> bool {
         self.board.is_up(id, &self.informer.name, subject)
     }
+}
+
+/// What the rules find about the listeners of an informer whose events are not seen, as in a Go program.
+pub(crate) fn of_listeners(board: &Board, informer: &InformerSnapshot, now: Duration) -> Vec<Finding> {
+    let activity = &Activity::default();
+    let case = Case { now, informer, activity, load: &Load::default(), managed_share: 0.0, bodies: false, board };
+    case.of_listeners().into_iter().map(|finding| Finding { resource: informer.name.clone(), ..finding }).collect()
 }
 
 /// What the rules find about these controllers now.

@@ -1,0 +1,73 @@
+//! Whose code a listener calls. A handler is a tree of wrappers, with the user's functions at its leaves.
+
+use super::layout::{EVENT_HANDLER, OPTIONS};
+use super::workqueue::Workqueue;
+use crate::go::runtime::{Kind, Value};
+use crate::go::stacks::{is_own, short};
+
+/// Where a wrapper keeps what it wraps. Most events are updates, so that function names the handler best.
+const WRAPPED: [&str; 5] = ["Handler", "handler", "UpdateFunc", "AddFunc", "DeleteFunc"];
+const DEPTH: usize = 8;
+/// How many words of a closure are searched. Its length is not recorded, so the first that fits is taken.
+const CAPTURES: u64 = 12;
+
+pub(super) enum Handler {
+    /// A function or a type, with its package's name.
+    Named(String),
+    /// controller-runtime's, which feeds the workqueue at this address.
+    Feeds(u64),
+}
+
+pub(super) fn describe(handler: &Value<'_>) -> Option<Handler> {
+    unwrap(handler, DEPTH)
+}
+
+fn unwrap(handler: &Value<'_>, depth: usize) -> Option<Handler> {
+    let depth = depth.checked_sub(1)?;
+    let handler = handler.target()?;
+    let ty = &handler.ty;
+    if ty.kind == Kind::Func {
+        let function = handler.function()?;
+        let receiver = function.contains("(*EventHandler).").then(|| event_handler_in(&handler));
+        return receiver.flatten().or_else(|| Some(Handler::Named(short(&function).to_owned())));
+    }
+    if ty.base_name() == EVENT_HANDLER {
+        return Some(Handler::Feeds(Workqueue::within(&handler.get("queue")?)?.0.at));
+    }
+    let inner = || WRAPPED.iter().find_map(|field| unwrap(&handler.get(field)?, depth));
+    let is_wrapper = !is_own(&format!("{}/", ty.package));
+    is_wrapper.then(inner).flatten().or_else(|| Some(Handler::Named(ty.base_name().to_owned())))
+}
+
+/// Older versions of controller-runtime register their handler's methods one by one.
+fn event_handler_in(method: &Value<'_>) -> Option<Handler> {
+    let reading = method.reading;
+    let closure = method.word(0)?;
+    let captures = (1..3).filter_map(|position| reading.word(closure, position));
+    let mut candidates = captures.flat_map(|at| {
+        reading.program.structs_named(EVENT_HANDLER).map(move |ty| Value { reading, ty: ty.clone(), at })
+    });
+    unwrap(&candidates.find(|value| value.is_genuine(&["handler", "queue"]))?, 1)
+}
+
+/// An informer that is not shared keeps its store and its handler only in the closure that processes deltas.
+pub(super) fn captured_store<'r>(process: &Value<'r>) -> Option<Value<'r>> {
+    captures(process).find_map(|at| process.reading.interface_at(at)?.1.get("cacheStorage")?.target())
+}
+
+pub(super) fn captured_handler<'r>(process: &Value<'r>) -> Option<Value<'r>> {
+    let reading = process.reading;
+    captures(process).find_map(|at| {
+        let direct = reading.interface_at(at).filter(|(name, _)| name == "cache.ResourceEventHandler");
+        direct.map(|(_, handler)| handler).or_else(|| {
+            let ty = reading.program.structs_named(OPTIONS).next()?.clone();
+            let options = Value { reading, ty, at: reading.word(at, 0)? };
+            options.is_genuine(&["ListerWatcher", "Handler"]).then(|| options.get("Handler"))?
+        })
+    })
+}
+
+fn captures(function: &Value<'_>) -> impl Iterator<Item = u64> + use<> {
+    let closure = function.word(0).unwrap_or(0);
+    (1..=CAPTURES).map(move |position| closure.saturating_add(8 * position))
+}

@@ -1,0 +1,41 @@
+//! Pacing work whose cost grows with a cache.
+
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+/// Work on a whole cache, which is done again after a rest that grows with its cost.
+pub(super) struct Chore {
+    rest: u32,
+    shortest: Duration,
+    longest: Duration,
+    due: Mutex<Instant>,
+}
+
+impl Chore {
+    pub fn new(rest: u32, shortest: Duration, longest: Duration) -> Self {
+        Self { rest, shortest, longest, due: Mutex::new(Instant::now()) }
+    }
+
+    pub fn is_due(&self) -> bool {
+        *self.due.lock() <= Instant::now()
+    }
+
+    /// Whether it is due. If so, it is not due again at once.
+    pub fn claim(&self) -> bool {
+        let is_due = self.is_due();
+        if is_due {
+            *self.due.lock() = Instant::now() + self.shortest;
+        }
+        is_due
+    }
+
+    pub fn run<T>(&self, work: impl FnOnce() -> T) -> T {
+        let started = Instant::now();
+        let result = work();
+        let rest = (started.elapsed() * self.rest).clamp(self.shortest, self.longest);
+        let mut due = self.due.lock();
+        *due = (Instant::now() + rest).max(*due);
+        result
+    }
+}

@@ -1,0 +1,42 @@
+//! A compressed copy of a whole cache, for what needs every object: sorting, selectors and added indexes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::slots::{STEPS, Slots, Stamp};
+use crate::go::informers::Holding;
+use crate::go::runtime::Program;
+use crate::object::Encoder;
+use crate::store::Store;
+
+/// It is empty until it is first needed.
+#[derive(Default)]
+pub(super) struct Mirror {
+    pub store: Store,
+    stamps: Mutex<HashMap<Arc<str>, Stamp>>,
+}
+
+impl Mirror {
+    /// Copies the objects that have changed. If it is cancelled, what it has copied is kept.
+    pub fn catch_up(&self, program: &Program, slots: &Slots, holding: &Holding, cancel: &CancellationToken) {
+        let mut stamps = self.stamps.lock();
+        for (gone, _) in stamps.extract_if(|key, _| slots.find(key).is_none()) {
+            self.store.remove(&gone);
+        }
+        let reading = program.reading(STEPS);
+        let mut encoder = Encoder::new("", "", Vec::new(), false);
+        for slot in slots.all.iter().take_while(|_| !cancel.is_cancelled()) {
+            if stamps.get(&slot.key).copied() == slot.stamp(&reading) {
+                continue;
+            }
+            let Some((stamp, json)) = slots.json(program, slot, holding) else { continue };
+            if let Ok(object) = encoder.encode(json.as_bytes()) {
+                self.store.insert(object);
+                stamps.insert(slot.key.clone(), stamp);
+            }
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! `attach --pid`, `attach -- COMMAND` and `dump --pid`, as users run them.
+
+use super::*;
+use crate::support::pty::Pty;
+
+#[test]
+fn dump_names_the_stuck_handler_and_leaves_unknowns_null() {
+    let Some(judge) = Court::new("go", "exe", "go-dump").map(Court::start) else { return };
+    let dump = |args: &str| run(tui(&["dump", "--pid", &judge.pid.to_string()]).args(words(args)));
+    let text = dump("--index configmaps=field:data.n --index secrets=field:data.password").out;
+    assert_has(
+        &text,
+        &["main.bookKeeper: backlog 11", "field:data.password: 1 bucket", "<hidden: 14 bytes>", "(computed here)"],
+    );
+    assert!(SECRET.iter().all(|secret| !text.contains(secret)), "{text}");
+    let json: Value = serde_json::from_str(&dump("-o json --after 6s --index configmaps=team").out).unwrap();
+    let maps = &json["informers"][0];
+    let paths = ["/kind", "/objects", "/heldBytes", "/events", "/indexes/2/added", "/indexes/2/buckets/red"];
+    assert_eq!(json!(paths.map(|path| maps.pointer(path))), json!(["ConfigMap", MAPS, null, null, true, 4]));
+    let stuck = maps["listeners"].as_array().unwrap().iter().find(|one| one["name"] == "main.bookKeeper").unwrap();
+    let paths = ["/backlog", "/handled", "/oldestIsOlder", "/stack/waitsOn"];
+    assert_eq!(json!(paths.map(|path| stuck.pointer(path))), json!([MAPS - 1, null, true, "a mutex"]));
+    assert_has(&json["findings"].to_string(), &["handler-stuck", "main.bookKeeper", "reconcile-stuck", "shop/first"]);
+}
+
+#[test]
+fn a_command_is_started_followed_and_ended() {
+    let Some(court) = Court::new("go", "exe", "go-command") else { return };
+    // The controller is a grandchild, and comes late.
+    let mut command = tui(&["attach", "--", "sh", "-c", "echo building; sleep 2; env \"$@\"; true", "sh"]);
+    let mut ui = Pty::spawn(command.args(court.command_line()), 130, 36);
+    ui.sees(&["Reflector", "main.bookKeeper", "ConfigMap in v1"]).send("2").sees(&["map-11", "of heap"]);
+    ui.send("y").sees(&["binaryData"]).send("q3").sees(&["team"]).send("4").sees(&["RealFIFO"]);
+    ui.send("5j").sees(&["waits on a mutex", "informers.go:", "initial"]).send("6").sees(&["10m"]);
+    ui.send("7").sees(&["invoices", "quotas", "shop/second", "main.processNextInvoice"]);
+    ui.send("8").sees(&["handler-stuck"]).send("9").sees(&["Unknown"]);
+    ui.send("o").sees(&["building", "the judge is in session"]).send("q").loses("building").send("q");
+    assert_eq!(ui.ends_cleanly(), 0);
+    ui.sees(&["the command has ended with"]);
+    assert!(std::net::TcpStream::connect(&court.address).is_err(), "the controller is still there");
+}
+
+#[test]
+fn a_command_that_fails_shows_its_exit_and_its_last_output() {
+    let mut ui =
+        Pty::spawn(&tui(&["attach", "--", "sh", "-c", r"seq 9000; printf '\033[2Jlast\n' >&2; exit 3"]), 100, 30);
+    ui.sees(&["ended with exit status: 3"]).send("o").sees(&["9000"]).send("g").sees(&["lines before these"]);
+    ui.send("q").loses("before these").send("q").ends_cleanly();
+    ui.sees(&["exit status: 3"]);
+    let mut ui = Pty::spawn(&tui(&["attach", "--", "no-such-program"]), 100, 30);
+    ui.sees(&["cannot start no-such-program"]);
+}
+
+#[test]
+fn what_cannot_be_read_is_refused_with_what_to_do() {
+    let dump = |pid: u32| run(&mut tui(&["dump", "--pid", &pid.to_string()]));
+    // No PID is ever that large.
+    dump(1 << 23).fails(1, &["no such process", "namespace"]);
+    let folder = scratch();
+    let sleeper = Daemon::spawn("sleep".as_ref(), &words("600"), folder.path());
+    let refusal = async |pid: u32| Attach::process(pid).connect().await.err().map(|error| error.to_string());
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let refused =
+        |pid: u32, words: &str| until(words, || runtime.block_on(refusal(pid)).filter(|why| why.contains(words)));
+    refused(sleeper.pid(), "sleep is not a Go program");
+    run(&mut tui(&["dump", "--pid", "1", "--pprof", ":1"])).fails(2, &["--pprof is not needed"]);
+
+    let Some(go) = tools::on_path("go").or_else(|| tools::left_out("Go is not installed")) else { return };
+    let sleeps = "package main\nimport \"time\"\nvar Kept any\n";
+    let forked = "package cache\ntype controller struct{ settings *int }\nfunc New() any { return &controller{} }\n";
+    std::fs::create_dir(folder.path().join("cache")).unwrap();
+    std::fs::write(folder.path().join("go.mod"), "module odd\ngo 1.22\n").unwrap();
+    std::fs::write(folder.path().join("cache/cache.go"), forked).unwrap();
+    let programs = [
+        (format!("{sleeps}func main() {{ time.Sleep(time.Hour) }}"), "has no client-go informers"),
+        (
+            sleeps.replace("var ", "import \"odd/cache\"\nvar ")
+                + "func main() { Kept = cache.New(); time.Sleep(time.Hour) }",
+            "is not known: its cache.controller has no field config",
+        ),
+    ];
+    for (source, words) in programs {
+        std::fs::write(folder.path().join("main.go"), source).unwrap();
+        run(std::process::Command::new(&go).args(["build", "-buildvcs=false"]).current_dir(folder.path())).ok();
+        let program = Daemon::spawn(&folder.path().join("odd"), &[], folder.path());
+        refused(program.pid(), words);
+    }
+}
+
+#[test]
+fn without_the_right_to_trace_it_says_how_to_get_that() {
+    let Some(judge) = Court::new("go", "exe", "go-hidden").map(Court::start) else { return };
+    assert_eq!(judge.ask("/hide"), true);
+    let is_root = run(isolated("id").arg("-u")).ok().trim() == "0";
+    let without = if is_root { "setpriv --bounding-set=-sys_ptrace" } else { "" };
+    let dump = format!("{without} {BINARY} dump --pid {}", judge.pid);
+    run(isolated("env").args(words(&dump))).fails(1, &["no permission", "CAP_SYS_PTRACE", "attach -- COMMAND"]);
+}
+
+/// As in a debug container: the same processes, and none of the same files.
+#[test]
+#[ignore = "it makes a release build, and needs root; run with --ignored"]
+fn the_static_binary_reads_from_another_mount_namespace() {
+    let manual = include_str!("../../docs/go.md");
+    let build = manual.lines().find_map(|line| line.strip_prefix("cargo ")).unwrap();
+    run(std::process::Command::new(env!("CARGO")).args(words(build))).ok();
+    let root = scratch();
+    let built = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("release/kinformer-tui");
+    std::fs::copy(built, root.path().join("kinformer-tui")).unwrap();
+    std::fs::create_dir(root.path().join("proc")).unwrap();
+    let Some(judge) = Court::new("go", "exe", "go-static").map(Court::start) else { return };
+    let inside = format!("mount --rbind /proc proc && chroot . /kinformer-tui dump --pid {}", judge.pid);
+    let ran = run(isolated("unshare").args(["--mount", "sh", "-c", &inside]).current_dir(root.path()));
+    assert_has(&(ran.out + &ran.err), &["main.bookKeeper: backlog 11", "handler-stuck", "informers.go:"]);
+}

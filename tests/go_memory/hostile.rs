@@ -1,0 +1,108 @@
+//! Memory that moves, is damaged, or goes away while it is read.
+
+use std::os::unix::fs::FileExt;
+
+use nix::sys::signal::{SIGSTOP, kill};
+use nix::unistd::Pid;
+
+use super::*;
+
+#[tokio::test(flavor = "multi_thread")]
+async fn under_churn_no_object_is_torn_and_an_exit_is_said() {
+    let Some(judge) = Court::new("go", "exe", "go-churn").map(Court::start) else { return };
+    let source = judge.attach().await;
+    judge.ask("/churn");
+    when(&*source, "the churn", |seen| Some(seen.informer("endpoints")?.store.objects > 50)).await;
+    let mut whole = 0;
+    let mut largest = 0;
+    let deadline = std::time::Instant::now() + PATIENCE;
+    while whole < 3000 || largest < 1000 {
+        assert!(std::time::Instant::now() < deadline, "{whole} objects were read, of at most {largest}");
+        let mut query = Query::new("endpoints", List::Cache, 30);
+        query.window.position = fastrand::usize(..=largest);
+        let Ok(page) = source.page(query).await else { continue };
+        largest = largest.max(page.total);
+        for row in page.rows {
+            let Ok(yaml) = source.document("endpoints".into(), Document::Object(row.id.clone())).await else {
+                continue;
+            };
+            let metadata = serde_yaml::from_str::<Value>(&yaml).unwrap()["metadata"].take();
+            let text = |path: &str| metadata.pointer(path).unwrap().as_str().unwrap();
+            assert_eq!(format!("{}/{}", text("/namespace"), text("/name")), row.id);
+            assert_eq!(text("/labels/proof"), format!("{}@{}", text("/name"), text("/resourceVersion")));
+            whole += 1;
+        }
+    }
+    let reader = source.clone();
+    let reading = tokio::spawn(async move {
+        let index = || kinformer::inspect::Command::AddIndex(format!("label:x{}", fastrand::u32(..)));
+        while reader.command("endpoints".into(), index()).await.is_ok() {}
+    });
+    drop(judge.daemon);
+    reading.await.unwrap();
+    let has_exited = async || source.snapshot().await.is_err_and(|error| error.to_string().contains("has exited"));
+    eventually("the exit", has_exited).await;
+}
+
+/// The writable memory of a process that is in use: the heap, the stacks and the data.
+fn image(pid: u32, memory: &std::fs::File) -> Vec<(u64, Vec<u8>)> {
+    let maps = std::fs::read_to_string(format!("/proc/{pid}/maps")).unwrap();
+    let ranges = maps.lines().filter(|line| line.contains(" rw-p ")).map(|line| {
+        let (start, end) = line.split(' ').next().unwrap().split_once('-').unwrap();
+        [start, end].map(|text| u64::from_str_radix(text, 16).unwrap())
+    });
+    let read = |start: u64| {
+        let mut page = vec![0; 4096];
+        memory.read_exact_at(&mut page, start).unwrap();
+        page.iter().any(|byte| *byte != 0).then_some((start, page))
+    };
+    ranges.flat_map(|[start, end]| (start..end).step_by(4096)).filter_map(read).collect()
+}
+
+/// Changes one word in `one_in` to nothing, a wild length, a neighbour's value or its own address.
+fn damaged(start: u64, page: &[u8], one_in: u32, random: &mut fastrand::Rng) -> Vec<u8> {
+    let words: Vec<u64> = page.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect();
+    let damage = |(at, word): (usize, &u64)| match random.u32(..7 * one_in) {
+        0 => 0,
+        1 => u64::MAX - random.u64(..16),
+        2 => 1 << random.u32(..64),
+        3 => word ^ (1 << random.u32(..64)),
+        4 => words[random.usize(..words.len())],
+        5 => start + 8 * at as u64,
+        6 => random.u64(..1 << 24),
+        _ => *word,
+    };
+    words.iter().enumerate().map(damage).flat_map(u64::to_le_bytes).collect()
+}
+
+#[test]
+fn seeded_damage_causes_no_panic_no_hang_and_no_large_allocation() {
+    for toolchain in ["go1.22.12", "go"] {
+        let name = format!("damage-{}", toolchain.replace('.', "-"));
+        let Some(judge) = Court::new(toolchain, "exe", &name).map(Court::start) else { return };
+        // It never runs again, so it is an image that can be written to.
+        kill(Pid::from_raw(judge.pid as i32), SIGSTOP).unwrap();
+        let memory = std::fs::File::options().read(true).write(true).open(format!("/proc/{}/mem", judge.pid)).unwrap();
+        let whole = image(judge.pid, &memory);
+        let seeds = std::env::var("DAMAGES").map_or(12, |count| count.parse().unwrap());
+        let mut outputs = std::collections::HashSet::new();
+        for seed in 0..seeds {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let one_in = [30, 100, 300, 1000][seed as usize % 4];
+            for (start, page) in &whole {
+                memory.write_all_at(&damaged(*start, page, one_in, &mut random), *start).unwrap();
+            }
+            let limited = format!("ulimit -d 400000; exec timeout {} \"$@\"", PATIENCE.as_secs());
+            let dump = format!("dump --pid {} --after 300ms --memory", judge.pid);
+            let ran = run(isolated("sh").args(["-c", &limited, "sh", BINARY]).args(words(&dump)));
+            assert!(
+                ran.code <= 1 && ran.code >= 0 && !ran.err.contains("panic"),
+                "seed {seed}: {} {}",
+                ran.code,
+                ran.err
+            );
+            outputs.insert(ran.out.matches("\n  reflector ").count());
+        }
+        assert!(outputs.len() > 1, "the damage has to spare some informers, and hit others: {outputs:?}");
+    }
+}

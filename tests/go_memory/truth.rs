@@ -1,0 +1,227 @@
+//! What is read, beside what the judge and the server say, on each version of Go and client-go.
+
+use kinformer::QueueKind;
+use kinformer::inspect::Command;
+
+use super::*;
+
+const COUNTER: &str = "main.countUpdate";
+const STUCK: &str = "main.bookKeeper";
+const SLOW: &str = "main.auditor";
+
+#[tokio::test(flavor = "multi_thread")]
+async fn go_1_22_with_client_go_0_29() {
+    trial(Court::new("go1.22.12", "exe", "go-22"), "v0.29.15").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn this_machines_go_with_client_go_0_36() {
+    trial(Court::new("go", "exe", "go-own"), "v0.36.1").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "another toolchain; run with --ignored"]
+async fn go_1_24_with_client_go_0_33_position_independent() {
+    trial(Court::new("go1.24.9", "pie", "go-24"), "v0.33.5").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "another toolchain; run with --ignored"]
+async fn go_1_27_with_client_go_0_37() {
+    trial(Court::new("go1.27.3", "exe", "go-27"), "v0.37.2").await;
+}
+
+async fn trial(court: Option<Court>, client_go: &str) {
+    let Some(judge) = court.map(Court::start) else { return };
+    let source = &*judge.attach().await;
+    let has_all = |seen: &Snapshot| Some(seen.informers.len() == 7 && seen.informer("resourcequotas")?.is_live());
+    let seen = when(source, "seven informers", has_all).await;
+    let process = seen.process.as_ref().unwrap();
+    assert_eq!((process.client_go_version.as_deref(), &process.notes[..]), (Some(client_go), &[][..]));
+    informers(&judge, &seen);
+    objects(&judge, source).await;
+    indexes(&judge, source).await;
+    delta_queue(&judge, source, client_go).await;
+    listeners(&judge, source).await;
+    workqueues(&judge, source).await;
+    a_later_informer(&judge, source).await;
+}
+
+fn informers(judge: &Judge, seen: &Snapshot) {
+    let scope = format!("namespace {}", judge.court.namespace);
+    let describe = |one: &kinformer::inspect::InformerSnapshot| {
+        let go = one.go.as_ref().unwrap();
+        assert!(go.scope.as_ref().unwrap().starts_with(&scope), "{}: {:?}", one.name, go.scope);
+        format!("{}: {} {} {}", one.name, go.api_version.as_ref().unwrap(), one.scope.resource.kind, go.is_shared)
+    };
+    assert_eq!(
+        seen.informers.iter().map(describe).collect::<Vec<_>>(),
+        [
+            "configmaps: v1 ConfigMap true",
+            "deployments: apps/v1 Deployment true",
+            "deployments (unstructured): apps/v1 Deployment true",
+            "resourcequotas: v1 ResourceQuota true",
+            "secrets: v1 Secret true",
+            "secrets (metadata): v1  true",
+            "serviceaccounts: v1 ServiceAccount false",
+        ]
+    );
+}
+
+async fn objects(judge: &Judge, source: &dyn Source) {
+    let Court { server, namespace, .. } = &judge.court;
+    let mut keys: Vec<String> = serde_json::from_value(judge.ask("/truth")["keys"].take()).unwrap();
+    keys.sort();
+    let page = source.page(Query::new("configmaps", List::Cache, 100)).await.unwrap();
+    assert_eq!(page.rows.iter().map(|row| row.id.clone()).collect::<Vec<_>>(), keys);
+    let mut query = Query::new("configmaps", List::Cache, 100);
+    query.filter = "-l team=red".to_owned();
+    assert_eq!(source.page(query).await.unwrap().total, MAPS / 3);
+
+    let kinds = [
+        ("configmaps", "configmap", "map-00"),
+        ("deployments", "deployment", "web"),
+        ("deployments (unstructured)", "deployment", "web"),
+        ("resourcequotas", "resourcequota", "quota-0"),
+    ];
+    for (informer, kind, name) in kinds {
+        let theirs = served(server, &format!("{kind} {name} -n {namespace}"));
+        assert_eq!(cached(source, informer, &format!("{namespace}/{name}")).await, theirs, "{informer}");
+    }
+    let mut theirs = served(server, &format!("secret password -n {namespace}"));
+    assert!(theirs["metadata"]["annotations"].take().to_string().contains(SECRET[0]));
+    for informer in ["secrets", "secrets (metadata)"] {
+        let mut ours = cached(source, informer, &format!("{namespace}/password")).await;
+        assert!(SECRET.iter().all(|secret| !ours.to_string().contains(secret)), "{ours}");
+        ours["metadata"]["annotations"].take();
+        assert_eq!(ours["metadata"], theirs["metadata"]);
+    }
+}
+
+async fn indexes(judge: &Judge, source: &dyn Source) {
+    let teams = judge.ask("/truth")["teams"].take();
+    let theirs = ["blue", "red"].map(|team| format!("{team} {}", teams[team]));
+    assert_eq!(rows(source, "configmaps", List::Buckets("team".into()), 2).await, theirs);
+    let red = rows(source, "configmaps", List::Bucket("team".into(), "red".into()), 1).await;
+    assert_eq!(red, ["map-00", "map-03", "map-06", "map-09"]);
+    let said = source.command("configmaps".into(), Command::AddIndex("team".into())).await.unwrap();
+    assert_has(&said, &["computed", "the program is unchanged"]);
+    assert_eq!(rows(source, "configmaps", List::Buckets("label:team".into()), 2).await, theirs);
+    let seen = when(source, "a weight", |seen| Some(seen.informer("configmaps")?.go.as_ref()?.heap_bytes > None)).await;
+    let maps = seen.informer("configmaps").unwrap();
+    let covered: Vec<_> = maps.store.indexes.iter().map(|index| (&*index.name, index.covered)).collect();
+    assert_eq!(covered, [("namespace", MAPS), ("team", 8), ("label:team", 8)]);
+    assert_eq!(maps.go.as_ref().unwrap().added_indexes, ["label:team"]);
+    assert!(source.command("configmaps".into(), Command::PauseQueue(true)).await.is_err());
+}
+
+/// The handler of the informer that is not shared never returns from its first event.
+async fn delta_queue(judge: &Judge, source: &dyn Source, client_go: &str) {
+    let Court { server, namespace, .. } = &judge.court;
+    server.kubectl(&format!("label serviceaccount account-3 seen=yes -n {namespace}"));
+    // An old queue is locked meanwhile, with the rest of the first list in it. A new one took the list as one delta.
+    let (kind, waiting) = match client_go {
+        "v0.29.15" => (QueueKind::Keyed, 1..5),
+        "v0.33.5" => (QueueKind::Ordered, 1..5),
+        _ => (QueueKind::Ordered, 3..4),
+    };
+    let delta = if waiting.len() == 1 { "Updated" } else { "Replaced" };
+    let theirs: Vec<String> = waiting.map(|at| format!("{delta} {namespace}/account-{at}")).collect();
+    let seen = when(source, "deltas", |seen| Some(seen.informer("serviceaccounts")?.queue.depth >= theirs.len())).await;
+    let mut ours = rows(source, "serviceaccounts", List::Queue, 2).await;
+    ours.retain(|row| !row.starts_with("Bookmark"));
+    assert_eq!((seen.informer("serviceaccounts").unwrap().queue.kind, ours), (kind, theirs));
+}
+
+async fn listeners(judge: &Judge, source: &dyn Source) {
+    let Court { server, namespace, .. } = &judge.court;
+    let found = |seen: &Snapshot, id: &str, subject: &str| {
+        seen.findings.iter().find(|one| one.id == id && one.subject == subject).map(|one| one.message.clone())
+    };
+    // Far more updates come than the slow handler's five a second.
+    let mut round = 0;
+    let behind = loop {
+        round += 1;
+        server.kubectl(&format!("label configmaps --all --overwrite round={round} -n {namespace}"));
+        if let Some(message) = found(&source.snapshot().await.unwrap(), "listener-falling-behind", SLOW) {
+            break message;
+        }
+        assert!(round < 300, "{:?}", source.snapshot().await.unwrap().informer("configmaps"));
+    };
+    assert_has(&behind, &["It listens to configmaps", " waiting"]);
+    let sent = MAPS * (round + 1);
+    until("the last update", || (judge.ask("/truth")["events"] == sent).then_some(()));
+    let is_exact = |seen: &Snapshot| {
+        let maps = seen.informer("configmaps")?;
+        let is_current = maps.reflector.version == judge.ask("/truth")["version"];
+        found(seen, "handler-stuck", STUCK)?;
+        let has_stack = maps.go.as_ref()?.listener(SLOW)?.stack.as_ref()?.waits_on.as_deref() == Some("a sleep");
+        // One event is in the handler.
+        Some(
+            maps.listener(STUCK)?.backlog == sent - 1
+                && maps.listener(COUNTER)?.backlog == 0
+                && is_current
+                && has_stack,
+        )
+    };
+    let seen = when(source, "the stuck handler's whole backlog", is_exact).await;
+    let maps = seen.informer("configmaps").unwrap();
+    let line = include_str!("../judge/informers.go").lines().position(|line| line == "func bookKeeper(any) {").unwrap();
+    let place = format!("waits on a mutex in main.bookKeeper (informers.go:{})", line + 2);
+    assert_has(&found(&seen, "handler-stuck", STUCK).unwrap(), &[&place, "configmaps"]);
+    assert_eq!([found(&seen, "handler-stuck", SLOW), found(&seen, "listener-falling-behind", COUNTER)], [None, None]);
+    assert_has(&found(&seen, "handler-stuck", "main.blockTheQueue").unwrap(), &["serviceaccounts", "a channel"]);
+    let pace = maps.listener(SLOW).unwrap().handled.per_second;
+    assert!(pace > 0.0 && pace < 6.0, "{pace}");
+
+    let waiting = rows(source, "configmaps", List::Backlog(STUCK.into()), 2).await;
+    let initial = waiting.iter().filter(|row| row.starts_with("initial")).count();
+    assert_eq!((initial, maps.listener(STUCK).unwrap().initial), (MAPS - 1, MAPS - 1));
+    assert_eq!(waiting[MAPS - 1], format!("update {namespace}/map-00"));
+
+    let timers = [COUNTER, SLOW, STUCK].map(|name| &maps.listener(name).unwrap().resync);
+    assert_eq!(timers.map(|timer| timer.period), [Some(secs(600)), None, Some(secs(3600))]);
+    assert!((secs(300)..secs(597)).contains(&timers[0].next.unwrap()), "{timers:?}");
+}
+
+async fn workqueues(judge: &Judge, source: &dyn Source) {
+    let seen = source.snapshot().await.unwrap();
+    let figures: Vec<_> =
+        seen.controllers.iter().map(|one| (&*one.name, one.depth, one.in_work, one.workers)).collect();
+    let waiting = judge.ask("/truth")["waiting"].as_u64().map(|depth| depth as usize);
+    assert_eq!(figures, [("invoices", waiting, Some(1), Some(1)), ("quotas", Some(3), Some(2), Some(2))]);
+    let keys = rows(source, "", List::Workqueue("invoices".into()), 2).await;
+    assert_eq!(keys, ["shop/first in work", "shop/second waiting", "shop/third waiting"]);
+    let mut keys = rows(source, "", List::Workqueue("quotas".into()), 1).await;
+    keys.sort();
+    assert_eq!(keys, [0, 1, 2, 3, 4].map(|at| format!("{}/quota-{at}", judge.court.namespace)));
+    let workers = seen.process.as_ref().unwrap().workers.iter();
+    let mut places: Vec<_> = workers.map(|one| one.stack.place.as_ref().unwrap().split("  ").next().unwrap()).collect();
+    places.dedup();
+    assert_eq!(places, ["main.processNextInvoice", "main.reconcileQuota"]);
+    assert_eq!(seen.informer("resourcequotas").unwrap().listeners[0].name, "quotas");
+    assert_eq!(seen.controllers[0].adds.as_ref().unwrap().total, 3);
+    assert_eq!(seen.controllers[1].errors, None);
+
+    let joined = Attach::process(judge.pid).metrics(&judge.court.metrics).connect().await.unwrap();
+    let seen = joined.snapshot().await.unwrap();
+    let quotas: Vec<_> = seen.controllers.iter().filter(|one| one.name == "quotas").collect();
+    assert!(quotas.len() == 1 && quotas[0].errors.is_some() && quotas[0].longest.is_some(), "{quotas:?}");
+}
+
+async fn a_later_informer(judge: &Judge, source: &dyn Source) {
+    let Court { server, namespace, .. } = &judge.court;
+    let spec = &deployment("any/any")["spec"]["template"]["spec"];
+    server.apply((0..300).map(|at| object("v1", "Pod", &format!("{namespace}/pod-{at}"), json!({"spec": spec}))));
+    let grown = judge.ask("/start").as_f64().unwrap();
+    let weight = |seen: &Snapshot| seen.informer("pods")?.go.as_ref()?.heap_bytes;
+    when(source, "the pods", |seen| Some(seen.informer("pods")?.store.objects == 300)).await;
+    let seen = when(&*judge.attach().await, "their weight", |seen| Some(weight(seen).is_some())).await;
+    let ratio = weight(&seen).unwrap() as f64 / grown;
+    println!("the estimate is {ratio:.2} of the heap's growth");
+    assert!((0.75..=1.25).contains(&ratio), "the estimate is {ratio} of {grown}");
+    let key = format!("{namespace}/pod-7");
+    assert_eq!(cached(source, "pods", &key).await, served(server, &format!("pod pod-7 -n {namespace}")));
+    judge.ask("/stop");
+    when(source, "the pods go", |seen| Some(seen.informer("pods").is_none() && seen.informers.len() == 7)).await;
+}

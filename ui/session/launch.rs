@@ -1,0 +1,181 @@
+//! `attach -- COMMAND…`: a command that we start, keep the output of, and end.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use kinformer::inspect::{Command as Order, Document, InspectError, Page, Query, Snapshot, Source};
+use parking_lot::Mutex;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use crate::term::output;
+use crate::term::text::{plural, time};
+
+const MOST_LINES: usize = 5000;
+/// A longer line goes on in the next.
+const LONGEST_LINE: u64 = 2000;
+/// How long it has to end by itself, once it has been asked to.
+const GRACE: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(50);
+/// How much of the output is printed if the command has failed.
+const LAST_WORDS: usize = 20;
+
+/// The last lines of standard output and standard error together.
+#[derive(Default)]
+struct Output {
+    lines: VecDeque<String>,
+    dropped: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+struct State {
+    exit: Option<ExitStatus>,
+    /// Nothing is left of its process group, whose number may now go to a stranger.
+    is_gone: bool,
+}
+
+/// It has a process group of its own, so that all that it starts is ended with it.
+pub struct Launched {
+    pub pid: u32,
+    /// The command line, to be shown.
+    pub words: String,
+    output: Arc<Mutex<Output>>,
+    state: watch::Receiver<State>,
+}
+
+impl Launched {
+    pub fn start(line: &[OsString]) -> Result<Self> {
+        let (program, arguments) = line.split_first().context("there is no command after --")?;
+        let mut command = tokio::process::Command::new(program);
+        command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        #[cfg(unix)]
+        command.process_group(0);
+        let mut child = command.spawn().with_context(|| format!("cannot start {}", program.display()))?;
+        let pid = child.id().context("the command has no PID")?;
+        let output = Arc::<Mutex<Output>>::default();
+        child.stdout.take().into_iter().for_each(|pipe| drop(tokio::spawn(keep(pipe, output.clone()))));
+        child.stderr.take().into_iter().for_each(|pipe| drop(tokio::spawn(keep(pipe, output.clone()))));
+        let (tell, state) = watch::channel(State::default());
+        tokio::spawn(async move {
+            let exit = child.wait().await.ok();
+            tell.send_replace(State { exit, is_gone: false });
+            while signal_group(pid, Signal::Probe) {
+                sleep(POLL).await;
+            }
+            tell.send_replace(State { exit, is_gone: true });
+        });
+        // Its arguments may hold a credential.
+        let words = [program.display().to_string()].into_iter().chain((!arguments.is_empty()).then(|| "…".to_owned()));
+        Ok(Self { pid, words: words.collect::<Vec<_>>().join(" "), output, state })
+    }
+
+    /// Ends it, if it still runs, and says on standard error how it ended.
+    pub async fn end(&self) {
+        let had_failed = self.state.borrow().exit.is_some_and(|exit| !exit.success());
+        if !self.ask(Signal::End, GRACE).await {
+            output::complain(&format!("the command did not end within {} of SIGTERM, and is killed", time(GRACE)));
+            self.ask(Signal::Kill, Duration::from_secs(2)).await;
+        }
+        if had_failed {
+            let lines = &self.output.lock().lines;
+            lines.iter().skip(lines.len().saturating_sub(LAST_WORDS)).for_each(|line| output::to_stderr(line));
+        }
+        output::complain(&self.ending().unwrap_or_else(|| "the command has not ended".to_owned()));
+    }
+
+    /// Returns whether the command has ended. What it started may linger as a zombie, which no signal ends.
+    async fn ask(&self, signal: Signal, patience: Duration) -> bool {
+        let mut state = self.state.clone();
+        if !state.borrow().is_gone {
+            signal_group(self.pid, signal);
+        }
+        timeout(patience, state.wait_for(|state| state.is_gone)).await.is_ok()
+    }
+
+    fn ending(&self) -> Option<String> {
+        self.state.borrow().exit.map(|exit| format!("the command has ended with {exit}"))
+    }
+
+    fn text(&self) -> String {
+        let output = self.output.lock();
+        let dropped = (output.dropped > 0).then(|| format!("({} before these)", plural(output.dropped, "line")));
+        let lines: Vec<String> = dropped.into_iter().chain(output.lines.iter().cloned()).collect();
+        if lines.is_empty() { "It has printed nothing.".to_owned() } else { lines.join("\n") }
+    }
+}
+
+async fn keep(pipe: impl AsyncRead + Unpin, output: Arc<Mutex<Output>>) {
+    let mut pipe = BufReader::new(pipe);
+    let mut line = Vec::new();
+    while (&mut pipe).take(LONGEST_LINE).read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0) {
+        let mut output = output.lock();
+        output.lines.push_back(String::from_utf8_lossy(&line).trim_end().replace('\t', "  "));
+        if output.lines.len() > MOST_LINES {
+            output.lines.pop_front();
+            output.dropped += 1;
+        }
+        line.clear();
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Signal {
+    /// None at all, to learn whether the group is there.
+    Probe,
+    End,
+    Kill,
+}
+
+/// Returns whether the group has a member.
+#[cfg(unix)]
+fn signal_group(leader: u32, signal: Signal) -> bool {
+    use nix::sys::signal::{SIGKILL, SIGTERM, killpg};
+    let signal = match signal {
+        Signal::Probe => None,
+        Signal::End => Some(SIGTERM),
+        Signal::Kill => Some(SIGKILL),
+    };
+    killpg(nix::unistd::Pid::from_raw(leader as i32), signal).is_ok()
+}
+
+#[cfg(not(unix))]
+fn signal_group(_: u32, _: Signal) -> bool {
+    false
+}
+
+/// The controller that a command has started, with the command's output and its end.
+pub struct WithOutput {
+    pub controller: Arc<dyn Source>,
+    pub command: Arc<Launched>,
+}
+
+impl Source for WithOutput {
+    fn snapshot(&self) -> BoxFuture<'_, Result<Snapshot, InspectError>> {
+        match self.command.ending() {
+            Some(ending) => async move { Err(InspectError::new(format!("{ending}; o shows its output"))) }.boxed(),
+            None => self.controller.snapshot(),
+        }
+    }
+
+    fn page(&self, query: Query) -> BoxFuture<'_, Result<Page, InspectError>> {
+        self.controller.page(query)
+    }
+
+    fn document(&self, informer: String, document: Document) -> BoxFuture<'_, Result<String, InspectError>> {
+        match document {
+            Document::Output => async { Ok(self.command.text()) }.boxed(),
+            other => self.controller.document(informer, other),
+        }
+    }
+
+    fn command(&self, informer: String, command: Order) -> BoxFuture<'_, Result<String, InspectError>> {
+        self.controller.command(informer, command)
+    }
+}
