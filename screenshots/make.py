@@ -93,9 +93,8 @@ def go_backlog() -> None:
     with running(f"attach -- {command}", 150, 34) as screen:
         screen.wait_for("2 findings")
         time.sleep(12)
-        screen.press("5")
+        screen.press("5j")
         screen.save("go-backlog")
-        screen.press("q")
 
 
 def animation() -> None:

@@ -27,7 +27,7 @@ fn of_a_quick_a_slow_and_a_deadlocked_handler_the_last_two_are_named() {
     let [metrics, pprof] = [(); 2].map(|()| format!("127.0.0.1:{}", free_port()));
     let folder = scratch();
     let args = format!("KUBECONFIG={} {} go {metrics} {pprof}", server.kubeconfig().display(), program.display());
-    let _program = Daemon::spawn("env".as_ref(), &words(&args), folder.path());
+    let running = Daemon::spawn("env".as_ref(), &words(&args), folder.path());
     let dump = |args: &str| run(tui(&["dump", "-o", "json", "--attach"]).args(words(args)).current_dir(folder.path()));
     let without = until("metrics", || {
         dump(&format!("{metrics} --after 0"))
@@ -55,6 +55,15 @@ fn of_a_quick_a_slow_and_a_deadlocked_handler_the_last_two_are_named() {
     let mut ui = Pty::spawn(&tui(&["attach", &metrics, "--pprof", &pprof]), 120, 30);
     ui.sees(&["Go · live", "maps", "resident", "requests"]).send("2").sees(&["Unknown"]);
     ui.send("5").sees(&["main.deadlockedHandler 100% a mutex unknown", "a sleep", "main.go:"]);
+
+    #[cfg(target_os = "linux")]
+    {
+        let attach = kinformer::inspect::Attach::process(running.pid());
+        let snapshot = async { attach.connect().await.unwrap().snapshot().await.unwrap() };
+        let listeners = tokio::runtime::Runtime::new().unwrap().block_on(snapshot).informers.remove(0).listeners;
+        let names: Vec<String> = listeners.into_iter().map(|listener| listener.name).collect();
+        assert_eq!(names, ["main.quickHandler", "main.slowHandler", "maps", "stuck"]);
+    }
 
     for form in [1, 2] {
         let text = http(&pprof, &format!("GET /debug/pprof/goroutine?debug={form} HTTP/1.0\r\n\r\n"));

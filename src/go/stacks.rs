@@ -7,7 +7,7 @@ const FRAMEWORK: [&str; 4] =
 const STANDARD: &str = "bufio bytes compress context crypto database encoding fmt internal io log maps math net os \
                         reflect regexp runtime slices sort strconv strings sync syscall text time vendor";
 /// Part of a frame's name, or of a dump's state, and what the goroutine then waits on.
-const WAITS: [(&str, Wait); 13] = [
+const WAITS: [(&str, Wait); 14] = [
     ("net/http.", Wait::Http),
     ("x/net/http2.", Wait::Http),
     ("rate.(*Limiter)", Wait::RateLimiter),
@@ -18,6 +18,7 @@ const WAITS: [(&str, Wait); 13] = [
     ("runtime_pollWait", Wait::Io),
     ("runtime.chan", Wait::Channel),
     ("runtime.select", Wait::Channel),
+    ("runtime.block", Wait::Channel),
     ("chan ", Wait::Channel),
     ("select", Wait::Channel),
     ("syscall", Wait::SystemCall),
@@ -72,6 +73,10 @@ pub(crate) fn is_standard(function: &str) -> bool {
 /// Whether a function, or a package's path with a `/` after it, is the user's own.
 pub(crate) fn is_own(name: &str) -> bool {
     !is_standard(name) && !FRAMEWORK.iter().any(|path| name.contains(path))
+}
+
+pub(crate) fn is_closure(function: &str) -> bool {
+    function.rsplit('.').next().is_some_and(|last| last.trim_start_matches("func").parse::<u32>().is_ok())
 }
 
 /// A function's name with its package, but not the package's path.

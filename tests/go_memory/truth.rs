@@ -155,6 +155,7 @@ async fn listeners(judge: &Judge, source: &dyn Source) {
         let maps = seen.informer("configmaps")?;
         let is_current = maps.reflector.version == judge.ask("/truth")["version"];
         found(seen, "handler-stuck", STUCK)?;
+        found(seen, "handler-stuck", "main.blockTheQueue")?;
         let has_stack = maps.go.as_ref()?.listener(SLOW)?.stack.as_ref()?.waits_on.as_deref() == Some("a sleep");
         // One event is in the handler.
         Some(

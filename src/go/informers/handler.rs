@@ -3,7 +3,7 @@
 use super::layout::{EVENT_HANDLER, OPTIONS};
 use super::workqueue::Workqueue;
 use crate::go::runtime::{Kind, Value};
-use crate::go::stacks::{is_own, short};
+use crate::go::stacks::{is_closure, is_own, short};
 
 /// Where a wrapper keeps what it wraps. Most events are updates, so that function names the handler best.
 const WRAPPED: [&str; 5] = ["Handler", "handler", "UpdateFunc", "AddFunc", "DeleteFunc"];
@@ -29,6 +29,7 @@ fn unwrap(handler: &Value<'_>, depth: usize) -> Option<Handler> {
     if ty.kind == Kind::Func {
         let function = handler.function()?;
         let receiver = function.contains("(*EventHandler).").then(|| event_handler_in(&handler));
+        let function = passed_on_to(&handler, &function).unwrap_or(function);
         return receiver.flatten().or_else(|| Some(Handler::Named(short(&function).to_owned())));
     }
     if ty.base_name() == EVENT_HANDLER {
@@ -37,6 +38,12 @@ fn unwrap(handler: &Value<'_>, depth: usize) -> Option<Handler> {
     let inner = || WRAPPED.iter().find_map(|field| unwrap(&handler.get(field)?, depth));
     let is_wrapper = !is_own(&format!("{}/", ty.package));
     is_wrapper.then(inner).flatten().or_else(|| Some(Handler::Named(ty.base_name().to_owned())))
+}
+
+/// A closure has only a number for a name. If what it captures is one of the user's functions, that says more.
+fn passed_on_to(closure: &Value<'_>, name: &str) -> Option<String> {
+    let captured = Value { at: closure.word(0)?.checked_add(8)?, ..closure.clone() };
+    captured.function().filter(|function| is_closure(name) && is_own(function) && !is_closure(function))
 }
 
 /// Older versions of controller-runtime register their handler's methods one by one.

@@ -196,6 +196,7 @@ impl Informer {
         present.sort_by_key(|listener| listener.at);
         let is_at = |listener: &Listener, at: u64| listener.place.as_ref().is_some_and(|place| place.at == at);
         self.listeners.retain(|known| present.iter().any(|listener| is_at(known, listener.at)));
+        self.listeners.retain(|known| !known.has_a_better_name(look));
         for listener in present {
             if !self.listeners.iter().any(|known| is_at(known, listener.at)) {
                 let new = Listener::new(look, listener.get("handler"), Some(listener.place()), &self.listeners);

@@ -18,7 +18,7 @@ pub(crate) struct Holding {
 
 impl Holding {
     /// `sample` is one of the cached objects.
-    pub(super) fn of(config: &Value<'_>, mut origin: Origin, sample: Option<Value<'_>>) -> Option<Self> {
+    pub(super) fn of(config: &Value<'_>, origin: Origin, sample: Option<Value<'_>>) -> Option<Self> {
         let example = config.get("ObjectType")?.target()?;
         let go_type = &example.ty.name;
         let metadata_only = go_type == "v1.PartialObjectMetadata";
@@ -37,16 +37,12 @@ impl Holding {
         let own_name = go_type.rsplit('.').next().filter(|_| is_typed).unwrap_or_default();
         let kind = kind.map_or_else(|| own_name.to_owned(), |[.., kind]| kind);
         let plural = resource.map_or_else(|| plural(&kind), |[.., plural]| plural);
-        // The closure of a type that has no namespaces has captured none, and what was read is its neighbour's.
-        if origin.kind.is_none() && is_typed && sample.is_none() {
-            origin.namespace = None;
-        }
         let resource = ResourceType { group, version, ..ResourceType::new("", &kind, &plural, namespaced) };
         let namespace = origin.namespace.clone().filter(|name| namespaced && !name.is_empty());
         Some(Self {
             scope: Scope { resource, namespace, metadata_only, ..Scope::default() },
             go_type: format!("*{go_type}"),
-            scope_words: origin.words(namespaced),
+            scope_words: origin.words(sample.as_ref().map(|_| namespaced)),
             has_group,
         })
     }

@@ -46,6 +46,12 @@ impl Listener {
         }
     }
 
+    /// A controller registers its handlers before its workqueue can be found.
+    pub fn has_a_better_name(&self, look: &Look<'_>) -> bool {
+        let controller = self.feeds.and_then(|queue| look.workers.name_of(queue));
+        controller.is_some_and(|name| !self.name.starts_with(name))
+    }
+
     /// Reads a shared informer's listener. `is_quiet` says that the informer has had no event since the last look.
     pub fn read(&mut self, look: &Look<'_>, is_quiet: bool, synced: bool) -> Option<(ListenerStats, GoListener)> {
         let listener = look.reading.value(self.place.as_ref()?);

@@ -24,7 +24,12 @@ impl Origin {
         let reading = list.reading;
         let closure = list.word(0)?;
         let (client, _) = reading.interface_at(closure + 16)?;
-        let string = |number: u64| reading.string(closure, 4 + 2 * number).filter(|text| is_a_name(text));
+        // The closure of a type without namespaces ends before them, so the one that watches has to agree.
+        let other = plain.get("WatchFunc")?.word(0)?;
+        let string = |number: u64| {
+            let [text, twin] = [closure, other].map(|closure| reading.string(closure, 4 + 2 * number));
+            text.filter(|text| is_a_name(text) && Some(text) == twin.as_ref())
+        };
         let tweak = Value { at: closure + 8, ..list.clone() };
         let is_untouched = tweak.is_nil();
         let mut origin = Self { selects: !is_untouched, ..Self::default() };
@@ -64,12 +69,12 @@ impl Origin {
         })
     }
 
-    /// The scope in words, if it is known.
-    pub fn words(&self, is_namespaced: bool) -> Option<String> {
-        let place = match self.namespace.as_deref() {
-            _ if !is_namespaced => "the whole cluster".to_owned(),
-            Some("") => "all namespaces".to_owned(),
-            named => format!("namespace {}", named?),
+    /// The scope in words, if it is known. Only an object tells whether the type has namespaces.
+    pub fn words(&self, is_namespaced: Option<bool>) -> Option<String> {
+        let place = match (self.namespace.as_deref(), is_namespaced) {
+            (_, Some(false)) | (Some(""), None) => "the whole cluster".to_owned(),
+            (Some(""), Some(true)) => "all namespaces".to_owned(),
+            (named, _) => format!("namespace {}", named?),
         };
         let is_known = self.namespace.is_some() || self.kind.is_some() || self.selects;
         is_known.then(|| place + if self.selects { ", selectors unknown" } else { "" })

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::go::stacks::{Wait, is_own};
+use crate::go::stacks::{Wait, is_closure, is_own};
 
 const MOST_FRAMES: usize = 200;
 
@@ -104,8 +104,6 @@ fn busy(stack: &Stack<'_>, frames: &[(&str, &str)], is_parked: bool) -> Option<B
         .iter()
         .rposition(|(name, _)| [".OnAdd", ".OnUpdate", ".OnDelete"].iter().any(|end| name.ends_with(end)))?;
     // A closure often only passes the event on, so a function with a name says more.
-    let is_closure =
-        |name: &str| name.rsplit('.').next().is_some_and(|last| last.trim_start_matches("func").parse::<u32>().is_ok());
     let outermost = |fits: &dyn Fn(&str) -> bool| frames[..=entry].iter().rposition(|(name, _)| fits(name));
     let own = outermost(&is_own);
     let named = own.and_then(|at| at.checked_sub(1).filter(|next| is_closure(frames[at].0) && is_own(frames[*next].0)));
