@@ -19,6 +19,7 @@ const RATE: Row<'_> = ("Events", "rate", "/s");
 struct Comparison<'a> {
     rig: &'a Rig,
     report: &'a mut Report,
+    pairs: usize,
 }
 
 impl Comparison<'_> {
@@ -26,8 +27,9 @@ impl Comparison<'_> {
     fn rows(&mut self, case: &str, rows: &[Row<'_>], measure: impl Fn(usize) -> Figures) {
         let mut today = Vec::new();
         let mut released = Vec::new();
-        for run in 0..2 * self.rig.size.pairs.min(3) {
-            self.rig.as_released.set(run % 2 == 1);
+        for run in 0..2 * self.pairs {
+            // Each side goes first in turn, so that neither keeps step with the server's collector.
+            self.rig.as_released.set([1, 2].contains(&(run % 4)));
             let side = if self.rig.as_released.get() { &mut released } else { &mut today };
             side.push(measure(run));
         }
@@ -56,12 +58,14 @@ pub fn compare(rig: &Rig, section: &str, report: &mut Report) {
     let dump = |what: &str| rig.measure(&rig.tui(&config, &format!("dump {what} {INDEXES} -o json --timeout 10m")));
     let role = |args: &str| rig.measure(&rig.role(&config, args));
     let stream = format!("pods={pods},events={}", pods * 2);
-    let mut both = Comparison { rig, report };
+    let mut both = Comparison { rig, report, pairs: rig.size.pairs.min(3) };
     match section {
         "sync" => {
             // It waits for the server's own cache.
             role("download");
+            both.pairs = rig.size.pairs;
             both.rows("to sync", &[PEAK, CPU, TIME], |_| dump("pods"));
+            both.pairs = rig.size.pairs.min(3);
             both.rows("to sync by streaming", &[TIME], |_| dump("pods --list-mode stream"));
         }
         "k9s" => {

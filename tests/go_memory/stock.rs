@@ -45,4 +45,12 @@ async fn kube_controller_manager_holds_what_the_server_has() {
             assert_eq!(ours, theirs, "{kind} {key}");
         }
     }
+
+    assert_eq!(source.snapshot().await.unwrap().findings, []);
+    server.kill();
+    let is_said = |seen: &Snapshot| {
+        let is_named = seen.findings.iter().any(|one| one.id == "watch-failing" && one.resource == "pods");
+        Some(is_named && !seen.informer("pods")?.is_live())
+    };
+    when(source, "that the watch is down", is_said).await;
 }

@@ -125,7 +125,7 @@ impl Cache {
 
     fn added_indexes(&self) -> Vec<IndexStats> {
         // Every store of ours begins with the index of namespaces.
-        self.mirror.store.stats().indexes.split_off(1)
+        self.mirror.store.stats().indexes.into_iter().skip(1).collect()
     }
 
     fn is_added(&self, index: &str) -> bool {

@@ -26,6 +26,8 @@ const REST: u32 = 40;
 /// However costly a look is, findings need one about this often.
 const LONGEST_REST: Duration = Duration::from_secs(1);
 
+const NO_INFORMER: &str = "The program runs no informer now. One that waits to be elected leader starts them later.";
+
 /// One look, ready to be asked about.
 pub(super) struct Latest {
     snapshot: Snapshot,
@@ -151,8 +153,11 @@ impl Watcher {
         if !program.is_alive() {
             return Err(Unavailable.error(format!("{} ({}) has exited", program.name, program.pid)));
         }
-        let seen =
+        let mut seen =
             seen.ok_or_else(|| Unavailable.error(format!("the goroutines of {} cannot be read", program.name)))?;
+        if seen.informers.is_empty() && seen.notes.is_empty() {
+            seen.notes.push(NO_INFORMER.to_owned());
+        }
         Ok(self.publish(Some(program), seen, now))
     }
 

@@ -91,7 +91,9 @@ impl Build {
 
     /// The version of a module that the program depends on.
     pub fn version_of(&self, module: &str) -> Option<&str> {
-        self.modules.iter().find(|(path, _)| path == module).map(|(_, version)| version.as_str())
+        let (_, version) = self.modules.iter().find(|(path, _)| path == module)?;
+        // A module that is built from a folder has `(devel)` or `v0.0.0` here.
+        Some(version.as_str()).filter(|version| version.starts_with('v') && *version != "v0.0.0")
     }
 }
 

@@ -85,9 +85,8 @@ impl Canvas<'_> {
         let why = if self.app.starting {
             "Starting…".to_owned()
         } else if let Some(process) = self.app.snapshot.process.as_ref().filter(|process| process.is_from_memory) {
-            let none = "The program runs no informer now. One that waits to be elected leader starts them later.";
             let output = if self.app.about.has_output { " Press o for its output." } else { "" };
-            process.notes.first().map_or(none, String::as_str).to_owned() + output
+            process.notes.join(" ") + output
         } else if self.app.snapshot.process.is_some() {
             format!(
                 "Unknown: client-go exposes nothing for the {} view. Controllers (7) has this program's workqueues, and \

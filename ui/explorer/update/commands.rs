@@ -15,7 +15,7 @@ use crate::term::theme::{self, Role, Theme};
 
 #[rustfmt::skip]
 static OF_TYPES: &[Command] = &[
-    command("watch", "TYPE", "Watch a type; :TYPE alone does it too", watch).offering(|app| app.catalogue.clone()),
+    command("watch", "TYPE", "Watch a type; :TYPE alone does it too", watch).offering(watchable),
     command("unwatch", "[TYPE]", "Stop watching a type, and free its cache", unwatch).offering(watched),
 ];
 
@@ -73,6 +73,9 @@ pub fn run(app: &mut App, line: &str) -> Outcome {
     if !argument.is_empty() {
         bail!("there is no command \"{name}\"{hint}");
     }
+    if app.is_attached() && app.informer_named(name).is_some() {
+        return watch(app, name);
+    }
     Ok(vec![Effect::Watch(name.to_owned(), hint)])
 }
 
@@ -105,7 +108,16 @@ fn namespaces(app: &App) -> Vec<String> {
     ["all".to_owned()].into_iter().chain(app.namespaces.iter().cloned()).collect()
 }
 
-fn watch(_: &mut App, types: &str) -> Outcome {
+fn watchable(app: &App) -> Vec<String> {
+    if app.is_attached() { watched(app) } else { app.catalogue.clone() }
+}
+
+fn watch(app: &mut App, types: &str) -> Outcome {
+    // An attached program has its own informers, and can have dozens, so this goes to one of them.
+    if let Some(informer) = app.informer_named(types).filter(|_| app.is_attached()) {
+        app.selected = informer.name.clone();
+        return done();
+    }
     Ok(vec![Effect::Watch(types.to_owned(), String::new())])
 }
 

@@ -66,7 +66,7 @@ fn explain(_: &App) -> Explanation {
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let none = match &canvas.app.snapshot.process {
-        Some(process) if !process.notes.is_empty() => "No finding, but not everything can be read. See the note below.",
+        Some(process) if !process.notes.is_empty() => process.notes[0].as_str(),
         Some(process) if process.is_from_memory => {
             "No finding: no handler falls behind or is stuck, and every watch is up."
         }

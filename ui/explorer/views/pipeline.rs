@@ -188,7 +188,7 @@ fn fan_out(canvas: &mut Canvas<'_>, area: Rect, outlet: u16, informer: &Informer
     let shown = ends.iter().filter(|end| fits || **end < room).count();
     let names = all.iter().map(|listener| text::width(&listener_name(listener))).max().unwrap_or(0);
     // The names of Go's functions are long, and there are fewer figures beside them.
-    let names = names.min(if informer.go.is_some() { usize::from(area.width).saturating_sub(34).max(16) } else { 24 });
+    let names = names.min(if informer.go.is_some() { usize::from(area.width).saturating_sub(36).max(16) } else { 24 });
     let longest = all.iter().map(|listener| listener.backlog).max().unwrap_or(0).max(100);
     let mut next = 1;
     for (at, listener) in all[..shown].iter().enumerate() {
@@ -265,7 +265,10 @@ fn cache(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
         Some(plural(store.objects, "object")).filter(|words| words.len() <= room).unwrap_or(count(store.objects));
     let json = if room >= 28 { format!(" for {} of JSON", bytes(store.json_bytes)) } else { String::new() };
     let size = match &informer.go {
-        Some(go) => go.heap_bytes.map(|size| format!("about {}", bytes(size))).unwrap_or_default(),
+        Some(go) => go
+            .heap_bytes
+            .map(|size| format!("{}{}", if room > 14 { "about " } else { "~" }, bytes(size)))
+            .unwrap_or_default(),
         None => bytes(store.held_bytes) + &json,
     };
     vec![
@@ -295,7 +298,7 @@ fn branch_line(listener: &ListenerStats, is_go: bool, longest: usize, room: usiz
     let p50 = listener.handler_time.map_or_else(|| "-".to_owned(), |took| time(took.p50));
     let bar = text::bar(listener.backlog as f64 / longest as f64, if room >= 100 { 12 } else { 4 });
     let mut line = spans![Text: format!(" {:>7} ", count(listener.backlog))];
-    if room >= 44 || (is_go && room >= 31) {
+    if room >= 44 || (is_go && room >= 33) {
         line.extend(spans![Muted: "waiting "]);
     }
     line.extend(spans![(if role == Role::Muted { Role::Chart } else { role }): bar]);
