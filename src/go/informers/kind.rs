@@ -23,7 +23,7 @@ impl Holding {
         let go_type = &example.ty.name;
         let metadata_only = go_type == "v1.PartialObjectMetadata";
         let is_typed = !metadata_only && go_type != "unstructured.Unstructured";
-        let sample = sample.and_then(|object| objects::json(&object));
+        let sample = sample.and_then(|object| objects::json(&object)?.parse::<serde_json::Value>().ok());
         let text = |path: &str| sample.as_ref()?.pointer(path)?.as_str();
         let namespaced = sample.is_none() || text("/metadata/namespace").is_some();
         let told = || {

@@ -3,15 +3,19 @@
 mod quantity;
 mod special;
 
+use std::collections::BTreeMap;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde_json::{Map, Value as Json};
+use serde::Serialize;
+use serde_json::value::RawValue;
 
 use super::runtime::{Kind, Value};
+use special::Form;
 
 /// Enough to read the largest object that the API server takes.
 pub(crate) const STEPS: u64 = 3_000_000;
-const DEPTH: usize = 200;
+const DEPTH: usize = 300;
 
 /// An object's place in a cache, and its version.
 #[derive(Clone, Default, PartialEq)]
@@ -42,78 +46,99 @@ pub(crate) fn key(namespace: &str, name: &str) -> String {
 }
 
 /// The whole of a value, or nothing if any part cannot be read.
-pub(crate) fn json(value: &Value<'_>) -> Option<Json> {
-    marshal(value, DEPTH)
+pub(crate) fn json(value: &Value<'_>) -> Option<String> {
+    let mut text = Vec::new();
+    write(&mut text, value, DEPTH)?;
+    String::from_utf8(text).ok()
 }
 
-fn marshal(value: &Value<'_>, depth: usize) -> Option<Json> {
+fn write(text: &mut Vec<u8>, value: &Value<'_>, depth: usize) -> Option<()> {
     let depth = depth.checked_sub(1)?;
-    let kind = value.ty.kind;
-    if matches!(kind, Kind::Pointer | Kind::Interface | Kind::Slice | Kind::Map) && value.is_nil() {
-        return Some(Json::Null);
+    match value.ty.kind {
+        Kind::Pointer | Kind::Interface | Kind::Slice | Kind::Map if value.is_nil() => put(text, ()),
+        Kind::Pointer | Kind::Interface => write(text, &value.held()?, depth),
+        _ if special::marshals_itself(&value.ty) => match special::form(value)? {
+            Form::Text(string) => put(text, string),
+            Form::Json(bytes) => put(text, serde_json::from_slice::<&RawValue>(&bytes).ok()?),
+            Form::Like(inner) => write(text, &inner, depth),
+        },
+        Kind::Bool => put(text, value.boolean()?),
+        Kind::Int => put(text, value.signed()?),
+        Kind::Uint => put(text, value.unsigned()?),
+        Kind::Float => write_float(text, value),
+        Kind::String => put(text, value.string()?),
+        Kind::Slice if value.is_bytes() => put(text, BASE64_STANDARD.encode(value.bytes()?)),
+        Kind::Slice | Kind::Array => within(text, *b"[]", |text| {
+            (0..value.length()?).try_for_each(|at| {
+                write(text, &value.element(at)?, depth)?;
+                text.push(b',');
+                Some(())
+            })
+        }),
+        Kind::Map => within(text, *b"{}", |text| write_entries(text, value, depth)),
+        Kind::Struct => within(text, *b"{}", |text| write_members(text, value, depth)),
+        _ => None,
     }
-    if matches!(kind, Kind::Pointer | Kind::Interface) {
-        return marshal(&value.held()?, depth);
-    }
-    if special::marshals_itself(&value.ty) {
-        return special::marshal(value, &|inner| marshal(inner, depth));
-    }
-    Some(match kind {
-        Kind::Bool => value.boolean()?.into(),
-        Kind::Int => value.signed()?.into(),
-        Kind::Uint => value.unsigned()?.into(),
-        Kind::Float => float(value)?,
-        Kind::String => value.string()?.into(),
-        Kind::Slice if value.is_bytes() => BASE64_STANDARD.encode(value.bytes()?).into(),
-        Kind::Slice | Kind::Array => {
-            (0..value.length()?).map(|at| marshal(&value.element(at)?, depth)).collect::<Option<_>>()?
-        }
-        Kind::Map => map(value, depth)?.into(),
-        Kind::Struct => members(value, depth)?.into(),
-        _ => return None,
-    })
+}
+
+fn put(text: &mut Vec<u8>, value: impl Serialize) -> Option<()> {
+    serde_json::to_writer(text, &value).ok()
+}
+
+/// `parts` writes each of them with a comma after it.
+fn within(text: &mut Vec<u8>, [open, close]: [u8; 2], parts: impl FnOnce(&mut Vec<u8>) -> Option<()>) -> Option<()> {
+    text.push(open);
+    parts(text)?;
+    text.pop_if(|last| *last == b',');
+    text.push(close);
+    Some(())
+}
+
+fn write_member(text: &mut Vec<u8>, name: &str, value: &Value<'_>, depth: usize) -> Option<()> {
+    put(text, name)?;
+    text.push(b':');
+    write(text, value, depth)?;
+    text.push(b',');
+    Some(())
 }
 
 /// Go writes a whole number without a fraction.
-fn float(value: &Value<'_>) -> Option<Json> {
+fn write_float(text: &mut Vec<u8>, value: &Value<'_>) -> Option<()> {
     let bits = value.unsigned()?;
     let number = match value.ty.size {
         4 => f32::from_bits(bits as u32).to_string().parse().ok()?,
         _ => f64::from_bits(bits),
     };
-    Some(if number as i64 as f64 == number { (number as i64).into() } else { number.into() })
+    if number as i64 as f64 == number { put(text, number as i64) } else { put(text, number) }
 }
 
-fn map(value: &Value<'_>, depth: usize) -> Option<Map<String, Json>> {
-    let entry = |(key, element): (Value<'_>, Value<'_>)| {
-        let key = if key.ty.kind == Kind::Int { key.signed()?.to_string() } else { key.string()? };
-        Some((key, marshal(&element, depth)?))
-    };
-    let all: Map<_, _> = value.entries()?.into_iter().map(entry).collect::<Option<_>>()?;
-    (Some(all.len()) == value.length()).then_some(all)
+fn write_entries(text: &mut Vec<u8>, map: &Value<'_>, depth: usize) -> Option<()> {
+    let mut sorted = BTreeMap::new();
+    for (key, element) in map.entries()? {
+        sorted.insert(if key.ty.kind == Kind::Int { key.signed()?.to_string() } else { key.string()? }, element);
+    }
+    (sorted.len() == map.length()?).then_some(())?;
+    sorted.iter().try_for_each(|(key, element)| write_member(text, key, element, depth))
 }
 
-fn members(value: &Value<'_>, depth: usize) -> Option<Map<String, Json>> {
-    let mut all = Map::new();
-    for field in value.ty.fields.iter().filter(|field| (field.is_exported || field.is_embedded) && field.json != "-") {
+fn write_members(text: &mut Vec<u8>, value: &Value<'_>, depth: usize) -> Option<()> {
+    let depth = depth.checked_sub(1)?;
+    for field in value.ty.fields.iter().filter(|field| field.is_exported || field.is_embedded) {
         let member = value.member(field)?;
-        let mut tag = field.json.split(',');
-        let name = tag.next().unwrap_or_default();
-        let options: Vec<&str> = tag.collect();
-        if options.contains(&"omitempty") && is_empty(&member)? {
+        let name = field.json_name.as_str();
+        // Old versions of the API's types would write a null for this one.
+        let omits_zero = field.omits_zero || name == "creationTimestamp";
+        if name == "-" || (field.omits_empty && is_empty(&member)?) || (omits_zero && is_zero(&member, depth)?) {
             continue;
         }
-        if options.contains(&"omitzero") && is_zero(&member, depth)? {
-            continue;
-        }
-        match marshal(&member, depth)? {
-            Json::Object(inner) if field.is_embedded && name.is_empty() => all.extend(inner),
-            // Only old versions of the API's types write this null.
-            Json::Null if name == "creationTimestamp" || (field.is_embedded && name.is_empty()) => {}
-            other => drop(all.insert(if name.is_empty() { &field.name } else { name }.to_owned(), other)),
+        let is_inline = field.is_embedded && name.is_empty();
+        match member.ty.kind {
+            Kind::Pointer if is_inline && member.is_nil() => {}
+            Kind::Pointer | Kind::Struct if is_inline => write_members(text, &member.target()?, depth)?,
+            _ => write_member(text, if name.is_empty() { &field.name } else { name }, &member, depth)?,
         }
     }
-    Some(all)
+    Some(())
 }
 
 fn is_empty(value: &Value<'_>) -> Option<bool> {

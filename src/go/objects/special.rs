@@ -1,7 +1,6 @@
 //! The types that write their own JSON. Their code cannot be run, so each is known by name, or shown as unknown.
 
 use k8s_openapi::jiff::Timestamp;
-use serde_json::Value as Json;
 
 use super::quantity;
 use crate::go::runtime::{Type, Value};
@@ -9,7 +8,14 @@ use crate::go::runtime::{Type, Value};
 /// The seconds from 1970 of Go's zero time.
 const ZERO_TIME: i64 = -62_135_596_800;
 
-type Marshal<'a> = &'a dyn Fn(&Value<'_>) -> Option<Json>;
+/// What such a type writes.
+pub(super) enum Form<'r> {
+    Text(String),
+    /// JSON that it holds, which has not been checked.
+    Json(Vec<u8>),
+    /// The same as this part of it.
+    Like(Value<'r>),
+}
 
 /// Where a program never marshals a type, the linker can leave out the sign that it could.
 const KNOWN: [&str; 13] = [
@@ -29,30 +35,27 @@ const KNOWN: [&str; 13] = [
 ];
 
 fn is_known(ty: &Type) -> bool {
-    (ty.package.contains("k8s.io/api") || ty.package == "time") && KNOWN.contains(&ty.name.as_str())
+    KNOWN.contains(&ty.name.as_str()) && (ty.package.contains("k8s.io/api") || ty.package == "time")
 }
 
 pub(super) fn marshals_itself(ty: &Type) -> bool {
     ty.marshals_itself || is_known(ty)
 }
 
-pub(super) fn marshal(value: &Value<'_>, inner: Marshal<'_>) -> Option<Json> {
+pub(super) fn form<'r>(value: &Value<'r>) -> Option<Form<'r>> {
+    let like = |field: &str| value.get(field).map(Form::Like);
     // The first of two fields if it is set, or else the second.
-    let either = |first: &str, second: &str| {
-        let first = value.get(first)?;
-        if first.is_nil() { inner(&value.get(second)?) } else { inner(&first) }
-    };
+    let either = |first: &str, second: &str| like(if value.get(first)?.is_nil() { second } else { first });
     match value.ty.name.as_str() {
         "json.RawMessage" | "jsontext.Value" => embedded_json(value),
-        name if !is_known(&value.ty) => Some(format!("<unknown: {name} writes its own JSON>").into()),
-        "time.Time" => Some(timestamp(value)?.to_string().into()),
+        name if !is_known(&value.ty) => Some(Form::Text(format!("<unknown: {name} writes its own JSON>"))),
+        "time.Time" => Some(Form::Text(timestamp(value)?.to_string())),
         "v1.Time" => time(value, 0),
         "v1.MicroTime" => time(value, 6),
-        "v1.Duration" => Some(duration(value.get("Duration")?.signed()?).into()),
-        "resource.Quantity" => Some(quantity::text(value)?.into()),
-        "intstr.IntOrString" if value.get("Type")?.signed()? == 0 => inner(&value.get("IntVal")?),
-        "intstr.IntOrString" => inner(&value.get("StrVal")?),
-        "unstructured.Unstructured" => inner(&value.get("Object")?),
+        "v1.Duration" => Some(Form::Text(duration(value.get("Duration")?.signed()?))),
+        "resource.Quantity" => quantity::text(value).map(Form::Text),
+        "intstr.IntOrString" => like(if value.get("Type")?.signed()? == 0 { "IntVal" } else { "StrVal" }),
+        "unstructured.Unstructured" => like("Object"),
         "v1.JSONSchemaPropsOrArray" => either("JSONSchemas", "Schema"),
         "v1.JSONSchemaPropsOrBool" => either("Schema", "Allows"),
         "v1.JSONSchemaPropsOrStringArray" => either("Property", "Schema"),
@@ -62,9 +65,13 @@ pub(super) fn marshal(value: &Value<'_>, inner: Marshal<'_>) -> Option<Json> {
     }
 }
 
-fn embedded_json(bytes: &Value<'_>) -> Option<Json> {
+fn null<'r>() -> Form<'r> {
+    Form::Json(b"null".to_vec())
+}
+
+fn embedded_json<'r>(bytes: &Value<'r>) -> Option<Form<'r>> {
     let bytes = bytes.bytes()?;
-    if bytes.is_empty() { Some(Json::Null) } else { serde_json::from_slice(&bytes).ok() }
+    Some(if bytes.is_empty() { null() } else { Form::Json(bytes) })
 }
 
 fn timestamp(time: &Value<'_>) -> Option<Timestamp> {
@@ -72,9 +79,9 @@ fn timestamp(time: &Value<'_>) -> Option<Timestamp> {
     Timestamp::new(seconds, nanoseconds as i32).ok()
 }
 
-fn time(value: &Value<'_>, digits: usize) -> Option<Json> {
+fn time<'r>(value: &Value<'r>, digits: usize) -> Option<Form<'r>> {
     let time = timestamp(&value.get("Time")?)?;
-    Some(if time.as_second() == ZERO_TIME { Json::Null } else { format!("{time:.digits$}").into() })
+    Some(if time.as_second() == ZERO_TIME { null() } else { Form::Text(format!("{time:.digits$}")) })
 }
 
 /// As `time.Duration` prints itself.

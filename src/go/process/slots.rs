@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use crate::go::informers::{GoStore, Holding};
 use crate::go::objects;
 use crate::go::runtime::{Place, Program, Reading, Value};
-use crate::object::secret;
+use crate::object::{raw, secret};
 
 pub(super) const STEPS: u64 = 100_000_000;
 
@@ -63,9 +63,9 @@ impl Slots {
             let stamp = slot.stamp(&reading)?;
             (reading.string(slot.key_at, 0)? == *slot.key).then_some(())?;
             let object = Value { at: slot.object_at, ..reading.value(self.example.as_ref()?) };
-            let json = objects::json(&object).filter(Json::is_object)?;
+            let json = objects::json(&object).filter(|json| json.starts_with('{'))?;
             reading.forget();
-            (slot.stamp(&reading)? == stamp).then(|| (stamp, as_served(json, holding)))
+            (slot.stamp(&reading)? == stamp).then(|| (stamp, as_served(&json, holding)))
         })
     }
 }
@@ -77,11 +77,13 @@ impl Slot {
 }
 
 /// Decoding clears a typed object's `apiVersion` and `kind`, so they are put back. A Secret's values are hidden.
-fn as_served(mut json: Json, holding: &Holding) -> String {
-    let names = ["apiVersion", "kind"].into_iter().zip(holding.type_meta());
-    for (name, known) in names.filter_map(|(name, known)| Some((name, known?))) {
-        json.as_object_mut().map(|members| members.entry(name).or_insert(known.into()));
-    }
-    let text = json.to_string();
-    if holding.may_be_secret() || json["kind"] == "Secret" { secret::hide_in_secret(&text) } else { text }
+fn as_served(json: &str, holding: &Holding) -> String {
+    let members = raw::members(json);
+    let own = |name: &str| members.iter().find(|(key, _)| &**key == name).map(|(_, value)| *value);
+    let known = ["apiVersion", "kind"].into_iter().zip(holding.type_meta());
+    let missing = known.filter(|(name, _)| own(name).is_none());
+    let missing: Vec<_> = missing.filter_map(|(name, text)| Some((name, Json::from(text?).to_string()))).collect();
+    let added = missing.iter().map(|(name, value)| (*name, value.as_str()));
+    let whole = raw::object(added.chain(members.iter().map(|(name, value)| (&**name, *value))));
+    if holding.may_be_secret() || own("kind") == Some("\"Secret\"") { secret::hide_in_secret(&whole) } else { whole }
 }

@@ -96,8 +96,10 @@ pub(crate) struct Type {
 
 pub(crate) struct Field {
     pub name: String,
-    /// The value of the `json` tag.
-    pub json: String,
+    /// The name in its `json` tag, and the tag's options.
+    pub json_name: String,
+    pub omits_empty: bool,
+    pub omits_zero: bool,
     pub is_exported: bool,
     pub is_embedded: bool,
     pub(super) ty: u64,
@@ -218,9 +220,12 @@ impl Reading<'_> {
             let name = self.counted_text(&mut next)?;
             let tag = if flags & TAGGED == 0 { String::new() } else { self.counted_text(&mut next)? };
             let json = tag.split_once("json:\"").and_then(|(_, rest)| rest.split('"').next());
+            let parts: Vec<&str> = json.unwrap_or_default().split(',').collect();
             Some(Field {
                 name,
-                json: json.unwrap_or_default().to_owned(),
+                json_name: parts[0].to_owned(),
+                omits_empty: parts[1..].contains(&"omitempty"),
+                omits_zero: parts[1..].contains(&"omitzero"),
                 is_exported: flags & EXPORTED != 0,
                 is_embedded: flags & EMBEDDED != 0,
                 ty: self.word(list, 3 * number + 1)?,
