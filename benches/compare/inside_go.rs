@@ -69,7 +69,7 @@ pub fn costs(rig: &Rig, report: &mut Report) {
         let ours: Vec<f64> = runs.iter().map(|run| run[at]).collect();
         report.row((measure, unit), &ours, ("the limit", &[limit]), AtMost(1.0));
     }
-    let [watched, alone] = rates(rig, if is_full { 40 } else { 2 });
+    let [watched, alone] = rates(rig, if is_full { 80 } else { 2 });
     report.row(("Events of the Go program, while it is read", "/s"), &[watched], ("unread", &[alone]), AtLeast(0.98));
 }
 
