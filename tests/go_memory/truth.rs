@@ -1,7 +1,7 @@
 //! What is read, beside what the judge and the server say, on each version of Go and client-go.
 
 use kinformer::QueueKind;
-use kinformer::inspect::Command;
+use kinformer::inspect::{Command, ReflectorState};
 
 use super::*;
 
@@ -225,4 +225,24 @@ async fn a_later_informer(judge: &Judge, source: &dyn Source) {
     assert_eq!(cached(source, "pods", &key).await, served(server, &format!("pod pod-7 -n {namespace}")));
     judge.ask("/stop");
     when(source, "the pods go", |seen| Some(seen.informer("pods").is_none() && seen.informers.len() == 7)).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_informer_that_never_reaches_its_server_is_named() {
+    for toolchain in ["go1.22.12", "go"] {
+        let Some(program) = tools::judge(toolchain, "exe") else { return };
+        let folder = scratch();
+        let config = json!({"apiVersion": "v1", "kind": "Config", "current-context": "closed",
+            "contexts": [{"name": "closed", "context": {"cluster": "closed"}}],
+            "clusters": [{"name": "closed", "cluster": {"server": format!("http://127.0.0.1:{}", free_port())}}]});
+        std::fs::write(folder.path().join("config"), config.to_string()).unwrap();
+        let line = words(&format!("KUBECONFIG=config {} shop 127.0.0.1:0 0", program.display()));
+        let daemon = Daemon::spawn("env".as_ref(), &line, folder.path());
+        let source = Attach::process_under(daemon.pid()).connect().await.unwrap();
+        let is_named = |seen: &Snapshot| {
+            let has_finding = seen.findings.iter().any(|one| one.id == "watch-failing" && one.resource == "configmaps");
+            Some(has_finding && seen.informer("configmaps")?.reflector.state == ReflectorState::BackingOff)
+        };
+        when(&*source, "the failing list", is_named).await;
+    }
 }

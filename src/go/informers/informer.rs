@@ -12,7 +12,7 @@ use super::store::GoStore;
 use super::survey::Look;
 use super::trail::{Ages, Trail};
 use crate::go::runtime::{Place, Value};
-use crate::go::stacks::Wait;
+use crate::go::stacks::{Wait, is_standard};
 use crate::informer::ListenerStats;
 use crate::inspect::api::{GoDetails, GoListener, InformerSnapshot};
 use crate::intake::{ReflectorState, ReflectorStats};
@@ -246,7 +246,13 @@ fn name(holding: &Holding) -> String {
 /// A reflector has no field for its state, but its stack tells.
 fn state_of(reflector: &Actor) -> ReflectorState {
     let is_in = |function: &str| reflector.calls().any(|call| call.function.ends_with(function));
-    if is_in("(*Reflector).list") || is_in("(*Reflector).watchList") {
+    // These two wait by themselves only between tries.
+    let innermost = reflector.calls().map(|call| call.function.as_str()).find(|function| !is_standard(function));
+    let retries =
+        |function: &str| function.contains("(*Reflector).watchList") || function.ends_with("(*Reflector).watch");
+    if innermost.is_some_and(retries) && reflector.waits_on() == Some(Wait::Channel) {
+        ReflectorState::BackingOff
+    } else if is_in("(*Reflector).list") || is_in("(*Reflector).watchList") {
         ReflectorState::Listing
     } else if reflector.is_in("FIFO).") && reflector.waits_on() == Some(Wait::Mutex) {
         ReflectorState::HeldBack

@@ -67,6 +67,9 @@ fn explain(_: &App) -> Explanation {
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let none = match &canvas.app.snapshot.process {
         Some(process) if !process.notes.is_empty() => process.notes[0].as_str(),
+        Some(_) if canvas.app.snapshot.informers.iter().any(|informer| !informer.is_live()) => {
+            "No finding yet, but not every cache follows the server. Pipeline (1) shows which."
+        }
         Some(process) if process.is_from_memory => {
             "No finding: no handler falls behind or is stuck, and every watch is up."
         }
