@@ -20,11 +20,14 @@ const LIBRARY: &[&str] = &[
     "inspect/local",
     "inspect/remote",
     "go/stacks",
+    "go/sightings",
+    "go/starvation",
     "go/text",
     "go/runtime",
     "go/objects",
     "go/informers",
     "go/process",
+    "inspect/joined",
     "inspect/attach",
 ];
 

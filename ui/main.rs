@@ -12,7 +12,6 @@ mod usage;
 mod yaml;
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
@@ -21,8 +20,7 @@ use cli::config::Config;
 use cli::{Cli, Mode};
 use explorer::Look;
 use session::Session;
-use session::attach::{Other, check_flags};
-use session::launch::Launched;
+use session::attach::Other;
 use session::setup::Setup;
 use term::{log, output, terminal};
 use usage::Usage;
@@ -47,20 +45,6 @@ fn print(lines: impl Iterator<Item = impl Into<String>>) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn attach(options: cli::Attach, flags: &cli::Flags, look: Look) -> Result<ExitCode> {
-    let target = options.target.as_deref();
-    let has_command = !options.command.is_empty();
-    check_flags(flags, target, &options.reach, has_command)?;
-    let command = has_command.then(|| Launched::start(&options.command)).transpose()?.map(Arc::new);
-    let other = Other { target, reach: &options.reach, command: command.clone() };
-    let outcome = async { explorer::run(Session::attach(other, flags).await?, None, look).await }.await;
-    // Whatever has become of the explorer.
-    if let Some(command) = command {
-        command.end().await;
-    }
-    outcome
-}
-
 async fn run(cli: Cli) -> Result<ExitCode> {
     let mode = cli.mode.unwrap_or(Mode::Explore(cli.explore));
     let flags = &cli.flags;
@@ -78,7 +62,10 @@ async fn run(cli: Cli) -> Result<ExitCode> {
             let look = look(&setup.config)?;
             explorer::run(Session::open(setup).await?, None, look).await
         }
-        Mode::Attach(options) => attach(options, flags, look(&config()?)?).await,
+        Mode::Attach(options) => {
+            let look = look(&config()?)?;
+            Other::to_explore(&options).visit(flags, async |session| explorer::run(session, None, look).await).await
+        }
         Mode::Learn(options) if options.list => print(learn::LESSONS.iter().map(|lesson| lesson.name)),
         Mode::Learn(options) => {
             let lesson = options.lesson.as_deref().map_or(Ok(0), learn::find).map_err(Usage)?;
@@ -88,18 +75,11 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         }
         Mode::Tail(options) => tail::run(setup(&options.types)?, options.output).await,
         Mode::Dump(options) => {
-            let reach = &options.reach;
-            let session = match options.attach.as_deref() {
-                target if target.is_some() || reach.pid.is_some() => {
-                    check_flags(flags, target, reach, false)?;
-                    Session::attach(Other { target, reach, command: None }, flags).await?
-                }
-                _ if options.reach != cli::Reach::default() => {
-                    return Err(Usage("the flags of a target need --attach TARGET".to_owned()).into());
-                }
-                _ => Session::open(setup(&options.types)?).await?,
-            };
-            dump::run(session, options, flags.ascii).await
+            let dump = async |session| dump::run(session, options.clone(), flags.ascii).await;
+            match Other::to_dump(&options)? {
+                Some(other) => other.visit(flags, dump).await,
+                None => dump(Session::open(setup(&options.types)?).await?).await,
+            }
         }
         Mode::Completions { shell } => {
             let mut script = Vec::new();

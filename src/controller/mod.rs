@@ -47,7 +47,7 @@ pub(crate) use unmanaged::Unmanaged;
 
 pub(crate) use stats::{ControllerStats, ManagerStats};
 pub(crate) mod seen {
-    pub use crate::controller::stats::{ControllerStats, FailingKey, ManagerStats, Phase, TriggerStats};
+    pub use crate::controller::stats::{ControllerStats, FailingKey, ManagerStats, Phase, StarvedKeys, TriggerStats};
 }
 
 /// Any error. `?` makes one from the error of a kube client, a decode, or a `&str`.

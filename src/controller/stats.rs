@@ -35,12 +35,16 @@ pub struct ControllerStats {
     pub trend: Vec<u64>,
     /// How long the first key has waited.
     pub oldest: Option<Duration>,
+    /// The keys that are passed over for those of a higher priority.
+    pub starved: Option<StarvedKeys>,
     /// How many keys are in backoff, or otherwise delayed.
     pub delayed: Option<usize>,
     /// How many workers it has.
     pub workers: Option<usize>,
     /// How many keys are in work.
     pub in_work: Option<usize>,
+    /// In a Go program's memory, the share of the last looks at which a key was in work.
+    pub busy: Option<f64>,
     /// The one that has been in work longest. Its key is empty if the source does not tell.
     pub longest: Option<InHand>,
     /// The adds of a key that was not waiting, as client-go counts them.
@@ -53,6 +57,8 @@ pub struct ControllerStats {
     pub reconciles: Option<Flow>,
     /// Those that failed or panicked.
     pub errors: Option<Flow>,
+    /// In a Go program's memory, the failures in a row of all keys together, as its rate limiter counts them.
+    pub open_failures: Option<u64>,
     /// The key that has failed most often in a row.
     pub failing: Option<FailingKey>,
     /// How long keys waited.
@@ -92,6 +98,21 @@ pub struct TriggerStats {
     pub keys: u64,
 }
 
+/// Keys of the lowest priority, of which none has been taken for seconds while other keys were.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct StarvedKeys {
+    /// How many there are.
+    pub keys: usize,
+    /// Their priority.
+    pub priority: i64,
+    /// For how long they have been seen to stand still.
+    pub waited: Duration,
+    /// How many reconciles ended in that time.
+    pub passed_by: u64,
+}
+
 /// A key whose last reconcile failed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -101,7 +122,7 @@ pub struct FailingKey {
     pub key: String,
     /// How often in a row.
     pub failures: u32,
-    /// The last error.
+    /// The last error; empty if the source does not tell.
     pub error: String,
 }
 
@@ -315,6 +336,7 @@ impl State {
                 failing,
                 wait: keys.wait.recent.percentiles(),
                 work: keys.work.recent.percentiles(),
+                ..ControllerStats::default()
             }
         })
     }

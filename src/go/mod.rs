@@ -4,5 +4,7 @@ mod informers;
 mod objects;
 pub(crate) mod process;
 mod runtime;
+mod sightings;
 mod stacks;
+mod starvation;
 pub(crate) mod text;

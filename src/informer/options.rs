@@ -117,7 +117,7 @@ impl Options {
         Self { scope, ..self }
     }
 
-    pub(super) fn scope_of(&self, resource: ResourceType) -> Scope {
+    pub(crate) fn scope_of(&self, resource: ResourceType) -> Scope {
         let namespace = self.scope.namespace.clone().filter(|_| resource.namespaced);
         Scope { resource, namespace, ..self.scope.clone() }
     }

@@ -1,15 +1,19 @@
 //! Looking at another process: finding out what kind of source it is.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::api::InspectErrorKind::Invalid;
+use futures::future::OptionFuture;
+
+use super::api::InspectErrorKind::Other;
 use super::api::{InspectError, Source};
+use super::joined::{Beside, Joined};
 use super::remote::Remote;
-use super::remote::endpoint::{self, Endpoint, LARGEST, Trust};
+use super::remote::endpoint::{self, Endpoint, Trust};
 use crate::go::process::{Process, Whom};
 use crate::go::text::{Live, Saved};
+use crate::informer::Factory;
+use crate::object::ResourceType;
 
 /// Connects to a program that runs a [`Server`](super::Server), or to a Go controller's metrics and goroutine
 /// profiles, or reads a saved page of either. It tells them apart by itself, and never reads a kubeconfig.
@@ -22,6 +26,7 @@ pub struct Attach {
     pprof: Option<String>,
     trust: Trust,
     process: Option<Whom>,
+    cluster: Option<Beside>,
 }
 
 impl Attach {
@@ -63,17 +68,39 @@ impl Attach {
         self
     }
 
-    /// Sends the bearer token in this file, to the target's host alone.
+    /// Sends the bearer token in this file, to the target's own scheme, host and port alone.
     pub fn token_file(mut self, path: impl Into<PathBuf>) -> Self {
         self.trust.token_file = Some(path.into());
         self
     }
 
+    /// Also watches a cluster through `factory`: these types or, with none, those that the target caches. The
+    /// target's informers then have the activity of their types, and are compared with the server. The factory's options
+    /// give the namespace, where they name one.
+    pub fn cluster(self, factory: &Factory, types: Vec<ResourceType>) -> Self {
+        Self { cluster: Some(Beside { factory: factory.clone(), types }), ..self }
+    }
+
     /// Fails unless the target answers now. Later outages are errors of the source's calls, and heal by themselves.
     pub async fn connect(&self) -> Result<Arc<dyn Source>, InspectError> {
-        let at_target = |error: InspectError| error.during(&format!("cannot attach to {}", self.target));
-        let Some(whom) = self.process else { return self.detect().await.map_err(at_target) };
-        let metrics = self.metrics_of(whom).await.map_err(at_target)?;
+        let memory = OptionFuture::from(self.process.map(|whom| self.read_memory(whom))).await.transpose()?;
+        let target: Arc<dyn Source> = match &memory {
+            Some(process) => process.clone(),
+            None if Path::new(&self.target).exists() && !endpoint::is_socket(&self.target) => self.read_files().await?,
+            None => self.detect().await.map_err(|error| self.at_target(error))?,
+        };
+        match &self.cluster {
+            Some(beside) => Ok(Arc::new(Joined::start(target, memory, beside.clone()).await?)),
+            None => Ok(target),
+        }
+    }
+
+    fn at_target(&self, error: InspectError) -> InspectError {
+        error.during(&format!("cannot attach to {}", self.target))
+    }
+
+    async fn read_memory(&self, whom: Whom) -> Result<Arc<Process>, InspectError> {
+        let metrics = self.metrics_of(whom).await.map_err(|error| self.at_target(error))?;
         let (Whom::Exactly(pid) | Whom::Under(pid)) = whom;
         let process = Process::start(whom, metrics).await;
         Ok(Arc::new(process.map_err(|error| error.during(&format!("cannot read process {pid}")))?))
@@ -83,41 +110,26 @@ impl Attach {
         if self.target.is_empty() {
             return Ok(None);
         }
-        let live = Live::start(Endpoint::new(&self.target, &self.trust)?, None).await;
+        let live = Live::start(Endpoint::new(&self.target, &self.trust)?, Vec::new()).await;
         // A command has not opened its port yet.
         if matches!(whom, Whom::Exactly(_)) { live.answering().map(Some) } else { Ok(Some(live)) }
     }
 
+    async fn read_files(&self) -> Result<Arc<dyn Source>, InspectError> {
+        let paths: Vec<String> = [&self.target].into_iter().chain(&self.pprof).cloned().collect();
+        let saved = tokio::task::spawn_blocking(move || Saved::read(paths)).await;
+        Ok(Arc::new(saved.map_err(|error| Other.wrap(error))??))
+    }
+
     async fn detect(&self) -> Result<Arc<dyn Source>, InspectError> {
-        if Path::new(&self.target).exists() && !endpoint::is_socket(&self.target) {
-            let texts = [&self.target]
-                .into_iter()
-                .chain(&self.pprof)
-                .map(|path| read_saved(path))
-                .collect::<Result<Vec<_>, _>>()?;
-            return Ok(Arc::new(Saved::read(&texts)?));
-        }
         let endpoint = Endpoint::new(&self.target, &self.trust)?;
         if let Some(remote) = Remote::connect(&endpoint).await? {
             return Ok(Arc::new(remote));
         }
-        let profiles = self.pprof.as_ref().map(|target| Endpoint::new(target, &self.trust)).transpose()?;
-        let profiles = profiles.map_or_else(|| endpoint.clone(), |profiles| profiles.trusted_like(&endpoint));
-        Ok(Arc::new(Live::start(endpoint, Some(profiles)).await.answering()?))
-    }
-}
-
-fn read_saved(path: &str) -> Result<String, InspectError> {
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST as u64 + 1).read_to_end(&mut bytes));
-    match read.map_err(|error| Invalid.wrap(error).during(&format!("cannot read {path}")))? {
-        size if size > LARGEST => {
-            Err(Invalid.error(format!("{path} is larger than the limit of {} MiB", LARGEST >> 20)))
-        }
-        _ if bytes.starts_with(&[0x1f, 0x8b]) => {
-            Err(Invalid.error(format!("{path} is compressed or a binary profile; save one with ?debug=1 or ?debug=2")))
-        }
-        // A dump inside a log can sit beside any bytes.
-        _ => Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned()),
+        let profiles = match &self.pprof {
+            Some(address) => endpoint.of_profiles(address, &self.trust).map_err(|error| error.during(address))?,
+            None => vec![endpoint.clone()],
+        };
+        Ok(Arc::new(Live::start(endpoint, profiles).await.answering()?))
     }
 }

@@ -5,6 +5,7 @@
 pub(crate) mod analysis;
 pub(crate) mod api;
 mod attach;
+mod joined;
 mod local;
 mod models;
 pub(crate) mod remote;
@@ -20,7 +21,7 @@ pub use local::Inspector;
 pub use models::{ControllerModel, HandlerModel};
 pub use remote::{Server, Serving};
 
-pub use crate::controller::seen::{ControllerStats, FailingKey, ManagerStats, Phase, TriggerStats};
+pub use crate::controller::seen::{ControllerStats, FailingKey, ManagerStats, Phase, StarvedKeys, TriggerStats};
 pub use crate::informer::{EventCounts, InHand, ListenerStats, ResyncStats};
 pub use crate::intake::{Attempt, ReflectorState, ReflectorStats};
 pub use crate::queue::QueueStats;

@@ -25,7 +25,7 @@ async fn kube_controller_manager_holds_what_the_server_has() {
         )
     };
     let seen = when(source, "the pods", has_rolled_out).await;
-    assert_eq!(seen.process.as_ref().unwrap().notes, [""; 0]);
+    assert_eq!(seen.notes, [""; 0]);
     let pods = seen.informer("pods").unwrap();
     assert_eq!(pods.go.as_ref().unwrap().scope.as_deref(), Some("all namespaces"));
     assert!(pods.listeners.iter().any(|one| one.name.starts_with("replicaset.")), "{:?}", pods.listeners);

@@ -37,7 +37,7 @@ async fn trial(court: Option<Court>, client_go: &str) {
     let has_all = |seen: &Snapshot| Some(seen.informers.len() == 7 && seen.informer("resourcequotas")?.is_live());
     let seen = when(source, "seven informers", has_all).await;
     let process = seen.process.as_ref().unwrap();
-    assert_eq!((process.client_go_version.as_deref(), &process.notes[..]), (Some(client_go), &[][..]));
+    assert_eq!((process.client_go_version.as_deref(), &process.unread[..]), (Some(client_go), &[][..]));
     informers(&judge, &seen);
     objects(&judge, source).await;
     indexes(&judge, source).await;

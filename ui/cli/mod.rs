@@ -24,6 +24,7 @@ const EXAMPLES: &str = "Examples:
   kinformer-tui pods -A --record pods.rec           to play later with --replay pods.rec
   kinformer-tui attach --pid 4242                   inside a running Go controller
   kinformer-tui attach -- go run .                  the same, for one that it starts
+  kinformer-tui dump --pid 4242 --cluster           what is wrong with it, from both sides
   kinformer-tui attach :8080 --pprof :8082          a Go controller's metrics and profiles
   kinformer-tui learn                               short lessons, with no cluster";
 
@@ -69,6 +70,9 @@ pub struct Attach {
     /// A URL, HOST:PORT, :PORT, a Unix socket, or a saved page of metrics or goroutines
     #[arg(required_unless_present_any = ["pid", "command"])]
     pub target: Option<String>,
+    /// With --cluster, the types to watch [default: those that the target caches]
+    #[arg(value_name = "TYPE")]
+    pub types: Vec<String>,
     #[command(flatten)]
     pub reach: Reach,
     /// Start this, and read the memory of the Go controller that it runs; quitting ends it
@@ -86,11 +90,14 @@ pub struct Learn {
 }
 
 /// How a target is reached.
-#[derive(Args, Default, PartialEq)]
+#[derive(Args, Clone, Default, PartialEq)]
 pub struct Reach {
     /// Read the memory of this Go controller; a TARGET then adds its metrics
     #[arg(long, value_name = "N", help_heading = "Target")]
     pub pid: Option<u32>,
+    /// Also watch, through the kubeconfig, the types that the target caches, or those named
+    #[arg(long, help_heading = "Target")]
+    pub cluster: bool,
     /// Where a Go program serves its profiles, if not beside its metrics
     #[arg(long, value_name = "URL", help_heading = "Target")]
     pub pprof: Option<String>,
@@ -115,15 +122,15 @@ pub struct Tail {
     pub output: Output,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Dump {
     /// Types, as kubectl names them [default: pods deployments services configmaps]
-    #[arg(value_name = "TYPE", conflicts_with = "pid")]
+    #[arg(value_name = "TYPE")]
     pub types: Vec<String>,
     /// The form of the output
     #[arg(short, long, value_enum, default_value_t)]
     pub output: Output,
-    /// Keep running this long after the sync [default: 0; a replay to its end; 5s for a Go program]
+    /// Keep running this long after the sync [default: 0; a replay to its end; 10s for a Go program]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub after: Option<Duration>,
     /// Wait this long for the sync [default: 2m, and no longer for a type that the server refuses]
@@ -136,10 +143,13 @@ pub struct Dump {
     #[arg(long)]
     pub memory: bool,
     /// Dump another process, as attach would show it
-    #[arg(long, value_name = "TARGET", conflicts_with = "types", help_heading = "Target")]
+    #[arg(long, value_name = "TARGET", help_heading = "Target")]
     pub attach: Option<String>,
     #[command(flatten)]
     pub reach: Reach,
+    /// Start this, dump the Go controller that it runs, and end it
+    #[arg(last = true, conflicts_with = "pid")]
+    pub command: Vec<std::ffi::OsString>,
 }
 
 #[derive(Args, Clone, Default)]
@@ -260,10 +270,6 @@ impl Flags {
             ("--replay", self.replay.is_some()),
             ("--record", self.record.is_some()),
             ("--speed", self.speed.is_some()),
-            ("--kubeconfig", self.kubeconfig.is_some()),
-            ("--context", self.context.is_some()),
-            ("--as", self.as_user.is_some()),
-            ("--namespace", self.namespace.is_some()),
             ("--selector", self.selector.is_some()),
             ("--field-selector", self.field_selector.is_some()),
             ("--index", !self.index.is_empty()),
@@ -272,8 +278,22 @@ impl Flags {
             ("--controller", !self.controller.is_empty()),
             ("--show-secrets", self.show_secrets),
         ];
-        given.into_iter().find(|(_, given)| *given).map(|(flag, _)| flag)
+        first_given(given)
     }
+
+    /// The first flag that says how to reach a cluster.
+    pub fn cluster_one(&self) -> Option<&'static str> {
+        first_given([
+            ("--kubeconfig", self.kubeconfig.is_some()),
+            ("--context", self.context.is_some()),
+            ("--as", self.as_user.is_some()),
+            ("--namespace", self.namespace.is_some()),
+        ])
+    }
+}
+
+fn first_given(flags: impl IntoIterator<Item = (&'static str, bool)>) -> Option<&'static str> {
+    flags.into_iter().find(|(_, given)| *given).map(|(flag, _)| flag)
 }
 
 /// Exits with clap's help or complaint. A complaint quotes the user's words, so it is escaped.

@@ -7,11 +7,9 @@ use crate::term::phrases::{self, known_rate};
 use crate::term::text::{bytes, count, plural, time};
 
 /// The fields of an informer's JSON that client-go keeps nothing for.
-const UNKNOWN: [&str; 10] = [
+const UNKNOWN: [&str; 8] = [
     "/jsonBytes",
     "/heldBytes",
-    "/events",
-    "/updates",
     "/reflector/events",
     "/reflector/relists",
     "/reflector/resumes",
@@ -35,6 +33,9 @@ fn blank(json: &mut Value, paths: &[&str]) {
 /// Turns the JSON of any informer into that of one in a Go program.
 pub(super) fn amend(json: &mut Value, informer: &InformerSnapshot, go: &GoDetails) {
     blank(json, &UNKNOWN);
+    if !informer.sees_cluster {
+        blank(json, &["/events", "/updates"]);
+    }
     json["apiVersion"] = json!(go.api_version);
     json["reflector"]["eventsPerSecond"] = rate(&informer.reflector.events);
     json["go"] = json!({"type": go.go_type, "scope": go.scope, "shared": go.is_shared, "heapBytes": go.heap_bytes});

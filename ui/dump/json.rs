@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use kinformer::inspect::{
     Cell, ControllerStats, Finding, Flow, GoInformer, IndexStats, InformerSnapshot, ListenerStats, ProcessStats,
+    StarvedKeys,
 };
 use serde_json::{Map, Value, json};
 
 use super::{Lists, Report, Rows, size};
+use crate::session::coverage;
 
 fn whole_ms(time: Option<Duration>) -> Value {
     time.map(|time| time.as_millis() as u64).into()
@@ -31,6 +33,8 @@ pub(super) fn render(report: &Report<'_>) -> Value {
         "controllers": report.snapshot.controllers.iter().map(|one| controller(one, report.snapshot.process.is_some())).collect::<Vec<_>>(),
         "findings": report.snapshot.findings.iter().map(finding).collect::<Vec<_>>(),
         "clearedFindings": report.snapshot.cleared.iter().map(finding).collect::<Vec<_>>(),
+        "notes": report.snapshot.notes,
+        "unjudged": coverage::unjudged(report.about, &report.snapshot),
     })
 }
 
@@ -44,24 +48,28 @@ fn go_informers(process: &ProcessStats) -> Value {
 
 fn process(process: &ProcessStats) -> Value {
     let handlers = process.handlers.iter().map(|one| {
-json!({"function": one.function, "busy": one.busy, "waitsOn": one.waits_on, "stack": one.stack, "backlog": null})
-});
+        json!({"function": one.function, "busy": one.busy, "waitsOn": one.waits_on, "stack": one.stack,
+            "backlog": one.backlog})
+    });
+    let knows_handlers = !process.is_from_memory && (process.listeners.is_some() || !process.handlers.is_empty());
     json!({
         "pid": process.pid,
         "goVersion": process.go_version,
         "clientGoVersion": process.client_go_version,
-        "workers": process.is_from_memory.then_some(&process.workers),
-        "notes": process.notes,
+        "workers": (process.is_from_memory || process.samples > 0).then_some(&process.workers),
         "requests": total(&process.requests),
         "requestErrors": total(&process.request_errors),
         "throttled": total(&process.throttled),
+        "writes": total(&process.writes),
+        "conflicts": total(&process.conflicts),
+        "limiterWaitMs": ms(process.limiter_wait.map(|wait| wait.mean)),
         "leading": process.leading,
         "residentBytes": process.resident_bytes,
         "heapBytes": process.heap_bytes,
         "goroutines": process.goroutines,
         "listeners": process.listeners,
         "samples": process.samples,
-        "handlers": process.listeners.filter(|_| !process.is_from_memory).map(|_| handlers.collect::<Vec<_>>()),
+        "handlers": knows_handlers.then(|| handlers.collect::<Vec<_>>()),
         "noMetrics": process.no_metrics,
         "noProfile": process.no_profile,
     })
@@ -79,6 +87,8 @@ fn controller(controller: &ControllerStats, is_go: bool) -> Value {
         "name": controller.name,
         "model": controller.model,
         "depth": controller.depth,
+        "oldestMs": whole_ms(controller.oldest),
+        "starved": controller.starved.as_ref().map(starved),
         "inWork": controller.in_work,
         "delayed": controller.delayed,
         "workers": controller.workers,
@@ -97,10 +107,15 @@ fn controller(controller: &ControllerStats, is_go: bool) -> Value {
     })
 }
 
+fn starved(starved: &StarvedKeys) -> Value {
+    json!({"keys": starved.keys, "priority": starved.priority, "waitedMs": whole_ms(Some(starved.waited))})
+}
+
 fn finding(finding: &Finding) -> Value {
-    let Finding { id, resource, subject, stage, message, advice, .. } = finding;
+    let Finding { id, resource, subject, stage, message, advice, controller, caused_by, .. } = finding;
     let resource = Some(resource).filter(|resource| !resource.is_empty());
-    json!({"id": id, "resource": resource, "subject": subject, "stage": stage, "message": message, "advice": advice})
+    json!({"id": id, "resource": resource, "subject": subject, "stage": stage, "message": message, "advice": advice,
+        "controller": controller, "causedBy": caused_by})
 }
 
 /// Each row as an object, with these names for its first cells.

@@ -3,20 +3,17 @@
 mod go;
 mod json;
 mod plain;
+mod settle;
 
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
-use kinformer::FailureKind;
-use kinformer::inspect::{Command, InformerSnapshot, List, Query, ReflectorState, Row, Snapshot, Source};
+use kinformer::inspect::{InformerSnapshot, List, Query, ReflectorState, Row, Snapshot, Source};
 
 use crate::cli::{Dump, Output};
-use crate::session::{About, Session};
+use crate::session::{About, Session, coverage};
 use crate::term::{output, terminal, text};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
-const POLL: Duration = Duration::from_millis(10);
 /// How many rows of a list the plain form names.
 const LARGEST: usize = 5;
 
@@ -47,14 +44,18 @@ pub async fn run(session: Session, options: Dump, ascii: bool) -> Result<ExitCod
 
 async fn report(session: &Session, options: &Dump, ascii: bool) -> Result<ExitCode> {
     let source = &*session.source;
+    let mut watched_since = None;
     tokio::select! {
-        settled = settle(session, options) => settled?,
+        settled = settle::settle(session, options, &mut watched_since) => settled?,
         () = terminal::told_to_end() => output::complain("interrupted; this is the state so far"),
     }
     if let Some(time) = &session.about.time {
         time.set_paused(true);
     }
-    let snapshot = source.snapshot().await?;
+    let mut snapshot = source.snapshot().await?;
+    let watched = watched_since.map(|since| snapshot.now.saturating_sub(since)).unwrap_or_default();
+    let too_soon = coverage::too_soon(&snapshot, watched);
+    snapshot.notes.extend(too_soon);
     let recorded = session.finish().await;
     let mut lists = Vec::new();
     for informer in &snapshot.informers {
@@ -77,41 +78,9 @@ async fn report(session: &Session, options: &Dump, ascii: bool) -> Result<ExitCo
         unsynced.map(|one| format!("{} did not sync: {}", one.name, error(one).unwrap_or_default())).collect();
     failures.extend((options.fail_on_findings && findings > 0).then(|| text::plural(findings, "finding")));
     // A part that could not be read may hold anything.
-    failures.extend(report.snapshot.process.iter().flat_map(|process| process.notes.clone()));
+    failures.extend(report.snapshot.process.iter().flat_map(|process| process.unread.clone()));
     failures.iter().for_each(|failure| output::complain(failure));
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-/// Waits for the sync, and then for as long as was asked.
-async fn settle(session: &Session, options: &Dump) -> Result<()> {
-    let source = &*session.source;
-    for informer in source.snapshot().await?.informers {
-        let period = session.local().ok().and_then(|local| local.setup.resync(&informer.scope.resource));
-        // A resync needs somebody to hear it.
-        if informer.listeners.is_empty() && period.is_some_and(|period| !period.is_zero()) {
-            source.command(informer.name, Command::SetHandler("name=dump".to_owned())).await?;
-        }
-    }
-    session.start();
-    if session.about.length.is_some() && options.after.is_none() {
-        session.replayed().await;
-        return Ok(());
-    }
-    let refused = |informer: &InformerSnapshot| {
-        use FailureKind::{Forbidden, NotServed, Rejected, Unauthorized, Unreadable};
-        let kind = informer.reflector.error.as_ref().map(|error| error.kind);
-        options.timeout.is_none() && matches!(kind, Some(Forbidden | NotServed | Rejected | Unauthorized | Unreadable))
-    };
-    // A Go program's informer that does not sync is something to report, and not to wait for.
-    let is_foreign = |informer: &InformerSnapshot| informer.go.is_some() && options.timeout.is_none();
-    let is_done = |informer: &InformerSnapshot| informer.synced || refused(informer) || is_foreign(informer);
-    wait(source, options.timeout.unwrap_or(DEFAULT_TIMEOUT), is_done).await?;
-    // Whether the watch is allowed shows a moment after the list.
-    wait(source, Duration::from_secs(1), |informer| informer.reflector.state != ReflectorState::Connecting).await?;
-    // A Go program's rates and handlers come from samples.
-    let is_sampled = source.snapshot().await?.process.is_some_and(|process| !process.saved);
-    tokio::time::sleep(options.after.unwrap_or(Duration::from_secs(if is_sampled { 5 } else { 0 }))).await;
-    Ok(())
 }
 
 /// Whether it ran, and was stopped, as happens in a replay.
@@ -127,14 +96,6 @@ fn error(informer: &InformerSnapshot) -> Option<String> {
         })
     };
     informer.reflector.error.as_ref().map(ToString::to_string).or_else(late)
-}
-
-async fn wait(source: &dyn Source, patience: Duration, is_done: impl Fn(&InformerSnapshot) -> bool) -> Result<()> {
-    let deadline = tokio::time::Instant::now() + patience;
-    while !source.snapshot().await?.informers.iter().all(&is_done) && tokio::time::Instant::now() < deadline {
-        tokio::time::sleep(POLL).await;
-    }
-    Ok(())
 }
 
 async fn read_lists(source: &dyn Source, informer: &InformerSnapshot, options: &Dump) -> Lists {

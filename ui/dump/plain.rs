@@ -1,8 +1,11 @@
 //! `dump` as text.
 
-use kinformer::inspect::{Cell, ControllerStats, GoDetails, IndexStats, InformerSnapshot, ListenerStats, Row};
+use kinformer::inspect::{
+    Cell, ControllerStats, GoDetails, GoHandler, IndexStats, InformerSnapshot, ListenerStats, Row,
+};
 
 use super::{Lists, Report, Rows, size};
+use crate::session::coverage;
 use crate::term::text::{bytes, count, plural, rate, time};
 use crate::term::{phrases, text};
 
@@ -19,22 +22,42 @@ pub(super) fn render(report: &Report<'_>) -> Vec<String> {
         lines.extend(phrases::process(process).into_iter().map(|(term, words)| format!("  {term:10} {words}")));
         lines.extend((!process.is_from_memory).then(|| format!("  listeners  {}", phrases::go_listeners(process))));
         for handler in &process.handlers {
-            let busy =
-                handler.busy.map_or_else(|| "at work".to_owned(), |share| format!("{} busy", text::percent(share)));
-            let waits = handler.waits_on.as_ref().map(|what| format!(", waiting on {what}")).unwrap_or_default();
-            lines.push(format!("  handler    {}: {busy}{waits}", handler.function));
+            lines.push(format!("  handler    {}: {}", handler.function, sampled_handler(handler)));
         }
+        lines.extend(phrases::go_workers(process, "").into_iter().map(|words| format!("  workers    {words}")));
     }
     lines.extend((!report.snapshot.controllers.is_empty()).then(String::new));
-    for one in &report.snapshot.controllers {
+    for one in phrases::by_urgency(&report.snapshot) {
         lines.push(controller(one));
         let places = report.snapshot.process.iter().flat_map(|process| phrases::go_workers(process, &one.name));
         lines.extend(places.map(|words| format!("  workers    {words}")));
     }
+    lines.extend(verdict(report));
+    lines
+}
+
+fn sampled_handler(handler: &GoHandler) -> String {
+    let at_work = (!handler.stack.is_empty()).then(|| "at work".to_owned());
+    let parts = [
+        handler.busy.map(|share| format!("{} busy", text::percent(share))).or(at_work),
+        handler.waits_on.as_ref().map(|what| format!("waiting on {what}")),
+        handler.backlog.map(|backlog| format!("backlog {}", count(backlog))),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// What was not read or not judged, and then the findings.
+fn verdict(report: &Report<'_>) -> Vec<String> {
+    let notes = report.snapshot.notes.iter().map(|note| format!("note: {note}"));
+    let unjudged =
+        coverage::unjudged(report.about, &report.snapshot).into_iter().map(|gap| format!("not judged: {gap}"));
+    let mut lines: Vec<String> = notes.chain(unjudged).collect();
+    let none = if lines.is_empty() { "no findings" } else { "no findings in the rest" };
+    lines.splice(..0, (!lines.is_empty()).then(String::new));
     let findings = &report.snapshot.findings;
     let cleared = &report.snapshot.cleared;
     let all = findings.len() + cleared.len();
-    lines.extend([String::new(), if all == 0 { "no findings".to_owned() } else { plural(all, "finding") }]);
+    lines.extend([String::new(), if all == 0 { none.to_owned() } else { plural(all, "finding") }]);
     for (at, finding) in findings.iter().chain(cleared).enumerate() {
         lines.push(format!(
             "  {} in {}{}",
@@ -55,6 +78,7 @@ fn controller(controller: &ControllerStats) -> String {
         levels.into_iter().chain(totals.map(|(what, flow)| (what, flow.as_ref().map(|flow| flow.total as usize))));
     let mut parts: Vec<String> =
         known.filter_map(|(what, number)| Some(format!("{what} {}", count(number?)))).collect();
+    parts.extend(controller.oldest.map(|oldest| format!("oldest {}", time(oldest))));
     parts.extend(controller.work.map(|took| format!("work p50 {}, p99 {}", time(took.p50), time(took.p99))));
     format!("controller {}: {}", controller.label(), parts.join("; "))
 }
@@ -105,19 +129,21 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Vec<String> {
         store.indexes.iter().zip(&lists.buckets).map(|(one, buckets)| format!("  index      {}", index(one, buckets))),
     );
     lines.extend(informer.listeners.iter().map(|one| format!("  listener   {}", listener(one))));
+    lines.extend(activity(informer, lists));
+    lines.extend(lists.memory.iter().flatten().filter_map(memory));
+    lines
+}
+
+fn activity(informer: &InformerSnapshot, lists: &Lists) -> Vec<String> {
     let budget = informer.budget.map(|budget| budget.to_string()).unwrap_or_default();
-    let activity = [
+    let all = [
         ("budget", budget),
         ("updates", phrases::mix(&informer.updates)),
         ("hot keys", ranking(&lists.hot_keys)),
         ("paths", ranking(&lists.paths)),
         ("managers", ranking(&lists.managers)),
     ];
-    lines.extend(
-        activity.iter().filter(|(_, words)| !words.is_empty()).map(|(term, words)| format!("  {term:10} {words}")),
-    );
-    lines.extend(lists.memory.iter().flatten().filter_map(memory));
-    lines
+    all.iter().filter(|(_, words)| !words.is_empty()).map(|(term, words)| format!("  {term:10} {words}")).collect()
 }
 
 fn go_informer(informer: &InformerSnapshot, go: &GoDetails, lists: &Lists) -> Vec<String> {
@@ -127,6 +153,7 @@ fn go_informer(informer: &InformerSnapshot, go: &GoDetails, lists: &Lists) -> Ve
         lines.push(format!("  index      {}{added}", index(one, buckets)));
     }
     lines.extend(informer.listeners.iter().flat_map(|one| super::go::listener(one, go)));
+    lines.extend(activity(informer, lists));
     lines.extend(lists.memory.iter().flatten().filter_map(memory));
     lines
 }

@@ -24,6 +24,8 @@ pub struct About {
     pub scripted: bool,
     /// We have started the program, and keep what it prints.
     pub has_output: bool,
+    /// The cluster is watched beside an attached program.
+    pub has_cluster: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

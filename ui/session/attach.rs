@@ -1,43 +1,125 @@
 //! A session on another process.
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use kinformer::inspect::{Attach, Command, Source};
+use kinformer::{Factory, Options, ResourceType};
 use tokio::runtime::Handle;
 
 use super::launch::{Launched, WithOutput};
+use super::origin::Origin;
 use super::{About, Session, SourceKind};
-use crate::cli::{Flags, ForType, Reach, Spec};
+use crate::cli::{self, Flags, ForType, Reach, Spec};
+use crate::term::output;
 use crate::usage::Usage;
 
 /// What is attached to. With a process or a command, the target is where its metrics are.
 pub struct Other<'a> {
-    pub target: Option<&'a str>,
-    pub reach: &'a Reach,
-    pub command: Option<Arc<Launched>>,
+    target: Option<&'a str>,
+    /// Those to watch in the cluster.
+    types: Vec<&'a str>,
+    reach: &'a Reach,
+    command: &'a [OsString],
 }
 
-/// Refuses flags that do not go with an attached process, before anything is started.
-pub fn check_flags(flags: &Flags, target: Option<&str>, reach: &Reach, has_command: bool) -> Result<(), Usage> {
-    let reads_memory = reach.pid.is_some() || has_command;
-    // An index over a Go program's cache is computed here, as soon as it has one.
-    let without_indexes = Flags { index: Vec::new(), ..flags.clone() };
-    if let Some(flag) = if reach.pid.is_some() { without_indexes.local_one() } else { flags.local_one() } {
-        return Err(Usage(format!("{flag} does not apply to an attached process, which has its own informers")));
-    }
-    if reads_memory && reach.pprof.is_some() {
-        return Err(Usage("--pprof is not needed: stacks are read from the process".to_owned()));
-    }
-    if target.is_none() && *reach != (Reach { pid: reach.pid, ..Reach::default() }) {
-        return Err(Usage("the flags of a target need a TARGET".to_owned()));
-    }
-    Ok(())
+/// The side that `--cluster` adds.
+struct Cluster {
+    factory: Factory,
+    types: Vec<ResourceType>,
+    /// For the header.
+    words: String,
 }
 
-impl Session {
-    pub async fn attach(Other { target, reach, command }: Other<'_>, flags: &Flags) -> Result<Self> {
-        let address = target.unwrap_or_default();
+impl<'a> Other<'a> {
+    pub fn to_explore(options: &'a cli::Attach) -> Self {
+        let cli::Attach { target, types, reach, command } = options;
+        let mut other =
+            Self { target: target.as_deref(), types: types.iter().map(String::as_str).collect(), reach, command };
+        // Where the TARGET can be left out, the first word may be a type.
+        let may_be_a_type = reach.cluster && other.reads_memory();
+        if let Some(name) =
+            other.target.take_if(|word| may_be_a_type && !word.contains([':', '/']) && !is_a_socket(word))
+        {
+            other.types.insert(0, name);
+        }
+        other
+    }
+
+    /// None if the dump is of informers of our own.
+    pub fn to_dump(options: &'a cli::Dump) -> Result<Option<Self>, Usage> {
+        let cli::Dump { attach, types, reach, command, .. } = options;
+        let other =
+            Self { target: attach.as_deref(), types: types.iter().map(String::as_str).collect(), reach, command };
+        if other.target.is_some() || other.reads_memory() {
+            Ok(Some(other))
+        } else if *reach == Reach::default() {
+            Ok(None)
+        } else {
+            Err(Usage("the flags of a target need --attach TARGET, --pid N or -- COMMAND".to_owned()))
+        }
+    }
+
+    /// Opens a session for `visit`. A command is started before it, and ended whatever becomes of the visit.
+    pub async fn visit<T>(&self, flags: &Flags, visit: impl AsyncFnOnce(Session) -> Result<T>) -> Result<T> {
+        self.check(flags)?;
+        let cluster = if self.reach.cluster { Some(self.connect_to_the_cluster(flags).await?) } else { None };
+        let command = (!self.command.is_empty()).then(|| Launched::start(self.command)).transpose()?.map(Arc::new);
+        let outcome = async { visit(self.open(flags, cluster, command.clone()).await?).await }.await;
+        if let Some(command) = command {
+            let ending = command.end().await;
+            // An error is the last word, and often says the same.
+            if outcome.is_ok() {
+                output::complain(&ending);
+            }
+        }
+        outcome
+    }
+
+    fn reads_memory(&self) -> bool {
+        self.reach.pid.is_some() || !self.command.is_empty()
+    }
+
+    /// Refuses flags that do not go with an attached process, before anything is started.
+    fn check(&self, flags: &Flags) -> Result<(), Usage> {
+        let reach = self.reach;
+        // An index over a Go program's cache is computed here, as soon as it has one.
+        let without_indexes = Flags { index: Vec::new(), ..flags.clone() };
+        if let Some(flag) = if reach.pid.is_some() { without_indexes.local_one() } else { flags.local_one() } {
+            return Err(Usage(format!("{flag} does not apply to an attached process, which has its own informers")));
+        }
+        if let Some(word) = flags.cluster_one().or(self.types.first().copied()).filter(|_| !reach.cluster) {
+            return Err(Usage(format!("{word} does not apply to an attached process, unless you add --cluster")));
+        }
+        if self.reads_memory() && reach.pprof.is_some() {
+            return Err(Usage("--pprof is not needed: stacks are read from the process".to_owned()));
+        }
+        if self.target.is_none() && *reach != (Reach { pid: reach.pid, cluster: reach.cluster, ..Reach::default() }) {
+            return Err(Usage("the flags of a target need a TARGET".to_owned()));
+        }
+        Ok(())
+    }
+
+    async fn connect_to_the_cluster(&self, flags: &Flags) -> Result<Cluster> {
+        let (origin, about) = Origin::cluster(flags, true).await?;
+        let Origin::Server(server) = &origin else { bail!("--cluster needs a server") };
+        let mut types = Vec::new();
+        for name in self.types.iter().flat_map(|names| names.split(',')).filter(|name| !name.is_empty()) {
+            types.extend(origin.resolve(name, false).await?);
+        }
+        let namespace = flags.namespace.as_deref().filter(|name| !name.is_empty() && !flags.all_namespaces);
+        let options =
+            Options::new().namespace(namespace.unwrap_or_default()).on_error(|error| tracing::warn!("{error}"));
+        let factory = Factory::builder(server.client.clone()).options(options).build();
+        let scope = namespace.map(|name| format!(", namespace {name}")).unwrap_or_default();
+        Ok(Cluster { factory, types, words: format!("with cluster {}{scope}", about.place) })
+    }
+
+    async fn open(&self, flags: &Flags, cluster: Option<Cluster>, command: Option<Arc<Launched>>) -> Result<Session> {
+        let reach = self.reach;
+        let address = self.target.unwrap_or_default();
         let attach = match (reach.pid, &command) {
             (Some(pid), _) => Attach::process(pid).metrics(address),
             (None, Some(command)) => Attach::process_under(command.pid).metrics(address),
@@ -46,14 +128,19 @@ impl Session {
         let mut attach = attach.insecure(reach.insecure_skip_tls_verify);
         attach = reach.pprof.iter().fold(attach, Attach::pprof);
         attach = reach.certificate_authority.iter().fold(attach, Attach::certificate_authority);
-        let mut source = reach.token_file.iter().fold(attach, Attach::token_file).connect().await?;
+        attach = reach.token_file.iter().fold(attach, Attach::token_file);
+        if let Some(cluster) = &cluster {
+            attach = attach.cluster(&cluster.factory, cluster.types.clone());
+        }
+        let mut source = attach.connect().await?;
         let snapshot = source.snapshot().await?;
-        let scope = match &snapshot.process {
+        let kind = match &snapshot.process {
             Some(process) if process.saved => "",
             Some(_) => "Go",
             None if snapshot.takes_commands => "takes commands",
             None => "read-only",
         };
+        let scope = cluster.map_or_else(|| kind.to_owned(), |cluster| format!("{kind} · {}", cluster.words));
         let executable = snapshot.process.and_then(|process| process.executable).unwrap_or_default();
         let place = match (reach.pid, &command) {
             (Some(pid), _) => format!("{executable} ({pid})"),
@@ -65,10 +152,14 @@ impl Session {
         if let Some(command) = command {
             source = Arc::new(WithOutput { controller: source, command });
         }
-        let about =
-            About { kind: SourceKind::Attached, place, scope: scope.to_owned(), has_output, ..About::default() };
-        Ok(Self { source, about, runtime: Handle::current(), local: None })
+        let has_cluster = reach.cluster;
+        let about = About { kind: SourceKind::Attached, place, scope, has_output, has_cluster, ..About::default() };
+        Ok(Session { source, about, runtime: Handle::current(), local: None })
     }
+}
+
+fn is_a_socket(path: &str) -> bool {
+    Path::new(path).metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
 /// An index with no type is for every informer.

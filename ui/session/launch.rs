@@ -76,8 +76,8 @@ impl Launched {
         Ok(Self { pid, words: words.collect::<Vec<_>>().join(" "), output, state })
     }
 
-    /// Ends it, if it still runs, and says on standard error how it ended.
-    pub async fn end(&self) {
+    /// Ends it, if it still runs, and says how it ended. If it has failed, its last lines go to standard error.
+    pub async fn end(&self) -> String {
         let had_failed = self.state.borrow().exit.is_some_and(|exit| !exit.success());
         if !self.ask(Signal::End, GRACE).await {
             output::complain(&format!("the command did not end within {} of SIGTERM, and is killed", time(GRACE)));
@@ -87,7 +87,7 @@ impl Launched {
             let lines = &self.output.lock().lines;
             lines.iter().skip(lines.len().saturating_sub(LAST_WORDS)).for_each(|line| output::to_stderr(line));
         }
-        output::complain(&self.ending().unwrap_or_else(|| "the command has not ended".to_owned()));
+        self.ending().unwrap_or_else(|| "the command has not ended".to_owned())
     }
 
     /// Returns whether the command has ended. What it started may linger as a zombie, which no signal ends.
@@ -159,7 +159,7 @@ pub struct WithOutput {
 impl Source for WithOutput {
     fn snapshot(&self) -> BoxFuture<'_, Result<Snapshot, InspectError>> {
         match self.command.ending() {
-            Some(ending) => async move { Err(InspectError::new(format!("{ending}; o shows its output"))) }.boxed(),
+            Some(ending) => async move { Err(InspectError::new(ending)) }.boxed(),
             None => self.controller.snapshot(),
         }
     }

@@ -2,6 +2,7 @@
 
 mod about;
 pub mod attach;
+pub mod coverage;
 pub mod launch;
 pub mod origin;
 pub mod setup;

@@ -38,7 +38,7 @@ impl Origin {
         }
     }
 
-    async fn cluster(flags: &Flags, interactive: bool) -> Result<(Self, About)> {
+    pub async fn cluster(flags: &Flags, interactive: bool) -> Result<(Self, About)> {
         let mut connector = Connector::new().interactive(interactive);
         connector = flags.kubeconfig.iter().fold(connector, Connector::kubeconfig);
         connector = flags.context.iter().fold(connector, Connector::context);

@@ -2,8 +2,8 @@
 
 use kinformer::QueueKind;
 use kinformer::inspect::{
-    Finding, Flow, GoDetails, GoStack, GoWorker, InformerSnapshot, ListenerStats, ProcessStats, ReflectorState,
-    ReflectorStats, UpdateMix,
+    ControllerStats, Finding, Flow, GoDetails, GoStack, GoWorker, InformerSnapshot, ListenerStats, ProcessStats,
+    ReflectorState, ReflectorStats, Snapshot, UpdateMix,
 };
 
 use super::text::{bytes, count, percent, plural, rate, time};
@@ -23,6 +23,28 @@ pub fn place(finding: &Finding) -> String {
     parts.dedup();
     parts.retain(|part| !part.is_empty());
     parts.join(" · ")
+}
+
+/// Whether a finding is about this controller.
+pub fn is_troubled(snapshot: &Snapshot, controller: &ControllerStats) -> bool {
+    // A program of an earlier release names it only as the subject.
+    let is_about_it = |finding: &Finding| finding.controller.as_ref().unwrap_or(&finding.subject) == &controller.name;
+    snapshot.findings.iter().any(is_about_it)
+}
+
+/// The troubled controllers, then the busy ones. Numbers count by their size alone, so that the order seldom changes.
+pub fn by_urgency(snapshot: &Snapshot) -> Vec<&ControllerStats> {
+    const LATE_SECONDS: usize = 30;
+    let size = |number: u64| number.checked_ilog(4);
+    let mut all: Vec<&ControllerStats> = snapshot.controllers.iter().collect();
+    all.sort_by_cached_key(|one| {
+        let held = one.depth.unwrap_or(0).saturating_add(one.in_work.unwrap_or(0));
+        let is_lasting =
+            one.trend.last() != Some(&0) || one.longest.as_ref().is_some_and(|work| work.elapsed.as_secs() > 0);
+        let added = one.adds.iter().flat_map(|adds| adds.history.iter().rev().take(LATE_SECONDS)).sum();
+        std::cmp::Reverse((is_troubled(snapshot, one), size(held as u64).filter(|_| is_lasting), size(added)))
+    });
+    all
 }
 
 /// What a Go program's metrics say of it, as terms and their values.
@@ -46,11 +68,13 @@ pub fn process(process: &ProcessStats) -> Vec<(&'static str, String)> {
     let limiter = process
         .limiter_wait
         .filter(|wait| wait.mean.as_millis() > 0)
-        .map(|wait| format!("{} each in its rate limiter", time(wait.mean)));
+        .map(|wait| format!("{} each in its own rate limiter", time(wait.mean)))
+        .or(process.limited_goroutines.map(|waiting| format!("{} waiting in its own rate limiter", count(waiting))));
     let api = joined(&[
         flow(&process.requests, "requests"),
         flow(&process.request_errors, "failed"),
-        flow(&process.throttled, "throttled"),
+        flow(&process.throttled, "got 429"),
+        flow(&process.conflicts, "got 409"),
         limiter,
     ]);
     let own = joined(&[
@@ -63,7 +87,7 @@ pub fn process(process: &ProcessStats) -> Vec<(&'static str, String)> {
     ]);
     if process.is_from_memory {
         let known = [("process", own), ("API", api)].into_iter().filter_map(|(term, words)| Some((term, words?)));
-        return known.chain(no_metrics).chain(process.notes.iter().map(|note| ("note", note.clone()))).collect();
+        return known.chain(no_metrics).collect();
     }
     let mut informers: Vec<_> = process.informers.iter().collect();
     informers.sort_by_key(|one| std::cmp::Reverse(one.queued));

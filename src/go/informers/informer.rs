@@ -12,9 +12,9 @@ use super::store::GoStore;
 use super::survey::Look;
 use super::trail::{Ages, Trail};
 use crate::go::runtime::{Place, Value};
-use crate::go::stacks::{Wait, is_standard};
+use crate::go::stacks::is_standard;
 use crate::informer::ListenerStats;
-use crate::inspect::api::{GoDetails, GoListener, InformerSnapshot};
+use crate::inspect::api::{GoDetails, GoListener, InformerSnapshot, Wait};
 use crate::intake::{ReflectorState, ReflectorStats};
 use crate::queue::QueueStats;
 use crate::store::{IndexStats, StoreStats};
@@ -176,7 +176,6 @@ impl Informer {
         self.state = look.census.at(Role::Reflector, reflector.at).next().map_or(self.state, state_of);
         self.failing_since = match self.state {
             ReflectorState::Watching | ReflectorState::HeldBack => None,
-
             ReflectorState::BackingOff | ReflectorState::Connecting => self.failing_since.or(Some(look.now)),
             _ => self.failing_since,
         };

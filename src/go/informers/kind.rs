@@ -12,6 +12,8 @@ pub(crate) struct Holding {
     /// Such as `*v1.Pod`.
     pub go_type: String,
     pub scope_words: Option<String>,
+    /// Whether it is known to hold every object in its namespace, or in all.
+    pub has_everything: bool,
     /// Whether the group is known, since an empty one is the core group.
     pub has_group: bool,
 }
@@ -43,6 +45,7 @@ impl Holding {
             scope: Scope { resource, namespace, metadata_only, ..Scope::default() },
             go_type: format!("*{go_type}"),
             scope_words: origin.words(sample.as_ref().map(|_| namespaced)),
+            has_everything: origin.namespace.is_some() && !origin.selects,
             has_group,
         })
     }

@@ -6,6 +6,7 @@
 mod backlog;
 mod census;
 mod deltas;
+mod failures;
 mod handler;
 mod informer;
 mod kind;

@@ -37,6 +37,8 @@ pub(crate) struct Seen {
     pub workqueues: HashMap<String, Place>,
     pub workers: Vec<GoWorker>,
     pub goroutines: usize,
+    /// Those that wait in client-go's rate limiter.
+    pub rate_limited: usize,
     /// The informers that are known, but could not be read this time.
     pub unread: Vec<String>,
     /// What is missing, and why.
@@ -72,7 +74,8 @@ impl Survey {
         let reading = program.reading(0);
         self.census.take(&reading)?;
         self.workers.follow(&reading, &self.census, now);
-        let mut seen = Seen { goroutines: self.census.len(), ..Seen::default() };
+        let mut seen =
+            Seen { goroutines: self.census.len(), rate_limited: self.census.rate_limited(), ..Seen::default() };
         for queue in &mut self.workers.queues {
             let (stats, workers) = queue.read(&reading, &self.census, now, date);
             seen.controllers.push(stats);

@@ -1,14 +1,17 @@
 //! The workqueues with their workers, from look to look.
 
+use std::collections::VecDeque;
 use std::time::{Duration, SystemTime};
 
 use super::census::{Actor, Census, Role};
+use super::failures::Failures;
 use super::listener::unique;
 use super::pace::Pace;
 use super::workqueue::{Standing, Workqueue};
 use crate::controller::ControllerStats;
 use crate::go::runtime::{Place, Reading};
 use crate::go::stacks::{is_own, short};
+use crate::go::starvation::Starvation;
 use crate::informer::InHand;
 use crate::inspect::api::GoWorker;
 use crate::support::meter::{Flow, Gauge};
@@ -17,6 +20,8 @@ const STEPS: u64 = 10_000_000;
 const MOST_IN_WORK: usize = 1000;
 /// How many of one controller's workers are shown.
 const MOST_SHOWN: usize = 20;
+/// The looks over which it counts how busy a controller is.
+const LOOKS: usize = 16;
 const NAMELESS: &str = "unnamed";
 
 pub(super) struct Queue {
@@ -27,6 +32,9 @@ pub(super) struct Queue {
     trend: Gauge,
     adds: Option<Pace>,
     done: Option<Pace>,
+    starvation: Starvation,
+    /// Whether a key was in work at each of the last looks, the newest first.
+    was_busy: VecDeque<bool>,
 }
 
 #[derive(Default)]
@@ -65,7 +73,7 @@ impl Workers {
                 self.queues.retain(|known| known.place.at != place.at);
                 let is_taken = |name: &str| self.queues.iter().any(|other| other.name == name);
                 let name = unique(name.as_deref().unwrap_or(NAMELESS), is_taken);
-                self.queues.push(Queue { name, place, reconciler, trend: Gauge::new(now), adds: None, done: None });
+                self.queues.push(Queue::new(name, place, reconciler, now));
             }
         }
         self.queues.sort_by(|a, b| a.name.cmp(&b.name));
@@ -83,6 +91,20 @@ fn name(reading: &Reading<'_>, census: &Census, queue: &Place, reconciler: Optio
 }
 
 impl Queue {
+    fn new(name: String, place: Place, reconciler: Option<Place>, now: Duration) -> Self {
+        let trend = Gauge::new(now);
+        Self {
+            name,
+            place,
+            reconciler,
+            trend,
+            adds: None,
+            done: None,
+            starvation: Starvation::default(),
+            was_busy: VecDeque::new(),
+        }
+    }
+
     /// What cannot be read just now is `None`.
     pub fn read(
         &mut self,
@@ -94,7 +116,7 @@ impl Queue {
         reading.allow(STEPS);
         let queue = Workqueue(reading.value(&self.place));
         let counts = queue.counts(date);
-        let depth = counts.map(|(waiting, _)| waiting);
+        let depth = counts.map(|counts| counts.waiting);
         depth.into_iter().for_each(|depth| self.trend.set(now, depth));
         let in_work = queue.in_work().and_then(|keys| keys.length());
         let workers: Vec<&Actor> = match &self.reconciler {
@@ -106,19 +128,29 @@ impl Queue {
         let since = |then: SystemTime| date.duration_since(then).unwrap_or_default();
         let started = queue.times(Standing::InWork, MOST_IN_WORK).unwrap_or_default();
         let longest = started.into_iter().min_by_key(|(_, at)| *at).map(|(key, at)| InHand { key, elapsed: since(at) });
-        let stats = ControllerStats {
+        let limiter = self.reconciler.as_ref().and_then(|owner| reading.value(owner).get("RateLimiter"));
+        let failures = queue.0.get("rateLimiter").or(limiter).and_then(|limiter| Failures::of(&limiter));
+        self.was_busy.truncate(LOOKS - 1);
+        self.was_busy.push_front(in_work > Some(0));
+        let mut stats = ControllerStats {
             name: self.name.clone(),
             depth,
             trend: self.trend.history(now),
             oldest: queue.earliest_add().filter(|_| depth > Some(0)).map(since),
-            delayed: counts.and_then(|(_, delayed)| delayed),
+            delayed: counts.and_then(|counts| counts.delayed),
             workers: allowed.and_then(|allowed| allowed.count()).or(counted),
             in_work,
+            busy: Some(self.was_busy.iter().filter(|busy| **busy).count() as f64 / self.was_busy.len() as f64),
             longest,
+            open_failures: failures.as_ref().map(|failures| failures.sum),
+            failing: failures.and_then(|failures| failures.worst),
             adds: flow(&mut self.adds, now, queue.adds()),
             reconciles: flow(&mut self.done, now, queue.done()),
             ..ControllerStats::default()
         };
+        if let Some((counts, done)) = counts.zip(stats.reconciles.as_ref()) {
+            stats.starved = self.starvation.look(now, counts.lowest, done.total, stats.workers.unwrap_or(1));
+        }
         let busy = workers.into_iter().filter(|worker| !worker.is_idle()).take(MOST_SHOWN);
         (stats, busy.map(|worker| GoWorker { controller: self.name.clone(), stack: worker.stack() }).collect())
     }

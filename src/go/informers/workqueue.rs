@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use crate::go::objects;
 use crate::go::runtime::{Kind, Value};
+use crate::go::starvation::Lowest;
 
 /// How many wrappers are looked through.
 const DEPTH: usize = 6;
@@ -25,6 +26,17 @@ pub(crate) struct Key<'r> {
     pub value: Value<'r>,
     pub standing: Standing,
     pub priority: Option<i64>,
+    /// In a priority queue, its number in the order of adding.
+    serial: u64,
+}
+
+/// What is in a queue, apart from the keys in work.
+#[derive(Clone, Copy)]
+pub(super) struct Counts {
+    pub waiting: usize,
+    /// client-go keeps its delayed keys where they cannot be read.
+    pub delayed: Option<usize>,
+    pub lowest: Option<Lowest>,
 }
 
 impl<'r> Workqueue<'r> {
@@ -49,19 +61,32 @@ impl<'r> Workqueue<'r> {
         self.0.get(if self.has_priorities() { "locked" } else { "processing" })
     }
 
-    /// How many keys wait, and how many are delayed, which client-go keeps where it cannot be read.
-    pub(super) fn counts(&self, date: SystemTime) -> Option<(usize, Option<usize>)> {
+    pub(super) fn counts(&self, date: SystemTime) -> Option<Counts> {
         if !self.has_priorities() {
-            return Some((self.0.get("queue")?.target()?.length()?, None));
+            return Some(Counts { waiting: self.0.get("queue")?.target()?.length()?, delayed: None, lowest: None });
         }
         let keys = self.prioritized(date)?;
-        let waiting = keys.iter().filter(|key| key.standing == Standing::Waiting).count();
-        Some((waiting, Some(keys.len() - waiting)))
+        let waiting = &keys[..keys.partition_point(|key| key.standing == Standing::Waiting)];
+        Some(Counts { waiting: waiting.len(), delayed: Some(keys.len() - waiting.len()), lowest: self.lowest(waiting) })
+    }
+
+    /// `waiting` are in the order in which they will be taken.
+    fn lowest(&self, waiting: &[Key<'r>]) -> Option<Lowest> {
+        let priority = waiting.last()?.priority?;
+        let (ahead, lowest) = waiting.split_at(waiting.partition_point(|key| key.priority > Some(priority)));
+        // An ordinary change has the priority 0, and may be on its way.
+        if ahead.is_empty() && priority >= 0 {
+            return None;
+        }
+        // A key that is in work and due again waits for itself.
+        let in_work: HashSet<String> = self.in_work()?.entries()?.iter().filter_map(|(key, _)| key_text(key)).collect();
+        let next = lowest.iter().find(|key| key_text(&key.value).is_none_or(|text| !in_work.contains(&text)))?;
+        Some(Lowest { priority, keys: lowest.len(), mark: next.serial })
     }
 
     /// The keys in work, and then the others in the order in which they will be taken.
     pub fn keys(&self, date: SystemTime) -> Option<Vec<Key<'r>>> {
-        let key = |value, standing| Key { value, standing, priority: None };
+        let key = |value, standing| Key { value, standing, priority: None, serial: 0 };
         let mut in_work = self.in_work()?.entries()?;
         in_work.sort_by_cached_key(|(value, _)| key_text(value));
         let mut all: Vec<_> = in_work.into_iter().map(|(value, _)| key(value, Standing::InWork)).collect();
@@ -81,11 +106,11 @@ impl<'r> Workqueue<'r> {
         for (value, item) in self.0.get("items")?.entries()? {
             let ready_at = item.get("ReadyAt")?.target().and_then(|time| time.date()).filter(|at| *at > date);
             let standing = ready_at.map_or(Standing::Waiting, Standing::Delayed);
-            let key = Key { value, standing, priority: Some(item.get("Priority")?.signed()?) };
-            all.push((item.get("AddedCounter")?.unsigned()?, key));
+            let priority = Some(item.get("Priority")?.signed()?);
+            all.push(Key { value, standing, priority, serial: item.get("AddedCounter")?.unsigned()? });
         }
-        all.sort_by_key(|(added, key)| (key.standing, Reverse(key.priority), *added));
-        Some(all.into_iter().map(|(_, key)| key).collect())
+        all.sort_by_key(|key| (key.standing, Reverse(key.priority), key.serial));
+        Some(all)
     }
 
     /// When each key in work was taken, or else when each that waits was added. A queue keeps these times only for its

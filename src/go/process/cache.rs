@@ -14,10 +14,12 @@ use super::off_the_runtime;
 use super::rows::Rows;
 use super::slots::{STEPS, Slots};
 use crate::go::informers::{GoStore, Handle, Holding};
+use crate::go::objects;
 use crate::go::runtime::{Place, Program};
 use crate::inspect::analysis::columns::{self, Column};
 use crate::inspect::analysis::listing::{self, ObjectPages};
 use crate::inspect::analysis::ordering::{Items, Orderings, fuzzy};
+use crate::inspect::analysis::verify::Versions;
 use crate::inspect::analysis::{memory, yaml};
 use crate::inspect::api::InspectErrorKind::{Forbidden, Invalid, NotFound};
 use crate::inspect::api::{InformerSnapshot, InspectError, List, Page, Query, Row};
@@ -106,15 +108,21 @@ impl Cache {
         Some(Measures { coverage, heap_bytes: store.weight()? })
     }
 
+    /// Adds the estimate of its heap to a look at it.
+    pub fn weigh(&self, informer: &mut InformerSnapshot) {
+        if let Some(go) = &mut informer.go {
+            go.heap_bytes = self.measures.lock().as_ref().map(|measures| measures.heap_bytes);
+        }
+    }
+
     /// Adds what is known of the whole cache to a look at it.
     pub fn complete(&self, informer: &mut InformerSnapshot) {
         let Some(go) = &mut informer.go else { return };
         let store = &mut informer.store;
         let measures = self.measures.lock();
         let share = |index: &IndexStats| measures.as_ref()?.coverage.get(&index.name).copied();
-        if store.indexes.iter().all(|index| share(index).is_some()) {
-            go.heap_bytes = measures.as_ref().map(|measures| measures.heap_bytes);
-        }
+        let is_measured = store.indexes.iter().all(|index| share(index).is_some());
+        go.heap_bytes = measures.as_ref().filter(|_| is_measured).map(|measures| measures.heap_bytes);
         for index in &mut store.indexes {
             index.covered = (share(index).unwrap_or(0.0) * store.objects as f64).round() as usize;
         }
@@ -169,6 +177,20 @@ impl Cache {
         let holding = self.holding.lock().clone();
         self.mirror.catch_up(&self.program, &*self.read_slots()?, &holding, cancel);
         Ok(())
+    }
+
+    /// Each object's version. An entry that changes while it is read is left out.
+    pub fn versions(&self) -> Result<Versions, InspectError> {
+        with_tries(|| {
+            let reading = self.program.reading(STEPS);
+            let entries = GoStore(reading.value(&self.store)).items()?.entries()?;
+            let identities = entries.iter().filter_map(|(_, object)| objects::identity(object));
+            Some(identities.map(|identity| (identity.key.as_str().into(), identity.version.into())).collect())
+        })
+    }
+
+    pub fn has_everything(&self) -> bool {
+        self.holding.lock().has_everything
     }
 
     pub fn yaml(&self, key: &str) -> Result<String, InspectError> {

@@ -1,42 +1,104 @@
 //! The usual rules on a Go program's figures, with where its code is.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
-use crate::go::informers::Seen;
-use crate::go::stacks::short;
+use crate::go::sightings::Sightings;
+use crate::informer::ListenerStats;
 use crate::inspect::analysis::findings::{self, Board};
-use crate::inspect::api::words::time;
-use crate::inspect::api::{Finding, GoStack, ProcessStats, Stage};
+use crate::inspect::api::words::{count, time};
+use crate::inspect::api::{Finding, InformerSnapshot, Snapshot, Stage};
 
 /// A watch is renewed in less than this.
 const FAILING: Duration = Duration::from_secs(4);
+/// For how long a handler that calls the server has to have had a backlog.
+const BACKLOGGED: Duration = Duration::from_secs(4);
 
-pub(super) fn of(seen: &Seen, process: &ProcessStats, board: &Board, now: Duration) -> Vec<Finding> {
-    let mut all = Vec::new();
-    for informer in &seen.informers {
-        for mut finding in findings::of_listeners(board, informer, now) {
-            let listener = informer.go.as_ref().and_then(|go| go.listener(&finding.subject));
-            let place = listener.and_then(|listener| listener.stack.as_ref()).map(whereabouts);
-            finding.message += &format!(" It listens to {}{}.", informer.name, place.unwrap_or_default());
-            all.push(finding);
-        }
-    }
-    for (name, since) in seen.failing.iter().filter(|(_, since)| now >= *since + FAILING) {
-        let message = format!("The reflector of {name} has had no watch for at least {}.", time(now - *since));
-        let advice = "The cache is not current until this ends. The program's log has the reason.";
-        let finding = Finding::new("watch-failing", Stage::Reflector, name, message, advice);
-        all.push(Finding { resource: name.clone(), ..finding });
-    }
-    all.extend(findings::of_controllers(board, &seen.controllers));
-    all.extend(findings::of_process(process));
-    all
+#[derive(Default)]
+pub(super) struct Judge {
+    board: Board,
+    /// By informer and listener.
+    handlers: HashMap<(String, String), Sightings>,
+    /// By controller.
+    workers: HashMap<String, Sightings>,
 }
 
-/// Such as ", and waits on a mutex in main.audit (main.go:7)".
-fn whereabouts(stack: &GoStack) -> String {
-    let Some((function, line)) = stack.place.as_ref().and_then(|place| place.split_once("  ")) else {
-        return String::new();
-    };
-    let doing = stack.waits_on.as_ref().map_or_else(|| "is".to_owned(), |what| format!("waits on {what}"));
-    format!(", and {doing} in {} ({line})", short(function))
+impl Judge {
+    /// Gives a snapshot its findings. `failing` are the informers that cannot get a watch going, and since when.
+    pub fn review(&mut self, snapshot: &mut Snapshot, failing: &[(String, Duration)]) {
+        let now = snapshot.now;
+        self.note_stacks(snapshot);
+        let mut all: Vec<Finding> = snapshot.informers.iter().flat_map(|one| self.of_listeners(one, now)).collect();
+        all.extend(
+            failing
+                .iter()
+                .filter(|(_, since)| now >= *since + FAILING)
+                .map(|(name, since)| watch_failing(name, now - *since)),
+        );
+        for mut finding in findings::of_controllers(&self.board, &snapshot.controllers) {
+            if let Some(haunt) = self.workers.get(&finding.subject).and_then(Sightings::haunt) {
+                haunt.add_to(&mut finding);
+            }
+            all.push(finding);
+        }
+        if let Some(process) = &snapshot.process {
+            all.extend(findings::of_process(process, &snapshot.informers, &snapshot.controllers));
+        }
+        self.board.review(now, all);
+        self.board.post(snapshot);
+    }
+
+    fn note_stacks(&mut self, snapshot: &Snapshot) {
+        let now = snapshot.now;
+        for sightings in self.handlers.values_mut().chain(self.workers.values_mut()) {
+            sightings.add(now, []);
+        }
+        for informer in &snapshot.informers {
+            for listener in informer.go.iter().flat_map(|go| &go.listeners).filter(|one| one.stack.is_some()) {
+                let sightings = self.handlers.entry((informer.name.clone(), listener.name.clone())).or_default();
+                sightings.add(now, listener.stack.clone());
+            }
+        }
+        for worker in snapshot.process.iter().flat_map(|process| &process.workers) {
+            self.workers.entry(worker.controller.clone()).or_default().add(now, [worker.stack.clone()]);
+        }
+        self.handlers.retain(|_, sightings| !sightings.is_empty());
+        self.workers.retain(|_, sightings| !sightings.is_empty());
+    }
+
+    fn of_listeners(&self, informer: &InformerSnapshot, now: Duration) -> Vec<Finding> {
+        let haunt = |listener: &str| self.handlers.get(&(informer.name.clone(), listener.to_owned()))?.haunt();
+        let mut found = findings::of_listeners(&self.board, informer, now);
+        for listener in informer.listeners.iter().filter(|one| one.oldest >= Some(BACKLOGGED)) {
+            let is_named = found.iter().any(|finding| finding.subject == listener.name);
+            if !is_named && haunt(&listener.name).is_some_and(|haunt| haunt.calls_the_server()) {
+                found.push(always_busy(informer, listener));
+            }
+        }
+        for finding in &mut found {
+            let haunt = haunt(&finding.subject);
+            let place = haunt.as_ref().map(|haunt| format!(", and is {}", haunt.words())).unwrap_or_default();
+            finding.message += &format!(" It listens to {}{place}.", informer.name);
+            if let Some(haunt) = haunt {
+                haunt.advise(finding);
+            }
+        }
+        found
+    }
+}
+
+/// A backlog that does not grow, such as a first list, is still a fault if each event costs a request.
+fn always_busy(informer: &InformerSnapshot, listener: &ListenerStats) -> Finding {
+    let message = format!("{} has been at work for seconds, with {} waiting.", listener.name, count(listener.backlog));
+    let finding = Finding::new("handler-always-busy", Stage::Handler, &listener.name, message, "");
+    Finding { resource: informer.name.clone(), ..finding }
+}
+
+fn watch_failing(informer: &str, length: Duration) -> Finding {
+    let message = format!("The reflector of {informer} has had no watch for at least {}.", time(length));
+    let advice = "The cache is not current until this ends. The program's log has the reason.";
+    Finding {
+        resource: informer.to_owned(),
+        ..Finding::new("watch-failing", Stage::Reflector, informer, message, advice)
+    }
 }

@@ -16,13 +16,14 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::text::Live;
+use crate::inspect::analysis::verify::Versions;
 use crate::inspect::api::InspectErrorKind::{Other, Unsupported};
 use crate::inspect::api::{Command, Document, InspectError, List, Page, Query, Snapshot, Source};
 use watcher::Published;
 
 pub(crate) use search::Whom;
 
-const NO_PAST: &str = "Unknown: a Go informer keeps no record of past events.";
+const NO_PAST: &str = "Unknown: a Go informer keeps no record of past events. --cluster adds them.";
 
 /// It only ever reads. Its threads end when it is dropped.
 pub(crate) struct Process(Arc<Published>);
@@ -31,6 +32,17 @@ impl Process {
     /// `metrics` are joined to what is read.
     pub async fn start(whom: Whom, metrics: Option<Live>) -> Result<Self, InspectError> {
         off_the_runtime(move || watcher::start(whom, metrics)).await.map(Self)
+    }
+
+    /// The version of each object in an informer's cache. It takes a walk over all of them.
+    pub async fn versions(&self, informer: &str) -> Result<Versions, InspectError> {
+        let cache = self.0.latest()?.cache(informer)?;
+        off_the_runtime(move || cache.versions()).await
+    }
+
+    /// Whether an informer is known to have no selectors.
+    pub fn has_everything(&self, informer: &str) -> bool {
+        self.0.latest().and_then(|latest| latest.cache(informer)).is_ok_and(|cache| cache.has_everything())
     }
 }
 
@@ -68,7 +80,7 @@ impl Source for Process {
             match document {
                 Document::Object(key) => off_the_runtime(move || cache.yaml(&key)).await,
                 Document::History(_) => Err(Unsupported.error(NO_PAST)),
-                _ => Err(Unsupported.error("That needs the cluster, and only the process is being read.")),
+                _ => Err(Unsupported.error("That needs the cluster. Start with --cluster.")),
             }
         }
         .boxed()

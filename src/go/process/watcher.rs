@@ -8,13 +8,13 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use parking_lot::Mutex;
 
 use super::cache::Cache;
-use super::findings;
+use super::findings::Judge;
 use super::search::{Search, Whom};
 use crate::controller::ControllerStats;
 use crate::go::informers::{self, Handle, Seen, Survey};
 use crate::go::runtime::{Place, Program};
+use crate::go::sightings::Limiter;
 use crate::go::text::Live;
-use crate::inspect::analysis::findings::Board;
 use crate::inspect::api::InspectErrorKind::{NotFound, Other, Unavailable};
 use crate::inspect::api::{InspectError, ProcessStats, Snapshot};
 use crate::support::clock::Clock;
@@ -77,7 +77,8 @@ struct Watcher {
     search: Search,
     survey: Option<Survey>,
     metrics: Option<Live>,
-    board: Board,
+    judge: Judge,
+    limiter: Limiter,
     /// By the address of the store.
     caches: HashMap<u64, Arc<Cache>>,
     clock: Clock,
@@ -97,7 +98,8 @@ pub(super) fn start(whom: Whom, metrics: Option<Live>) -> Result<Arc<Published>,
         search: Search::default(),
         survey,
         metrics,
-        board: Board::default(),
+        judge: Judge::default(),
+        limiter: Limiter::default(),
         caches: HashMap::new(),
         clock: clock.clone(),
     };
@@ -162,8 +164,8 @@ impl Watcher {
     }
 
     fn publish(&mut self, program: Option<Arc<Program>>, mut seen: Seen, now: Duration) -> Arc<Latest> {
-        let (measured, process) = self.metrics.as_ref().map(Live::measured).unwrap_or_default();
-        join(&mut seen.controllers, measured);
+        let measured = self.metrics.as_ref().map(Live::measured).unwrap_or_default();
+        join(&mut seen.controllers, measured.controllers);
         let build = program.as_ref().map(|program| &program.build);
         let process = ProcessStats {
             is_from_memory: true,
@@ -175,10 +177,10 @@ impl Watcher {
             goroutines: program.as_ref().map(|_| seen.goroutines as u64),
             listeners: Some(seen.informers.iter().map(|informer| informer.listeners.len()).sum()),
             workers: std::mem::take(&mut seen.workers),
-            notes: std::mem::take(&mut seen.notes),
-            ..process
+            limited_goroutines: self.limiter.look(now, seen.rate_limited),
+            unread: seen.notes.clone(),
+            ..measured.process.unwrap_or_default()
         };
-        let holding = findings::of(&seen, &process, &self.board, now);
         let mut known = std::mem::take(&mut self.caches);
         let mut informers = Vec::new();
         for (handle, program) in seen.handles.into_iter().zip(program.iter().cycle()) {
@@ -190,16 +192,19 @@ impl Watcher {
         }
         // An informer that could not be read this once keeps the indexes that were added to it.
         self.caches.extend(known.into_iter().filter(|(_, cache)| seen.unread.iter().any(|name| *name == cache.name)));
-        let snapshot = Snapshot {
+        let mut snapshot = Snapshot {
             now,
             date: self.clock.date().duration_since(UNIX_EPOCH).unwrap_or_default(),
             informers: seen.informers,
             controllers: seen.controllers,
             process: Some(process),
-            findings: self.board.review(now, holding),
-            cleared: self.board.cleared(),
+            notes: [seen.notes, measured.notes].concat(),
             ..Snapshot::default()
         };
+        for (informer, (_, cache)) in snapshot.informers.iter_mut().zip(&informers) {
+            cache.weigh(informer);
+        }
+        self.judge.review(&mut snapshot, &seen.failing);
         Arc::new(Latest { snapshot, program, informers, workqueues: seen.workqueues })
     }
 }
@@ -216,6 +221,7 @@ fn join(controllers: &mut Vec<ControllerStats>, measured: Vec<ControllerStats>) 
         own.reconciles = own.reconciles.take().or(other.reconciles);
         own.retries = other.retries;
         own.errors = other.errors;
+        own.starved = own.starved.take().or(other.starved);
         own.wait = other.wait;
         own.work = other.work;
     }

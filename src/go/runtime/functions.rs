@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::program::Program;
 use super::reading::Reading;
+use crate::go::stacks::Call;
 
 // Offsets in a function's record, `_func`.
 const NAME: u64 = 4;
@@ -21,15 +22,6 @@ const MOST_INLINED: usize = 32;
 const MOST_REMEMBERED: usize = 50_000;
 const LONGEST_NAME: u64 = 4096;
 const STEPS: u64 = 1_000_000;
-
-/// One line of a stack.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Call {
-    /// With its package's path, and without type arguments.
-    pub function: String,
-    pub file: String,
-    pub line: u64,
-}
 
 /// A function's record, and the address of its first instruction.
 #[derive(Clone, Copy)]

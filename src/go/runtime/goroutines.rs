@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::functions::Call;
 use super::program::Program;
 use super::reading::{Reading, words};
 use super::value::{Place, Value};
+use crate::go::stacks::Call;
 
 const MOST_GOROUTINES: u64 = 1 << 20;
 const MOST_FRAMES: usize = 200;

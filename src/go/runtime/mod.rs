@@ -14,7 +14,6 @@ mod types;
 mod value;
 mod weight;
 
-pub(crate) use functions::Call;
 pub(crate) use goroutines::{Frame, Goroutine, Goroutines};
 pub(crate) use program::{Program, descendants};
 pub(crate) use reading::Reading;

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::functions::Call;
 use super::module::{Build, Module};
 use super::types::Type;
+use crate::go::stacks::Call;
 use crate::inspect::api::InspectError;
 use crate::inspect::api::InspectErrorKind::{Forbidden, NotFound, Unavailable, Unsupported};
 

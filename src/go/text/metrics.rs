@@ -3,13 +3,13 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use super::page::{ALL, MetricsPage, Of};
+use super::page::{ALL, MetricsPage};
 use crate::controller::ControllerStats;
+use crate::go::starvation::{Lowest, Starvation};
 use crate::informer::InHand;
 use crate::inspect::api::{GoInformer, ProcessStats};
 use crate::support::meter::{Flow, Gauge, Meter, Percentiles};
 
-const MOST_CONTROLLERS: usize = 500;
 /// Percentiles are of the time since a page that is one or two of these old.
 const WINDOW: Duration = Duration::from_secs(10);
 
@@ -22,6 +22,32 @@ enum Counter {
     Errors,
     Requests,
     Throttled,
+    Writes,
+    Conflicts,
+    CreatesAndDeletes,
+}
+
+const OF_REQUESTS: [Counter; 6] = [
+    Counter::Requests,
+    Counter::Errors,
+    Counter::Throttled,
+    Counter::Writes,
+    Counter::Conflicts,
+    Counter::CreatesAndDeletes,
+];
+
+impl Counter {
+    /// A request that got no answer has the code `<error>`.
+    fn counts_request(self, method: &str, code: &str) -> bool {
+        match self {
+            Self::Errors => ["401", "403", "429"].contains(&code) || code.starts_with(['5', '<']),
+            Self::Throttled => code == "429",
+            Self::Writes => ["POST", "PUT", "PATCH", "DELETE"].contains(&method),
+            Self::Conflicts => code == "409",
+            Self::CreatesAndDeletes => ["POST", "DELETE"].contains(&method) && code != "409",
+            _ => true,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -33,6 +59,10 @@ pub(super) struct Metrics {
     /// By controller and by what is counted: the last reading, and its changes.
     counters: HashMap<(String, Counter), (f64, Meter)>,
     depths: HashMap<String, Gauge>,
+    starvation: HashMap<String, Starvation>,
+    /// The first queue whose depth cannot be true, and how many such there are.
+    miscounted: Option<(String, usize)>,
+    has_a_page: bool,
     /// As of the last page, without what depends on the time of asking.
     controllers: Vec<ControllerStats>,
 }
@@ -45,28 +75,34 @@ impl Metrics {
     pub fn take(&mut self, page: MetricsPage, now: Duration) {
         let before = std::mem::replace(&mut self.page, page);
         self.taken = now;
-        if self.earlier.back().is_none_or(|(at, _)| now >= *at + WINDOW) {
+        let had_a_page = std::mem::replace(&mut self.has_a_page, true);
+        if had_a_page && self.earlier.back().is_none_or(|(at, _)| now >= *at + WINDOW) {
             self.earlier.push_back((now, before));
             self.earlier.drain(..self.earlier.len().saturating_sub(2));
         }
-        let mut names = self.page.values(&["workqueue_depth", "workqueue_adds_total"], "name");
-        names.extend(self.page.values(&["controller_runtime_reconcile_total"], "controller"));
+        let names = self.page.queues();
         self.counters.retain(|(name, _), _| name.is_empty() || names.contains(name));
         self.depths.retain(|name, _| names.contains(name));
-        self.controllers = names.into_iter().take(MOST_CONTROLLERS).map(|name| self.controller(name, now)).collect();
-        let requests = |counts: fn(&str) -> bool| {
+        self.starvation.retain(|name, _| names.contains(name));
+        self.miscounted = None;
+        self.controllers = names.into_iter().map(|name| self.controller(name, now)).collect();
+        for what in OF_REQUESTS {
             let all = self.page.series("rest_client_requests_total", ALL);
-            all.map(|(labels, count)| if counts(labels.get("code").map_or("", String::as_str)) { *count } else { 0.0 })
-                .reduce(|a, b| a + b)
-        };
-        let failed = |code: &str| ["401", "403", "429"].contains(&code) || code.starts_with(['5', '<']);
-        for (what, total) in [
-            (Counter::Requests, requests(|_| true)),
-            (Counter::Errors, requests(failed)),
-            (Counter::Throttled, requests(|code| code == "429")),
-        ] {
+            let counted = all.into_iter().map(|(labels, count)| {
+                let label = |name| labels.get(name).map_or("", String::as_str);
+                if what.counts_request(label("method"), label("code")) { count } else { 0.0 }
+            });
+            let total = counted.reduce(|a, b| a + b);
             self.count("", what, total, now);
         }
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        let miscounted = self.miscounted.iter().map(|(first, number)| {
+            let others = if *number > 1 { format!(", as do {} more", number - 1) } else { String::new() };
+            format!("The queue {first} reports a negative depth{others}, so its depth is unknown.")
+        });
+        if self.has_a_page { self.page.notes().into_iter().chain(miscounted).collect() } else { Vec::new() }
     }
 
     /// What a page adds belongs to the second before it.
@@ -84,45 +120,74 @@ impl Metrics {
     }
 
     fn controller(&mut self, name: String, now: Duration) -> ControllerStats {
-        let queue = ("name", &*name);
-        let reconciler = ("controller", &*name);
-        let reconciles = self.page.sum("controller_runtime_reconcile_total", reconciler);
+        let own = Some(name.as_str());
+        let reconciles = self.page.sum("controller_runtime_reconcile_total", own);
+        let reconciles = reconciles.or(self.page.sum("workqueue_work_duration_seconds_count", own));
         for (what, total) in [
-            (Counter::Adds, self.page.sum("workqueue_adds_total", queue)),
-            (Counter::Retries, self.page.sum("workqueue_retries_total", queue)),
-            (Counter::Reconciles, reconciles.or(self.page.sum("workqueue_work_duration_seconds_count", queue))),
-            (Counter::Errors, self.page.sum("controller_runtime_reconcile_errors_total", reconciler)),
+            (Counter::Adds, self.page.sum("workqueue_adds_total", own)),
+            (Counter::Retries, self.page.sum("workqueue_retries_total", own)),
+            (Counter::Reconciles, reconciles),
+            (Counter::Errors, self.errors(own)),
         ] {
             self.count(&name, what, total, now);
         }
-        let level = |metric, of| self.page.sum(metric, of).map(|level| level as usize);
-        let depth = level("workqueue_depth", queue);
-        let longest = self.page.sum("workqueue_longest_running_processor_seconds", queue);
+        let level = |metric, of| self.page.sum(metric, of).filter(|level| *level >= 0.0).map(|level| level as usize);
+        let depth = level("workqueue_depth", own);
+        if depth.is_none() && self.page.sum("workqueue_depth", own).is_some() {
+            self.miscounted.get_or_insert_with(|| (name.clone(), 0)).1 += 1;
+        }
+        let workers = level("controller_runtime_max_concurrent_reconciles", own);
+        let lowest = self.lowest(own);
+        let starvation = self.starvation.entry(name.clone()).or_default();
+        let starved = starvation.look(now, lowest, reconciles.unwrap_or(0.0) as u64, workers.unwrap_or(1));
+        let longest = self.page.most("workqueue_longest_running_processor_seconds", own);
         self.depths.entry(name.clone()).or_insert_with(|| Gauge::new(now)).set(now, depth.unwrap_or(0));
         // controller-runtime's own histogram has the finer buckets.
-        let work = self.percentiles("controller_runtime_reconcile_time_seconds", reconciler);
+        let work = self.percentiles("controller_runtime_reconcile_time_seconds", own);
         ControllerStats {
             depth,
-            workers: level("controller_runtime_max_concurrent_reconciles", reconciler),
-            in_work: level("controller_runtime_active_workers", reconciler),
+            starved,
+            workers,
+            in_work: level("controller_runtime_active_workers", own),
             longest: longest
                 .filter(|longest| *longest > 0.0)
                 .map(|longest| InHand { key: String::new(), elapsed: seconds(longest) }),
-            wait: self.percentiles("workqueue_queue_duration_seconds", queue),
-            work: work.or_else(|| self.percentiles("workqueue_work_duration_seconds", queue)),
+            wait: self.percentiles("workqueue_queue_duration_seconds", own),
+            work: work.or_else(|| self.percentiles("workqueue_work_duration_seconds", own)),
             name,
             ..ControllerStats::default()
         }
     }
 
-    /// Estimated within a bucket. If nothing happened lately, they are of all time.
-    fn percentiles(&self, name: &str, of: Of<'_>) -> Option<Percentiles> {
+    fn errors(&self, controller: Option<&str>) -> Option<f64> {
+        self.page.sum("controller_runtime_reconcile_errors_total", controller).or_else(|| {
+            let all = self.page.series("controller_runtime_reconcile_total", controller);
+            let failed =
+                all.into_iter().filter(|(labels, _)| labels.get("result").is_some_and(|result| result == "error"));
+            failed.map(|(_, count)| count).reduce(|a, b| a + b)
+        })
+    }
+
+    /// The metrics have only a count for each priority, so a count that does not move stands for keys that do not.
+    fn lowest(&self, queue: Option<&str>) -> Option<Lowest> {
+        let depths = self.page.series("workqueue_depth", queue).into_iter();
+        let depths: Vec<(i64, f64)> =
+            depths.filter_map(|(labels, depth)| Some((labels.get("priority")?.parse().ok()?, depth))).collect();
+        let (priority, keys) =
+            *depths.iter().filter(|(_, depth)| *depth >= 1.0).min_by_key(|(priority, _)| *priority)?;
+        let is_passed = priority < 0 && depths.iter().any(|(other, _)| *other > priority);
+        is_passed.then_some(Lowest { priority, keys: keys as usize, mark: keys as u64 })
+    }
+
+    /// Estimated within a bucket. They are of the last seconds or, where there is only one page, of all time.
+    fn percentiles(&self, name: &str, of: Option<&str>) -> Option<Percentiles> {
         let read = |page: &MetricsPage| (page.buckets(name, of), page.sum(&format!("{name}_sum"), of).unwrap_or(0.0));
         let (mut buckets, mut sum) = read(&self.page);
         let earlier = self.earlier.front().map(|(_, page)| read(page));
-        if let Some((before, sum_before)) =
-            earlier.filter(|(before, _)| before.len() == buckets.len() && before.last() < buckets.last())
-        {
+        // A count that has fallen has started again.
+        let is_same_run =
+            |(before, _): &(Vec<(f64, f64)>, f64)| before.len() == buckets.len() && before.last() <= buckets.last();
+        if let Some((before, sum_before)) = earlier.filter(is_same_run) {
             buckets.iter_mut().zip(before).for_each(|(now, before)| now.1 -= before.1);
             sum -= sum_before;
         }
@@ -160,30 +225,29 @@ impl Metrics {
     }
 
     pub fn process(&mut self) -> ProcessStats {
-        let [requests, request_errors, throttled] =
-            [Counter::Requests, Counter::Errors, Counter::Throttled].map(|what| self.flow("", what));
+        let [requests, request_errors, throttled, writes, conflicts, creates_and_deletes] =
+            OF_REQUESTS.map(|what| self.flow("", what));
         let level = |name, of| self.page.sum(name, of).map(|level| level as u64);
         let informer = |resource: &String| GoInformer {
-            queued: self.page.sum("informer_queued_items", ("resource", resource)).map(|depth| depth as u64),
-            version: self
-                .page
-                .series("informer_store_resource_version", ("resource", resource))
-                .map(|(_, version)| *version as u64)
-                .max(),
-            latency: self.percentiles("informer_processing_latency_seconds", ("resource", resource)),
+            queued: self.page.sum("informer_queued_items", Some(resource)).map(|depth| depth as u64),
+            version: self.page.most("informer_store_resource_version", Some(resource)).map(|version| version as u64),
+            latency: self.percentiles("informer_processing_latency_seconds", Some(resource)),
             resource: resource.clone(),
         };
-        let resources = self.page.values(&["informer_queued_items", "informer_store_resource_version"], "resource");
+        let resources = self.page.owners(&["informer_queued_items", "informer_store_resource_version"]);
         ProcessStats {
             requests,
             request_errors,
             throttled,
+            writes,
+            conflicts,
+            creates_and_deletes,
             limiter_wait: self.percentiles("rest_client_rate_limiter_duration_seconds", ALL),
             leading: level("leader_election_master_status", ALL).map(|leases| leases > 0),
             resident_bytes: level("process_resident_memory_bytes", ALL),
             heap_bytes: level("go_memstats_heap_inuse_bytes", ALL),
             goroutines: level("go_goroutines", ALL),
-            informers: resources.iter().take(MOST_CONTROLLERS).map(informer).collect(),
+            informers: resources.iter().map(informer).collect(),
             ..ProcessStats::default()
         }
     }

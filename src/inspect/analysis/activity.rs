@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::hash::Hash;
+use std::time::Duration;
 
-use super::changes::{self, Changes};
+use super::changes::{self, Changes, is_named_like_a_time, is_under};
+use super::writes::Writes;
 use crate::informer::{Cause, Entry, Event, Informer};
 use crate::inspect::api::UpdateMix;
 use crate::inspect::api::{Cell, Row, Tone};
@@ -20,6 +22,7 @@ const LEAST_COMPARED: usize = 25;
 const MOST_COMPARED: usize = 100;
 /// The seconds for which something must have gone on before a finding names it.
 const SUSTAINED: usize = 3;
+const LEAST_STAMPS: f64 = 4.0;
 
 /// One update that was compared.
 #[derive(Clone)]
@@ -55,6 +58,12 @@ pub(crate) struct NoOps<'a> {
     pub example: &'a Sample,
 }
 
+/// Updates that all change the same timestamp, by the same manager, on any keys.
+pub(crate) struct Stamping<'a> {
+    pub example: &'a Sample,
+    pub per_second: f64,
+}
+
 #[derive(Default)]
 struct Second {
     updates: Updates,
@@ -74,11 +83,12 @@ pub(crate) struct Activity {
     /// The journal's serial number and counts, as of then.
     serial: u64,
     totals: Option<Updates>,
+    pub writes: Writes,
 }
 
 impl Sample {
-    fn of(event: &Event) -> Option<Self> {
-        let Event::Update { old, new, .. } = event else { return None };
+    fn of(entry: &Entry) -> Option<Self> {
+        let Event::Update { old, new, .. } = &entry.event else { return None };
         let mut changes = changes::between(&old.json(), &new.json());
         let outside_status = changes.paths.iter().any(|path| !is_under(path, "status") && !is_under(path, "metadata"));
         changes.paths.truncate(PATHS_AN_UPDATE);
@@ -93,20 +103,12 @@ impl Sample {
 
     /// Whether it changed nothing, or only fields that are named like times.
     fn is_no_op(&self) -> bool {
-        let is_time = |path: &String| {
-            let name = path.rsplit(['.', '/']).next().unwrap_or(path).trim_end_matches(['\'', ']']);
-            ["Time", "imestamp", "eartbeat", "At"].iter().any(|end| name.ends_with(end)) || name == "time"
-        };
-        self.changes.paths.iter().all(is_time)
+        self.changes.paths.iter().all(|path| is_named_like_a_time(path))
     }
 
     pub fn generation(&self) -> &'static str {
         self.generation_changed.map_or("", |changed| if changed { "changed" } else { "unchanged" })
     }
-}
-
-fn is_under(path: &str, top: &str) -> bool {
-    path.strip_prefix(top).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 
 /// The sums of the weights by name, largest first.
@@ -119,17 +121,18 @@ fn ranked<T: Hash + Ord>(weighted: impl Iterator<Item = (T, f64)>) -> Vec<(T, f6
 }
 
 impl Second {
-    fn of(updates: Updates, events: &[Event], seed: u64) -> Self {
+    fn of(updates: Updates, events: &[Entry], seed: u64) -> Self {
         // In a storm the journal holds only the end of the second.
         let weight = updates.watched as f64 / events.len().max(1) as f64;
-        let keys = ranked(events.iter().map(|event| (event.key(), weight))).into_iter().take(KEYS_A_SECOND);
+        let keys = ranked(events.iter().map(|entry| (entry.event.key(), weight))).into_iter().take(KEYS_A_SECOND);
         let keys: Vec<(Key, f64)> = keys.map(|(key, count)| (key.clone(), count)).collect();
         let compared = (updates.watched as usize / ONE_IN).clamp(LEAST_COMPARED, MOST_COMPARED);
         // At random, since a fixed stride can fall in step with a writer.
         let picked = fastrand::Rng::with_seed(seed).choose_multiple(events, compared);
         let samples: Vec<Sample> = picked.into_iter().filter_map(Sample::of).collect();
         let unsampled = keys.iter().take(3).filter(|(key, _)| samples.iter().all(|sample| sample.key != *key));
-        let hottest = unsampled.filter_map(|(key, _)| Sample::of(events.iter().find(|e| e.key() == key)?)).collect();
+        let hottest =
+            unsampled.filter_map(|(key, _)| Sample::of(events.iter().find(|e| e.event.key() == key)?)).collect();
         Self { updates, keys, samples, hottest }
     }
 }
@@ -140,7 +143,7 @@ impl Activity {
         let is_update = |entry: &&Entry| matches!(entry.event, Event::Update { cause: Cause::Watch, .. });
         let (events, totals) = informer.read_journal(|journal| {
             let fresh = journal.entries.iter().rev().take_while(|entry| entry.serial > self.serial);
-            let events: Vec<Event> = fresh.filter(is_update).map(|entry| entry.event.clone()).collect();
+            let events: Vec<Entry> = fresh.filter(is_update).cloned().collect();
             self.serial = journal.serial;
             let counts = &journal.counts;
             (events, Updates { watched: counts.updates, resynced: counts.resynced, relisted: counts.relisted })
@@ -155,6 +158,7 @@ impl Activity {
         };
         let second = informer.clock().now().as_secs();
         self.pass_quietly(second.saturating_sub(1));
+        self.writes.take(&events, informer.clock().now(), self.serial);
         self.push(Second::of(updates, &events, self.serial));
         self.reached = Some(second);
     }
@@ -230,6 +234,33 @@ impl Activity {
         let (example, _) = no_ops().next()?;
         let share = no_ops().map(|(_, weight)| weight).sum::<f64>() / self.watched(SUSTAINED);
         Some(NoOps { least_per_second: least, share, example })
+    }
+
+    /// Who wrote a key in the last seconds, the busiest first.
+    pub fn writers_of(&self, key: &Key) -> Vec<&str> {
+        let own = self.samples(SUSTAINED).filter(|(sample, _)| sample.key == *key);
+        let managers = own.filter_map(|(sample, weight)| Some((sample.changes.manager.as_deref()?, weight)));
+        ranked(managers).into_iter().take(3).map(|(manager, _)| manager).collect()
+    }
+
+    /// A manager's share of the updates of the last seconds.
+    pub fn share_of(&self, manager: &str, seconds: usize) -> f64 {
+        let own = self.samples(seconds).filter(|(sample, _)| sample.changes.manager.as_deref() == Some(manager));
+        own.map(|(_, weight)| weight).sum::<f64>() / self.watched(seconds)
+    }
+
+    /// The stamping of the last seconds, if one manager did nothing else all through them, and nearly alone.
+    pub fn stamping(&self, seconds: usize) -> Option<Stamping<'_>> {
+        let is_stamp = |sample: &Sample| !sample.changes.paths.is_empty() && sample.is_no_op();
+        let (example, _) = self.samples(seconds).find(|(sample, _)| is_stamp(sample))?;
+        let is_alike = |sample: &Sample| is_stamp(sample) && sample.changes == example.changes;
+        let stamps_in = |seconds| self.samples(seconds).filter(|(one, _)| is_alike(one)).map(|(_, n)| n).sum::<f64>();
+        let stamps = stamps_in(seconds);
+        let late = stamps_in(seconds / 2);
+        let is_sustained = self.seconds.len() >= seconds && late >= stamps / 4.0 && late <= stamps * 3.0 / 4.0;
+        let holds = is_sustained && stamps >= LEAST_STAMPS && stamps >= 0.8 * self.watched(seconds);
+        let span = Duration::from_secs(seconds as u64);
+        holds.then(|| Stamping { example, per_second: stamps / span.as_secs_f64() })
     }
 
     fn rows(&self, ranked: Vec<(&str, f64)>) -> impl Iterator<Item = Row> {

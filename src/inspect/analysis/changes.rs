@@ -28,11 +28,38 @@ impl Changes {
     }
 }
 
+/// One field that an update changed. The values are JSON, and empty where there was none.
+pub(crate) struct Field<'a> {
+    steps: Vec<String>,
+    pub old: &'a str,
+    pub new: &'a str,
+}
+
+impl Field<'_> {
+    pub fn path(&self) -> String {
+        display(&self.steps)
+    }
+}
+
 pub(crate) fn between(old: &str, new: &str) -> Changes {
+    let fields = fields(old, new);
+    Changes { paths: fields.iter().map(Field::path).collect(), manager: writer(old, new, &fields) }
+}
+
+pub(crate) fn fields<'a>(old: &'a str, new: &'a str) -> Vec<Field<'a>> {
     let mut found = Vec::new();
     walk(old, new, &mut Vec::new(), &mut found);
-    let manager = found.first().and_then(|steps| manager(old, new, steps));
-    Changes { paths: found.iter().map(|steps| display(steps)).collect(), manager }
+    found
+}
+
+pub(crate) fn is_under(path: &str, top: &str) -> bool {
+    path.strip_prefix(top).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
+/// Whether a path ends in a name such as `lastSyncTime` or `updatedAt`.
+pub(crate) fn is_named_like_a_time(path: &str) -> bool {
+    let name = path.rsplit(['.', '/']).next().unwrap_or(path).trim_end_matches(['\'', ']']);
+    ["Time", "imestamp", "eartbeat", "At"].iter().any(|end| name.ends_with(end)) || name == "time"
 }
 
 fn display(steps: &[String]) -> String {
@@ -57,14 +84,14 @@ fn children(json: &str) -> Vec<(String, &str)> {
     }
 }
 
-fn walk(old: &str, new: &str, path: &mut Vec<String>, found: &mut Vec<Vec<String>>) {
+fn walk<'a>(old: &'a str, new: &'a str, path: &mut Vec<String>, found: &mut Vec<Field<'a>>) {
     if old == new || found.len() == MOST_PATHS || (path.len() == 2 && BOOKKEEPING.contains(&display(path).as_str())) {
         return;
     }
     let before = children(old);
     let after = children(new);
     if before.is_empty() || after.is_empty() || path.len() == DEEPEST {
-        return found.push(path.clone());
+        return found.push(Field { steps: path.clone(), old, new });
     }
     let mut before: std::collections::BTreeMap<String, &str> = before.into_iter().collect();
     let mut pairs: Vec<_> =
@@ -77,34 +104,69 @@ fn walk(old: &str, new: &str, path: &mut Vec<String>, found: &mut Vec<Vec<String
     }
 }
 
-/// The manager that owns the changed path. Of several, the one whose entry this update touched: an entry's time has
-/// only whole seconds, so that alone does not tell.
-fn manager(old: &str, new: &str, path: &[String]) -> Option<String> {
-    fn entries(json: &str) -> Vec<&str> {
-        raw::elements(["metadata", "managedFields"].into_iter().try_fold(json, raw::member).unwrap_or_default())
+/// The manager that made an update. Whoever sets a field comes to own it, but a removal leaves no trace of its writer.
+pub(crate) fn writer(old: &str, new: &str, fields: &[Field<'_>]) -> Option<String> {
+    if fields.is_empty() {
+        return None;
     }
-    let before = entries(old);
-    let after = entries(new);
-    let score = |entry: &str| {
-        let mut fields = raw::member(entry, "fieldsV1");
-        let owned = path.iter().take_while(|step| {
-            let name = step.strip_prefix('[').map(|name| format!("\"{}\"", name.trim_end_matches(']')));
-            let is_it =
-                |key: &str| name.as_ref().map_or(key.strip_prefix("f:") == Some(step), |name| key.contains(name));
-            fields = fields.and_then(|json| raw::members(json).into_iter().find(|(key, _)| is_it(key))).map(|(_, v)| v);
-            fields.is_some()
-        });
-        let owned = owned.count();
-        (!before.contains(&entry), owned)
+    let before = managed_entries(old);
+    let after = managed_entries(new);
+    let writer_of = |field: &Field<'_>| {
+        let mut owners: Vec<&str> = after.iter().copied().filter(|entry| owns(entry, field)).collect();
+        // Several can own parts of a list. An entry's time has only whole seconds, so it need not have changed.
+        if owners.len() > 1 {
+            owners.retain(|entry| !before.contains(entry));
+        }
+        let [only] = owners[..] else { return None };
+        raw::plain(raw::member(only, "manager")?)
     };
-    let best = after.into_iter().map(|entry| (score(entry), entry)).max_by_key(|(score, _)| *score)?;
-    raw::plain(raw::member(best.1, "manager").filter(|_| best.0 != (false, 0))?)
+    fields.iter().find_map(writer_of)
+}
+
+fn managed_entries(json: &str) -> Vec<&str> {
+    raw::elements(["metadata", "managedFields"].into_iter().try_fold(json, raw::member).unwrap_or_default())
+}
+
+/// Whether an entry of `managedFields` covers the field's new value.
+fn owns(entry: &str, field: &Field<'_>) -> bool {
+    let Some(mut owned) = raw::member(entry, "fieldsV1") else { return false };
+    let was_set = !["", "{}", "[]", "null"].contains(&field.new);
+    for (depth, step) in field.steps.iter().enumerate() {
+        let parts = raw::members(owned);
+        // A value that is owned as a whole has no parts.
+        if parts.is_empty() {
+            return depth > 0;
+        }
+        let element = step.strip_prefix('[').map(|name| name.trim_end_matches(']'));
+        let is_it = |key: &str| match element {
+            Some(name) => key.contains(&format!("\"{name}\"")),
+            None => key.strip_prefix("f:") == Some(step),
+        };
+        match parts.iter().find(|(key, _)| is_it(key)) {
+            Some((_, part)) => owned = part,
+            // An element that we know by its position has a key of another kind here.
+            None => return was_set && element.is_some_and(|name| name.parse::<usize>().is_ok()),
+        }
+    }
+    was_set
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use serde_json::json;
+
+    #[test]
+    fn a_removal_is_not_credited_to_the_earlier_owner() {
+        let labelled = |labels: &[&str]| {
+            let owned: serde_json::Map<_, _> = labels.iter().map(|name| (format!("f:{name}"), json!({}))).collect();
+            let labels: serde_json::Map<_, _> = labels.iter().map(|name| (name.to_string(), json!("x"))).collect();
+            let entry = json!({"manager": "alice", "fieldsV1": {"f:metadata": {"f:labels": owned}}});
+            json!({"metadata": {"labels": labels, "managedFields": [entry]}}).to_string()
+        };
+        assert_eq!(between(&labelled(&["a"]), &labelled(&["a", "b"])).manager.as_deref(), Some("alice"));
+        assert_eq!(between(&labelled(&["a", "b"]), &labelled(&["a"])).manager, None);
+    }
 
     #[test]
     fn paths_and_their_writer() {

@@ -10,4 +10,5 @@ pub(crate) mod load;
 pub(crate) mod memory;
 pub(crate) mod ordering;
 pub(crate) mod verify;
+pub(crate) mod writes;
 pub(crate) mod yaml;

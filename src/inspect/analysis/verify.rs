@@ -15,24 +15,32 @@ const IN_FLIGHT: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(30);
 const LISTED: usize = 500;
 
-type Versions = BTreeMap<Key, Box<str>>;
+/// Each object's version.
+pub(crate) type Versions = BTreeMap<Key, Box<str>>;
 
-/// A key counts only if the server disagrees twice, and the cache has not moved on it from before the first time.
-pub(crate) async fn verify(informer: &Informer, server: &Cluster) -> Result<String, InspectError> {
+pub(crate) fn own_versions(informer: &Informer) -> Result<Versions, InspectError> {
     if !informer.has_synced() {
         return Err(InspectErrorKind::Unavailable.error("the cache has not synced, so there is nothing to compare yet"));
     }
-    let cached = || {
-        informer.lister().list().iter().map(|o| (o.key().clone(), o.resource_version().into())).collect::<Versions>()
-    };
-    let before = cached();
+    Ok(informer.lister().list().iter().map(|object| (object.key().clone(), object.resource_version().into())).collect())
+}
+
+/// Compares what `cached` gives with what the server has in the scope of `informer`.
+///
+/// A key counts only if the server disagrees twice, and the cache has not moved on it from before the first time.
+pub(crate) async fn verify<F: Future<Output = Result<Versions, InspectError>>>(
+    informer: &Informer,
+    cached: impl Fn() -> F,
+    server: &Cluster,
+) -> Result<String, InspectError> {
+    let before = cached().await?;
     let mut served = served_versions(informer, server).await?;
     let mut suspects: BTreeSet<Key> =
         before.keys().chain(served.keys()).filter(|key| before.get(*key) != served.get(*key)).cloned().collect();
     if !suspects.is_empty() {
         informer.clock().sleep(IN_FLIGHT).await;
         served = served_versions(informer, server).await?;
-        let after = cached();
+        let after = cached().await?;
         suspects.retain(|key| before.get(key) == after.get(key) && after.get(key) != served.get(key));
     }
     let cache = words::plural(before.len(), "object");

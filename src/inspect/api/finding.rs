@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// Something that is wrong, with the evidence and the cure.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Finding {
     /// The rule's stable name, such as `listener-falling-behind`.
@@ -24,6 +24,13 @@ pub struct Finding {
     pub advice: String,
     /// When it appeared.
     pub since: Duration,
+    /// The controller that it concerns, if that is known.
+    pub controller: Option<String>,
+    /// The id of the finding that explains this one, and that comes before it.
+    pub caused_by: Option<String>,
+    /// It is about a handler that spends its time in requests to the API server.
+    #[serde(skip)]
+    pub(crate) calls_the_server: bool,
 }
 
 impl Finding {

@@ -53,7 +53,7 @@ pub struct GoListener {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct GoWorker {
-    /// Its controller's name.
+    /// Its controller's name; empty where a profile does not tell.
     pub controller: String,
     /// Where it is.
     pub stack: GoStack,
@@ -68,6 +68,8 @@ pub struct GoStack {
     pub waits_on: Option<String>,
     /// The innermost frame of the user's own code.
     pub place: Option<String>,
+    /// The function that it calls there, if that makes a request to the API server.
+    pub api_call: Option<String>,
     /// Innermost first. There are none while it is on a processor.
     pub frames: Vec<String>,
 }

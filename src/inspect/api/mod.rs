@@ -11,6 +11,7 @@ mod process;
 mod query;
 mod snapshot;
 mod updates;
+mod wait;
 pub mod words;
 
 use futures::future::BoxFuture;
@@ -25,6 +26,7 @@ pub use snapshot::{InformerSnapshot, Snapshot};
 pub use updates::{Budget, UpdateMix};
 
 pub(crate) use finding::Stage;
+pub(crate) use wait::Wait;
 
 /// Something that can be looked at.
 pub trait Source: Send + Sync {

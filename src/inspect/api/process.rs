@@ -23,8 +23,8 @@ pub struct ProcessStats {
     pub client_go_version: Option<String>,
     /// The workers that have a key, up to 20 of each controller.
     pub workers: Vec<super::GoWorker>,
-    /// What is missing from the snapshot, and why, in sentences.
-    pub notes: Vec<String>,
+    /// Why informers are missing from the snapshot, in sentences. The snapshot's own notes have these too.
+    pub unread: Vec<String>,
     /// Why there are no metrics.
     pub no_metrics: Option<String>,
     /// Why there is no goroutine profile, and how to get one.
@@ -35,6 +35,14 @@ pub struct ProcessStats {
     pub request_errors: Option<Flow>,
     /// Those that got 429.
     pub throttled: Option<Flow>,
+    /// Its requests that write.
+    pub writes: Option<Flow>,
+    /// The writes that got 409.
+    pub conflicts: Option<Flow>,
+    /// The other writes that create or delete, and so seldom conflict.
+    pub creates_and_deletes: Option<Flow>,
+    /// How many goroutines wait in the client's own rate limiter, if some have done so for the last seconds.
+    pub limited_goroutines: Option<usize>,
     /// How long requests waited in the client's own rate limiter.
     pub limiter_wait: Option<Percentiles>,
     /// With leader election, whether it leads.
@@ -83,4 +91,6 @@ pub struct GoHandler {
     pub waits_on: Option<String>,
     /// Its last stack, innermost first, with each frame's file and line.
     pub stack: Vec<String>,
+    /// Its backlog, if client-go has logged that.
+    pub backlog: Option<u64>,
 }

@@ -32,10 +32,12 @@ pub struct Snapshot {
     pub managers: Vec<ManagerStats>,
     /// For a Go program, what it shows beside informers and controllers.
     pub process: Option<super::ProcessStats>,
-    /// What is wrong, oldest first.
+    /// What is wrong. A cause comes before what it explains, and of equal ones the oldest comes first.
     pub findings: Vec<Finding>,
     /// The last findings that have cleared, newest first, each as it last stood.
     pub cleared: Vec<Finding>,
+    /// What was cut off, left out or not understood, in sentences.
+    pub notes: Vec<String>,
 }
 
 /// The stages of one informer.
@@ -68,6 +70,9 @@ pub struct InformerSnapshot {
     /// If it is in a Go program, what only such an informer has.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub go: Option<super::GoDetails>,
+    /// If it is in another process, whether its type is watched in the cluster too. Its updates, events and budget are
+    /// then the cluster's.
+    pub sees_cluster: bool,
 }
 
 impl Snapshot {

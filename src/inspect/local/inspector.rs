@@ -17,7 +17,7 @@ use crate::cluster::Cluster;
 use crate::informer::{Factory, Informer};
 use crate::inspect::analysis::findings::{self, Board, Case};
 use crate::inspect::analysis::history::history;
-use crate::inspect::analysis::verify::verify;
+use crate::inspect::analysis::verify::{own_versions, verify};
 use crate::inspect::api::{
     Command, Document, Finding, InformerSnapshot, InspectError, InspectErrorKind, List, Page, Query, Snapshot, Source,
 };
@@ -130,8 +130,43 @@ impl Inspector {
         let mut load = subject.notes.load.lock();
         let managed_share = load.managed_share(subject.informer.store(), informer.store.json_bytes);
         let now = subject.informer.clock().now();
-        Case { now, informer, activity: &activity, load: &load, managed_share, bodies: self.access.bodies, board }
-            .findings()
+        let bodies = self.access.bodies;
+        let shows_values = bodies && !subject.hides_secrets();
+        Case {
+            now,
+            informer,
+            activity: &activity,
+            load: &load,
+            managed_share,
+            bodies,
+            shows_values,
+            board,
+            program: None,
+        }
+        .findings()
+    }
+
+    /// What the writes to the type of our informer `name` say about another program's informer of that type.
+    pub(crate) fn judge_writes(
+        &self,
+        name: &str,
+        informer: &InformerSnapshot,
+        program: &Snapshot,
+        board: &Board,
+    ) -> Vec<Finding> {
+        let Ok(subject) = self.subject(name) else { return Vec::new() };
+        let case = Case {
+            now: subject.informer.clock().now(),
+            informer,
+            activity: &subject.activity(),
+            load: &subject.notes.load.lock(),
+            managed_share: 0.0,
+            bodies: true,
+            shows_values: !subject.hides_secrets(),
+            board,
+            program: Some(program),
+        };
+        case.of_the_writes()
     }
 
     pub(crate) fn take_snapshot(&self) -> Snapshot {
@@ -146,17 +181,18 @@ impl Inspector {
         holding.extend(findings::of_controllers(&board, &controllers));
         let clock = self.shared.factory.clock();
         let now = clock.now();
-        Snapshot {
+        board.review(now, holding);
+        let mut snapshot = Snapshot {
             now,
             date: clock.date().duration_since(UNIX_EPOCH).unwrap_or_default(),
             takes_commands: self.access.commands,
             informers,
             controllers,
             managers: self.controllers().managers(),
-            findings: board.review(now, holding),
-            cleared: board.cleared(),
             ..Snapshot::default()
-        }
+        };
+        board.post(&mut snapshot);
+        snapshot
     }
 }
 
@@ -207,7 +243,9 @@ impl Source for Inspector {
                 Document::Output => return Err(InspectErrorKind::Unsupported.error("its output is not kept")),
                 Document::Verification => {
                     self.access.may_command()?;
-                    return verify(&subject.informer, &Cluster(self.shared.factory.client())).await;
+                    let informer = &subject.informer;
+                    let cached = || async { own_versions(informer) };
+                    return verify(informer, cached, &Cluster(self.shared.factory.client())).await;
                 }
             };
             text.await.map_err(|error| InspectErrorKind::Other.wrap(error))?

@@ -57,6 +57,7 @@ impl Subject {
             events: stats.events,
             listeners: stats.listeners,
             go: None,
+            sees_cluster: false,
         };
         for model in self.notes.handlers.lock().iter() {
             if let Some(listener) = snapshot.listeners.iter_mut().find(|listener| listener.name == model.name()) {

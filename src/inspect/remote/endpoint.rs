@@ -31,7 +31,8 @@ pub struct Trust {
 #[derive(Clone)]
 pub struct Endpoint {
     route: Route,
-    host: String,
+    /// Its scheme, host and port, or its socket.
+    origin: String,
     /// The path under which the routes are.
     pub base: String,
     pub metrics: String,
@@ -64,7 +65,7 @@ impl Endpoint {
         if let Some(path) = target.strip_prefix("unix:").or(is_socket(target).then_some(target)) {
             return Ok(Self {
                 route: Route::Unix(path.into()),
-                host: String::new(),
+                origin: path.to_owned(),
                 base: String::new(),
                 metrics: "/metrics".to_owned(),
                 token_file,
@@ -80,6 +81,8 @@ impl Endpoint {
         let url = url.filter(|url| target.contains("://") || url.port().is_some());
         let url =
             url.ok_or_else(|| Invalid.error("there is no such file or socket, and it is no http URL or HOST:PORT"))?;
+        let origin_text =
+            format!("{}://{}", url.scheme_str().unwrap_or(scheme), url.authority().map_or("", |a| a.as_str()));
         let origin = Uri::builder()
             .scheme(url.scheme_str().unwrap_or(scheme))
             .authority(url.authority().map_or("", |a| a.as_str()));
@@ -95,18 +98,21 @@ impl Endpoint {
         let path = url.path().trim_end_matches('/');
         let base = path.split("/debug/pprof").next().unwrap_or_default().trim_end_matches("/metrics").to_owned();
         let metrics = if path.ends_with("metrics") { path.to_owned() } else { format!("{base}/metrics") };
-        Ok(Self {
-            route: Route::Tcp(client),
-            host: url.host().unwrap_or_default().to_owned(),
-            base,
-            metrics,
-            token_file,
-        })
+        Ok(Self { route: Route::Tcp(client), origin: origin_text, base, metrics, token_file })
     }
 
-    /// The token is for the target's host.
-    pub fn trusted_like(self, target: &Self) -> Self {
-        Self { token_file: self.token_file.filter(|_| self.host == target.host), ..self }
+    /// Where the profiles at `address` may be, the likeliest first. Go serves them in plain HTTP even where the metrics
+    /// have TLS. The token is for this endpoint alone.
+    pub fn of_profiles(&self, address: &str, options: &Trust) -> Result<Vec<Self>, InspectError> {
+        let mut all = vec![Self::new(address, options)?];
+        let is_guessed = !address.contains("://") && all[0].origin.starts_with("https://");
+        if is_guessed && all[0].origin != self.origin {
+            all.insert(0, Self::new(address, &Trust::default())?);
+        }
+        for other in all.iter_mut().filter(|other| other.origin != self.origin) {
+            other.token_file = None;
+        }
+        Ok(all)
     }
 
     pub async fn send(&self, path: &str, body: Option<Vec<u8>>, patience: Duration) -> Result<Answer, InspectError> {

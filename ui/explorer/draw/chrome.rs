@@ -1,6 +1,6 @@
 //! What is around every view: header, tabs, status line, and hints or the prompt.
 
-use kinformer::inspect::{InformerSnapshot, ReflectorState};
+use kinformer::inspect::{Finding, InformerSnapshot, ReflectorState};
 use ratatui::layout::{Margin, Position, Rect};
 
 use super::canvas::{Canvas, Line, line_width, row, spans, wrapped};
@@ -68,15 +68,23 @@ pub fn status(app: &App, room: u16) -> Vec<Line> {
         Some(format!("{}{}", informer.reflector.error.as_ref()?, retry.unwrap_or_default()))
     });
     let unrecorded = app.about.recorder.as_ref().and_then(|recorder| Some(recorder.failure()?.to_string()));
-    let notes = app.snapshot.process.as_ref().filter(|_| app.informer().is_some()).map(|process| &process.notes);
-    let failure = failure.or(notes.and_then(|notes| notes.first().cloned()));
+    let unread = app.snapshot.process.as_ref().filter(|_| app.informer().is_some()).map(|process| &process.unread);
+    let failure = failure.or(unread.and_then(|unread| unread.first().cloned()));
+    let output = if app.about.has_output { "; o shows its output" } else { "" };
+    let outage = app.outage.as_ref().map(|why| format!("{why}{output}"));
     let findings = &app.snapshot.findings;
-    let finding = findings.iter().find(|finding| finding.resource == app.selected).or(findings.first());
-    let (role, text) = match (&app.notice, app.outage.clone().or(unrecorded).or(failure), finding) {
+    // A program's first finding is the news, whichever of its types is selected.
+    let is_here = |finding: &&Finding| finding.resource == app.selected && finding.caused_by.is_none();
+    let finding = findings.iter().find(is_here).filter(|_| app.snapshot.process.is_none()).or(findings.first());
+    let (role, text) = match (&app.notice, outage.or(unrecorded).or(failure), finding) {
         (Some(notice), ..) => (notice.role, notice.text.clone()),
         (None, Some(failure), _) => (Role::Bad, failure),
         (None, None, Some(finding)) => return vec![spans![Warning: " ! ", Text: finding.message]],
-        (None, None, None) => return vec![Vec::new()],
+        (None, None, None) => {
+            return vec![
+                app.snapshot.notes.first().map(|note| spans![Notice: " note: ", Text: note]).unwrap_or_default(),
+            ];
+        }
     };
     let mark = |at| if role == Role::Bad { [" ! ", "   "][usize::from(at > 0)] } else { " " };
     let lines = wrapped(role, &text, room.saturating_sub(4)).into_iter().take(4).enumerate();
@@ -88,12 +96,14 @@ impl Canvas<'_> {
         let about = &self.app.about;
         let (role, state) = liveness(self.app);
         let area = self.right(area, spans![Accent: "  ?", Muted: " help "]);
-        let findings = self.app.snapshot.findings.len();
-        let area = if findings > 0 {
-            self.right(area, spans![Warning: format!("  {}", text::plural(findings, "finding"))])
-        } else {
-            area
-        };
+        let snapshot = &self.app.snapshot;
+        let tallies =
+            [(Role::Warning, snapshot.findings.len(), "finding"), (Role::Notice, snapshot.notes.len(), "note")];
+        let tallies = tallies.into_iter().filter(|(_, number, _)| *number > 0);
+        let area = self.right(
+            area,
+            tallies.map(|(role, number, what)| (role, format!("  {}", text::plural(number, what)))).collect(),
+        );
         let pace = time_state(self.app).map(|pace| format!(" · {pace}")).unwrap_or_default();
         let rest = self.line(area, spans![Accent: " kinformer  ", Strong: about.kind]);
         // The state is what must never be cut off.
@@ -144,6 +154,7 @@ impl Canvas<'_> {
             (Purpose::Command, _) => "tab complete  enter run  esc cancel ",
             _ if self.app.is_picking() => "type to filter  up down pick  enter index  esc cancel ",
             (_, Some(Overlay::Reader(_))) => "enter keep  esc clear ",
+            _ if self.app.list(self.app.active()).is_none() => "fuzzy  enter keep  esc clear ",
             _ => "fuzzy, or -l app=web  enter keep  esc clear ",
         };
         self.right(area, spans![Muted: help]);

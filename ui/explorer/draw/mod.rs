@@ -86,7 +86,7 @@ impl Canvas<'_> {
             "Starting…".to_owned()
         } else if let Some(process) = self.app.snapshot.process.as_ref().filter(|process| process.is_from_memory) {
             let output = if self.app.about.has_output { " Press o for its output." } else { "" };
-            process.notes.join(" ") + output
+            process.unread.join(" ") + output
         } else if self.app.snapshot.process.is_some() {
             format!(
                 "Unknown: client-go exposes nothing for the {} view. Controllers (7) has this program's workqueues, and \

@@ -7,7 +7,7 @@ use super::canvas::{Canvas, Line, row, spans};
 use crate::explorer::state::cells::format;
 use crate::explorer::state::layout::Target;
 use crate::explorer::state::pane::Pane;
-use crate::explorer::state::view::Table;
+use crate::explorer::state::view::{Rows, Table};
 use crate::term::text::count;
 use crate::term::text::{escape, width};
 use crate::term::theme::Role;
@@ -86,7 +86,8 @@ impl Canvas<'_> {
         });
         for (at, shown) in page.rows.iter().enumerate().take(body.height.into()) {
             // A stream that is being followed has no row of interest yet.
-            let selected = page.start + at == page.cursor && (page.cursor > 0 || !table.follows || self.app.frozen);
+            let streams = table.follows && matches!(table.rows, Rows::List(_));
+            let selected = page.start + at == page.cursor && (page.cursor > 0 || !streams || self.app.frozen);
             let lit = selected && active;
             self.cells(row(body, at), &columns, |at, room| {
                 let (role, text) = shown.cells.get(at).map_or((Role::Text, String::new()), |cell| format(cell, room));

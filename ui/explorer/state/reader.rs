@@ -41,9 +41,8 @@ impl Reader {
         Self { title, syntax, origin: Some((informer.to_owned(), document)), follows, due: true, ..Self::default() }
     }
 
-    /// The help is the one text that does not come from the source.
     pub fn is_help(&self) -> bool {
-        self.origin.is_none()
+        self.origin.is_none() && self.syntax == Syntax::Prose
     }
 
     pub fn prose(title: &str, text: &str) -> Self {

@@ -71,7 +71,7 @@ pub enum Rows {
 
 /// A table's rows, all at once.
 pub struct Sheet {
-    pub columns: &'static [&'static str],
+    pub columns: Vec<&'static str>,
     pub rows: Vec<Row>,
 }
 

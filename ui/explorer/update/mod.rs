@@ -140,7 +140,7 @@ impl App {
             let pane = self.pane_mut(table);
             pane.point_at(&selected, list, height);
             if let Some(sheet) = sheet {
-                let page = pane.window.page_of(sheet.columns, &sheet.rows);
+                let page = pane.window.page_of(&sheet.columns, &sheet.rows);
                 pane.window.shift = 0;
                 pane.show(page, table.follows);
             } else if let Some(query) = pane.request(serial) {

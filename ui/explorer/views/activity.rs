@@ -49,9 +49,12 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 
 fn activity(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     const QUIET: &str = "No update in the last minute.";
-    if informer.go.is_some() {
-        let why = "Unknown: a Go informer keeps no record of past events. To see who changes this type, run \
-                   kinformer-tui on the cluster.";
+    if informer.go.is_some() && !informer.sees_cluster {
+        let why = if canvas.app.about.has_cluster {
+            "Unknown: this type is not being watched in the cluster. Findings (8) has any note on why."
+        } else {
+            "Unknown: a Go informer keeps no record of past events. To see who changes this type, add --cluster."
+        };
         return canvas.nothing_to_show(area, why);
     }
     let mix = phrases::mix(&informer.updates);
@@ -63,7 +66,8 @@ fn activity(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     ]
     .concat();
     let [summary, keys, bottom] = rows(area, [Length(lines.len() as u16 + 2), Fill(1), Percentage(36)]);
-    let inner = canvas.frame(summary, title(informer, "why so many events?"), spans![Muted: "the last minute"], false);
+    let span = if informer.sees_cluster { "the cluster's last minute" } else { "the last minute" };
+    let inner = canvas.frame(summary, title(informer, "why so many events?"), spans![Muted: span], false);
     canvas.lines(inner, lines);
     canvas.table(keys, &HOT_KEYS, spans![Strong: "Hot keys"], QUIET);
     let sampled = Some(informer.updates.sampled).filter(|share| *share < 1.0);

@@ -33,14 +33,14 @@ pub static VIEW: View = View {
 static OBJECTS: Table =
     Table { filters: true, sorts: true, ..Table::new("cache", Rows::List(|_| Some(List::Cache)), explain) };
 
-pub static MEMORY: Popup = Popup {
+static MEMORY: Popup = Popup {
     table: &Table::new("memory", Rows::List(|_| Some(List::Memory)), explain_memory),
     title: |informer| (informer.to_owned(), " · where the memory goes"),
     empty: "",
     picks: false,
 };
 
-fn verify(app: &mut App, _: &str) -> Outcome {
+pub fn verify(app: &mut App, _: &str) -> Outcome {
     let name = target(app, None)?;
     let reader =
         Reader::of(&name, format!("{name} · the cache beside the server"), Syntax::Prose, Document::Verification);
@@ -48,7 +48,7 @@ fn verify(app: &mut App, _: &str) -> Outcome {
     done()
 }
 
-fn memory(app: &mut App, _: &str) -> Outcome {
+pub fn memory(app: &mut App, _: &str) -> Outcome {
     target(app, None)?;
     app.overlays = vec![Overlay::Popup(&MEMORY)];
     done()

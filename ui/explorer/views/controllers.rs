@@ -1,24 +1,21 @@
 //! The Controllers view: the manager's phases, each controller, and the selected one's keys.
 
 use anyhow::Context;
-use kinformer::inspect::Phase;
-use kinformer::inspect::{
-    Cell, Command as Order, ControllerModel, ControllerStats, Flow, List, ManagerStats, ProcessStats, Row, Tone,
-};
+use kinformer::inspect::{Command as Order, ControllerModel, ControllerStats, List, ManagerStats, Phase, ProcessStats};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 
+use super::controller_rows;
 use crate::explorer::draw::canvas::{Canvas, Line, fact, facts, line_width, rows, spans};
 use crate::explorer::state::App;
-use crate::explorer::state::cells::{quiet, some_time};
 use crate::explorer::state::effect::Effect;
 use crate::explorer::state::view::Place::OwnView;
-use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Sheet, Table, View, bind, command};
+use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Table, View, bind, command};
 use crate::explorer::update::actions::{self, ask};
 use crate::explorer::update::commands::target;
 use crate::explorer::update::keys::takes_commands;
 use crate::term::phrases;
-use crate::term::text::{self, count, plural, rate, time};
+use crate::term::text::{count, plural, rate, time};
 use crate::term::theme::Role;
 
 pub static VIEW: View = View {
@@ -26,6 +23,8 @@ pub static VIEW: View = View {
         bind(OwnView, "a", "add", "Add a model controller to the selected type", add).hinted_if(takes_commands),
         bind(OwnView, "t", "retune", "Change the model's settings", retune).hinted_if(takes_commands),
         bind(OwnView, "d", "remove", "Remove the model", |app, _| uncontroller(app, "")).hinted_if(takes_commands),
+        bind(OwnView, "s", "sort", "Sort by the next column", |app, _| sort(app, false)).hinted_if(has_several),
+        bind(OwnView, "S", "", "Reverse the order", |app, _| sort(app, true)),
     ],
     commands: &[
         command("controller", "MODEL", "Add or retune a model: name=web,workers=2,delay=50ms", controller),
@@ -36,8 +35,17 @@ pub static VIEW: View = View {
     ..View::new("Controllers", "Ctrl", &[&CONTROLLERS, &KEYS])
 };
 
-static CONTROLLERS: Table =
-    Table { open: Some(actions::descend), ..Table::new("controllers", Rows::Snapshot(sheet), explain) };
+static CONTROLLERS: Table = Table {
+    open: Some(actions::descend),
+    follows: true,
+    filters: true,
+    sorts: true,
+    ..Table::new(
+        "controllers",
+        Rows::Snapshot(|app| controller_rows::sheet(&app.snapshot, app.pane(&CONTROLLERS))),
+        explain,
+    )
+};
 
 static KEYS: Table = Table {
     follows: true,
@@ -66,7 +74,17 @@ impl Standing {
 }
 
 fn selected(app: &App) -> Option<&ControllerStats> {
-    app.snapshot.controllers.get(app.pane(&CONTROLLERS).page.cursor)
+    let name = &app.row(&CONTROLLERS)?.id;
+    app.snapshot.controllers.iter().find(|one| one.name == *name)
+}
+
+fn has_several(app: &App) -> bool {
+    app.snapshot.controllers.len() > 1
+}
+
+fn sort(app: &mut App, reverse: bool) -> Outcome {
+    app.focus = &CONTROLLERS;
+    actions::sort(app, reverse)
 }
 
 fn add(app: &mut App, _: Press) -> Outcome {
@@ -101,52 +119,6 @@ fn uncontroller(app: &mut App, name: &str) -> Outcome {
     Ok(vec![Effect::Order(target(app, primary(app, name))?, Order::RemoveController(name.to_owned()), None)])
 }
 
-fn sheet(app: &App) -> Sheet {
-    Sheet {
-        columns: &[
-            "CONTROLLER",
-            "WAITING",
-            "TREND",
-            "WORKERS",
-            "BACKOFF",
-            "DONE",
-            "ERRORS",
-            "ADDS",
-            "WAIT",
-            "WORK",
-            "LONGEST",
-        ],
-        rows: app.snapshot.controllers.iter().map(controller_row).collect(),
-    }
-}
-
-fn controller_row(controller: &ControllerStats) -> Row {
-    let number = |number: Option<usize>| number.map_or_else(|| quiet("?"), |number| Cell::Count(number as u64));
-    let flow = |flow: &Option<Flow>| {
-        let known = flow.as_ref().filter(|flow| !flow.history.is_empty());
-        known.map_or_else(
-            || quiet(if flow.is_some() { "    -" } else { "    ?" }),
-            |flow| Cell::Text(format!("{:>5}", rate(flow.per_second))),
-        )
-    };
-    let all = controller.workers.map_or_else(|| "?".to_owned(), |all| all.to_string());
-    let workers = controller.in_work.map(|busy| format!("{busy} of {all}"));
-    let cells = vec![
-        Cell::Text(controller.label()),
-        number(controller.depth),
-        Cell::Status(text::sparkline(&controller.trend, 8), Tone::Notice),
-        workers.map_or_else(|| quiet("?"), Cell::Text),
-        number(controller.delayed),
-        flow(&controller.reconciles),
-        number(controller.errors.as_ref().map(|errors| errors.total as usize)),
-        flow(&controller.adds),
-        some_time(controller.wait.map(|wait| wait.p50)),
-        some_time(controller.work.map(|work| work.p50)),
-        some_time(controller.longest.as_ref().map(|work| work.elapsed)),
-    ];
-    Row::new(&controller.name, cells)
-}
-
 fn explain(app: &App) -> Explanation {
     let now = selected(app).and_then(|one| {
         let most = one.workers.zip(one.work).map(|(workers, work)| workers as f64 / work.mean.as_secs_f64());
@@ -173,13 +145,9 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let manager = snapshot.managers.iter().find(runs_it);
     let room = area.width.saturating_sub(4);
     let mut top = manager.map(|manager| timeline(canvas, manager, room)).unwrap_or_default();
-    top.extend(
-        snapshot
-            .process
-            .iter()
-            .flat_map(phrases::process)
-            .flat_map(|(term, words)| facts(term, Role::Text, &words, room)),
-    );
+    // With many controllers in a small window, their list gets the room until Enter asks for one's keys.
+    let is_crowded = area.height < 30 && snapshot.controllers.len() > 5;
+    top.extend(snapshot.process.iter().flat_map(|process| program(process, is_crowded, room)));
     let is_go = snapshot.process.is_some();
     let phase = manager.and_then(|manager| manager.phases.last());
     // Where room is short, the keys matter more than a manager that has long been running.
@@ -198,12 +166,17 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         _ => NONE,
     };
     let in_memory = snapshot.process.as_ref().filter(|process| process.is_from_memory);
-    let of_one = |one| in_memory.map_or_else(|| details(one, room), |process| go_details(one, process));
+    let of_one = |one: &ControllerStats| match &snapshot.process {
+        Some(process) if process.is_from_memory => go_details(one, process),
+        Some(process) => [places(phrases::go_workers(process, &one.name)), details(one, room)].concat(),
+        None => details(one, room),
+    };
     let mut details = controller.map(of_one).unwrap_or_default();
-    details.truncate(if is_short { 2 } else { usize::MAX });
+    details.truncate(if is_short || is_crowded { 2 } else { usize::MAX });
     let framed = |lines: &[Line]| Length(if lines.is_empty() { 0 } else { lines.len() as u16 + 2 });
     let height = (snapshot.controllers.len() as u16 + 3).min(area.height * 2 / 5).max(4);
-    let (list, keys) = if controller.is_some() && (!is_go || in_memory.is_some()) {
+    let has_keys = controller.is_some() && (!is_go || in_memory.is_some());
+    let (list, keys) = if has_keys && (!is_crowded || canvas.app.focus == &KEYS) {
         (Length(height), Fill(1))
     } else {
         (Fill(1), Length(0))
@@ -219,12 +192,8 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     canvas.lines(inner, top);
     canvas.table(list, &CONTROLLERS, spans![Strong: "Controllers"], none);
     let Some(controller) = controller else { return };
-    let inner = canvas.frame(
-        detail,
-        spans![Strong: controller.label()],
-        if is_go { spans![Muted: "? is what Go does not expose"] } else { Vec::new() },
-        false,
-    );
+    let note = if has_keys && keys.is_empty() { spans![Muted: "enter shows its keys"] } else { Vec::new() };
+    let inner = canvas.frame(detail, spans![Strong: controller.label()], note, false);
     canvas.lines(inner, details);
     canvas.table(
         keys,
@@ -236,6 +205,22 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
             "No key is waiting or in work."
         },
     );
+}
+
+/// What is known of a Go program as a whole, with the workers whose controller is unknown.
+fn program(process: &ProcessStats, is_brief: bool, room: u16) -> Vec<Line> {
+    let mut known = phrases::process(process);
+    // The second is about its requests, where those are known.
+    if is_brief {
+        known = known.into_iter().take(if process.requests.is_some() { 2 } else { 1 }).last().into_iter().collect();
+    }
+    let lines = known.into_iter().flat_map(|(term, words)| facts(term, Role::Text, &words, room));
+    lines.chain(places(phrases::go_workers(process, "")).into_iter().take(if is_brief { 1 } else { 5 })).collect()
+}
+
+fn places(of_workers: Vec<String>) -> Vec<Line> {
+    let line = |(at, place)| fact(if at == 0 { "workers" } else { "" }, Role::Text, place);
+    of_workers.into_iter().enumerate().map(line).collect()
 }
 
 /// The phases so far, each with how long it took.
@@ -276,16 +261,14 @@ fn leadership(manager: &ManagerStats) -> Line {
 /// It has a fixed height, so that the keys under it stay in their place while workers come and go.
 fn go_details(controller: &ControllerStats, process: &ProcessStats) -> Vec<Line> {
     const HEIGHT: usize = 3;
-    let mut places = phrases::go_workers(process, &controller.name);
-    if places.is_empty() {
-        places.push(if controller.in_work == Some(0) { "all idle" } else { "their places are unknown" }.to_owned());
+    let mut workers = phrases::go_workers(process, &controller.name);
+    if workers.is_empty() {
+        workers.push(if controller.in_work == Some(0) { "all idle" } else { "their places are unknown" }.to_owned());
     }
     let types: Vec<&str> = controller.triggers.iter().map(|trigger| trigger.informer.as_str()).collect();
     let mut lines: Vec<Line> =
         (!types.is_empty()).then(|| fact("watches", Role::Text, types.join(", "))).into_iter().collect();
-    lines.extend(
-        places.iter().enumerate().map(|(at, place)| fact(if at == 0 { "workers" } else { "" }, Role::Text, place)),
-    );
+    lines.extend(places(workers));
     lines.resize(HEIGHT, Vec::new());
     lines
 }

@@ -1,22 +1,29 @@
 //! The Findings view: what is wrong, the evidence, and what to do.
 
-use kinformer::inspect::{Cell, Finding, Row, Snapshot, Tone};
+use kinformer::inspect::{Cell, Document, Finding, Row, Snapshot, Tone};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 
-use super::cache;
-use crate::explorer::draw::canvas::{Canvas, facts, rows, spans};
+use super::{activity, cache, controllers};
+use crate::explorer::draw::canvas::{Canvas, Line, facts, rows, spans};
 use crate::explorer::state::cells::quiet;
-use crate::explorer::state::view::{Explanation, Outcome, Rows, Sheet, Table, View};
+use crate::explorer::state::reader::{Reader, Syntax};
+use crate::explorer::state::view::Place::OwnView;
+use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Sheet, Table, View, bind};
 use crate::explorer::state::{App, Overlay};
 use crate::explorer::update::actions::done;
+use crate::session::coverage;
 use crate::term::phrases;
-use crate::term::text::{self};
+use crate::term::text;
 use crate::term::theme::Role;
 
-pub static VIEW: View = View::new("Findings", "Find", &[&FINDINGS]);
+pub static VIEW: View = View {
+    keys: &[bind(OwnView, "n", "", "Show all that was not read or not judged", show_gaps)],
+    ..View::new("Findings", "Find", &[&FINDINGS])
+};
 
-static FINDINGS: Table = Table { open: Some(follow), ..Table::new("findings", Rows::Snapshot(sheet), explain) };
+static FINDINGS: Table =
+    Table { open: Some(follow), follows: true, ..Table::new("findings", Rows::Snapshot(sheet), explain) };
 
 fn selected(app: &App) -> Option<&Finding> {
     app.snapshot.findings.iter().chain(&app.snapshot.cleared).nth(app.pane(&FINDINGS).page.cursor)
@@ -25,15 +32,27 @@ fn selected(app: &App) -> Option<&Finding> {
 /// Goes to where the selected finding's evidence is.
 fn follow(app: &mut App) -> Outcome {
     let Some(finding) = selected(app).cloned() else { return done() };
-    if app.snapshot.informer(&finding.resource).is_some() {
-        app.selected = finding.resource;
+    let has_informer = app.snapshot.informer(&finding.resource).is_some();
+    if has_informer {
+        app.selected.clone_from(&finding.resource);
     }
-    let view = *app.views.iter().find(|view| view.stages.contains(&finding.stage.as_str())).unwrap_or(&app.views[0]);
-    app.reveal(view, finding.subject);
-    if view == &cache::VIEW {
-        app.overlays.push(Overlay::Popup(&cache::MEMORY));
+    let view = match app.views.iter().find(|view| view.stages.contains(&finding.stage.as_str())) {
+        // A program's requests are counted above its controllers.
+        Some(&view) if view == &activity::VIEW && !has_informer => &controllers::VIEW,
+        found => *found.unwrap_or(&app.views[0]),
+    };
+    app.reveal(view, finding.subject.clone());
+    match finding.id.as_str() {
+        "write-loop" | "writers-fighting" => {
+            let title = format!("{} · {} · history", finding.resource, finding.subject);
+            let reader = Reader::of(&finding.resource, title, Syntax::Diff, Document::History(finding.subject));
+            app.overlays.push(Overlay::Reader(reader));
+            done()
+        }
+        "cache-behind-server" => cache::verify(app, ""),
+        _ if view == &cache::VIEW => cache::memory(app, ""),
+        _ => done(),
     }
-    done()
 }
 
 fn sheet(app: &App) -> Sheet {
@@ -42,7 +61,8 @@ fn sheet(app: &App) -> Sheet {
         let place = phrases::place(finding);
         let began = format!("{} ago", text::age(now.saturating_sub(finding.since)));
         let plain = |text: &str| if holds { Cell::Text(text.to_owned()) } else { quiet(text) };
-        let id = Cell::Status(finding.id.clone(), if holds { Tone::Warning } else { Tone::Quiet });
+        let branch = if holds && finding.caused_by.is_some() { "╰ " } else { "" };
+        let id = Cell::Status(format!("{branch}{}", finding.id), if holds { Tone::Warning } else { Tone::Quiet });
         let state = plain(if holds { "holds" } else { "cleared" });
         Row::new(
             format!("{} {place}", finding.id),
@@ -51,43 +71,77 @@ fn sheet(app: &App) -> Sheet {
     };
     let holding = findings.iter().map(|finding| row(finding, true));
     let rows = holding.chain(cleared.iter().map(|finding| row(finding, false))).collect();
-    Sheet { columns: &["FINDING", "ABOUT", "STAGE", "BEGAN", ""], rows }
+    Sheet { columns: vec!["FINDING", "ABOUT", "STAGE", "BEGAN", ""], rows }
 }
 
 fn explain(_: &App) -> Explanation {
     Explanation {
         title: "Findings",
         what: "Small rules over the numbers of the other views. One appears after a few seconds of steady \
-            trouble, and goes five seconds after its cause.",
+            trouble, and goes five seconds after its cause. One that follows from another stands under it.",
         now: None,
         in_go: "",
     }
 }
 
-pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
-    let none = match &canvas.app.snapshot.process {
-        Some(process) if !process.notes.is_empty() => process.notes[0].as_str(),
-        Some(_) if canvas.app.snapshot.informers.iter().any(|informer| !informer.is_live()) => {
+/// What was looked at and found in order.
+fn all_clear(app: &App) -> &'static str {
+    match &app.snapshot.process {
+        _ if !app.snapshot.notes.is_empty() => "No finding in what could be read.",
+        Some(_) if app.snapshot.informers.iter().any(|informer| !informer.is_live()) => {
             "No finding yet, but not every cache follows the server. Pipeline (1) shows which."
         }
         Some(process) if process.is_from_memory => {
             "No finding: no handler falls behind or is stuck, and every watch is up."
         }
-        Some(_) => "No finding in what this program exposes. That leaves out its backlogs and caches.",
-        None if canvas.app.is_attached() => "No finding: every handler keeps up, and nothing else looks wrong.",
+        Some(_) => "No finding in what this program exposes.",
+        None if app.is_attached() => "No finding: every handler keeps up, and nothing else looks wrong.",
         None => {
             "No finding: every handler keeps up, and nothing else looks wrong. To see whether yours would, try :handler name=mine,delay=50ms"
         }
+    }
+}
+
+/// The notes, and then what this source cannot tell.
+fn gaps(app: &App, room: u16) -> Vec<Line> {
+    let notes = app.snapshot.notes.iter().flat_map(|note| facts("note", Role::Notice, note, room));
+    let unjudged = coverage::unjudged(&app.about, &app.snapshot);
+    notes.chain(unjudged.into_iter().flat_map(|gap| facts("not judged", Role::Muted, gap, room))).collect()
+}
+
+pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
+    let app = canvas.app;
+    let room = area.width.saturating_sub(4).min(110);
+    let finding = selected(app);
+    let parts = finding.map(|finding| {
+        [facts("evidence", Role::Text, &finding.message, room), facts("what to do", Role::Text, &finding.advice, room)]
+    });
+    let words = parts.map(|parts| parts.join(&Vec::new())).unwrap_or_default();
+    let mut gaps = gaps(app, room);
+    let list_height = (app.pane(&FINDINGS).page.total.min(1000) as u16 + 3).max(if area.height < 24 { 4 } else { 7 });
+    let list_height = list_height.min(area.height * 2 / 5);
+    let spare = area.height.saturating_sub(list_height + words.len() as u16 + 2).max(3);
+    let gaps_height = if gaps.is_empty() { 0 } else { spare.min(gaps.len().min(1000) as u16 + 2) };
+    let [main, bottom] = rows(area, [Fill(1), Length(gaps_height)]);
+
+    let hidden = gaps.split_off(gaps.len().min(usize::from(gaps_height).saturating_sub(2))).len();
+    let more =
+        if hidden > 0 { spans![Muted: format!("n shows {}", text::plural(hidden, "more line"))] } else { Vec::new() };
+    let inner = canvas.frame(bottom, spans![Strong: "Not covered"], more, false);
+    canvas.lines(inner, gaps);
+    let Some(finding) = finding else {
+        return canvas.table(main, &FINDINGS, spans![Strong: "Findings"], all_clear(app));
     };
-    let Some(finding) = selected(canvas.app) else {
-        return canvas.table(area, &FINDINGS, spans![Strong: "Findings"], none);
-    };
-    let height = (canvas.app.pane(&FINDINGS).page.total as u16 + 3).max(7).min(area.height / 2);
-    let [list, detail] = rows(area, [Length(height), Fill(1)]);
-    canvas.table(list, &FINDINGS, spans![Strong: "Findings"], none);
+    let [list, detail] = rows(main, [Length(list_height), Fill(1)]);
+    canvas.table(list, &FINDINGS, spans![Strong: "Findings"], "");
     let inner = canvas.frame(detail, spans![Strong: phrases::place(finding)], spans![Muted: "enter goes there"], false);
-    let room = inner.width.min(110);
-    let parts =
-        [facts("evidence", Role::Text, &finding.message, room), facts("what to do", Role::Text, &finding.advice, room)];
-    canvas.lines(inner, parts.join(&Vec::new()));
+    canvas.lines(inner, words);
+}
+
+fn show_gaps(app: &mut App, _: Press) -> Outcome {
+    let lines = gaps(app, 72).into_iter().map(|line| line.into_iter().map(|(_, text)| text).collect::<String>() + "\n");
+    let text = Some(lines.collect::<String>()).filter(|text| !text.is_empty());
+    let reader = Reader::prose("Not covered", text.as_deref().unwrap_or("Nothing: everything could be read."));
+    app.overlays.push(Overlay::Reader(Reader { syntax: Syntax::Plain, ..reader }));
+    done()
 }

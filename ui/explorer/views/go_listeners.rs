@@ -31,7 +31,7 @@ pub fn sheet(informer: &InformerSnapshot, go: &GoDetails) -> Sheet {
         Row::new(&listener.name, cells)
     };
     Sheet {
-        columns: &["LISTENER", "BACKLOG", "TREND", "OLDEST", "IN", "OUT", "STATE", "WAITS ON"],
+        columns: vec!["LISTENER", "BACKLOG", "TREND", "OLDEST", "IN", "OUT", "STATE", "WAITS ON"],
         rows: informer.listeners.iter().map(row).collect(),
     }
 }

@@ -129,7 +129,7 @@ fn sheet(app: &App) -> Sheet {
         row
     };
     let rows = rows.map(mark);
-    Sheet { columns: &["INDEX", "BUCKETS", "COVERS"], rows: rows.collect() }
+    Sheet { columns: vec!["INDEX", "BUCKETS", "COVERS"], rows: rows.collect() }
 }
 
 fn index_row(index: &IndexStats, objects: usize) -> Row {

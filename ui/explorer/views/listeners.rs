@@ -126,7 +126,7 @@ fn sheet(app: &App) -> Sheet {
         return go_listeners::sheet(informer, go);
     }
     Sheet {
-        columns: &["LISTENER", "BACKLOG", "TREND", "OLDEST", "IN", "OUT", "P50", "P99", "STATE", "POLICY", "PANICS"],
+        columns: vec!["LISTENER", "BACKLOG", "TREND", "OLDEST", "IN", "OUT", "P50", "P99", "STATE", "POLICY", "PANICS"],
         rows: app.informer().iter().flat_map(|informer| &informer.listeners).map(listener_row).collect(),
     }
 }

@@ -2,6 +2,7 @@
 
 mod activity;
 mod cache;
+mod controller_rows;
 mod controllers;
 mod findings;
 mod go_listeners;

@@ -111,26 +111,37 @@ fn diagram_and_ticker(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSn
     let [boxes, listeners] = rows(inner, [Constraint::Length(STAGE_HEIGHT), Constraint::Fill(1)]);
     let outlet = stages(canvas, boxes, informer);
     fan_out(canvas, listeners, outlet, informer);
-    if let Some(go) = &informer.go {
-        return about_go(canvas, ticker, informer, go);
-    }
+    let ticker = informer.go.as_ref().map_or(ticker, |go| about_go(canvas, ticker, informer, go));
+    let source = if informer.sees_cluster { " · from the cluster" } else { "" };
     let empty = if informer.synced {
         "No change since the first list."
     } else {
         "Changes show here once the cache has synced."
     };
-    canvas.table(ticker, &EVENTS, spans![Strong: "Events"], empty);
+    canvas.table(ticker, &EVENTS, spans![Strong: "Events", Muted: source], empty);
 }
 
-/// A Go informer keeps no past events, so this takes the ticker's place.
-fn about_go(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot, go: &GoDetails) {
-    let inner = canvas.frame(area, spans![Strong: "In the process"], Vec::new(), false);
+/// A Go informer keeps no past events, so this takes the ticker's place. It returns the room for the cluster's events.
+fn about_go(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot, go: &GoDetails) -> Rect {
+    const LEAST_TICKER: u16 = 6;
     let scope = go.scope.clone().unwrap_or_else(|| "unknown: it is inside the program's own list function".to_owned());
     let own = [("type", phrases::go_type(informer, go)), ("scope", scope)];
     let process = canvas.app.snapshot.process.iter().flat_map(phrases::process);
-    let lines: Vec<Line> =
-        own.into_iter().chain(process).flat_map(|(term, words)| facts(term, Role::Text, &words, inner.width)).collect();
+    let lines: Vec<Line> = own
+        .into_iter()
+        .chain(process)
+        .flat_map(|(term, words)| facts(term, Role::Text, &words, area.width.saturating_sub(4)))
+        .collect();
+    let needed = lines.len() as u16 + 2;
+    let height = match informer.sees_cluster {
+        true if area.height >= needed + LEAST_TICKER => needed,
+        true => 0,
+        false => area.height,
+    };
+    let [own, rest] = rows(area, [Constraint::Length(height), Constraint::Fill(1)]);
+    let inner = canvas.frame(own, spans![Strong: "In the process"], Vec::new(), false);
     canvas.lines(inner, lines);
+    rest
 }
 
 /// Draws the three boxes, and returns the column at which events leave the cache.

@@ -72,7 +72,7 @@ fn sheet(app: &App) -> Sheet {
     let columns = if app.in_go().is_some() { &COLUMNS[..4] } else { COLUMNS };
     let mut rows: Vec<Row> = app.informer().iter().flat_map(|informer| &informer.listeners).map(timer_row).collect();
     rows.iter_mut().for_each(|row| row.cells.truncate(columns.len()));
-    Sheet { columns, rows }
+    Sheet { columns: columns.to_vec(), rows }
 }
 
 /// The share of the period that is left, and that time in whole seconds.

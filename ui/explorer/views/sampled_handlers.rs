@@ -18,16 +18,21 @@ pub fn process(app: &App) -> Option<&ProcessStats> {
 
 pub fn sheet(process: &ProcessStats) -> Sheet {
     let row = |handler: &GoHandler| {
+        // Of a handler that only client-go's log names, there is no stack.
+        let no_wait = if handler.stack.is_empty() { "?" } else { "nothing: running" };
         let cells = vec![
             Cell::Text(phrases::unqualified(&handler.function).to_owned()),
             handler.busy.map_or_else(|| quiet("?"), Cell::Share),
-            handler.waits_on.clone().map_or_else(|| quiet("nothing: running"), Cell::Text),
-            quiet("unknown"),
+            handler.waits_on.clone().map_or_else(|| quiet(no_wait), Cell::Text),
+            handler.backlog.map_or_else(|| quiet("unknown"), Cell::Count),
             Cell::Bar(handler.busy.unwrap_or(0.0)),
         ];
         Row::new(&handler.function, cells)
     };
-    Sheet { columns: &["HANDLER", "BUSY", "WAITS ON", "BACKLOG", ""], rows: process.handlers.iter().map(row).collect() }
+    Sheet {
+        columns: vec!["HANDLER", "BUSY", "WAITS ON", "BACKLOG", ""],
+        rows: process.handlers.iter().map(row).collect(),
+    }
 }
 
 pub fn explain(_: &App) -> Explanation {
@@ -42,7 +47,7 @@ pub fn explain(_: &App) -> Explanation {
 }
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect, table: &'static Table, process: &ProcessStats) {
-    if let Some(why) = &process.no_profile {
+    if let Some(why) = process.no_profile.as_ref().filter(|_| process.handlers.is_empty()) {
         return canvas.nothing_to_show(area, why);
     }
     let summary = facts("listeners", Role::Text, &phrases::go_listeners(process), area.width.saturating_sub(4));
@@ -55,8 +60,9 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, table: &'static Table, process:
     let inner = canvas.frame(stack, spans![Strong: "Last stack"], spans![Muted: "innermost first"], false);
     let Some(handler) = process.handlers.get(canvas.app.pane(table).page.cursor) else { return };
     let frames = handler.stack.iter().map(|frame| {
-            let (name, file) = frame.rsplit_once("  ").unwrap_or((frame, ""));
-            spans![(if name == handler.function { Role::Accent } else { Role::Text }): phrases::unqualified(name), Muted: format!("  {file}")]
-        });
+        let (name, file) = frame.rsplit_once("  ").unwrap_or((frame, ""));
+        let role = if name == handler.function { Role::Accent } else { Role::Text };
+        spans![(role): phrases::unqualified(name), Muted: format!("  {file}")]
+    });
     canvas.lines(inner, frames);
 }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use crate::inspect::api::Finding;
+use super::causes::arrange;
+use crate::inspect::api::words::plural;
+use crate::inspect::api::{Finding, Snapshot};
 
 /// A finding stays until its rule has been quiet this long, so that it does not flap.
 const LINGER: Duration = Duration::from_secs(5);
@@ -16,6 +18,8 @@ pub(crate) struct Board {
     /// Each with the time at which its rule last held.
     up: Vec<(Finding, Duration)>,
     cleared: Vec<Finding>,
+    /// How many found no room at the last review.
+    left_out: usize,
 }
 
 impl Board {
@@ -23,17 +27,28 @@ impl Board {
         self.up.iter().any(|(up, _)| (&*up.id, &*up.resource, &*up.subject) == (id, resource, subject))
     }
 
+    /// The subject of such a finding, if one is up.
+    pub fn subject_of(&self, id: &str, resource: &str) -> Option<String> {
+        self.up.iter().find(|(up, _)| up.id == id && up.resource == resource).map(|(up, _)| up.subject.clone())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.up.is_empty()
     }
 
-    /// The newest first.
-    pub fn cleared(&self) -> Vec<Finding> {
-        self.cleared.clone()
+    /// Adds what is up, and what has cleared, to a snapshot that is otherwise complete.
+    pub fn post(&self, snapshot: &mut Snapshot) {
+        snapshot.findings.extend(self.up.iter().map(|(finding, _)| finding.clone()));
+        snapshot.cleared.extend(self.cleared.iter().cloned());
+        if self.left_out > 0 {
+            snapshot.notes.push(format!("Past the first {MOST}, {} are not shown.", plural(self.left_out, "finding")));
+        }
+        arrange(snapshot);
     }
 
-    /// Enters what holds `now`, and returns all that is up, oldest first.
-    pub fn review(&mut self, now: Duration, holding: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
+    /// Enters what holds `now`.
+    pub fn review(&mut self, now: Duration, holding: impl IntoIterator<Item = Finding>) {
+        self.left_out = 0;
         for new in holding {
             let is_it =
                 |old: &Finding| (&old.id, &old.resource, &old.subject) == (&new.id, &new.resource, &new.subject);
@@ -41,11 +56,10 @@ impl Board {
             match self.up.iter().position(|(old, _)| is_it(old)) {
                 Some(at) => self.up[at] = (Finding { since: self.up[at].0.since, ..new }, now),
                 None if self.up.len() < MOST => self.up.push((Finding { since: now, ..new }, now)),
-                None => {}
+                None => self.left_out += 1,
             }
         }
         self.cleared.splice(..0, self.up.extract_if(.., |(_, held)| now >= *held + LINGER).map(|(finding, _)| finding));
         self.cleared.truncate(MOST_CLEARED);
-        self.up.iter().map(|(finding, _)| finding.clone()).collect()
     }
 }

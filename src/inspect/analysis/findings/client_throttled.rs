@@ -3,15 +3,24 @@
 use std::time::Duration;
 
 use super::is_steady;
-use crate::inspect::api::words::time;
+use crate::controller::ControllerStats;
+use crate::inspect::api::words::{plural, time};
 use crate::inspect::api::{Finding, ProcessStats, Stage};
 
+pub(super) const ID: &str = "client-throttled";
 const LONG_WAIT: Duration = Duration::from_millis(500);
 
-pub(super) fn check(process: &ProcessStats) -> Option<Finding> {
-    let wait = process.limiter_wait.filter(|wait| wait.mean >= LONG_WAIT)?;
-    process.requests.as_ref().filter(|requests| is_steady(requests))?;
-    let message = format!("Its requests wait {} each in the client's own rate limiter.", time(wait.mean));
-    let advice = "Read from the caches, or raise QPS and Burst in its rest.Config.";
-    Some(Finding::new("client-throttled", Stage::Server, "API server", message, advice))
+const ADVICE: &str = "Raise QPS and Burst in its rest.Config (--kube-api-qps and --kube-api-burst in Kubernetes' own \
+    programs), or make fewer requests by reading from the caches.";
+
+pub(super) fn check(process: &ProcessStats, _: &[ControllerStats]) -> Option<Finding> {
+    let goes_on = process.requests.as_ref().is_some_and(is_steady);
+    let message = match process.limiter_wait.filter(|wait| wait.mean >= LONG_WAIT && goes_on) {
+        Some(wait) => format!("Its requests wait {} each in the client's own rate limiter.", time(wait.mean)),
+        None => format!(
+            "Its requests have been waiting in the client's own rate limiter for seconds, {} at present.",
+            plural(process.limited_goroutines?, "goroutine")
+        ),
+    };
+    Some(Finding::new(ID, Stage::Server, "API server", message, ADVICE))
 }

@@ -5,19 +5,18 @@ use crate::controller::ControllerStats;
 use crate::inspect::api::words::plural;
 use crate::inspect::api::{Finding, Stage};
 
+pub(super) const ID: &str = "key-keeps-failing";
 /// With backoff from 5 ms, the tenth try comes after two and a half seconds.
 const KEEPS_FAILING: u32 = 10;
 
 pub(super) fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     let key = controller.failing.as_ref().filter(|key| key.failures >= KEEPS_FAILING)?;
-    let message = format!(
-        "{} has failed on {} {} in a row: {}",
-        controller.label(),
-        key.key,
-        plural(key.failures, "time"),
-        key.error
-    );
+    let times = plural(key.failures, "time");
+    let message = match key.error.as_str() {
+        "" => format!("{} has failed on {}, or asked for a retry, {times} in a row.", controller.label(), key.key),
+        error => format!("{} has failed on {} {times} in a row: {error}", controller.label(), key.key),
+    };
     let advice =
         "Its backoff grows to 1,000 s. If trying again cannot help, say so in the object's status and return done.";
-    Some(Finding::new("key-keeps-failing", Stage::Reconciler, &controller.name, message, advice))
+    Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, advice))
 }

@@ -5,8 +5,9 @@ use crate::inspect::analysis::activity::NoOps;
 use crate::inspect::api::words::percent;
 use crate::inspect::api::{Finding, Stage};
 
+pub(super) const ID: &str = "mostly-no-op-updates";
+
 pub(super) fn check(case: &Case<'_>) -> Option<Finding> {
-    const ID: &str = "mostly-no-op-updates";
     // To be stamped is what a Lease is for.
     let NoOps { least_per_second: least, share, example: sample } =
         case.activity.no_ops().filter(|_| case.informer.scope.resource.kind != "Lease")?;

@@ -1,4 +1,6 @@
-//! `workers-saturated`: every worker is busy, and keys come as fast as they go.
+//! `workers-saturated`: every worker is busy, and keys come as fast as they go, or go very slowly.
+
+use std::time::Duration;
 
 use super::board::Board;
 use super::{recent, reconcile_stuck, steady_growth};
@@ -6,39 +8,70 @@ use crate::controller::ControllerStats;
 use crate::inspect::api::words::{count, plural, rate, time};
 use crate::inspect::api::{Finding, Stage};
 
-const ID: &str = "workers-saturated";
+pub(super) const ID: &str = "workers-saturated";
+/// A queue that drains is a finding only if each key takes this long, and the last will wait that long.
+const SLOW_KEY: Duration = Duration::from_millis(500);
+const LONG_WAIT: Duration = Duration::from_secs(5);
+/// The seconds for which keys have to have waited.
+const SUSTAINED: usize = 4;
+
+const ADVICE: &str =
+    "Make the reconcile shorter, add workers, or drop more events with a predicate. No key is lost meanwhile.";
 
 pub(super) fn check(board: &Board, controller: &ControllerStats) -> Option<Finding> {
-    if reconcile_stuck::check(board, controller).is_some() {
+    let depth = controller.depth.filter(|depth| *depth > 0)?;
+    let all_busy = controller.in_work.zip(controller.workers).is_none_or(|(busy, workers)| busy >= workers);
+    if !all_busy || reconcile_stuck::check(board, controller).is_some() {
         return None;
     }
     let is_up = board.is_up(ID, controller.primary().unwrap_or_default(), &controller.name);
-    let depth = controller.depth?;
-    let adds = controller.adds.as_ref()?;
-    let done = controller.reconciles.as_ref()?;
-    let all_busy = controller.in_work.zip(controller.workers).is_none_or(|(busy, workers)| busy >= workers);
-    let waited = controller.oldest.or(controller.wait.map(|wait| wait.p50))?;
-    // A full queue of distinct keys stops growing, so a long wait counts too; a first list that drains does not.
+    let waited = controller.oldest.or(controller.wait.map(|wait| wait.p50));
+    let slow = slow_key(controller, depth, is_up);
+    if slow.is_none() && !gains_no_ground(controller, waited?, is_up)? {
+        return None;
+    }
+    let workers = controller.workers.map_or_else(|| "workers".to_owned(), |workers| plural(workers, "worker"));
+    let pace = match slow {
+        Some(each) => format!("for about {} a key", time(each)),
+        None => format!("at {}", rate(controller.reconciles.as_ref()?.per_second)),
+    };
+    let waited = waited.map(|waited| format!(" for about {}", time(waited))).unwrap_or_default();
+    let message =
+        format!("{} keeps its {workers} busy {pace}, with {} waiting{waited}.", controller.label(), count(depth));
+    Some(Finding::new(ID, Stage::Workqueue, &controller.name, message, ADVICE))
+}
+
+/// How long a key takes: as measured, or else from the pace of the seconds in which keys were always waiting.
+pub(super) fn time_a_key(controller: &ControllerStats) -> Option<Duration> {
+    controller.work.map(|work| work.mean).or_else(|| {
+        let waiting = controller.trend.iter().rev().take_while(|depth| **depth > 0).count();
+        let history = &controller.reconciles.as_ref()?.history;
+        let done = &history[history.len().saturating_sub(waiting)..];
+        // From the first that ended to the last, so that no reconcile counts in part.
+        let first = done.iter().position(|ended| *ended > 0)?;
+        let last = done.iter().rposition(|ended| *ended > 0)?;
+        let ended = u32::try_from(done[first + 1..=last].iter().sum::<u64>()).ok()?;
+        Duration::from_secs(((last - first) * controller.workers?) as u64).checked_div(ended)
+    })
+}
+
+/// How long a key takes, if that is long and many wait for it.
+fn slow_key(controller: &ControllerStats, depth: usize, is_up: bool) -> Option<Duration> {
+    let seconds = controller.trend.iter().rev().take_while(|depth| **depth > 0).count();
+    let each = time_a_key(controller).filter(|each| *each >= SLOW_KEY && seconds >= SUSTAINED)?;
+    let last_waits = each.as_secs_f64() * depth as f64 / controller.workers.unwrap_or(1) as f64;
+    (is_up || last_waits >= LONG_WAIT.as_secs_f64()).then_some(each)
+}
+
+/// A full queue of distinct keys stops growing, so a long wait counts too. A first list that drains does not.
+fn gains_no_ground(controller: &ControllerStats, waited: Duration, is_up: bool) -> Option<bool> {
+    let adds = &controller.adds.as_ref()?.history;
+    let done = &controller.reconciles.as_ref()?.history;
     let third = |history: &[u64], step: usize, at: usize| recent(history, (at + 1) * step) - recent(history, at * step);
     let keeps_pace = |step: usize| {
-        let steady = (0..3).all(|at| third(&adds.history, step, at) * 2 > third(&done.history, step, at));
-        steady
-            && adds.history.len() > 3 * step
-            && recent(&adds.history, 3 * step) * 100 >= recent(&done.history, 3 * step) * 85
+        let is_steady = (0..3).all(|at| third(adds, step, at) * 2 > third(done, step, at));
+        is_steady && adds.len() > 3 * step && recent(adds, 3 * step) * 100 >= recent(done, 3 * step) * 85
     };
-    let behind = is_up || waited.as_secs() >= 2 || steady_growth(&controller.trend).is_some();
-    let holds = depth > 0 && all_busy && behind && waited.as_millis() >= 500 && [1, 5].into_iter().any(keeps_pace);
-    let workers = controller
-        .workers
-        .map_or_else(|| "its workers".to_owned(), |workers| format!("its {}", plural(workers, "worker")));
-    let message = format!(
-        "{} keeps {workers} busy at {}, with {} waiting for about {}.",
-        controller.label(),
-        rate(done.per_second),
-        count(depth),
-        time(waited)
-    );
-    let advice =
-        "Add workers, drop more events with a predicate, or make the reconcile shorter. No key is lost meanwhile.";
-    holds.then(|| Finding::new(ID, Stage::Workqueue, &controller.name, message, advice))
+    let is_behind = is_up || waited.as_secs() >= 2 || steady_growth(&controller.trend).is_some();
+    Some(is_behind && waited.as_millis() >= 500 && [1, 5].into_iter().any(keeps_pace))
 }

@@ -1,0 +1,42 @@
+//! `cache-heavy`: one cache holds most of a Go program's heap.
+
+use crate::inspect::api::words::{bytes, percent, plural};
+use crate::inspect::api::{Finding, InformerSnapshot, ProcessStats, Stage};
+
+const LEAST_BYTES: u64 = 32 << 20;
+/// The live heap cannot be read. Garbage, and what the first list has left, make the process several times as large.
+const LEAST_SHARE_OF_THE_PROCESS: f64 = 0.2;
+
+const UNHEARD: &str = "No handler listens to it, so a cached Get or List has probably started it. Read this type past the \
+    cache, with GetAPIReader() or client.CacheOptions.DisableFor. Or narrow it to a namespace or a label, with \
+    cache.Options.ByObject.";
+const HEARD: &str = "Narrow it to a namespace or a label, drop what is not read with a transform, or watch metadata \
+    only and read single objects past the cache.";
+
+pub(super) fn check(informers: &[InformerSnapshot], process: &ProcessStats) -> Option<Finding> {
+    let weight = |informer: &InformerSnapshot| informer.go.as_ref().and_then(|go| go.heap_bytes).unwrap_or(0);
+    let informer = informers.iter().max_by_key(|informer| weight(informer))?;
+    let size = weight(informer);
+    let share = size as f64 / informers.iter().map(weight).sum::<u64>() as f64;
+    let whole = process.heap_bytes.into_iter().chain(process.resident_bytes).min()?;
+    if size < LEAST_BYTES || share <= 0.5 || (size as f64) < LEAST_SHARE_OF_THE_PROCESS * whole as f64 {
+        return None;
+    }
+    let scope = informer.go.as_ref()?.scope.as_deref().unwrap_or("an unknown scope");
+    let listeners = match informer.listeners.len() {
+        0 => "no handler".to_owned(),
+        number => plural(number, "handler"),
+    };
+    let resident = process.resident_bytes.map(|size| format!(" The process has {} resident.", bytes(size)));
+    let message = format!(
+        "The cache of {} holds about {}, {} of all its caches: {} in {scope}, with {listeners}.{}",
+        informer.name,
+        bytes(size),
+        percent(share),
+        plural(informer.store.objects, "object"),
+        resident.unwrap_or_default(),
+    );
+    let advice = if informer.listeners.is_empty() { UNHEARD } else { HEARD };
+    let finding = Finding::new("cache-heavy", Stage::Cache, &informer.name, message, advice);
+    Some(Finding { resource: informer.name.clone(), ..finding })
+}

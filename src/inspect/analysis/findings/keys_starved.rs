@@ -1,0 +1,32 @@
+//! `keys-starved`: keys wait while others, of a higher priority, are worked on again and again.
+
+use super::board::Board;
+use crate::controller::ControllerStats;
+use crate::inspect::api::words::{plural, time};
+use crate::inspect::api::{Finding, Stage};
+
+pub(super) const ID: &str = "keys-starved";
+
+const ADVICE: &str = "The first list and resyncs get a low priority, so they wait for as long as changes keep coming. If \
+    the same few keys come back, a reconcile wakes itself with its own write: --cluster names the field. Otherwise \
+    add workers.";
+
+pub(super) fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
+    let starved = controller.starved.as_ref()?;
+    let message = format!(
+        "{} has left {} at priority {} untouched for at least {}, and meanwhile ran {} for keys of a higher one.",
+        controller.label(),
+        plural(starved.keys, "key"),
+        starved.priority,
+        time(starved.waited),
+        plural(starved.passed_by, "reconcile"),
+    );
+    Some(Finding::new(ID, Stage::Workqueue, &controller.name, message, ADVICE))
+}
+
+/// Whether so few keys are ahead of the starved ones that they must be the same ones each time.
+pub(super) fn is_by_a_few(controller: &ControllerStats) -> bool {
+    let ahead =
+        controller.depth.zip(controller.starved.as_ref()).map(|(all, starved)| all.saturating_sub(starved.keys));
+    ahead.is_some_and(|ahead| ahead <= controller.workers.unwrap_or(1) + 1)
+}

@@ -1,0 +1,45 @@
+//! `reconciles-failing`: most reconciles of a controller fail.
+
+use super::Counted;
+use super::board::Board;
+use crate::controller::ControllerStats;
+use crate::inspect::api::words::count;
+use crate::inspect::api::{Finding, Stage};
+
+pub(super) const ID: &str = "reconciles-failing";
+const LEAST_RECONCILES: u64 = 10;
+/// Backoff makes failures rare, so with few reconciles of late, all since the start count. Those have a higher bar,
+/// because a controller that has recovered looks the same.
+const MOST_OF_LATE: f64 = 0.5;
+const MOST_OF_ALL: f64 = 0.8;
+
+const ADVICE: &str = "Its log has the errors. Each key is tried again ever more seldom, down to once in 1,000 s. If \
+    trying again cannot help, say so in the object's status, and return no error.";
+
+pub(super) fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
+    let done = controller.reconciles.as_ref()?;
+    // Its memory says that every key has succeeded since.
+    if controller.open_failures == Some(0) {
+        return None;
+    }
+    let (span, failed, outcome) = match &controller.errors {
+        Some(errors) => {
+            let span = Counted::enough_of(done, LEAST_RECONCILES);
+            (span, span.sum(errors), "failed")
+        }
+        None => (Counted::SinceTheStart, controller.open_failures?, "failed or asked for a retry"),
+    };
+    let all = span.sum(done).max(failed);
+    let bar = if span == Counted::OfLate || controller.open_failures.is_some() { MOST_OF_LATE } else { MOST_OF_ALL };
+    if all < LEAST_RECONCILES || failed as f64 <= bar * all as f64 {
+        return None;
+    }
+    let message = format!(
+        "{} of the {} reconciles of {} {} {outcome}.",
+        count(failed),
+        count(all),
+        controller.label(),
+        span.words()
+    );
+    Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, ADVICE))
+}

@@ -1,0 +1,41 @@
+//! `write-conflicts`: a marked share of a Go program's writes get 409.
+
+use super::Counted;
+use crate::controller::ControllerStats;
+use crate::inspect::api::words::{count, percent};
+use crate::inspect::api::{Finding, ProcessStats, Stage};
+
+pub(super) const ID: &str = "write-conflicts";
+const LEAST_CONFLICTS: u64 = 10;
+/// Of the updates and patches. Under edits, an ordinary operator loses one in six.
+const MARKED_SHARE: f64 = 0.25;
+const LEAST_SHARE_OF_ALL: f64 = 0.1;
+/// With so many writes of late, the earlier ones no longer count.
+const ENOUGH_WRITES: u64 = 40;
+
+const ADVICE: &str = "Usually a reconcile reads its own write back from the cache, which is a moment behind. Go on with \
+    the object that the write returned, write once in a reconcile, or send a patch.";
+
+pub(super) fn check(process: &ProcessStats, controllers: &[ControllerStats]) -> Option<Finding> {
+    let span = Counted::enough_of(process.writes.as_ref()?, ENOUGH_WRITES);
+    let writes = span.sum(process.writes.as_ref()?);
+    let conflicts = span.sum(process.conflicts.as_ref()?);
+    let updates = writes.saturating_sub(span.sum(process.creates_and_deletes.as_ref()?));
+    let share = conflicts as f64 / writes as f64;
+    if conflicts < LEAST_CONFLICTS || (conflicts as f64) < MARKED_SHARE * updates as f64 || share < LEAST_SHARE_OF_ALL {
+        return None;
+    }
+    let failed: u64 = controllers.iter().filter_map(|one| one.errors.as_ref()).map(|errors| span.sum(errors)).sum();
+    let cost = match failed {
+        0 => "Each costs a request, and a retry.".to_owned(),
+        _ => format!("Each costs a request, and {} reconciles failed and were run again.", count(failed)),
+    };
+    let message = format!(
+        "{} of its {} writes {} got 409 Conflict ({}). {cost}",
+        count(conflicts),
+        count(writes),
+        span.words(),
+        percent(share)
+    );
+    Some(Finding::new(ID, Stage::Server, "API server", message, ADVICE))
+}

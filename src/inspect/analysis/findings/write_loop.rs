@@ -1,0 +1,154 @@
+//! `write-loop`: a manager keeps rewriting an object in answer to its own write.
+//!
+//! The cluster shows only the writes, and a timer can make the same ones. So without the writer's process, a slow loop
+//! is named only if its writer never rests. With it, the workqueue tells: a timer's keys are delayed, a loop's never.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::{Case, is_part_of_kubernetes};
+use crate::controller::ControllerStats;
+use crate::inspect::analysis::changes::is_under;
+use crate::inspect::analysis::writes::{REST, Write};
+use crate::inspect::api::words::{plural, rate};
+use crate::inspect::api::{Finding, Stage};
+use crate::object::Key;
+
+pub(super) const ID: &str = "write-loop";
+/// The writes that are judged, and how much of that time they have to span.
+const WINDOW: Duration = Duration::from_secs(8);
+const LEAST_SPAN: Duration = Duration::from_secs(3);
+const LEAST_WRITES: usize = 4;
+/// A Lease is renewed every two seconds, and nothing that is healthy is stamped more often.
+const LONGEST_GAP: Duration = Duration::from_millis(1800);
+/// To be stamped is what these are for.
+const HEARTBEAT_KINDS: [&str; 2] = ["Lease", "Event"];
+
+const ADVICE: &str = "Write only when something has really changed, and leave out values that are new each time. Or \
+    drop these events with a predicate, such as GenerationChangedPredicate.";
+
+/// One manager's repeated writes to one field.
+struct Rewrite<'a> {
+    key: &'a Key,
+    manager: &'a str,
+    path: &'a str,
+    per_second: f64,
+    only_stamps: bool,
+}
+
+pub(super) fn check(case: &Case<'_>) -> Option<Finding> {
+    if HEARTBEAT_KINDS.contains(&case.informer.scope.resource.kind.as_str()) {
+        return None;
+    }
+    let of_keys = case.activity.writes.by_key().filter_map(|(key, writes)| rewrite(key, writes, case.now));
+    let loops: Vec<Rewrite<'_>> = of_keys.filter(|one| is_a_loop(case, one)).collect();
+    // The subject stays, whichever key is busiest.
+    let named = loops.iter().find(|one| case.is_up(ID, one.key)).or(loops.first());
+    match named {
+        Some(one) => {
+            let alike = loops.iter().filter(|other| (other.manager, other.path) == (one.manager, one.path)).count();
+            let others =
+                if alike > 1 { format!(", as it does in {}", plural(alike - 1, "more object")) } else { String::new() };
+            Some(finding(case, one, &format!("{} at {}{others}", one.key, rate(one.per_second))))
+        }
+        None => {
+            let all = in_turn(case)?;
+            let place = format!("one object after another, such as {}, at {}", all.key, rate(all.per_second));
+            let finding = finding(case, &all, &place);
+            Some(Finding {
+                subject: case.board.subject_of(ID, &case.informer.name).unwrap_or(finding.subject),
+                ..finding
+            })
+        }
+    }
+}
+
+/// What the last manager to write a key keeps doing to it.
+fn rewrite<'a>(key: &'a Key, writes: &'a VecDeque<Write>, now: Duration) -> Option<Rewrite<'a>> {
+    let recent = writes.iter().filter(|write| now < write.at + WINDOW);
+    let may_loop = |write: &&Write| write.manager.as_deref().is_some_and(can_be_woken);
+    let last = recent.clone().rfind(may_loop)?;
+    let own: Vec<&Write> = recent.filter(|write| write.manager == last.manager).collect();
+    let is_in = |write: &Write, path: &str| write.changes.iter().any(|change| change.path == path);
+    let path = &last.changes.iter().find(|change| own.iter().all(|write| is_in(write, &change.path)))?.path;
+    // A field that somebody else keeps changing is fought over.
+    if writes.iter().any(|write| now < write.at + WINDOW && write.manager != last.manager && is_in(write, path)) {
+        return None;
+    }
+    let span = last.at - own[0].at;
+    let per_second = own[1..].iter().map(|write| write.weight).sum::<f64>() / span.as_secs_f64();
+    let goes_on = now < last.at + LONGEST_GAP + Duration::from_secs(1);
+    let only_stamps = own.iter().all(|write| write.only_stamps());
+    let manager = last.manager.as_deref()?;
+    (own.len() >= LEAST_WRITES && span >= LEAST_SPAN && goes_on && !is_heartbeat(path)).then_some(Rewrite {
+        key,
+        manager,
+        path,
+        per_second,
+        only_stamps,
+    })
+}
+
+/// kubectl does not watch what it writes, and Kubernetes' own programs are not the user's to mend.
+fn can_be_woken(manager: &str) -> bool {
+    !manager.starts_with("kubectl") && !is_part_of_kubernetes(manager)
+}
+
+fn is_heartbeat(path: &str) -> bool {
+    path.ends_with("lastHeartbeatTime")
+}
+
+fn is_a_loop(case: &Case<'_>, rewrite: &Rewrite<'_>) -> bool {
+    let gap = 1.0 / rewrite.per_second;
+    let is_fast = gap <= REST.as_secs_f64();
+    if looping_controller(case, rewrite).is_some() {
+        return true;
+    }
+    // Its process is in view, and shows that its workers rest between the writes.
+    if case.is_the_program(rewrite.manager) && case.controllers().next().is_some() {
+        return false;
+    }
+    let never_rests = case.now >= case.activity.writes.restless_since + LEAST_SPAN;
+    rewrite.only_stamps && (is_fast || (never_rests && gap <= LONGEST_GAP.as_secs_f64()))
+}
+
+/// The controller that makes these writes, and that each of them wakes again.
+fn looping_controller<'a>(case: &'a Case<'_>, rewrite: &Rewrite<'_>) -> Option<&'a ControllerStats> {
+    // A manager can give itself any name, but a status is written by the type's controller.
+    let is_own = case.is_the_program(rewrite.manager) || (rewrite.only_stamps && is_under(rewrite.path, "status"));
+    let loops = |controller: &&ControllerStats| {
+        let adds = controller.adds.as_ref().map_or(0.0, |adds| adds.per_second);
+        let is_quick = rewrite.per_second >= 5.0;
+        let never_rests = controller.busy.is_some_and(|busy| busy >= 0.8);
+        adds >= rewrite.per_second / 2.0 && (is_quick || never_rests)
+    };
+    // Writes with real content may each answer somebody else's change.
+    let is_unprompted =
+        rewrite.only_stamps || case.activity.share_of(rewrite.manager, WINDOW.as_secs() as usize) >= 0.9;
+    case.controllers().find(loops).filter(|_| is_own && is_unprompted)
+}
+
+/// A loop through so many keys that each comes round too seldom to be judged by itself.
+fn in_turn<'a>(case: &'a Case<'_>) -> Option<Rewrite<'a>> {
+    let stamping = case.activity.stamping(WINDOW.as_secs() as usize)?;
+    let changes = &stamping.example.changes;
+    let manager = changes.manager.as_deref().filter(|manager| can_be_woken(manager))?;
+    let path = changes.paths.first().filter(|path| !is_heartbeat(path))?;
+    let rewrite =
+        Rewrite { key: &stamping.example.key, manager, path, per_second: stamping.per_second, only_stamps: true };
+    let controller = looping_controller(case, &rewrite)?;
+    (controller.delayed.unwrap_or(0) == 0 && controller.depth > Some(0)).then_some(rewrite)
+}
+
+fn finding(case: &Case<'_>, rewrite: &Rewrite<'_>, place: &str) -> Finding {
+    let controller = looping_controller(case, rewrite);
+    let field = if case.bodies { rewrite.path } else { "one field" };
+    let manager = if case.bodies { rewrite.manager } else { "One manager" };
+    let effect = match controller {
+        Some(controller) => format!("Each write wakes the controller {}, which writes again.", controller.name),
+        None => "Each write is an event, which wakes a writer that watches this type to write again.".to_owned(),
+    };
+    let message = format!("{manager} keeps rewriting {field} in {place}. {effect}");
+    let controller = controller.map(|controller| controller.name.clone());
+    Finding { controller, ..Finding::new(ID, Stage::Server, rewrite.key, message, ADVICE) }
+}

@@ -1,0 +1,101 @@
+//! How long `dump` waits: for the sync, and then for as long as was asked or as the rules need.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use kinformer::FailureKind;
+use kinformer::inspect::{Command, InformerSnapshot, ReflectorState, Snapshot, Source};
+use tokio::time::{Instant, sleep};
+
+use crate::cli::Dump;
+use crate::session::Session;
+use crate::session::coverage::LONG_ENOUGH;
+use crate::term::text::time;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+/// A program that keeps starting informers is not waited for beyond this.
+const LONGEST_WATCH: Duration = Duration::from_secs(30);
+const POLL: Duration = Duration::from_millis(10);
+const SLOW_POLL: Duration = Duration::from_millis(200);
+
+/// It keeps `watched_since`, a time on the source's clock, up to date, because it can be interrupted.
+pub(super) async fn settle(session: &Session, options: &Dump, watched_since: &mut Option<Duration>) -> Result<()> {
+    let source = &*session.source;
+    add_listeners_for_resyncs(session).await?;
+    session.start();
+    if session.about.length.is_some() && options.after.is_none() {
+        *watched_since = Some(Duration::ZERO);
+        session.replayed().await;
+        return Ok(());
+    }
+    let patience = options.timeout.unwrap_or(DEFAULT_TIMEOUT);
+    let has_begun = |snapshot: &Snapshot| snapshot.informers.iter().any(|one| one.synced);
+    if session.about.has_output && !wait(source, patience, has_begun).await? {
+        bail!("the command has synced no informer in {}; --timeout gives it longer", time(patience));
+    }
+    wait(source, patience, |snapshot| snapshot.informers.iter().all(|one| is_done(one, options))).await?;
+    // Whether the watch is allowed shows a moment after the list.
+    let is_decided = |informer: &InformerSnapshot| informer.reflector.state != ReflectorState::Connecting;
+    wait(source, Duration::from_secs(1), |snapshot| snapshot.informers.iter().all(is_decided)).await?;
+
+    let first = source.snapshot().await?;
+    let is_go = first.process.as_ref().is_some_and(|process| !process.saved);
+    if is_go || session.about.has_cluster {
+        return watch_a_program(source, options.after, watched_since).await;
+    }
+    // A program on this library has run the rules since its own start.
+    *watched_since = Some(if session.local().is_ok() { first.now } else { Duration::ZERO });
+    sleep(options.after.unwrap_or_default()).await;
+    Ok(())
+}
+
+/// A resync needs somebody to hear it.
+async fn add_listeners_for_resyncs(session: &Session) -> Result<()> {
+    for informer in session.source.snapshot().await?.informers {
+        let period = session.local().ok().and_then(|local| local.setup.resync(&informer.scope.resource));
+        if informer.listeners.is_empty() && period.is_some_and(|period| !period.is_zero()) {
+            session.source.command(informer.name, Command::SetHandler("name=dump".to_owned())).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether there is no use in waiting longer for its sync.
+fn is_done(informer: &InformerSnapshot, options: &Dump) -> bool {
+    use FailureKind::{Forbidden, NotServed, Rejected, Unauthorized, Unreadable};
+    let kind = informer.reflector.error.as_ref().map(|error| error.kind);
+    let is_refused = matches!(kind, Some(Forbidden | NotServed | Rejected | Unauthorized | Unreadable));
+    // A Go program's informer that does not sync is something to report, and not to wait for.
+    informer.synced || (options.timeout.is_none() && (is_refused || informer.go.is_some()))
+}
+
+/// The rules' time counts from when the last of its informers, and of our watches beside them, came into view.
+async fn watch_a_program(source: &dyn Source, length: Option<Duration>, since: &mut Option<Duration>) -> Result<()> {
+    let end = Instant::now() + length.unwrap_or(LONGEST_WATCH);
+    let mut most_in_view = None;
+    loop {
+        let snapshot = source.snapshot().await?;
+        let in_view = snapshot.informers.iter().map(|one| 1 + usize::from(one.sees_cluster)).sum::<usize>();
+        if Some(in_view) > most_in_view && (length.is_none() || since.is_none()) {
+            most_in_view = Some(in_view);
+            *since = Some(snapshot.now);
+        }
+        let is_enough = length.is_none() && since.is_some_and(|since| snapshot.now >= since + LONG_ENOUGH);
+        if is_enough || Instant::now() >= end {
+            return Ok(());
+        }
+        sleep(SLOW_POLL.min(end - Instant::now())).await;
+    }
+}
+
+/// Says whether it came to hold.
+async fn wait(source: &dyn Source, patience: Duration, holds: impl Fn(&Snapshot) -> bool) -> Result<bool> {
+    let deadline = Instant::now() + patience;
+    while !holds(&source.snapshot().await?) {
+        if Instant::now() >= deadline {
+            return Ok(false);
+        }
+        sleep(POLL).await;
+    }
+    Ok(true)
+}
