@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	core "k8s.io/api/core/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+func (r *ShopReconciler) commitFault(ctx context.Context, shop *Shop) error {
+	switch *fault {
+	case "loop":
+		return r.noteTheCheck(ctx, shop)
+	case "secret":
+		return r.readPassword(ctx, shop)
+	case "conflict":
+		return r.markOpen(ctx, client.ObjectKeyFromObject(shop))
+	case "slow":
+		askTheWarehouse()
+	case "failing":
+		return errors.New("the warehouse does not know this shop")
+	}
+	return nil
+}
+
+// The time is new at each reconcile, so each one writes, and the write wakes the next.
+func (r *ShopReconciler) noteTheCheck(ctx context.Context, shop *Shop) error {
+	time.Sleep(*pause)
+	shop.Status.LastChecked = time.Now().Format(time.RFC3339Nano)
+	return r.Status().Update(ctx, shop)
+}
+
+// The manager's client answers a Get from a cache, and starts one of all Secrets to do so.
+func (r *ShopReconciler) readPassword(ctx context.Context, shop *Shop) error {
+	return r.Get(ctx, client.ObjectKey{Namespace: shop.Namespace, Name: "secret-00"}, &core.Secret{})
+}
+
+// The cache does not have the last write yet, so the copy that it gives is too old to update.
+func (r *ShopReconciler) markOpen(ctx context.Context, key client.ObjectKey) error {
+	for _, phase := range []string{"Stocked", "Open"} {
+		shop := &Shop{}
+		if err := r.Get(ctx, key, shop); err != nil || shop.Status.Phase == "Open" {
+			return err
+		}
+		shop.Status.Phase = phase
+		if err := r.Status().Update(ctx, shop); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func askTheWarehouse() {
+	time.Sleep(2 * time.Second)
+}
+
+// A map function runs in the informer's listener, once for the old object and once for the new.
+func (r *ShopReconciler) shopsThatUse(ctx context.Context, settings client.Object) []ctrl.Request {
+	shops := &ShopList{}
+	if err := r.server.List(ctx, shops, client.InNamespace(settings.GetNamespace())); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "cannot list the shops")
+	}
+	var requests []ctrl.Request
+	for _, shop := range shops.Items {
+		if shop.Name == settings.GetName() {
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&shop)})
+		}
+	}
+	return requests
+}
