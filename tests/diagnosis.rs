@@ -103,7 +103,7 @@ async fn a_hot_key_with_its_path_and_its_writer() {
         rig.server.put_as("prober", "cm", "ns/7", json!({"status": {"checkTime": at}})).unwrap();
         sleep(Duration::from_millis(50)).await;
     }
-    assert_eq!(rig.found().await, ["hot-key ns/7", "mostly-no-op-updates configmaps"]);
+    assert_eq!(rig.found().await, ["write-loop ns/7", "hot-key ns/7", "mostly-no-op-updates configmaps"]);
     assert_has(&rig.says("hot-key").await, &["ns/7 changes 20/s", "status.checkTime, written by prober"]);
     for (list, top) in [(List::HotKeys, "ns/7"), (List::ChangedPaths, "status.checkTime"), (List::Managers, "prober")] {
         let page = rig.inspector.page(Query::new("configmaps", list, 5)).await.unwrap();

@@ -15,6 +15,8 @@ mod factory;
 mod failing_types;
 mod faults;
 #[cfg(target_os = "linux")]
+mod go_causes;
+#[cfg(target_os = "linux")]
 mod go_memory;
 mod kubeconfig;
 mod layout;

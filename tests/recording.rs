@@ -169,7 +169,7 @@ fn a_finding_that_has_cleared_still_fails_a_job() {
 
 #[test]
 fn the_manuals_hunt_works_as_printed() {
-    let page = include_str!("../docs/slow-handler.md");
+    let page = include_str!("../docs/models.md");
     let folder = scratch();
     let path =
         format!("{}:{}", std::path::Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());

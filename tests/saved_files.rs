@@ -123,7 +123,8 @@ fn metrics_with_a_prefix_other_line_ends_or_an_earlier_scrape_read_like_the_clea
     let clean = read(METRICS);
     assert_eq!((&clean["controllers"][0]["depth"], ids(&clean)), (&json!(40), vec!["reconcile-stuck"]));
     let prefixed: String = METRICS.lines().map(|line| format!("shop_operator_{line}\n")).collect();
-    for page in [prefixed, METRICS.replace('\n', "\r"), METRICS.replace(" 40\n", " 7\n") + METRICS] {
+    let with_a_lookalike = format!("{METRICS}go_sched_goroutines_not_in_go_goroutines 1\n");
+    for page in [with_a_lookalike, prefixed, METRICS.replace('\n', "\r"), METRICS.replace(" 40\n", " 7\n") + METRICS] {
         let dump = read(&page);
         for part in ["controllers", "findings", "process"] {
             assert_eq!(dump[part], clean[part], "{page}");
@@ -187,4 +188,18 @@ fn a_slow_delta_queue_is_named_from_client_gos_trace() {
     let dump = read(line(40) + &line(95));
     assert_eq!(ids(&dump), ["listener-blocking"]);
     assert_has(message(&dump), &["2 slow calls", "300ms", "40 at first", "95 at last"]);
+}
+
+#[test]
+fn conflicts_are_named_only_if_they_are_many_and_never_before_another_cause() {
+    let page = |conflicts: u32, successes: u32| {
+        format!(
+            "{METRICS}rest_client_requests_total{{code=\"409\",method=\"PUT\"}} {conflicts}\n\
+             rest_client_requests_total{{code=\"200\",method=\"PUT\"}} {successes}\n"
+        )
+    };
+    assert_eq!(ids(&read(page(30, 60))), ["reconcile-stuck", "write-conflicts"]);
+    for (conflicts, successes) in [(12, 20), (100, 900)] {
+        assert_eq!(ids(&read(page(conflicts, successes))), ["reconcile-stuck"]);
+    }
 }

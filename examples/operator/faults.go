@@ -17,7 +17,7 @@ func (r *ShopReconciler) commitFault(ctx context.Context, shop *Shop) error {
 	case "secret":
 		return r.readPassword(ctx, shop)
 	case "conflict":
-		return r.markOpen(ctx, client.ObjectKeyFromObject(shop))
+		return r.markOpen(ctx, shop)
 	case "slow":
 		askTheWarehouse()
 	case "failing":
@@ -38,19 +38,17 @@ func (r *ShopReconciler) readPassword(ctx context.Context, shop *Shop) error {
 	return r.Get(ctx, client.ObjectKey{Namespace: shop.Namespace, Name: "secret-00"}, &core.Secret{})
 }
 
-// The cache does not have the last write yet, so the copy that it gives is too old to update.
-func (r *ShopReconciler) markOpen(ctx context.Context, key client.ObjectKey) error {
-	for _, phase := range []string{"Stocked", "Open"} {
-		shop := &Shop{}
-		if err := r.Get(ctx, key, shop); err != nil || shop.Status.Phase == "Open" {
-			return err
-		}
-		shop.Status.Phase = phase
-		if err := r.Status().Update(ctx, shop); err != nil {
-			return err
-		}
+// The cache does not have the status that was just written, so the copy that it gives is too old to update.
+func (r *ShopReconciler) markOpen(ctx context.Context, shop *Shop) error {
+	if shop.Status.Phase == "Open" {
+		return nil
 	}
-	return nil
+	again := &Shop{}
+	if err := r.Get(ctx, client.ObjectKeyFromObject(shop), again); err != nil {
+		return err
+	}
+	again.Status.Phase = "Open"
+	return r.Status().Update(ctx, again)
 }
 
 func askTheWarehouse() {

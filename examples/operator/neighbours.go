@@ -114,7 +114,11 @@ func runNeighbours(config *rest.Config) {
 		newNeighbour(config, "autoscaler").keepEditing(*pause, func(int) (string, string) {
 			return pathOf("/apis/apps/v1", "deployments", "shop", 0), `{"spec": {"replicas": 1}}`
 		})
-	case "none", "conflict":
+	case "conflict":
+		newNeighbour(config, "shopkeeper").keepEditing(150*time.Millisecond, func(round int) (string, string) {
+			return shopPath(round), fmt.Sprintf(`{"spec": {"offer": %d}}`, round)
+		})
+	case "none":
 		newNeighbour(config, "shopkeeper").keepEditing(300*time.Millisecond, func(round int) (string, string) {
 			return shopPath(round), fmt.Sprintf(`{"spec": {"greeting": "hello %d"}}`, round)
 		})

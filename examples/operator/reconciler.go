@@ -71,7 +71,11 @@ func (r *ShopReconciler) report(ctx context.Context, shop *Shop) error {
 	if shop.Status.ObservedGeneration == shop.Generation {
 		return nil
 	}
+	before := client.MergeFrom(shop.DeepCopyObject().(*Shop))
 	shop.Status.ObservedGeneration = shop.Generation
 	shop.Status.Phase = "Deployed"
-	return r.Status().Update(ctx, shop)
+	if *fault == "conflict" {
+		return r.Status().Update(ctx, shop)
+	}
+	return r.Status().Patch(ctx, shop, before)
 }

@@ -17,6 +17,7 @@ type Shop struct {
 type ShopSpec struct {
 	Replicas int32  `json:"replicas"`
 	Greeting string `json:"greeting"`
+	Offer    int    `json:"offer,omitempty"`
 }
 
 type ShopStatus struct {

@@ -1,6 +1,8 @@
 // A controller for the tests of attach, with one quick, one slow and one deadlocked handler.
 //
 // Usage: target NAMESPACE METRICS_ADDRESS PPROF_ADDRESS
+//
+// With the namespace "-" it is the program of logging.go.
 package main
 
 import (
@@ -40,6 +42,9 @@ func must(err error) {
 }
 
 func main() {
+	if os.Args[1] == "-" {
+		runLoggingClosure(os.Args[2], os.Args[3])
+	}
 	held.Lock()
 	ctx, period := ctrl.SetupSignalHandler(), time.Second
 	manager, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{

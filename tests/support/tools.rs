@@ -92,11 +92,23 @@ pub fn conda(program: &str, package: &str) -> Option<PathBuf> {
 
 /// The Go controller of tests/go, built.
 pub fn go_target() -> Option<PathBuf> {
+    go_program("tests/go", "go-target")
+}
+
+/// The operator of examples/operator, built.
+pub fn shop_operator() -> Option<PathBuf> {
+    go_program("examples/operator", "shop-operator")
+}
+
+fn go_program(source: &str, name: &str) -> Option<PathBuf> {
+    static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let go = on_path("go").or_else(|| left_out("Go is not installed"))?;
-    let program = home().join("go-target");
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/go");
-    let built = install(Command::new(go).current_dir(source).args(["build", "-buildvcs=false", "-o"]).arg(&program));
-    built.map_or_else(|why| left_out(&format!("the Go controller could not be built: {why}")), |()| Some(program))
+    let program = home().join(name);
+    let mut build = Command::new(go);
+    build.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(source));
+    build.args(["build", "-buildvcs=false", "-o"]).arg(&program);
+    let built = ONE_AT_A_TIME.lock().map(|_turn| install(&mut build)).unwrap();
+    built.map_or_else(|why| left_out(&format!("{source} could not be built: {why}")), |()| Some(program))
 }
 
 /// `tests/judge`, stripped. `toolchain` is such as `go1.22.12`, with a `go1.22.mod` beside it, or `go` for this machine's.

@@ -14,8 +14,16 @@ const CAPTURES: u64 = 12;
 pub(super) enum Handler {
     /// A function or a type, with its package's name.
     Named(String),
-    /// controller-runtime's, which feeds the workqueue at this address.
-    Feeds(u64),
+    Feeds(Feed),
+}
+
+/// One of controller-runtime's handlers.
+#[derive(Clone, Copy)]
+pub(super) struct Feed {
+    /// The address of its workqueue.
+    pub queue: u64,
+    /// Whether it adds each object's own key, as `For` does.
+    pub is_primary: bool,
 }
 
 pub(super) fn describe(handler: &Value<'_>) -> Option<Handler> {
@@ -33,7 +41,10 @@ fn unwrap(handler: &Value<'_>, depth: usize) -> Option<Handler> {
         return receiver.flatten().or_else(|| Some(Handler::Named(short(&function).to_owned())));
     }
     if ty.base_name() == EVENT_HANDLER {
-        return Some(Handler::Feeds(Workqueue::within(&handler.get("queue")?)?.0.at));
+        let queue = Workqueue::within(&handler.get("queue")?)?.0.at;
+        let inner = handler.get("handler").and_then(|inner| inner.target());
+        let is_primary = inner.is_some_and(|inner| inner.ty.base_name().ends_with("EnqueueRequestForObject"));
+        return Some(Handler::Feeds(Feed { queue, is_primary }));
     }
     let inner = || WRAPPED.iter().find_map(|field| unwrap(&handler.get(field)?, depth));
     let is_wrapper = !is_own(&format!("{}/", ty.package));

@@ -14,8 +14,7 @@ use crate::support::meter::Gauge;
 
 pub(super) struct Listener {
     pub name: String,
-    /// The address of the workqueue that it feeds, if it is controller-runtime's.
-    pub feeds: Option<u64>,
+    pub feeds: Option<handler::Feed>,
     /// None where the handler is called straight from the delta queue.
     pub place: Option<Place>,
     pub trail: Trail,
@@ -30,8 +29,8 @@ impl Listener {
     pub fn new(look: &Look<'_>, handler: Option<Value<'_>>, place: Option<Place>, taken: &[Self]) -> Self {
         let (name, feeds) = match handler.as_ref().and_then(handler::describe) {
             Some(Handler::Named(name)) => (name, None),
-            Some(Handler::Feeds(queue)) => {
-                (look.workers.name_of(queue).unwrap_or("a controller").to_owned(), Some(queue))
+            Some(Handler::Feeds(feed)) => {
+                (look.workers.name_of(feed.queue).unwrap_or("a controller").to_owned(), Some(feed))
             }
             None => ("an unknown handler".to_owned(), None),
         };
@@ -48,7 +47,7 @@ impl Listener {
 
     /// A controller registers its handlers before its workqueue can be found.
     pub fn has_a_better_name(&self, look: &Look<'_>) -> bool {
-        let controller = self.feeds.and_then(|queue| look.workers.name_of(queue));
+        let controller = self.feeds.and_then(|feed| look.workers.name_of(feed.queue));
         controller.is_some_and(|name| !self.name.starts_with(name))
     }
 

@@ -133,13 +133,18 @@ fn with_tries<T>(reading: &Reading<'_>, mut read: impl FnMut() -> Option<T>) -> 
 
 fn link_to_controllers(informer: &Informer, workers: &Workers, controllers: &mut [ControllerStats]) {
     for listener in &informer.listeners {
-        let name = listener.feeds.and_then(|queue| workers.name_of(queue));
+        let Some(feed) = listener.feeds else { continue };
+        let name = workers.name_of(feed.queue);
         let Some(controller) = controllers.iter_mut().find(|one| Some(one.name.as_str()) == name) else { continue };
-        controller.triggers.push(TriggerStats {
-            informer: informer.name.clone(),
-            listener: listener.name.clone(),
-            role: "watched".to_owned(),
-            ..TriggerStats::default()
-        });
+        let (position, role) = if feed.is_primary { (0, "primary") } else { (controller.triggers.len(), "watched") };
+        controller.triggers.insert(
+            position,
+            TriggerStats {
+                informer: informer.name.clone(),
+                listener: listener.name.clone(),
+                role: role.to_owned(),
+                ..TriggerStats::default()
+            },
+        );
     }
 }

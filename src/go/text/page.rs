@@ -1,5 +1,6 @@
 //! A page of Prometheus metrics, in the text form.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::inspect::api::words::plural;
@@ -28,6 +29,8 @@ struct Reading {
     value: f64,
     /// How often the series was in the text. The last time counts.
     times: usize,
+    /// The length of the prefix before its family's name. Another metric's name can end in ours, so the shortest counts.
+    prefix: usize,
 }
 
 #[derive(Default)]
@@ -107,9 +110,13 @@ impl MetricsPage {
         }
         let owner = labels.get(label).cloned().unwrap_or_default();
         let series = self.families.entry(family.to_owned()).or_default().entry(owner).or_default();
-        let reading = series.entry(labels).or_insert(Reading { value, times: 0 });
-        reading.value = value;
-        reading.times += 1;
+        let prefix = name.len() - family.len();
+        let reading = series.entry(labels).or_insert(Reading { value, times: 0, prefix });
+        match prefix.cmp(&reading.prefix) {
+            Ordering::Less => *reading = Reading { value, times: 1, prefix },
+            Ordering::Equal => *reading = Reading { value, times: reading.times + 1, prefix },
+            Ordering::Greater => {}
+        }
     }
 
     /// What was not understood, or not all used.

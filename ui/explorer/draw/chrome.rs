@@ -154,7 +154,7 @@ impl Canvas<'_> {
             (Purpose::Command, _) => "tab complete  enter run  esc cancel ",
             _ if self.app.is_picking() => "type to filter  up down pick  enter index  esc cancel ",
             (_, Some(Overlay::Reader(_))) => "enter keep  esc clear ",
-            _ if self.app.list(self.app.active()).is_none() => "fuzzy  enter keep  esc clear ",
+            _ if self.app.list(self.app.active()).is_none() => "part of a name  enter keep  esc clear ",
             _ => "fuzzy, or -l app=web  enter keep  esc clear ",
         };
         self.right(area, spans![Muted: help]);

@@ -125,6 +125,8 @@ impl App {
         let list = self.list(self.focus);
         let pane = self.pane_mut(self.focus);
         pane.point_at(&selected, list, pane.window.rows);
+        // A filter could hide the row.
+        pane.rearrange(String::new(), pane.sort);
         pane.select(row);
     }
 

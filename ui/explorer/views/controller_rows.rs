@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use fuzzy_matcher::FuzzyMatcher;
-use fuzzy_matcher::skim::SkimMatcherV2;
 use kinformer::inspect::{Cell, ControllerStats, Flow, Row, Snapshot, Tone};
 
 use crate::explorer::state::cells::quiet;
@@ -45,9 +43,9 @@ const COLUMNS: [Column; 12] = [
         timed(one.oldest, snapshot.process.as_ref().is_some_and(|process| process.is_from_memory))
     }),
     ("BACKOFF", |_, one| counted(one.delayed)),
-    ("DONE", |_, one| flowing(one.reconciles.as_ref())),
+    ("DONE", |snapshot, one| flowing(snapshot, one.reconciles.as_ref())),
     ("ERRORS", |_, one| one.errors.as_ref().map_or(Value::Unknown, |errors| Value::Count(errors.total))),
-    ("ADDS", |_, one| flowing(one.adds.as_ref())),
+    ("ADDS", |snapshot, one| flowing(snapshot, one.adds.as_ref())),
     ("WAIT", |snapshot, one| timed(one.wait.map(|wait| wait.p50), has_times(snapshot, one))),
     ("WORK", |snapshot, one| timed(one.work.map(|work| work.p50), has_times(snapshot, one))),
     ("LONGEST", |_, one| timed(one.longest.as_ref().map(|work| work.elapsed), true)),
@@ -57,8 +55,13 @@ fn counted(number: Option<usize>) -> Value {
     number.map_or(Value::Unknown, |number| Value::Count(number as u64))
 }
 
-fn flowing(flow: Option<&Flow>) -> Value {
-    flow.filter(|flow| !flow.history.is_empty()).map_or(Value::Unknown, |flow| Value::Rate(flow.per_second))
+fn flowing(snapshot: &Snapshot, flow: Option<&Flow>) -> Value {
+    match flow {
+        _ if snapshot.process.as_ref().is_some_and(|process| process.saved) => Value::Unknown,
+        Some(flow) if flow.history.is_empty() => Value::Idle,
+        Some(flow) => Value::Rate(flow.per_second),
+        None => Value::Unknown,
+    }
 }
 
 fn timed(time: Option<Duration>, is_measured: bool) -> Value {
@@ -93,9 +96,9 @@ impl Value {
 pub fn sheet(snapshot: &Snapshot, pane: &Pane) -> Sheet {
     let is_known = |(_, value): &Column| snapshot.controllers.iter().any(|one| value(snapshot, one) != Value::Unknown);
     let columns: Vec<Column> = COLUMNS.into_iter().filter(is_known).collect();
-    let matcher = SkimMatcherV2::default();
+    let filter = pane.filter.to_lowercase();
     let mut shown = phrases::by_urgency(snapshot);
-    shown.retain(|one| pane.filter.split_whitespace().all(|word| matcher.fuzzy_match(&one.name, word).is_some()));
+    shown.retain(|one| filter.split_whitespace().all(|word| one.name.to_lowercase().contains(word)));
     if let Some((sort, (_, value))) = pane.sort.and_then(|sort| Some((sort, columns.get(sort.column)?))) {
         shown.sort_by(|a, b| {
             let order = value(snapshot, a).partial_cmp(&value(snapshot, b)).unwrap_or(std::cmp::Ordering::Equal);

@@ -6,12 +6,13 @@ use crate::inspect::api::words::{count, percent};
 use crate::inspect::api::{Finding, ProcessStats, Stage};
 
 pub(super) const ID: &str = "write-conflicts";
-const LEAST_CONFLICTS: u64 = 10;
-/// Of the updates and patches. Under edits, an ordinary operator loses one in six.
-const MARKED_SHARE: f64 = 0.25;
-const LEAST_SHARE_OF_ALL: f64 = 0.1;
+/// An ordinary operator with 20 objects gets about a dozen as it starts.
+const LEAST_CONFLICTS: u64 = 20;
+/// Of the updates and patches. Under steady edits an ordinary operator can reach it, so the finding ranks low.
+const MARKED_SHARE: f64 = 0.15;
+const LEAST_SHARE_OF_ALL: f64 = 0.05;
 /// With so many writes of late, the earlier ones no longer count.
-const ENOUGH_WRITES: u64 = 40;
+const ENOUGH_WRITES: u64 = 200;
 
 const ADVICE: &str = "Usually a reconcile reads its own write back from the cache, which is a moment behind. Go on with \
     the object that the write returned, write once in a reconcile, or send a patch.";

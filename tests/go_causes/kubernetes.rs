@@ -1,0 +1,115 @@
+//! With kube-controller-manager: as the program in trouble, as a bystander, and in good health.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use super::*;
+
+struct Cluster {
+    manager: Daemon,
+    metrics: String,
+    server: ApiServer,
+}
+
+impl Cluster {
+    fn start(args: &str) -> Option<Self> {
+        let program = tools::kubernetes("kube-controller-manager")?;
+        let server = ApiServer::start(&tools::kubernetes("etcd")?)?;
+        let port = free_port();
+        let args = format!(
+            "--kubeconfig=kubeconfig --bind-address=127.0.0.1 --secure-port={port} --authentication-skip-lookup \
+             --authentication-kubeconfig=kubeconfig --authorization-kubeconfig=kubeconfig {args}"
+        );
+        let manager = Daemon::spawn(&program, &words(&args), server.folder.path());
+        std::fs::write(server.path("token"), ADMIN_TOKEN).unwrap();
+        server.kubectl("create deployment first --image=example.com/web:1");
+        until("the first pod", || server.kubectl("get pods").contains("first").then_some(()));
+        let metrics = format!(
+            "https://127.0.0.1:{port} --insecure-skip-tls-verify --token-file {}",
+            server.path("token").display()
+        );
+        Some(Self { manager, metrics, server })
+    }
+}
+
+#[test]
+fn a_throttled_rollout_has_one_cause_and_its_queue_comes_first() {
+    let Some(Cluster { manager, metrics, server }) = &Cluster::start("") else { return };
+    let pid = manager.pid();
+    server.kubectl("create deployment web --image=example.com/web:1 --replicas=3000");
+    let (joined, from_memory) = std::thread::scope(|scope| {
+        let from_memory = scope.spawn(|| server.run(&format!("dump -o json --pid {pid}")).json());
+        (server.run(&format!("dump -o json --pid {pid} --attach {metrics}")).json(), from_memory.join().unwrap())
+    });
+    for dump in [&joined, &from_memory] {
+        assert_first(dump, "client-throttled", &["rate limiter", "QPS"]);
+        let stuck = named(&dump["findings"], "id", "reconcile-stuck");
+        assert_eq!([&stuck["subject"], &stuck["causedBy"]], ["replicaset", "client-throttled"]);
+    }
+    let idle = named(&joined["controllers"], "name", "cronjob");
+    assert_eq!([&idle["workP50Ms"], &idle["waitP50Ms"]], [&Value::Null; 2]);
+
+    let mut ui = Pty::spawn(&server.tui(&format!("attach --pid {pid} {metrics}")), 80, 24);
+    ui.sees(&["live"]).send("7").sees(&["▸! replicaset", "own rate limiter", "slowStartBatch"]);
+    assert!(!ui.screen().contains("BACKOFF") && !ui.screen().contains("ERRORS"), "{}", ui.screen());
+    ui.send("/daemon\r").sees(&["/daemon", "▸daemonset "]).loses("! replicaset");
+    ui.send("S").sees(&["CONTROLLER▼", "▸daemonset-node-updates"]);
+}
+
+#[test]
+fn a_slow_fight_names_its_two_sides_and_not_the_controller_manager() {
+    let Some(Cluster { server, .. }) = &Cluster::start("--controllers=deployment,replicaset") else { return };
+    let Some(operator) = Operator::start(&server.kubeconfig(), "-fault fight -pause 1s") else { return };
+    let dump = server.run(&format!("dump -o json --pid {} --cluster", operator.pid)).json();
+    assert_first(&dump, "writers-fighting", &["spec.replicas", "autoscaler sets 1", "shop-operator sets 0"]);
+    assert!(!dump["findings"][0].to_string().contains("kube-controller-manager"), "{}", dump["findings"]);
+    named(&named(&dump["informers"], "resource", "deployments")["managers"], "manager", "kube-controller-manager");
+}
+
+/// What goes on in any cluster, once: a heartbeat, a pod that flaps, an autoscaler and a person's edit.
+fn live_a_little(server: &ApiServer, round: usize) {
+    let now = format!("2026-01-02T03:{:02}:{:02}Z", round / 60 % 60, round % 60);
+    let beat = json!({"status": {"conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": now}]}});
+    let ready = ["True", "False"][round % 2];
+    let flap = json!({"status": {"conditions": [{"type": "Ready", "status": ready, "lastTransitionTime": now}]}});
+    let scale = json!({"spec": {"replicas": 2 + round % 4}});
+    server.kubectl(&format!("patch node one --subresource=status --field-manager=kubelet -p '{beat}'"));
+    server.kubectl(&format!("patch pod flaps --subresource=status --field-manager=kubelet -p '{flap}'"));
+    server.kubectl(&format!("patch deployment first --field-manager=autoscaler -p '{scale}'"));
+    server.kubectl(&format!("annotate configmap notes --overwrite edited={now}"));
+}
+
+#[test]
+fn a_healthy_cluster_and_a_healthy_operator_have_no_finding() {
+    let Some(Cluster { manager, server, .. }) = &Cluster::start("") else { return };
+    let metrics = format!("127.0.0.1:{}", free_port());
+    let Some(operator) = Operator::start(&server.kubeconfig(), &format!("-metrics {metrics}")) else { return };
+    let plain = |kind, key| object("v1", kind, key, json!({}));
+    server.apply([plain("Node", "one"), plain("ConfigMap", "default/notes"), pod("default/flaps", json!({}))]);
+    let is_over = AtomicBool::new(false);
+    let dumps = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for round in (0..).take_while(|_| !is_over.load(Relaxed)) {
+                live_a_little(server, round);
+                if round == 2 {
+                    server.kubectl("create deployment web --image=example.com/web:1 --replicas=25");
+                }
+                std::thread::sleep(Duration::from_millis(500));
+            }
+        });
+        let sources = [
+            format!("--pid {} --attach {metrics} --cluster", operator.pid),
+            format!("--pid {} --cluster", manager.pid()),
+            "pods,nodes,leases,deployments,replicasets,configmaps,shops,events -A".to_owned(),
+        ];
+        let dumps =
+            sources.map(|source| scope.spawn(move || server.run(&format!("dump -o json --after 20s {source}"))));
+        let dumps = dumps.map(|dump| dump.join());
+        is_over.store(true, Relaxed);
+        dumps
+    });
+    for dump in dumps.map(|dump| dump.unwrap().json()) {
+        assert!(named(&dump["informers"], "resource", "configmaps")["events"]["updates"].as_u64() > Some(3));
+        assert_eq!([&dump["findings"], &dump["clearedFindings"]], [&json!([]); 2]);
+    }
+}
