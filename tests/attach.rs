@@ -159,7 +159,7 @@ fn targets_that_are_down_hang_serve_html_or_never_end() {
         (endless, "limit of 64 MiB"),
         (newer, "speaks protocol 2"),
         ("metrics.txt".to_owned(), "no such file"),
-        (concat!(env!("CARGO_MANIFEST_DIR"), "/LICENSE").to_owned(), "neither a page"),
+        (concat!(env!("CARGO_MANIFEST_DIR"), "/LICENSE").to_owned(), "no goroutines"),
     ] {
         run(&mut tui(&["dump", "--attach", &target])).fails(1, &["cannot attach to", words]);
     }

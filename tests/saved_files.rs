@@ -63,6 +63,7 @@ fn a_dump_inside_any_log_reads_like_the_clean_one() {
         json!({"level": "error", "msg": "stacks", "stacks": DUMP}).to_string(),
         format!("starting\n{}\nexit status 2\n", DUMP.replace('\t', "        ")),
         DUMP.replace('\n', "\r"),
+        DUMP.replace([' ', '\t'], "\u{a0}"),
     ];
     for log in logs {
         assert_eq!(read(&log), clean, "{log}");

@@ -168,7 +168,7 @@ async fn listeners(judge: &Judge, source: &dyn Source) {
     let seen = when(source, "the stuck handler's whole backlog", is_exact).await;
     let maps = seen.informer("configmaps").unwrap();
     let line = include_str!("../judge/informers.go").lines().position(|line| line == "func bookKeeper(any) {").unwrap();
-    let place = format!("waits on a mutex in main.bookKeeper (informers.go:{})", line + 2);
+    let place = format!("in main.bookKeeper (informers.go:{}), waiting on a mutex", line + 2);
     assert_has(&found(&seen, "handler-stuck", STUCK).unwrap(), &[&place, "configmaps"]);
     assert_eq!([found(&seen, "handler-stuck", SLOW), found(&seen, "listener-falling-behind", COUNTER)], [None, None]);
     assert_has(&found(&seen, "handler-stuck", "main.blockTheQueue").unwrap(), &["serviceaccounts", "a channel"]);

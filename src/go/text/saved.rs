@@ -47,6 +47,9 @@ impl Observed for Saved {
 
 fn take(observer: &mut Observer, path: &str) -> Result<(), InspectError> {
     let bytes = read(path, &mut observer.notes)?;
+    if bytes.is_empty() {
+        return Err(Invalid.error("it is empty"));
+    }
     if let Some(profile) = binary::parse(&bytes) {
         observer.profiles.insert(0, profile.map_err(|why| Invalid.error(why))?);
         observer.no_profile = None;

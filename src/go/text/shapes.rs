@@ -77,15 +77,16 @@ pub(super) fn of(line: &str) -> Option<Shape<'_>> {
     SHAPES.iter().find_map(|(pattern, make)| make(&pattern.captures(line)?))
 }
 
-/// A log may hold a whole dump in one quoted string. This restores its line ends and tabs, and drops colours.
+/// A log may hold a whole dump in one quoted string. This restores its line ends, tabs and spaces, and drops colours.
 pub(super) fn unescaped(line: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\\+[nrt/]|#01[125]|\\+u00(?:3c|3e|2[bB]|09|0[aA])|(?:\x1b|\\+u001b)\[[0-9;]*m")
+        Regex::new(r"\\+[nrt/]|#01[125]|\x{a0}|\\+u00(?:3c|3e|2[bB]|09|0[aA])|(?:\x1b|\\+u001b)\[[0-9;]*m")
             .expect("the pattern is valid")
     });
     ESCAPE.replace_all(line, |found: &Captures<'_>| match found[0].trim_start_matches('\\') {
         "n" | "#012" | "u000a" | "u000A" => "\n",
         "t" | "#011" | "u0009" => "\t",
+        "\u{a0}" => " ",
         "/" => "/",
         "u003c" => "<",
         "u003e" => ">",

@@ -12,6 +12,10 @@ pub(super) fn check(case: &Case<'_>) -> Option<Finding> {
     let ease = if case.is_up(ID, &sample.key) { 0.6 } else { 1.0 };
     // With several writers, the last one need not be to blame.
     let writers = case.activity.writers_of(&sample.key);
+    // In a rollout, it reports each pod in the status of their owner.
+    if writers.first() == Some(&"kube-controller-manager") {
+        return None;
+    }
     let evidence = match &writers[..] {
         [_, _, ..] if case.bodies => format!(", written by {}", writers.join(", ")),
         _ => evidence(case, sample),

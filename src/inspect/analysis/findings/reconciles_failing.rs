@@ -34,6 +34,10 @@ pub(super) fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> 
     if all < LEAST_RECONCILES || failed as f64 <= bar * all as f64 {
         return None;
     }
+    // Where one key has all the failures, `key-keeps-failing` says more.
+    if controller.failing.as_ref().is_some_and(|key| u64::from(key.failures) >= failed) {
+        return None;
+    }
     let message = format!(
         "{} of the {} reconciles of {} {} {outcome}.",
         count(failed),
