@@ -43,7 +43,9 @@ pub mod sim;
 mod store;
 mod support;
 
-pub use cluster::{ConnectError, Connection, Connector, Discovery, DiscoveryError, FailureKind, WatchError};
+pub use cluster::{
+    ConnectError, Connection, ConnectionNotice, Connector, Discovery, DiscoveryError, FailureKind, WatchError,
+};
 pub use informer::{
     Cause, Event, Factory, FactoryBuilder, Informer, Listener, ListenerOptions, Options, Policy, Predicate,
     ShutdownError, SyncError, SyncReport,

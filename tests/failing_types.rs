@@ -108,7 +108,7 @@ fn an_outage_leaves_the_cache_browsable_and_marked() {
 fn a_server_that_is_down_hangs_or_is_none_gets_a_clear_message() {
     let down = format!("http://127.0.0.1:{}", free_port());
     against(&down, "dump").fails(1, &[&down, "unreachable", "refused"]);
-    against(&proxy::mock(|_, client| hang(client)), "dump").fails(1, &["no answer in 5 s"]);
+    against(&proxy::mock(|_, client| hang(client)), "dump").fails(1, &["no answer in 32 s"]);
     against(&proxy::mock(|_, client| reply(client, 200, "<html>")), "dump").fails(1, &["no Kubernetes API"]);
 }
 

@@ -11,14 +11,13 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kinformer::inspect::{Command, Inspector, Source};
 use kinformer::sim::Fault;
-use kinformer::{Clock, Connector, Event, Factory, Informer, ListenerOptions, Policy};
+use kinformer::{Clock, Event, Factory, Informer, ListenerOptions, Policy};
 use kube::api::{Api, Patch, PatchParams};
 use serde_json::json;
 use tokio::time::sleep;
 
 use crate::listeners::every_mode;
 use crate::support::apiserver::*;
-use crate::support::proxy::{Protocol, Proxy};
 use crate::support::*;
 
 type Versions = BTreeMap<String, String>;
@@ -154,21 +153,10 @@ async fn churn(api: Api<ConfigMap>, on: Arc<(AtomicBool, tokio::sync::Mutex<()>)
     }
 }
 
-fn compact(server: &ApiServer) {
-    let etcdctl = |args: &str| {
-        let endpoint = format!("--endpoints=127.0.0.1:{}", server.etcd_port);
-        run(isolated(tools::kubernetes("etcdctl").unwrap()).arg(endpoint).args(words(args)))
-    };
-    etcdctl(&format!("compact {}", etcdctl("put tick 1 -w json").json()["header"]["revision"])).ok();
-}
-
 async fn real_faults(etcd: PathBuf, streams: bool) {
     let Some(server) = ApiServer::start(&etcd) else { return };
-    let proxy = Proxy::start("127.0.0.1", Protocol::Plain, server.port).unwrap();
-    let config =
-        server.config(json!({"server": format!("https://127.0.0.1:{}", proxy.port)}), json!({"token": ADMIN_TOKEN}));
-    std::fs::write(server.path("proxied"), config.to_string()).unwrap();
-    let client = Connector::new().kubeconfig(server.path("proxied")).connect().await.unwrap().client;
+    let (proxy, kubeconfig) = server.behind_a_proxy(json!({}));
+    let client = connect(&kubeconfig).await;
     // A fast clock keeps the backoff short.
     let clock = Clock::new();
     clock.set_speed(8.0);
@@ -190,22 +178,27 @@ async fn real_faults(etcd: PathBuf, streams: bool) {
     let writes = Arc::<AtomicU64>::default();
     tokio::spawn(churn(api.clone(), on.clone(), writes.clone()));
     let mut rng = fastrand::Rng::with_seed(3);
-    let faults = length("FAULTS", 10);
-    let mut kinds = ["cut", "freeze", "delay", "compact", "kill"];
-    for _ in 0..faults.div_ceil(5) {
+    let mut kinds = ["cut", "freeze", "delay", "slow", "compact", "kill", "restore"];
+    let rounds = length("FAULTS", 14).div_ceil(kinds.len() as u64);
+    let faults = rounds * kinds.len() as u64;
+    for _ in 0..rounds {
+        server.etcd.save();
         rng.shuffle(&mut kinds);
         for kind in kinds {
             proxy.delay_ms.store(if kind == "delay" { 150 } else { 0 }, SeqCst);
+            proxy.bytes_per_second.store(if kind == "slow" { 10_000 } else { 0 }, SeqCst);
             tokio::task::block_in_place(|| match kind {
                 "cut" => proxy.cut(),
                 "freeze" => proxy.freeze(),
-                "compact" => compact(&server),
+                "compact" => server.etcd.compact(),
+                "restore" => server.restore(),
                 "kill" => server.restart(),
                 _ => {}
             });
             sleep(Duration::from_millis(rng.u64(200..1000))).await;
         }
         proxy.delay_ms.store(0, SeqCst);
+        proxy.bytes_per_second.store(0, SeqCst);
         let _quiet = on.1.lock().await;
         let truth = api.list(&Default::default()).await.unwrap().items.into_iter().map(|map| map.metadata);
         let truth = truth.map(|m| (format!("default/{}", m.name.unwrap()), m.resource_version.unwrap())).collect();

@@ -12,29 +12,29 @@ use crate::support::proxy::{Protocol, Proxy};
 use crate::support::pty::Pty;
 use crate::support::*;
 
-struct Court {
-    server: Arc<ApiServer>,
-    folder: tempfile::TempDir,
+pub struct Court {
+    pub server: Arc<ApiServer>,
+    pub folder: tempfile::TempDir,
 }
 
 impl Court {
-    fn open() -> Option<Self> {
+    pub fn open() -> Option<Self> {
         Some(Self { server: ApiServer::shared()?, folder: scratch() })
     }
 
-    fn file(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+    pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.folder.path().join(name);
         std::fs::write(&path, content).unwrap();
         path
     }
 
-    fn config(&self, cluster: Value, user: Value) -> PathBuf {
+    pub fn config(&self, cluster: Value, user: Value) -> PathBuf {
         self.file("config", self.server.config(cluster, user).to_string())
     }
 
     /// Both connect, or both fail. It returns our complaint.
     #[track_caller]
-    fn judge(&self, case: &str, kubeconfig: impl AsRef<Path>, env: &[(&str, &str)], connects: bool) -> String {
+    pub fn judge(&self, case: &str, kubeconfig: impl AsRef<Path>, env: &[(&str, &str)], connects: bool) -> String {
         let commands = [self.server.kubectl_command("get ns"), self.server.tui("dump ns")];
         let [theirs, ours] =
             commands.map(|mut c| run(c.env("KUBECONFIG", kubeconfig.as_ref()).envs(env.iter().copied())));
@@ -55,11 +55,11 @@ impl Court {
     }
 }
 
-fn admin() -> Value {
+pub fn admin() -> Value {
     json!({"token": ADMIN_TOKEN})
 }
 
-fn plugin(script: &str) -> Value {
+pub fn plugin(script: &str) -> Value {
     let api = "client.authentication.k8s.io/v1";
     let print = format!(
         r#"give() {{ echo '{{"apiVersion":"{api}","kind":"ExecCredential","status":{{"token":"'"$1"'"}}}}'; }}"#
@@ -233,6 +233,12 @@ fn in_a_pod() {
         return tools::left_out("this system gives no mount namespace").unwrap_or(());
     }
     assert_has(&run(&mut command).ok(), &["in-cluster · namespace kube-system", "live"]);
+    assert_has(&run(command.env("POD_NAMESPACE", "kube-public")).ok(), &["namespace kube-public"]);
+    // A name that only the proxy can resolve.
+    let proxy = Proxy::start("127.0.0.1", Protocol::Connect, court.server.port).unwrap();
+    command.env("KUBERNETES_SERVICE_HOST", "kubernetes.default.svc").env("HTTPS_PROXY", format!("http://127.0.0.1:{}", proxy.port));
+    run(&mut command).ok();
+    assert_has(&proxy.greetings.lock().unwrap()[0], &["CONNECT kubernetes.default.svc"]);
 }
 
 #[test]

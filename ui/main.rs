@@ -22,13 +22,14 @@ use explorer::Look;
 use session::Session;
 use session::attach::Other;
 use session::setup::Setup;
-use term::{log, output, terminal};
+use term::{log, output, signals, terminal};
 use usage::Usage;
 
 fn main() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|error| cli::refuse(&error));
     terminal::exit_on_panic();
-    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+    let runtime = signals::listen().and_then(|()| tokio::runtime::Runtime::new());
+    let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(run(cli));
         // A thread may still sit in a write to a full pipe.
         runtime.shutdown_background();

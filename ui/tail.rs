@@ -10,7 +10,7 @@ use kinformer::{Cause, Event, ListenerOptions, Policy};
 use crate::cli::Output;
 use crate::session::Session;
 use crate::session::setup::Setup;
-use crate::term::{output, terminal, text};
+use crate::term::{output, signals, text};
 use crate::usage::Usage;
 
 pub async fn run(mut setup: Setup, format: Output) -> Result<ExitCode> {
@@ -66,7 +66,7 @@ async fn follow(session: Session, format: Output) -> Result<ExitCode> {
     tokio::select! {
         printed = print => printed.context("cannot write the output")?,
         () = output::stdout_closed() => {}
-        () = terminal::told_to_end() => {}
+        () = signals::told_to_end() => {}
         () = session.replayed() => {}
     }
     session.finish().await?;

@@ -22,8 +22,9 @@ use rig::{Rig, Size};
 
 type Section = (&'static str, fn(&Rig, &mut Report));
 
-/// The first two need the real server.
-const SECTIONS: [Section; 11] = [
+/// The first three need the real server.
+const SECTIONS: [Section; 12] = [
+    ("slow", real::slow_link),
     ("sync", real::sync),
     ("k9s", screens::beside_k9s),
     ("relist", canned::relist),

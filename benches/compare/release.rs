@@ -54,7 +54,8 @@ fn numbered(figures: impl IntoIterator<Item = f64>) -> Figures {
 pub fn compare(rig: &Rig, section: &str, report: &mut Report) {
     tools::build_release("release").expect("the release can be built from the history");
     let pods = rig.size.pods;
-    let config = if ["sync", "k9s"].contains(&section) { rig.real().kubeconfig() } else { rig.canned() };
+    // The release never asks for compression.
+    let config = if ["sync", "k9s"].contains(&section) { rig.uncompressed() } else { rig.canned() };
     let dump = |what: &str| rig.measure(&rig.tui(&config, &format!("dump {what} {INDEXES} -o json --timeout 10m")));
     let role = |args: &str| rig.measure(&rig.role(&config, args));
     let stream = format!("pods={pods},events={}", pods * 2);
@@ -128,6 +129,7 @@ pub fn compare(rig: &Rig, section: &str, report: &mut Report) {
                 both.rows(&format!("a replay of {}", shape.title), &[PEAK, CPU], |_| shape.replay(rig));
             }
         }
+        "slow" => both.report.note("The release does not compress."),
         "go" => both.report.note("The release cannot read a Go process."),
         other => unreachable!("the section {other} has no comparison with the release"),
     }

@@ -1,22 +1,30 @@
 //! From the names that people type to the types that a server has.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{BoxFuture, Shared};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use serde_json::Value;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout_at};
 
-use super::failure::Failure;
+use super::failure::{Failure, FailureKind};
 use super::list_watch::{Cluster, JSON};
+use super::names::{self, Fit};
 use crate::object::ResourceType;
 use crate::support::debug_as_handle;
 use crate::support::syntax::did_you_mean;
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
-const PATIENCE: Duration = Duration::from_secs(5);
-/// How long a match waits for an earlier group, which might have a type of the same name.
-const PRECEDENCE: Duration = Duration::from_millis(500);
+/// As in kubectl.
+const PATIENCE: Duration = Duration::from_secs(32);
+const MOST_TRIES: u32 = 10;
+/// How long a match waits for the other groups, one of which might fit better.
+const PRECEDENCE: Duration = Duration::from_secs(2);
+const DEFINITION_PATIENCE: Duration = Duration::from_secs(10);
+const DEFINITIONS_AT_ONCE: usize = 16;
 
 /// The types that a server has. A group that fails or hangs keeps no other group's types from being found.
 #[derive(Clone)]
@@ -24,6 +32,7 @@ pub struct Discovery {
     cluster: Cluster,
     /// Each version of each group, in the server's order of preference.
     groups: Vec<(String, Listing)>,
+    definitions: Arc<Semaphore>,
 }
 
 debug_as_handle!(Discovery);
@@ -33,6 +42,7 @@ type Listing = Shared<BoxFuture<'static, Result<Vec<Served>, String>>>;
 #[derive(Clone)]
 struct Served {
     resource: ResourceType,
+    singular: String,
     categories: Vec<String>,
     watchable: bool,
 }
@@ -64,10 +74,33 @@ fn strings(list: &Value) -> Vec<String> {
     each(list).map(|value| text(value).to_owned()).collect()
 }
 
-async fn get(cluster: &Cluster, path: &str, accept: &str) -> Result<Value, String> {
-    let describe = |failure: Failure| format!("{}: {}", failure.kind.label(), failure.message);
-    let body = cluster.get(path, accept, PATIENCE).await.map_err(describe)?;
-    serde_json::from_slice(&body).map_err(|_| format!("{path} is not JSON, so this is no Kubernetes API"))
+/// Like kubectl, it asks again where the server says to, or the connection breaks.
+async fn get(cluster: &Cluster, path: &str, accept: &str, patience: Duration) -> Result<Value, Failure> {
+    let mut tries = 0;
+    let body = loop {
+        let failure = match cluster.get(path, accept, patience).await {
+            Ok(body) => break body,
+            Err(failure) => failure,
+        };
+        tries += 1;
+        let wait = match failure.kind {
+            FailureKind::Throttled => failure.retry_after.or(Some(Duration::from_secs(1))),
+            FailureKind::Server => failure.retry_after,
+            FailureKind::Cut if tries == 1 => Some(Duration::ZERO),
+            _ => None,
+        };
+        tokio::time::sleep(wait.filter(|wait| tries < MOST_TRIES && *wait <= patience).ok_or(failure)?).await;
+    };
+    serde_json::from_slice(&body)
+        .map_err(|_| Failure::unreadable(format!("{path} is not JSON, so this is no Kubernetes API")))
+}
+
+async fn get_listing(cluster: &Cluster, path: &str, accept: &str) -> Result<Value, String> {
+    get(cluster, path, accept, PATIENCE).await.map_err(|failure| describe(&failure))
+}
+
+fn describe(failure: &Failure) -> String {
+    format!("{}: {}", failure.kind.label(), failure.message)
 }
 
 /// Reads one type from either form of discovery.
@@ -78,9 +111,10 @@ fn served(api_version: &str, entry: &Value) -> Served {
     let plural = either(&entry["resource"], "name");
     let mut resource = ResourceType::new(api_version, &kind, &plural, namespaced);
     resource.aliases = strings(&entry["shortNames"]);
-    resource.aliases.extend(Some(either(&entry["singularResource"], "singularName")).filter(|name| !name.is_empty()));
+    let singular = either(&entry["singularResource"], "singularName");
+    resource.aliases.extend(Some(singular.clone()).filter(|name| !name.is_empty()));
     let watchable = ["list", "watch"].iter().all(|verb| each(&entry["verbs"]).any(|has| has == verb));
-    Served { resource, categories: strings(&entry["categories"]), watchable }
+    Served { resource, singular, categories: strings(&entry["categories"]), watchable }
 }
 
 fn listing(api_version: &str, document: &Value) -> Result<Vec<Served>, String> {
@@ -92,12 +126,15 @@ fn listing(api_version: &str, document: &Value) -> Result<Vec<Served>, String> {
 }
 
 impl Discovery {
-    /// Asks the server for its groups. It fails within seconds if the server cannot be reached.
+    /// Asks the server for its groups. Like kubectl, it gives each answer 32 s.
     pub async fn fetch(client: kube::Client) -> Result<Self, DiscoveryError> {
         let cluster = Cluster(client);
-        let (core, named) = tokio::join!(get(&cluster, "/api", AGGREGATED), get(&cluster, "/apis", AGGREGATED));
-        let mut discovery = Self { cluster, groups: Vec::new() };
-        discovery.add(&core.map_err(DiscoveryError::Server)?);
+        let (core, named) =
+            tokio::join!(get_listing(&cluster, "/api", AGGREGATED), get_listing(&cluster, "/apis", AGGREGATED));
+        let core = core.map_err(DiscoveryError::Server)?;
+        let definitions = Arc::new(Semaphore::new(DEFINITIONS_AT_ONCE));
+        let mut discovery = Self { cluster, groups: Vec::new(), definitions };
+        discovery.add(&core);
         match named {
             Ok(named) => discovery.add(&named),
             Err(why) => discovery.groups.push(("/apis".to_owned(), std::future::ready(Err(why)).boxed().shared())),
@@ -125,7 +162,7 @@ impl Discovery {
             let cluster = self.cluster.clone();
             let root = if name.contains('/') { "apis" } else { "api" };
             let api_version = name.clone();
-            let fetch = async move { listing(&name, &get(&cluster, &format!("/{root}/{name}"), JSON).await?) };
+            let fetch = async move { listing(&name, &get_listing(&cluster, &format!("/{root}/{name}"), JSON).await?) };
             self.groups.push((api_version, fetch.boxed().shared()));
         }
     }
@@ -148,35 +185,39 @@ impl Discovery {
 
     /// The type that kubectl would take `name` for, or the types of a category such as `all`.
     pub async fn resolve(&self, name: &str) -> Result<Vec<ResourceType>, DiscoveryError> {
-        let mut pending: FuturesUnordered<_> = self.groups.iter().map(|(_, listing)| listing.clone()).collect();
-        let mut impatient = std::pin::pin!(tokio::time::sleep(PRECEDENCE).fuse());
-        let mut waited = false;
-        let mut all_in = false;
+        let listings = self.groups.iter().map(|(_, listing)| listing.clone());
+        let mut pending: FuturesUnordered<_> =
+            listings.filter(|listing| listing.clone().now_or_never().is_none()).collect();
+        // When to stop waiting for groups that might fit better.
+        let mut deadline = None;
         let mut found = loop {
-            if let Some(served) = self.first_named(name, waited) {
-                let resource = served.resource.clone();
-                break served.watchable.then(|| vec![resource]).ok_or(DiscoveryError::NotWatchable(name.to_owned()))?;
-            }
+            let has_waited = pending.is_empty() || deadline.is_some_and(|at| Instant::now() >= at);
             let category = self.preferred(|served| served.categories.iter().any(|category| category == name));
-            if (waited || all_in) && !category.is_empty() {
-                break category;
-            } else if all_in {
-                return Err(self.unknown(name));
-            }
-            tokio::select! {
-                next = pending.next() => all_in = next.is_none(),
-                () = &mut impatient => waited = true,
+            let best = self.best_named(name);
+            match best {
+                _ if has_waited && !category.is_empty() => break category,
+                Some(served) if has_waited || Self::is_unbeatable(served, name) => {
+                    let found = served.watchable.then(|| vec![served.resource.clone()]);
+                    break found.ok_or(DiscoveryError::NotWatchable(name.to_owned()))?;
+                }
+                None if has_waited => return Err(self.unknown(name)),
+                None if category.is_empty() => _ = pending.next().await,
+                _ => _ = timeout_at(*deadline.get_or_insert(Instant::now() + PRECEDENCE), pending.next()).await,
             }
         };
         futures::future::join_all(found.iter_mut().map(|resource| self.add_columns(resource))).await;
         Ok(found)
     }
 
-    /// The first match among the groups that have answered; unless `impatient`, only before the first that has not.
-    fn first_named(&self, name: &str, impatient: bool) -> Option<&Served> {
-        let settled =
-            self.groups.iter().map(|(_, listing)| listing.peek()).take_while(|got| impatient || got.is_some());
-        settled.flatten().flatten().flatten().find(|served| served.resource.is_named(name))
+    /// The best match among the groups that have answered.
+    fn best_named(&self, name: &str) -> Option<&Served> {
+        let fitting = self.known().filter_map(|served| Some((served.fit(name)?, served)));
+        fitting.min_by_key(|(fit, _)| *fit).map(|(_, served)| served)
+    }
+
+    /// The core group comes first, so its own names need not wait for others.
+    fn is_unbeatable(served: &Served, name: &str) -> bool {
+        served.resource.group.is_empty() && served.fit(name) == Some(Fit::Name)
     }
 
     fn unknown(&self, name: &str) -> DiscoveryError {
@@ -192,18 +233,32 @@ impl Discovery {
         DiscoveryError::Unknown(format!("the server has no type \"{name}\"{hint}{failed}"))
     }
 
-    /// Printer columns are a nicety: without the right to read the definition, there are none.
+    /// Only a custom resource's definition has them, which not everybody may read.
     async fn add_columns(&self, resource: &mut ResourceType) {
         if !resource.group.contains('.') {
             return;
         }
         let path = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{resource}");
-        let definition = tokio::time::timeout(PATIENCE / 5, get(&self.cluster, &path, JSON)).await;
-        let Ok(Ok(definition)) = definition else { return };
+        let _turn = self.definitions.acquire().await;
+        let definition = match get(&self.cluster, &path, JSON, DEFINITION_PATIENCE).await {
+            Ok(definition) => definition,
+            Err(failure) => {
+                let is_built_in = failure.kind == FailureKind::NotServed || resource.group.ends_with(".k8s.io");
+                resource.columns_unknown = (!is_built_in).then(|| describe(&failure));
+                return;
+            }
+        };
         let version = each(&definition["spec"]["versions"]).find(|version| version["name"] == *resource.version);
         let columns = version.into_iter().flat_map(|version| each(&version["additionalPrinterColumns"]));
-        let shown = columns.filter(|column| column["priority"].as_i64().unwrap_or(0) == 0);
-        resource.columns =
-            shown.map(|column| (text(&column["name"]).into(), text(&column["jsonPath"]).into())).collect();
+        for column in columns.filter(|column| column["priority"].as_i64().unwrap_or(0) == 0) {
+            resource.columns.push((text(&column["name"]).into(), text(&column["jsonPath"]).into()));
+            resource.column_types.push(text(&column["type"]).into());
+        }
+    }
+}
+
+impl Served {
+    fn fit(&self, name: &str) -> Option<Fit> {
+        names::fit(&self.resource, &self.singular, name)
     }
 }

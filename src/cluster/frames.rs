@@ -7,6 +7,7 @@ use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
 use super::failure::Failure;
+use crate::object::Key;
 
 /// The lists and watches of one scope.
 pub(crate) trait ListWatch: Send + Sync {
@@ -19,20 +20,25 @@ pub(crate) type Frames = BoxStream<'static, Result<Frame, Failure>>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Request {
     /// One page. No version means the newest state.
-    List {
-        version: Option<String>,
-        limit: Option<u32>,
-        page: Option<String>,
-    },
+    List { version: Option<String>, limit: Option<u32>, page: Option<String> },
+    /// The newest state, read in pages that are small enough to get through, and answered as one.
+    PatientList,
     /// A watch that starts with every object, in a state no older than `version`.
-    Stream {
-        version: Option<String>,
-        timeout: Duration,
-    },
+    Stream { version: Option<String>, timeout: Duration },
     Watch {
         version: String,
         timeout: Duration,
+        /// After an outage, it fails as too large unless the server has reached `version`, and by way of these.
+        landmarks: Option<Vec<Landmark>>,
     },
+}
+
+/// What was true of one object at the version from which a watch resumes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Landmark {
+    pub key: Key,
+    /// None if it had been deleted.
+    pub version: Option<String>,
 }
 
 /// The kind of a [`Request`].
@@ -47,7 +53,7 @@ pub(crate) enum Verb {
 impl Request {
     pub fn verb(&self) -> Verb {
         match self {
-            Self::List { .. } => Verb::List,
+            Self::List { .. } | Self::PatientList => Verb::List,
             Self::Stream { .. } => Verb::Stream,
             Self::Watch { .. } => Verb::Watch,
         }

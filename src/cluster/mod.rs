@@ -1,21 +1,25 @@
 //! Talking to a real API server: connecting, discovery, and list and watch over HTTP.
 
+mod body;
 pub(crate) mod connect;
 mod discovery;
 mod failure;
 mod frames;
 mod list_watch;
+mod names;
+mod paging;
+mod rollback;
 mod scanner;
 mod wire;
 #[cfg(test)]
 mod wire_tests;
 
-pub use connect::{ConnectError, Connection, Connector};
+pub use connect::{ConnectError, Connection, ConnectionNotice, Connector};
 pub use discovery::{Discovery, DiscoveryError};
 pub use failure::{FailureKind, WatchError};
 
 pub(crate) use failure::Failure;
-pub(crate) use frames::{Change, Frame, Frames, ListWatch, Request, Verb};
+pub(crate) use frames::{Change, Frame, Frames, Landmark, ListWatch, Request, Verb};
 pub(crate) use list_watch::Cluster;
 
 const USER_AGENT: &str = concat!("kinformer/", env!("CARGO_PKG_VERSION"));

@@ -47,6 +47,13 @@ struct WithMetadata {
     metadata: Metadata,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct List {
+    kind: String,
+    metadata: Option<Metadata>,
+}
+
 impl Decoder {
     pub fn for_list() -> Self {
         Self { list: Some(Envelope::default()), ..Self::default() }
@@ -82,10 +89,11 @@ impl Decoder {
             return Err(Failure::new(FailureKind::Cut, "the answer ended in the middle"));
         }
         let Some(list) = self.list else { return Ok(None) };
-        let metadata = serde_json::from_slice(&list.text).map(|list: WithMetadata| list.metadata).unwrap_or_default();
-        // Taking just any JSON for an empty list would delete the whole cache.
-        if metadata.resource_version.is_empty() {
-            return Err(Failure::unreadable("the answer is not a list with a resourceVersion"));
+        let List { kind, metadata } = serde_json::from_slice(&list.text).unwrap_or_default();
+        let metadata = metadata.unwrap_or_default();
+        // Taking just any JSON for an empty list would delete the whole cache. Some extension servers give no version.
+        if metadata.resource_version.is_empty() && !kind.ends_with("List") {
+            return Err(Failure::unreadable("the answer is not a list"));
         }
         let next = metadata.r#continue.filter(|token| !token.is_empty());
         Ok(Some(Frame::PageEnd { version: metadata.resource_version, next, remaining: metadata.remaining_item_count }))

@@ -134,7 +134,9 @@ impl<T: Clone + Eq + Hash> Keys<T> {
         is_new
     }
 
-    pub fn add_at(&mut self, key: T, due: Duration) {
+    /// As in client-go, every delayed add counts as a retry, a healthy requeue too.
+    pub fn add_at(&mut self, key: T, due: Duration, now: Duration) {
+        self.retries.add(now, u64::from(!self.closed));
         if self.closed || self.due.get(&key).is_some_and(|(earlier, _)| *earlier <= due) {
             return;
         }
@@ -148,7 +150,6 @@ impl<T: Clone + Eq + Hash> Keys<T> {
         let failures = self.failures.entry(key.clone()).or_default();
         let own = (FIRST_RETRY * (1 << (*failures).min(20))).min(LONGEST_RETRY);
         *failures = failures.saturating_add(1);
-        self.retries.add(now, 1);
         self.refilled = self.refilled.max(now) + TOKEN;
         own.max(self.refilled.saturating_sub(now + TOKEN * BURST))
     }

@@ -51,7 +51,7 @@ pub struct ControllerStats {
     pub adds: Option<Flow>,
     /// The adds of a key that was waiting already.
     pub folded: Option<u64>,
-    /// The adds with backoff.
+    /// The adds with a backoff or a delay, as client-go counts them.
     pub retries: Option<Flow>,
     /// The reconciles that ended, in any way.
     pub reconciles: Option<Flow>,

@@ -80,7 +80,7 @@ impl<T: Clone + Eq + Hash> Workqueue<T> {
     pub fn add_after(&self, key: T, delay: Duration) {
         let now = self.0.clock.now();
         let is_next = self.with(|keys, _| {
-            keys.add_at(key, now.saturating_add(delay));
+            keys.add_at(key, now.saturating_add(delay), now);
             keys.release(now) == Some(now.saturating_add(delay))
         });
         if is_next {

@@ -6,6 +6,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::event::{Cause, Event};
+use crate::object::Key;
+
+/// Of this many changes before those that are kept, the keys are still known. A few large objects fill the budget.
+const MOST_DROPPED: usize = 2048;
 
 /// Events since the start, each counted once however many listeners heard it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,10 +41,25 @@ pub(crate) struct Entry {
     pub event: Event,
 }
 
+/// What is left of an entry that no longer fits.
+pub(crate) struct Dropped {
+    pub serial: u64,
+    pub at: Duration,
+    pub key: Key,
+    pub is_watched_update: bool,
+}
+
+impl Entry {
+    pub fn is_watched_update(&self) -> bool {
+        matches!(self.event, Event::Update { cause: Cause::Watch, .. })
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Journal {
     pub counts: EventCounts,
     pub entries: VecDeque<Entry>,
+    pub dropped: VecDeque<Dropped>,
     /// The serial number of the last entry.
     pub serial: u64,
     bytes: usize,
@@ -81,6 +100,17 @@ impl Journal {
         self.entries.push_back(Entry { serial: self.serial, at, event: event.clone() });
         while let Some(oldest) = self.entries.pop_front_if(|_| self.bytes > budget) {
             self.bytes -= weight(&oldest.event);
+            if self.dropped.len() == MOST_DROPPED {
+                self.dropped.pop_front();
+            }
+            let key = oldest.event.key().clone();
+            let is_watched_update = oldest.is_watched_update();
+            self.dropped.push_back(Dropped { serial: oldest.serial, at: oldest.at, key, is_watched_update });
         }
+    }
+
+    /// The time before which nothing is known, once there is one.
+    pub fn horizon(&self) -> Option<Duration> {
+        self.dropped.front().filter(|oldest| oldest.serial > 1).map(|oldest| oldest.at)
     }
 }

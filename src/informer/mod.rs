@@ -34,6 +34,7 @@ pub use resync::ResyncStats;
 
 pub(crate) use feed::{Feed, Feeder, Order};
 pub(crate) use journal::Entry;
+pub(crate) use listener::MOST_BACKLOG_BYTES;
 pub(crate) use listener::labelled;
 
 /// The pipeline of one type, from a [`Factory`]. Clones are handles to the same one.

@@ -6,6 +6,7 @@
 mod answer;
 mod attempt;
 mod encoding;
+mod landmarks;
 mod status;
 
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::cluster::{Change, Failure, FailureKind, Frame, Verb, WatchError};
+use crate::cluster::{Change, Failure, FailureKind, Frame, Landmark, Verb, WatchError};
 use crate::object::{Object, ObjectError, Scope};
 use crate::queue::{Delta, Queue};
 use crate::store::Lister;
@@ -21,6 +22,7 @@ use crate::support::clock::Clock;
 use crate::support::revision::Revision;
 use crate::support::task::contain;
 use encoding::{Encoded, Refused};
+use landmarks::Landmarks;
 
 pub use attempt::Attempt;
 pub use status::{ReflectorState, ReflectorStats};
@@ -52,6 +54,7 @@ pub(crate) struct Intake {
     encoding: Encoding,
     reading: Reading,
     listed: Listed,
+    landmarks: Landmarks,
 }
 
 /// What the answer under way is.
@@ -78,6 +81,8 @@ enum Listed {
 /// What a frame has brought about.
 pub(crate) enum Progress {
     Nothing,
+    /// The server accepted a watch.
+    Accepted,
     /// An event or a bookmark with this version entered the queue.
     Advanced(String),
     /// A page ended. This token asks for the next one.
@@ -90,7 +95,15 @@ pub(crate) enum Progress {
 
 impl Intake {
     pub fn new(scope: Scope, clock: Clock, outlets: Outlets, encoding: Encoding) -> Self {
-        Self { scope, clock, outlets, encoding, reading: Reading::List, listed: Listed::Never }
+        Self {
+            scope,
+            clock,
+            outlets,
+            encoding,
+            reading: Reading::List,
+            listed: Listed::Never,
+            landmarks: Landmarks::default(),
+        }
     }
 
     pub fn clock(&self) -> &Clock {
@@ -99,6 +112,11 @@ impl Intake {
 
     pub fn is_watching(&self) -> bool {
         matches!(self.reading, Reading::Watch { .. })
+    }
+
+    /// What the last changes were, by which to know the server again.
+    pub fn landmarks(&self) -> Vec<Landmark> {
+        self.landmarks.list()
     }
 
     /// Notes that a request is being made, and why.
@@ -171,13 +189,14 @@ impl Intake {
             Frame::Bookmark { version, .. } => Some(Delta::Bookmark(version)),
             Frame::Opened => {
                 self.change_status(Status::now_watching);
-                None
+                return Ok(Progress::Accepted);
             }
             Frame::Item(_) | Frame::PageEnd { .. } => None,
         };
         let Some(delta) = delta else { return Ok(Progress::Nothing) };
         let version = delta.version().to_owned();
         self.outlets.status.lock().advanced(now, &version, delta.object().is_some());
+        self.landmarks.note(&delta);
         self.outlets.queue.push(delta);
         self.outlets.revision.advance();
         if let Reading::Watch { heard, .. } = &mut self.reading {
@@ -215,6 +234,7 @@ impl Intake {
         if before == Listed::BeforeAStop {
             self.delete_recreated(&objects);
         }
+        self.landmarks = Landmarks::of_a_list(&objects);
         self.outlets.queue.replace(objects, version.to_owned());
     }
 

@@ -18,6 +18,8 @@ pub(super) struct Body {
     /// The JSON itself where there is no dictionary.
     bytes: Box<[u8]>,
     json_len: u32,
+    /// Before a Secret's values were hidden.
+    true_len: u32,
     dictionary: Option<Arc<Body>>,
 }
 
@@ -52,8 +54,8 @@ impl Workspace {
 }
 
 impl Body {
-    fn plain(json: &[u8]) -> Arc<Self> {
-        Arc::new(Self { bytes: json.into(), json_len: json.len() as u32, dictionary: None })
+    fn plain(json: &[u8], true_len: u32) -> Arc<Self> {
+        Arc::new(Self { bytes: json.into(), json_len: json.len() as u32, true_len, dictionary: None })
     }
 
     pub fn bytes(&self) -> Vec<u8> {
@@ -69,6 +71,10 @@ impl Body {
 
     pub fn json_len(&self) -> usize {
         self.json_len as usize
+    }
+
+    pub fn true_len(&self) -> usize {
+        self.true_len as usize
     }
 
     pub fn held_bytes(&self) -> usize {
@@ -87,24 +93,24 @@ pub(super) struct Compressor {
 
 impl Default for Compressor {
     fn default() -> Self {
-        Self { root: Body::plain(b""), by_owner: HashMap::new(), sweep_at: 64, expanded: (Weak::new(), Vec::new()) }
+        Self { root: Body::plain(b"", 0), by_owner: HashMap::new(), sweep_at: 64, expanded: (Weak::new(), Vec::new()) }
     }
 }
 
 impl Compressor {
     /// `json` must start with text, as JSON does: zstd would take its own magic number for a trained dictionary.
-    pub fn compress(&mut self, json: &[u8], owner: Option<&str>) -> Arc<Body> {
+    pub fn compress(&mut self, json: &[u8], true_len: u32, owner: Option<&str>) -> Arc<Body> {
         let sibling = owner.and_then(|owner| self.by_owner.get(owner)?.upgrade());
         // A pod that was just created has no status yet, and is a poor dictionary for running ones.
         if let Some(sibling) = sibling.filter(|sibling| json.len() <= sibling.json_len() * 9 / 8) {
-            return self.against(sibling, json);
+            return self.against(sibling, json, true_len);
         }
         let fit = json.len() <= LARGEST_DICTIONARY;
         let body = if fit && json.len() > 2 * self.root.json_len() {
-            self.root = Body::plain(json);
+            self.root = Body::plain(json, true_len);
             self.root.clone()
         } else {
-            self.against(self.root.clone(), json)
+            self.against(self.root.clone(), json, true_len)
         };
         if let Some(owner) = owner.filter(|_| fit) {
             self.remember(owner, &body);
@@ -112,7 +118,7 @@ impl Compressor {
         body
     }
 
-    fn against(&mut self, dictionary: Arc<Body>, json: &[u8]) -> Arc<Body> {
+    fn against(&mut self, dictionary: Arc<Body>, json: &[u8], true_len: u32) -> Arc<Body> {
         let text: &[u8] = if dictionary.dictionary.is_none() {
             &dictionary.bytes
         } else {
@@ -122,7 +128,7 @@ impl Compressor {
             &self.expanded.1
         };
         let bytes = WORKSPACE.with_borrow_mut(|workspace| workspace.compress(json, text));
-        Arc::new(Body { bytes, json_len: json.len() as u32, dictionary: Some(dictionary) })
+        Arc::new(Body { bytes, json_len: json.len() as u32, true_len, dictionary: Some(dictionary) })
     }
 
     fn remember(&mut self, owner: &str, body: &Arc<Body>) {
@@ -149,12 +155,12 @@ mod tests {
         let mut kept = Vec::new();
         for n in 0..60 {
             let json = format!("{}{n}", noise(n % 3, 4000));
-            let body = compressor.compress(json.as_bytes(), Some(&(n % 3).to_string()));
+            let body = compressor.compress(json.as_bytes(), 0, Some(&(n % 3).to_string()));
             assert_eq!(body.bytes.len() < 100, n >= 3, "{n}");
             kept.push((json, body));
         }
         let huge = noise(9, 2 * LARGEST_DICTIONARY);
-        kept.push((huge.clone(), compressor.compress(huge.as_bytes(), Some("0"))));
+        kept.push((huge.clone(), compressor.compress(huge.as_bytes(), 0, Some("0"))));
         assert!(kept.iter().all(|(json, body)| body.bytes() == json.as_bytes()));
     }
 
@@ -162,7 +168,7 @@ mod tests {
     fn dictionaries_go_with_their_owners() {
         let mut compressor = Compressor::default();
         for owner in 0..5000 {
-            compressor.compress(b"{\"some\":\"pod\"}", Some(&owner.to_string()));
+            compressor.compress(b"{\"some\":\"pod\"}", 0, Some(&owner.to_string()));
         }
         assert!(compressor.by_owner.len() < 100);
     }

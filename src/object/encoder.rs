@@ -9,7 +9,7 @@ use super::decodes::{Recent, Ticket};
 use super::key::Key;
 use super::metadata::{Head, Metadata};
 use super::transform::Transform;
-use super::{Inner, Object, raw};
+use super::{Inner, Object, raw, secret};
 
 /// Why some JSON cannot be cached. No message quotes the object, which may be a Secret.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -31,6 +31,7 @@ pub enum ObjectError {
 pub(crate) struct Encoder {
     /// The `kind` and `apiVersion` members, for the items of a list, which have neither.
     type_members: Option<String>,
+    is_of_secrets: bool,
     transforms: Vec<Transform>,
     compressor: Compressor,
     /// Without it, each object keeps its own decoded copy.
@@ -41,7 +42,8 @@ impl Encoder {
     pub fn new(api_version: &str, kind: &str, transforms: Vec<Transform>, keep_decoded: bool) -> Self {
         let quoted = |text| serde_json::Value::from(text).to_string();
         let type_members = Some(format!("\"kind\":{},\"apiVersion\":{}", quoted(kind), quoted(api_version)));
-        Self { type_members, transforms, recent: (!keep_decoded).then(Arc::default), ..Self::default() }
+        let recent = (!keep_decoded).then(Arc::default);
+        Self { type_members, is_of_secrets: kind == "Secret", transforms, recent, ..Self::default() }
     }
 
     pub fn encode(&mut self, json: &[u8]) -> Result<Object, ObjectError> {
@@ -87,7 +89,10 @@ impl Encoder {
             return same;
         }
         let metadata = Metadata::pack(&head.metadata);
-        let body = self.compressor.compress(json, metadata.owners().next().map(|owner| owner.uid));
+        let is_secret = head.kind.map_or(self.is_of_secrets, |kind| kind.get() == "\"Secret\"");
+        let true_len = if is_secret { secret::true_len(&String::from_utf8_lossy(json)) } else { json.len() };
+        let true_len = true_len.try_into().unwrap_or(u32::MAX);
+        let body = self.compressor.compress(json, true_len, metadata.owners().next().map(|owner| owner.uid));
         let decodes = match &self.recent {
             Some(recent) => Ticket::Shared { recent: recent.clone(), last: Default::default() },
             None => Ticket::Kept(Box::default()),

@@ -31,7 +31,8 @@ pub struct Owner<'a> {
 /// What one pass over an object's JSON picks out.
 #[derive(Deserialize)]
 pub(super) struct Head<'a> {
-    pub kind: Option<IgnoredAny>,
+    #[serde(borrow)]
+    pub kind: Option<&'a RawValue>,
     #[serde(rename = "apiVersion")]
     pub api_version: Option<IgnoredAny>,
     #[serde(borrow, default)]

@@ -166,6 +166,11 @@ impl<K> Object<K> {
         self.inner.body.json_len()
     }
 
+    /// The same, with a Secret's hidden values at their own size.
+    pub(crate) fn true_len(&self) -> usize {
+        self.inner.body.true_len()
+    }
+
     /// Heap bytes of this object alone, without the dictionary that it shares.
     pub(crate) fn held_bytes(&self) -> usize {
         size_of::<Inner>() + self.inner.key.len() + self.inner.metadata.heap_bytes() + self.inner.body.held_bytes()

@@ -1,9 +1,9 @@
-//! Field paths: the part of JSONPath that indexes and printer columns need.
+//! Field paths: the part of JSONPath that indexes need.
 
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Object, raw};
+use super::{Object, raw, secret};
 use crate::support::syntax::SyntaxError;
 
 /// A path to fields of an object, such as `spec.containers[*].image`.
@@ -37,7 +37,7 @@ impl FieldPath {
             found = found.into_iter().flat_map(|json| step.follow(json)).collect();
         }
         let spread = |json| if str::starts_with(json, '[') { raw::elements(json) } else { vec![json] };
-        found.into_iter().flat_map(spread).filter_map(raw::plain).collect()
+        found.into_iter().flat_map(spread).filter_map(raw::plain).map(secret::without_mark).collect()
     }
 }
 

@@ -24,8 +24,12 @@ pub struct ResourceType {
     pub namespaced: bool,
     /// Its singular and short names.
     pub aliases: Vec<String>,
-    /// A custom resource's printer columns, as pairs of a title and a [`FieldPath`](crate::FieldPath).
+    /// A custom resource's printer columns, as pairs of a title and a JSONPath.
     pub columns: Vec<(String, String)>,
+    /// Of each column, such as `date`, where that is known.
+    pub(crate) column_types: Vec<String>,
+    /// Why the columns could not be read.
+    pub(crate) columns_unknown: Option<String>,
 }
 
 impl ResourceType {

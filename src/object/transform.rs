@@ -48,7 +48,8 @@ impl Transform {
         })
     }
 
-    /// Replaces a Secret's values, and every annotation that could repeat them, by their size. Other kinds pass.
+    /// Replaces a Secret's values, and every annotation that could repeat them, by their size and a mark that
+    /// changes with the value. Other kinds pass.
     pub fn hide_secret_values() -> Self {
         Self::built_in(secret::hide_values)
     }

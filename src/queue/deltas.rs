@@ -105,6 +105,14 @@ impl Delta {
         }
     }
 
+    /// The memory that a change holds. A list enters whatever its size, and a resync's objects are the cache's own.
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Added(object) | Self::Updated(object) | Self::Deleted { object, .. } => object.held_bytes(),
+            _ => 0,
+        }
+    }
+
     fn load(&self) -> usize {
         if let Self::ReplacedAll { objects, .. } = self { objects.len().max(1) } else { 1 }
     }
@@ -144,6 +152,7 @@ pub(super) struct Deltas {
     marks: VecDeque<(u64, Mark)>,
     len: usize,
     load: usize,
+    bytes: usize,
     serial: u64,
     listed: bool,
 }
@@ -159,6 +168,7 @@ impl Deltas {
             marks: VecDeque::new(),
             len: 0,
             load: 0,
+            bytes: 0,
             serial: 0,
             listed: false,
         }
@@ -179,6 +189,10 @@ impl Deltas {
     /// How many objects are held.
     pub fn load(&self) -> usize {
         self.load
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     pub fn has_work(&self) -> bool {
@@ -205,6 +219,7 @@ impl Deltas {
         }
         self.len += 1;
         self.load += delta.load();
+        self.bytes += delta.bytes();
         self.serial += 1;
         self.items[(number - self.first) as usize].push(Queued { delta, serial: self.serial, at });
     }
@@ -262,6 +277,7 @@ impl Deltas {
         self.first += count as u64;
         self.len -= deltas.len();
         self.load -= deltas.iter().map(|queued| queued.delta.load()).sum::<usize>();
+        self.bytes -= deltas.iter().map(|queued| queued.delta.bytes()).sum::<usize>();
         if self.kind == QueueKind::Keyed {
             self.in_hand = deltas.iter().filter_map(|queued| queued.delta.object().cloned()).collect();
             self.in_hand.iter().for_each(|object| _ = self.numbers.remove(object.key()));

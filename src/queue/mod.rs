@@ -23,6 +23,9 @@ pub(crate) use deltas::{Batch, Delta, DeltaKind, Mark, Queued, Round};
 /// How many popped deltas are remembered.
 const REMEMBERED: usize = 100;
 
+/// The reflector also has to wait when the changes in the queue take this much.
+const MOST_BYTES: usize = 256 << 20;
+
 /// The state of a delta queue.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -143,7 +146,8 @@ impl Queue {
     }
 
     pub fn is_full(&self) -> bool {
-        self.state.lock().deltas.load() >= self.limit
+        let state = self.state.lock();
+        state.deltas.load() >= self.limit || state.deltas.bytes() >= MOST_BYTES
     }
 
     pub async fn room(&self) {

@@ -90,7 +90,7 @@ impl Track {
             Ok(Some(Progress::Listed(_))) => self.phase = Phase::Between { reason: Reason::Listed, resumes: true },
             Ok(Some(Progress::Streamed(_))) => self.phase = Phase::Open { verb: Verb::Watch, is_later_page: false },
             Ok(Some(Progress::Advanced(_))) => self.intake.wait_for_room().await,
-            Ok(Some(Progress::Nothing) | None) => {}
+            Ok(Some(Progress::Nothing | Progress::Accepted) | None) => {}
             Err(failure) => self.end(Some(failure)),
         }
     }

@@ -26,6 +26,9 @@ impl Reflector {
                 self.intake.clock().sleep(plan.wait).await;
             }
             self.intake.wait_for_room().await;
+            if let Request::Watch { landmarks: Some(landmarks), .. } = &mut plan.request {
+                *landmarks = self.intake.landmarks();
+            }
             self.intake.begin(plan.request.verb(), plan.reason);
             plan = match self.read(&plan.request).await {
                 Ok(Some(next)) => next,
@@ -45,6 +48,7 @@ impl Reflector {
                 match self.intake.take(&mut answer).await? {
                     None => return Ok(None),
                     Some(Progress::Nothing) => {}
+                    Some(Progress::Accepted) => self.machine.accepted(),
                     Some(Progress::Advanced(version)) => self.machine.advanced(&version),
                     Some(Progress::Streamed(version)) => self.machine.listed(self.now(), version),
                     Some(Progress::MorePages(token)) => return Ok(Some(self.machine.continued(token))),

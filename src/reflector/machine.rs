@@ -51,6 +51,21 @@ pub(crate) struct Machine {
     last_retry: Duration,
     /// How many lists in a row timed out. Each doubles the patience, so that a slow server syncs in the end.
     silent_lists: u32,
+    /// The last list was cut off, so the next is read in small pages.
+    list_was_cut: bool,
+    /// The last list had no version to watch from.
+    lacks_versions: bool,
+    trust: Trust,
+}
+
+/// Whether the server is known to share our past, which it does not after a restore from a backup.
+#[derive(Clone, Copy, PartialEq)]
+enum Trust {
+    Whole,
+    /// A watch broke off and was resumed at once. Whatever the next one hears, even a bookmark, settles it.
+    Shaken,
+    /// There was an outage. The next watch has to check.
+    Lost,
 }
 
 enum Phase {
@@ -72,6 +87,9 @@ impl Machine {
             failures: 0,
             last_retry: Duration::ZERO,
             silent_lists: 0,
+            list_was_cut: false,
+            lacks_versions: false,
+            trust: Trust::Whole,
         }
     }
 
@@ -89,7 +107,9 @@ impl Machine {
         match request {
             Request::Stream { .. } if !self.is_watching() => heard + STREAM_SILENCE,
             Request::Stream { timeout, .. } | Request::Watch { timeout, .. } => heard.max(asked + *timeout) + grace,
-            Request::List { .. } => heard + (self.watch_timeout + grace) * (1 << self.silent_lists.min(4)),
+            Request::List { .. } | Request::PatientList => {
+                heard + (self.watch_timeout + grace) * (1 << self.silent_lists.min(4))
+            }
         }
     }
 
@@ -102,7 +122,10 @@ impl Machine {
 
     /// A complete list went into the queue. A streaming one carries on as the watch.
     pub fn listed(&mut self, now: Duration, version: String) {
-        self.version = Some(version);
+        self.lacks_versions = version.is_empty();
+        self.version = Some(version).filter(|version| !version.is_empty());
+        self.list_was_cut = false;
+        self.trust = Trust::Whole;
         self.version_refused = false;
         self.silent_lists = 0;
         self.listed_at = Some(now);
@@ -111,7 +134,8 @@ impl Machine {
 
     /// An event or a bookmark went into the queue.
     pub fn advanced(&mut self, version: &str) {
-        if !version.is_empty() {
+        self.trust = Trust::Whole;
+        if !version.is_empty() && !self.lacks_versions {
             version.clone_into(self.version.get_or_insert_default());
         }
         if let Phase::Watching { heard, .. } = &mut self.phase {
@@ -119,9 +143,18 @@ impl Machine {
         }
     }
 
+    /// The server has accepted a watch, and passed any check that came with it.
+    pub fn accepted(&mut self) {
+        if self.trust == Trust::Lost {
+            self.trust = Trust::Whole;
+        }
+    }
+
     pub fn watch(&mut self, now: Duration, wait: Duration, reason: Reason) -> Plan {
         self.phase = Phase::Watching { since: now + wait, heard: false };
-        let request = Request::Watch { version: self.version.clone().unwrap_or_default(), timeout: self.timeout() };
+        let version = self.version.clone().unwrap_or_default();
+        let request =
+            Request::Watch { version, timeout: self.timeout(), landmarks: (self.trust == Trust::Lost).then(Vec::new) };
         Plan { wait, request, reason }
     }
 
@@ -135,6 +168,12 @@ impl Machine {
             Phase::Streaming => {
                 self.version_refused |= bad_version;
                 self.list(failure.and_then(retry_after).unwrap_or_default(), Reason::StreamFailed)
+            }
+            Phase::Listing { .. } if kind == Some(Cut) || self.list_was_cut => {
+                self.list_was_cut = true;
+                self.silent_lists += u32::from(kind == Some(Silent));
+                self.phase = Phase::Listing { continued: false, newest: true };
+                Plan { wait: self.back_off(now, failure), request: Request::PatientList, reason }
             }
             // In one piece, because a second token would expire as the first did.
             Phase::Listing { continued: true, .. } if bad_version => {
@@ -151,7 +190,7 @@ impl Machine {
                 let wait = self.back_off(now, failure);
                 self.read_all(wait, reason)
             }
-            Phase::Watching { .. } if kind.is_some_and(FailureKind::calls_for_relist) => {
+            Phase::Watching { .. } if self.lacks_versions || kind.is_some_and(FailureKind::calls_for_relist) => {
                 self.version_refused = kind == Some(TooLarge);
                 let too_soon = self.listed_at.is_some_and(|at| now < at + RELIST_PAUSE);
                 let wait = if too_soon { self.back_off(now, failure) } else { Duration::ZERO };
@@ -160,6 +199,11 @@ impl Machine {
             Phase::Watching { since, heard } => {
                 let routine = matches!(kind, None | Some(Cut | Silent)) && (heard || now >= since + SHORT_WATCH);
                 let wait = if routine { Duration::ZERO } else { self.back_off(now, failure) };
+                self.trust = match self.trust {
+                    Trust::Whole if routine && kind.is_none() && heard => Trust::Whole,
+                    Trust::Whole if routine && kind != Some(Silent) => Trust::Shaken,
+                    _ => Trust::Lost,
+                };
                 self.watch(now, wait, reason)
             }
         }

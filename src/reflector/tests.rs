@@ -114,6 +114,42 @@ fn every_request_has_a_deadline() {
     assert_eq!(machine.deadline(&request, secs(0), secs(2)), secs(67));
     fail(&mut machine, 67, Silent);
     assert_eq!(machine.deadline(&request, secs(0), secs(0)), secs(130));
-    let watch = Request::Watch { version: String::new(), timeout: secs(50) };
+    let watch = Request::Watch { version: String::new(), timeout: secs(50), landmarks: None };
     assert_eq!(machine.deadline(&watch, secs(0), secs(20)), secs(55));
+}
+
+#[test]
+fn the_server_is_checked_after_an_outage_and_not_after_a_mere_cut() {
+    let checks = |plan: Plan| matches!(plan.request, Request::Watch { landmarks: Some(_), .. });
+    let mut machine = watching(ListMode::List);
+    assert!(!checks(fail(&mut machine, 10, Cut)));
+    assert!(checks(fail(&mut machine, 10, Unreachable)));
+    assert!(checks(fail(&mut machine, 20, Cut)), "the check itself may have been cut");
+    machine.accepted();
+    assert!(!checks(fail(&mut machine, 30, Cut)));
+    machine.accepted();
+    assert!(checks(machine.ended(secs(90), None)), "a whole watch without a bookmark");
+    machine.accepted();
+    machine.advanced("8");
+    assert!(!checks(machine.ended(secs(150), None)));
+}
+
+#[test]
+fn a_list_that_was_cut_is_read_patiently_until_it_succeeds() {
+    let mut machine = Machine::new(ListMode::List, secs(60));
+    machine.start();
+    for kind in [Cut, Expired, Server] {
+        assert_eq!(fail(&mut machine, 60, kind).request, Request::PatientList);
+    }
+    machine.listed(secs(200), "7".to_owned());
+    assert_eq!(fail(&mut machine, 300, Expired).request, list(Some("7"), None));
+}
+
+#[test]
+fn a_list_without_a_version_is_made_again_when_its_watch_ends() {
+    let mut machine = Machine::new(ListMode::List, secs(60));
+    machine.listed(secs(0), String::new());
+    assert!(resumes_from(&machine.watch(secs(0), secs(0), Reason::Listed), ""));
+    machine.advanced("3");
+    assert_eq!(machine.ended(secs(60), None).request, list(Some("0"), Some(500)));
 }

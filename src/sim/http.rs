@@ -206,6 +206,7 @@ fn resources(state: &State, api_version: &str) -> Value {
 
 /// As much of a CustomResourceDefinition as printer columns need.
 fn definition(resource: &ResourceType) -> Value {
-    let columns: Vec<_> = resource.columns.iter().map(|(name, path)| json!({"name": name, "jsonPath": path})).collect();
+    let columns: Vec<_> =
+        resource.columns.iter().map(|(name, path)| json!({"name": name, "jsonPath": path, "type": "string"})).collect();
     json!({"spec": {"versions": [{"name": resource.version, "additionalPrinterColumns": columns}]}})
 }

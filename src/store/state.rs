@@ -168,11 +168,11 @@ impl State {
     fn occupy(&mut self, slot: u32, entry: Option<(Key, Object)>) -> Option<Object> {
         self.generation += 1;
         if let Some((_, new)) = &entry {
-            self.json_bytes += new.json_len();
+            self.json_bytes += new.true_len();
             self.held_bytes += new.held_bytes();
         }
         let (_, old) = std::mem::replace(&mut self.slots[slot as usize], entry)?;
-        self.json_bytes -= old.json_len();
+        self.json_bytes -= old.true_len();
         self.held_bytes -= old.held_bytes();
         Some(old)
     }

@@ -41,7 +41,7 @@ macro_rules! error_with_source {
     ($name:ident) => {
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str(&self.message)
+                f.write_str(self.message.as_ref())
             }
         }
 

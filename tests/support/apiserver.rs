@@ -9,6 +9,8 @@ use std::sync::{Arc, Mutex, Weak};
 use kinformer::Connector;
 use serde_json::{Value, json};
 
+use super::etcd::Etcd;
+use super::proxy::{Protocol, Proxy};
 use super::{Ran, isolated, run, scratch, tools, tui, until};
 
 pub const ADMIN_TOKEN: &str = "admin-token-8c1f";
@@ -62,9 +64,11 @@ pub fn free_port() -> u16 {
 pub struct ApiServer {
     pub port: u16,
     pub etcd_port: u16,
+    /// For the next start.
+    pub more_flags: Mutex<String>,
     programs: [PathBuf; 2],
     server: Mutex<Option<Daemon>>,
-    _etcd: Daemon,
+    pub etcd: Etcd,
     pub folder: tempfile::TempDir,
 }
 
@@ -89,22 +93,12 @@ impl ApiServer {
         let folder = scratch();
         let port = free_port();
         let etcd_port = free_port();
-        let client = format!("http://127.0.0.1:{etcd_port}");
-        let peer = format!("http://127.0.0.1:{}", free_port());
-        let args = format!(
-            "--quota-backend-bytes=8000000000 --listen-client-urls={client} --advertise-client-urls={client} --listen-peer-urls={peer} \
-             --initial-advertise-peer-urls={peer} --initial-cluster=default={peer} --unsafe-no-fsync"
-        );
-        let _etcd = Daemon::spawn(
-            etcd,
-            &[words(&args), vec![format!("--data-dir={}", data.unwrap_or("etcd".as_ref()).display())]].concat(),
-            folder.path(),
-        );
+        let etcd = Etcd::start(etcd, etcd_port, &data.map_or(folder.path().join("etcd"), Into::into), folder.path());
         let users = [(ADMIN_TOKEN, "admin"), (AUDITED_TOKEN, "audited"), (ID_TOKEN, "oidc")];
         let tokens = users.map(|(token, user)| format!("{token},{user},{user},system:masters\n")).concat();
         std::fs::write(folder.path().join("tokens.csv"), tokens).unwrap();
         std::fs::write(folder.path().join("audit.yaml"), format!("---\n{AUDIT_POLICY}")).unwrap();
-        let server = Self { port, etcd_port, programs, server: Mutex::default(), _etcd, folder };
+        let server = Self { port, etcd_port, more_flags: Mutex::default(), programs, server: Mutex::default(), etcd, folder };
         server.openssl("req -x509 -newkey rsa:2048 -nodes -keyout ca.key -out ca.crt -subj /CN=clients -days 2 -addext subjectAltName=DNS:clients");
         std::fs::write(server.kubeconfig(), server.config(json!({}), json!({"token": ADMIN_TOKEN})).to_string())
             .unwrap();
@@ -125,7 +119,8 @@ impl ApiServer {
              --service-account-signing-key-file=ca.key --service-account-issuer=https://localhost \
              --token-auth-file=tokens.csv --client-ca-file=ca.crt --authorization-mode=RBAC \
              --disable-admission-plugins=ServiceAccount --service-cluster-ip-range=10.0.0.0/24 \
-             --audit-policy-file=audit.yaml --audit-log-path=audit.log --tls-sni-cert-key=ca.crt,ca.key:clients"
+             --audit-policy-file=audit.yaml --audit-log-path=audit.log --tls-sni-cert-key=ca.crt,ca.key:clients {}",
+            self.more_flags.lock().unwrap()
         );
         self.kill();
         *self.server.lock().unwrap() = Some(Daemon::spawn(&self.programs[0], &words(&args), self.folder.path()));
@@ -134,6 +129,22 @@ impl ApiServer {
 
     pub fn kill(&self) {
         self.server.lock().unwrap().take();
+    }
+
+    /// Puts etcd back to its last snapshot, as after a disaster.
+    pub fn restore(&self) {
+        self.kill();
+        self.etcd.restore();
+        self.restart();
+    }
+
+    /// A proxy in front of it, and an administrator's kubeconfig that goes through that, with changes to the cluster.
+    pub fn behind_a_proxy(&self, mut cluster: Value) -> (Arc<Proxy>, PathBuf) {
+        let proxy = Proxy::start("127.0.0.1", Protocol::Plain, self.port).unwrap();
+        cluster["server"] = format!("https://127.0.0.1:{}", proxy.port).into();
+        let path = self.path(&format!("through-{}", proxy.port));
+        std::fs::write(&path, self.config(cluster, json!({"token": ADMIN_TOKEN})).to_string()).unwrap();
+        (proxy, path)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -167,10 +178,16 @@ impl ApiServer {
 
     #[track_caller]
     pub fn apply(&self, objects: impl IntoIterator<Item = Value>) {
+        self.send("apply", objects);
+    }
+
+    /// Runs a kubectl command, such as `create`, on these objects.
+    #[track_caller]
+    pub fn send(&self, command: &str, objects: impl IntoIterator<Item = Value>) {
         let mut file = tempfile::NamedTempFile::new_in(self.folder.path()).unwrap();
         let list = json!({"apiVersion": "v1", "kind": "List", "items": objects.into_iter().collect::<Vec<_>>()});
         file.write_all(list.to_string().as_bytes()).unwrap();
-        run(self.kubectl_command("apply --validate=false -f").arg(file.path())).ok();
+        run(self.kubectl_command(&format!("{command} --validate=false -f")).arg(file.path())).ok();
     }
 
     /// Installs `PLURAL.example.com`, with any fields, a status subresource, and a printer column.
@@ -198,8 +215,12 @@ impl ApiServer {
     }
 
     pub async fn client(&self) -> kube::Client {
-        Connector::new().kubeconfig(self.kubeconfig()).connect().await.unwrap().client
+        connect(&self.kubeconfig()).await
     }
+}
+
+pub async fn connect(kubeconfig: &Path) -> kube::Client {
+    Connector::new().kubeconfig(kubeconfig).connect().await.unwrap().client
 }
 
 pub fn words(text: &str) -> Vec<String> {

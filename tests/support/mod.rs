@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod apiserver;
+pub mod etcd;
 pub mod proxy;
 pub mod pty;
 pub mod tools;
@@ -152,6 +153,11 @@ impl Heard {
     }
 }
 
+/// Text that hardly compresses.
+pub fn noise(length: usize) -> String {
+    std::iter::repeat_with(fastrand::alphanumeric).take(length).collect()
+}
+
 pub fn configmaps() -> ResourceType {
     ResourceType::new("v1", "ConfigMap", "configmaps", true)
 }
@@ -246,6 +252,7 @@ impl Rig {
             .requests()
             .iter()
             .filter(|url| !url.contains("watch=true") || url.contains("sendInitialEvents"))
+            .filter(|url| !url.contains("limit=1&fieldSelector="))
             .count()
     }
 }

@@ -1,10 +1,10 @@
-//! A loopback proxy in front of one loopback port. It can cut, freeze and delay its connections.
+//! A loopback proxy in front of one loopback port. It can cut, freeze, delay and slow its connections.
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy)]
 pub enum Protocol {
@@ -19,6 +19,13 @@ pub struct Proxy {
     /// What each client said before its tunnel opened.
     pub greetings: Mutex<Vec<String>>,
     pub delay_ms: AtomicU64,
+    /// Of all connections together; 0 for no limit.
+    pub bytes_per_second: AtomicU64,
+    /// A connection is cut once it has carried this much in one direction; 0 for never.
+    pub cut_after_bytes: AtomicU64,
+    pub bytes_carried: AtomicU64,
+    /// When the link has carried all that it was given.
+    free_at: Mutex<Option<Instant>>,
     streams: Mutex<Vec<TcpStream>>,
     opened: AtomicUsize,
     /// Connections below this number swallow everything.
@@ -68,6 +75,8 @@ impl Proxy {
         }
         self.greetings.lock().unwrap().push(String::from_utf8_lossy(&greeting).into_owned());
         let server = TcpStream::connect(target)?;
+        client.set_nodelay(true)?;
+        server.set_nodelay(true)?;
         let number = self.opened.fetch_add(1, SeqCst);
         self.streams.lock().unwrap().extend([client.try_clone()?, server.try_clone()?]);
         std::thread::scope(|scope| {
@@ -77,10 +86,28 @@ impl Proxy {
         Ok(())
     }
 
+    fn wait_for_the_link(&self, bytes: usize) {
+        self.bytes_carried.fetch_add(bytes as u64, SeqCst);
+        let speed @ 1.. = self.bytes_per_second.load(SeqCst) else { return };
+        let mut free_at = self.free_at.lock().unwrap();
+        // A sleep that overshoots a little does not slow the link.
+        let earliest = Instant::now() - Duration::from_millis(5);
+        let done = free_at.unwrap_or(earliest).max(earliest) + Duration::from_secs_f64(bytes as f64 / speed as f64);
+        *free_at = Some(done);
+        drop(free_at);
+        std::thread::sleep(done.saturating_duration_since(Instant::now()));
+    }
+
     fn pump(&self, number: usize, mut from: &TcpStream, mut to: &TcpStream) {
         let mut buffer = [0; 16384];
         let is_frozen = || number < self.frozen.load(SeqCst);
+        let mut carried = 0;
         while let Ok(read @ 1..) = from.read(&mut buffer) {
+            carried += read as u64;
+            if (1..carried).contains(&self.cut_after_bytes.load(SeqCst)) {
+                break;
+            }
+            self.wait_for_the_link(read);
             std::thread::sleep(Duration::from_millis(self.delay_ms.load(SeqCst)));
             if !is_frozen() && to.write_all(&buffer[..read]).is_err() {
                 break;

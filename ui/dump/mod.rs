@@ -12,7 +12,7 @@ use kinformer::inspect::{InformerSnapshot, List, Query, ReflectorState, Row, Sna
 
 use crate::cli::{Dump, Output};
 use crate::session::{About, Session, coverage};
-use crate::term::{output, terminal, text};
+use crate::term::{output, signals, text};
 
 /// How many rows of a list the plain form names.
 const LARGEST: usize = 5;
@@ -47,12 +47,12 @@ async fn report(session: &Session, options: &Dump, ascii: bool) -> Result<ExitCo
     let mut watched_since = None;
     tokio::select! {
         settled = settle::settle(session, options, &mut watched_since) => settled?,
-        () = terminal::told_to_end() => output::complain("interrupted; this is the state so far"),
+        () = signals::told_to_end() => output::complain("interrupted; this is the state so far"),
     }
     if let Some(time) = &session.about.time {
         time.set_paused(true);
     }
-    let mut snapshot = source.snapshot().await?;
+    let mut snapshot = session.snapshot().await?;
     let watched = watched_since.map(|since| snapshot.now.saturating_sub(since)).unwrap_or_default();
     let too_soon = coverage::too_soon(&snapshot, watched);
     snapshot.notes.extend(too_soon);

@@ -27,8 +27,8 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::learn::Classroom;
 use crate::session::Session;
-use crate::term::terminal;
 use crate::term::theme::Role;
+use crate::term::{signals, terminal};
 use runner::Runner;
 use state::App;
 use state::effect::Message;
@@ -48,8 +48,8 @@ pub async fn run(session: Session, classroom: Option<Arc<Classroom>>, look: Look
     let mut app = App::new(views::all(), session.about.clone(), place, look);
     session.about.warning.iter().for_each(|warning| app.tell(Role::Bad, warning));
     let mut runner = Runner::new(session, classroom);
-    let mut told_to_end = Box::pin(terminal::told_to_end());
-    let mut told_to_suspend = Box::pin(terminal::told_to_suspend());
+    let mut told_to_end = Box::pin(signals::told_to_end());
+    let mut suspensions = signals::suspensions()?;
     let _guard = terminal::Guard;
     terminal::take()?;
     // Its `Drop` panics if the terminal is gone, and the guard does the same work.
@@ -67,10 +67,7 @@ pub async fn run(session: Session, classroom: Option<Arc<Classroom>>, look: Look
             None => tokio::select! {
                 biased;
                 () = &mut told_to_end => break,
-                () = &mut told_to_suspend => {
-                    told_to_suspend = Box::pin(terminal::told_to_suspend());
-                    Message::Suspend
-                }
+                _ = suspensions.next() => Message::Suspend,
                 () = sleep_until(frame.unwrap_or(tick)), if frame.is_some() => {
                     frame = None;
                     let mut layout = Layout::default();

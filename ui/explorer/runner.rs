@@ -112,7 +112,9 @@ async fn perform(scene: Scene, effect: Effect) -> Ended {
     let session = &*scene.session;
     let source = &session.source;
     let message = match effect {
-        Effect::Snapshot => Message::Snapshot(source.snapshot().await.map(Box::new).map_err(|error| error.to_string())),
+        Effect::Snapshot => {
+            Message::Snapshot(session.snapshot().await.map(Box::new).map_err(|error| error.to_string()))
+        }
         Effect::Fetch(pane, serial, query) => {
             Message::Page(pane, serial, source.page(query).await.map_err(|e| e.to_string()))
         }
@@ -127,11 +129,11 @@ async fn perform(scene: Scene, effect: Effect) -> Ended {
         Effect::Namespaces(informers) => {
             let pages = informers
                 .into_iter()
-                .map(|name| source.page(Query::new(name, List::Buckets("namespace".into()), 1000)));
+                .map(|name| source.page(Query::new(name, List::Buckets("namespace".into()), usize::MAX)));
             let pages = futures::future::join_all(pages).await.into_iter().flatten();
             Message::Namespaces(pages.flat_map(|page| page.rows).map(|row| row.id).collect())
         }
-        effect => match change(session, effect).await {
+        effect => match change(&scene.session, effect).await {
             Ok((done, next_scene)) => return Ended { message: Some(Message::Done(Ok(Box::new(done)))), next_scene },
             Err(error) => Message::Done(Err(describe(&error))),
         },
@@ -140,7 +142,7 @@ async fn perform(scene: Scene, effect: Effect) -> Ended {
 }
 
 /// Carries out an effect that changes something. It also returns the next scene, if there is to be one.
-async fn change(session: &Session, effect: Effect) -> anyhow::Result<(Done, Option<Scene>)> {
+async fn change(session: &Arc<Session>, effect: Effect) -> anyhow::Result<(Done, Option<Scene>)> {
     let mut done = Done::default();
     let mut next = None;
     match effect {
@@ -198,9 +200,8 @@ async fn change(session: &Session, effect: Effect) -> anyhow::Result<(Done, Opti
         }
     }
     done.about = next.as_ref().map(|scene| scene.session.about.clone());
-    let Session { source, runtime, .. } = next.as_ref().map_or(session, |scene| &scene.session);
-    let source = source.clone();
-    done.snapshot = runtime.spawn(async move { source.snapshot().await }).await??;
+    let current = next.as_ref().map_or(session, |scene| &scene.session).clone();
+    done.snapshot = current.runtime.clone().spawn(async move { current.snapshot().await }).await??;
     tracing::info!("{}", done.text);
     Ok((done, next))
 }

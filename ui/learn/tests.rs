@@ -69,7 +69,9 @@ async fn state(session: Session, classroom: std::sync::Arc<Classroom>) -> Value 
         .iter()
         .map(|event| format!("{} {}", format!("{event:?}").split(' ').next().unwrap(), event.key().name()))
         .collect::<Vec<_>>();
-    let requests = classroom.server.requests();
+    let mut requests = classroom.server.requests();
+    // The check of the server's version asks for one name, and is no list of the type.
+    requests.retain(|url| !url.contains("metadata.name"));
     let count =
         |watch| requests.iter().filter(|url| url.contains("/pods?") && url.contains("watch=true") == watch).count();
     state["heard"] = heard.join(", ").into();

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use kinformer::record::Recorder;
 
+use super::notices::Notices;
 use super::time::Time;
 
 /// What is said of the source, and what lasts through a switch of namespace.
@@ -16,6 +17,7 @@ pub struct About {
     pub scope: String,
     pub contexts: Vec<String>,
     pub warning: Option<String>,
+    pub notices: Notices,
     /// Of a replay.
     pub length: Option<Duration>,
     pub time: Option<Arc<Time>>,

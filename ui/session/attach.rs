@@ -10,6 +10,7 @@ use kinformer::{Factory, Options, ResourceType};
 use tokio::runtime::Handle;
 
 use super::launch::{Launched, WithOutput};
+use super::notices::Notices;
 use super::origin::Origin;
 use super::{About, Session, SourceKind};
 use crate::cli::{self, Flags, ForType, Reach, Spec};
@@ -29,6 +30,7 @@ pub struct Other<'a> {
 struct Cluster {
     factory: Factory,
     types: Vec<ResourceType>,
+    notices: Notices,
     /// For the header.
     words: String,
 }
@@ -114,7 +116,7 @@ impl<'a> Other<'a> {
             Options::new().namespace(namespace.unwrap_or_default()).on_error(|error| tracing::warn!("{error}"));
         let factory = Factory::builder(server.client.clone()).options(options).build();
         let scope = namespace.map(|name| format!(", namespace {name}")).unwrap_or_default();
-        Ok(Cluster { factory, types, words: format!("with cluster {}{scope}", about.place) })
+        Ok(Cluster { factory, types, notices: about.notices, words: format!("with cluster {}{scope}", about.place) })
     }
 
     async fn open(&self, flags: &Flags, cluster: Option<Cluster>, command: Option<Arc<Launched>>) -> Result<Session> {
@@ -140,6 +142,7 @@ impl<'a> Other<'a> {
             None if snapshot.takes_commands => "takes commands",
             None => "read-only",
         };
+        let notices = cluster.as_ref().map(|cluster| cluster.notices.clone()).unwrap_or_default();
         let scope = cluster.map_or_else(|| kind.to_owned(), |cluster| format!("{kind} · {}", cluster.words));
         let executable = snapshot.process.and_then(|process| process.executable).unwrap_or_default();
         let place = match (reach.pid, &command) {
@@ -153,7 +156,8 @@ impl<'a> Other<'a> {
             source = Arc::new(WithOutput { controller: source, command });
         }
         let has_cluster = reach.cluster;
-        let about = About { kind: SourceKind::Attached, place, scope, has_output, has_cluster, ..About::default() };
+        let about =
+            About { kind: SourceKind::Attached, place, scope, has_output, has_cluster, notices, ..About::default() };
         Ok(Session { source, about, runtime: Handle::current(), local: None })
     }
 }

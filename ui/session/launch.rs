@@ -62,12 +62,16 @@ impl Launched {
         let output = Arc::<Mutex<Output>>::default();
         child.stdout.take().into_iter().for_each(|pipe| drop(tokio::spawn(keep(pipe, output.clone()))));
         child.stderr.take().into_iter().for_each(|pipe| drop(tokio::spawn(keep(pipe, output.clone()))));
+        let keeper = keeper(pid);
         let (tell, state) = watch::channel(State::default());
         tokio::spawn(async move {
             let exit = child.wait().await.ok();
             tell.send_replace(State { exit, is_gone: false });
             while signal_group(pid, Signal::Probe) {
                 sleep(POLL).await;
+            }
+            if let Ok(mut keeper) = keeper {
+                let _ = keeper.kill().await;
             }
             tell.send_replace(State { exit, is_gone: true });
         });
@@ -109,6 +113,17 @@ impl Launched {
         let lines: Vec<String> = dropped.into_iter().chain(output.lines.iter().cloned()).collect();
         if lines.is_empty() { "It has printed nothing.".to_owned() } else { lines.join("\n") }
     }
+}
+
+/// A shell that ends the group if we die first, even of SIGKILL. Only we hold its input open.
+fn keeper(leader: u32) -> std::io::Result<tokio::process::Child> {
+    const SCRIPT: &str = r#"read -r _; kill -TERM -"$1"; left=$2
+        while kill -0 -"$1"; do sleep 1; left=$((left - 1)); [ "$left" -gt 0 ] || { kill -9 -"$1"; exit; }; done"#;
+    let mut shell = tokio::process::Command::new("/bin/sh");
+    shell.args(["-c", SCRIPT, "keeper", &leader.to_string(), &GRACE.as_secs().to_string()]);
+    #[cfg(unix)]
+    shell.process_group(0);
+    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
 
 async fn keep(pipe: impl AsyncRead + Unpin, output: Arc<Mutex<Output>>) {

@@ -4,6 +4,7 @@ mod about;
 pub mod attach;
 pub mod coverage;
 pub mod launch;
+mod notices;
 pub mod origin;
 pub mod setup;
 pub mod time;
@@ -14,14 +15,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use futures::future::join_all;
-use kinformer::inspect::{Inspector, Source};
+use kinformer::inspect::{InspectError, Inspector, Snapshot, Source};
 use kinformer::record::{Recorder, Replay};
 use kinformer::{Factory, Informer, ResourceType};
 use tokio::runtime::Handle;
 
 use crate::cli::Speed;
-use crate::term::output;
+use crate::term::{output, signals};
 use crate::usage::Usage;
+use notices::NamespaceCheck;
 use origin::Origin;
 use setup::Setup;
 use time::Time;
@@ -48,6 +50,7 @@ pub struct Local {
     pub setup: Setup,
     replay: Option<Replay>,
     namespace: Option<String>,
+    namespace_check: Option<NamespaceCheck>,
 }
 
 pub enum Switch {
@@ -107,7 +110,9 @@ impl Session {
         setup.check_types(&types)?;
         if let (Some(path), Origin::Server(server)) = (&setup.flags.record, &origin) {
             let recorder = Recorder::create(path, &about.place, server.clock.clone());
-            about.recorder = Some(recorder.map_err(|error| Usage(error.to_string()))?);
+            let recorder = recorder.map_err(|error| Usage(error.to_string()))?;
+            about.recorder = Some(recorder.clone());
+            signals::before_a_forced_end(move || _ = recorder.finish());
         }
         Self::on(origin, about, setup, types).await
     }
@@ -144,12 +149,26 @@ impl Session {
         about.scope = scope.join(" · ");
         // Unless they are to be shown, Secret values never enter these caches.
         let source = Arc::new(Inspector::new(&factory).showing_secrets());
-        let local = Some(Local { factory, origin, setup, replay, namespace });
+        let namespace_check = match (&origin, &namespace) {
+            (Origin::Server(server), Some(name)) if server.simulator.is_none() => {
+                Some(NamespaceCheck::start(server.client.clone(), name.clone()).await)
+            }
+            _ => None,
+        };
+        let local = Some(Local { factory, origin, setup, replay, namespace, namespace_check });
         let session = Self { source, about, runtime: Handle::current(), local };
         for resource in types {
             session.add(resource).await?;
         }
         Ok(session)
+    }
+
+    /// The source's snapshot, with what the cluster has said among its notes.
+    pub async fn snapshot(&self) -> Result<Snapshot, InspectError> {
+        let mut snapshot = self.source.snapshot().await?;
+        snapshot.notes.extend(self.local.as_ref().and_then(|local| local.namespace_check.as_ref()?.note()));
+        snapshot.notes.extend(self.about.notices.warnings());
+        Ok(snapshot)
     }
 
     pub fn local(&self) -> Result<&Local> {
@@ -158,7 +177,7 @@ impl Session {
 
     /// Makes the type's informer, if there is none, and returns its name.
     async fn add(&self, resource: ResourceType) -> Result<String> {
-        let Local { factory, origin, setup, replay, namespace } = self.local()?;
+        let Local { factory, origin, setup, replay, namespace, .. } = self.local()?;
         let known = factory.informers();
         if let Some(same) = known.iter().find(|known| known.scope().resource == resource) {
             return Ok(same.name().to_owned());

@@ -9,6 +9,7 @@ use kinformer::sim::Simulator;
 use kinformer::{Clock, ConnectError, Connector, Discovery, DiscoveryError, ResourceType, did_you_mean};
 
 use super::about::{About, SourceKind};
+use super::notices::Notices;
 use crate::cli::Flags;
 use crate::demo::Demo;
 use crate::usage::Usage;
@@ -39,7 +40,9 @@ impl Origin {
     }
 
     pub async fn cluster(flags: &Flags, interactive: bool) -> Result<(Self, About)> {
-        let mut connector = Connector::new().interactive(interactive);
+        let notices = Notices::default();
+        let hearer = notices.clone();
+        let mut connector = Connector::new().interactive(interactive).on_notice(move |notice| hearer.hear(notice));
         connector = flags.kubeconfig.iter().fold(connector, Connector::kubeconfig);
         connector = flags.context.iter().fold(connector, Connector::context);
         connector = flags.as_user.iter().fold(connector, |c, user| c.impersonate(user, flags.as_group.clone()));
@@ -56,8 +59,8 @@ impl Origin {
         let discovery = Discovery::fetch(client.clone()).await;
         let discovery =
             discovery.with_context(|| format!("cannot use the API server at {server} (context {context})"))?;
-        let about =
-            About { kind: SourceKind::Cluster, place: context, contexts: connection.contexts, ..About::default() };
+        let contexts = connection.contexts;
+        let about = About { kind: SourceKind::Cluster, place: context, contexts, notices, ..About::default() };
         Ok((Self::Server(Server { client, discovery, clock: Clock::new(), simulator: None, _demo: None }), about))
     }
 
@@ -94,7 +97,8 @@ impl Origin {
     pub async fn resolve(&self, name: &str, afresh: bool) -> Result<Vec<ResourceType>> {
         let Self::Server(server) = self else {
             let all = self.types().await;
-            let Some(found) = all.iter().find(|resource| resource.is_named(name)) else {
+            let fitting = all.iter().filter(|resource| resource.is_named(name));
+            let Some(found) = fitting.min_by_key(|resource| resource.plural != name) else {
                 let known: Vec<&str> = all.iter().map(|resource| resource.plural.as_str()).collect();
                 bail!(
                     "the recording has no \"{name}\" (its types: {}){}",

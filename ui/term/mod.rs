@@ -4,6 +4,7 @@ pub mod fallback;
 pub mod log;
 pub mod output;
 pub mod phrases;
+pub mod signals;
 pub mod terminal;
 pub mod text;
 pub mod theme;

@@ -44,3 +44,17 @@ pub async fn stdout_closed() {
         std::future::pending().await
     }
 }
+
+/// Whether a write to standard output or standard error would have to wait.
+#[cfg(unix)]
+pub fn is_stalled() -> bool {
+    use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+    use std::os::fd::AsFd;
+    let is_full = |file| poll(&mut [PollFd::new(file, PollFlags::POLLOUT)], PollTimeout::ZERO) == Ok(0);
+    [io::stdout().as_fd(), io::stderr().as_fd()].into_iter().any(is_full)
+}
+
+#[cfg(not(unix))]
+pub fn is_stalled() -> bool {
+    false
+}

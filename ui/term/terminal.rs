@@ -38,7 +38,11 @@ pub fn take() -> io::Result<()> {
     execute!(stdout(), EnterAlternateScreen, Print(MOUSE_BUTTONS), EnableBracketedPaste)
 }
 
-fn restore() {
+pub fn is_taken() -> bool {
+    TAKEN.load(SeqCst)
+}
+
+pub(super) fn restore() {
     if TAKEN.swap(false, SeqCst) {
         // The terminal may be gone, and then there is nothing to restore.
         let _ = execute!(stdout(), DisableBracketedPaste, DisableMouseCapture, LeaveAlternateScreen, cursor::Show);
@@ -65,42 +69,6 @@ pub fn exit_on_panic() {
         report(panic);
         std::process::exit(1);
     }));
-}
-
-/// Returns on SIGTERM, SIGINT, SIGQUIT or SIGHUP. The handlers are in place once this has been called.
-#[cfg(unix)]
-pub fn told_to_end() -> impl Future<Output = ()> {
-    use tokio::signal::unix::SignalKind;
-    let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::quit(), SignalKind::hangup()];
-    let signals = kinds.map(|kind| Box::pin(signalled(kind)));
-    async { _ = futures::future::select_all(signals).await }
-}
-
-/// Returns on a SIGTSTP from another process. Ctrl-Z itself comes as a key.
-#[cfg(unix)]
-pub fn told_to_suspend() -> impl Future<Output = ()> {
-    signalled(tokio::signal::unix::SignalKind::from_raw(nix::sys::signal::SIGTSTP as i32))
-}
-
-#[cfg(unix)]
-fn signalled(kind: tokio::signal::unix::SignalKind) -> impl Future<Output = ()> {
-    let signal = tokio::signal::unix::signal(kind);
-    async {
-        match signal {
-            Ok(mut signal) => _ = signal.recv().await,
-            Err(_) => std::future::pending().await,
-        }
-    }
-}
-
-#[cfg(not(unix))]
-pub async fn told_to_end() {
-    let _ = tokio::signal::ctrl_c().await;
-}
-
-#[cfg(not(unix))]
-pub async fn told_to_suspend() {
-    std::future::pending().await
 }
 
 #[cfg(all(test, unix))]

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use jiff::{Timestamp, tz::TimeZone};
-pub use kinformer::inspect::words::{bytes, count, percent, plural, rate, time};
+pub use kinformer::inspect::words::{age, bytes, count, percent, plural, rate, time};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -48,6 +48,21 @@ pub fn cut(text: &str, room: usize) -> Cow<'_, str> {
     }
 }
 
+/// For a text that would be cut to the same start as one of `others`: an ellipsis, and the part that differs.
+pub fn differing_part(text: &str, others: &[String], room: usize) -> Option<String> {
+    if width(text) <= room {
+        return None;
+    }
+    let shared = |other: &String| text.chars().zip(other.chars()).take_while(|(own, other)| own == other).count();
+    let longest = others.iter().filter(|other| *other != text).map(shared).max()?;
+    if longest < start(text, room.saturating_sub(1)).chars().count() {
+        return None;
+    }
+    // Its whole end if that fits, and otherwise a little of what leads up to the difference.
+    let skipped = (text.chars().count() + 1).saturating_sub(room).min(longest.saturating_sub(room / 3));
+    Some(std::iter::once('…').chain(text.chars().skip(skipped)).collect())
+}
+
 /// Breaks escaped text into lines, between words where it can.
 pub fn wrap(text: &str, room: usize) -> Vec<String> {
     let text = escape(text);
@@ -78,16 +93,6 @@ pub fn bar(share: f64, room: usize) -> String {
     format!("{:room$}", "━".repeat(halves / 2) + ["", "╸"][halves % 2])
 }
 
-/// An age, as coarse as kubectl's.
-pub fn age(age: Duration) -> String {
-    match age.as_secs() {
-        seconds @ ..120 => format!("{seconds}s"),
-        seconds @ ..7200 => format!("{}m", seconds / 60),
-        seconds @ ..172_800 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86_400),
-    }
-}
-
 /// The local time, to a tenth of a second, of a moment given as the time since 1970.
 pub fn time_of_day(date: Duration) -> String {
     let zone = if cfg!(test) { TimeZone::UTC } else { TimeZone::system() };
@@ -105,6 +110,14 @@ mod tests {
         assert_eq!(escape(nasty), r"\u001b[2J\u001b]0;title\u0007\r\u009b31m\u007f\u202eé");
         let line = serde_json::json!(nasty).to_string();
         assert_eq!(serde_json::from_str::<String>(&escape(&line)).unwrap(), nasty);
+    }
+
+    #[test]
+    fn texts_with_one_start_show_where_they_differ() {
+        let all =
+            ["registry.example.com/shop/cart:1.2", "registry.example.com/shop/web:1.2", "quay.example/other/image"];
+        let shown = all.map(|text| differing_part(text, &all.map(String::from), 16));
+        assert_eq!(shown, [Some("…m/shop/cart:1.2".to_owned()), Some("…om/shop/web:1.2".to_owned()), None]);
     }
 
     #[test]

@@ -1,20 +1,25 @@
 //! Exec credential plugins. kube's own runner has no deadline, and lets them write over the screen.
 
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use base64::Engine;
 use serde_json::{Value, json};
 
 use super::ConnectError;
-use super::credentials::Fetched;
+use super::credentials::{Fetched, bearer};
+use super::identity::Identity;
 use super::kubeconfig::Entry;
-use crate::support::process;
+use super::notice::{ConnectionNotice, Notices};
+use crate::support::keeper::Keeper;
+use crate::support::process::{self, Job};
 
 /// The time that a plugin gets when nobody can answer its questions.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// One that has printed something may be waiting for its user to sign in.
+const SIGN_IN_PATIENCE: Duration = Duration::from_secs(15 * 60);
 
 pub(super) struct Plugin {
     command: PathBuf,
@@ -36,6 +41,7 @@ impl Plugin {
             "insecure-skip-tls-verify": cluster.flag("insecure-skip-tls-verify").then_some(true),
             "certificate-authority-data": authority.map(|pem| base64::prelude::BASE64_STANDARD.encode(pem)),
             "proxy-url": cluster.text("proxy-url"),
+            "disable-compression": cluster.flag("disable-compression").then_some(true),
             "config": extension.map(|extension| extension.value["extension"].clone()),
         });
         info.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
@@ -53,10 +59,10 @@ impl Plugin {
         })
     }
 
-    /// With `terminal`, the plugin may write to it and ask questions. Without, its last words go into the error.
-    pub async fn run(&self, terminal: bool) -> Result<Fetched, String> {
+    /// With `terminal`, the plugin may write to it and ask questions. Without, its words become notices.
+    pub async fn run(&self, terminal: bool, notices: &Notices) -> Result<Fetched, String> {
         let name = format!("the exec plugin {}", self.command.display());
-        let interactive = terminal && self.mode != "Never" && std::io::stdin().is_terminal();
+        let interactive = terminal && self.mode != "Never" && io::stdin().is_terminal();
         if self.mode == "Always" && !interactive {
             return Err(format!("{name} needs a terminal (interactiveMode: Always); start again in one to log in"));
         }
@@ -68,14 +74,11 @@ impl Plugin {
         let mut command = tokio::process::Command::new(&self.command);
         command.args(&self.args).envs(self.env.iter().cloned()).env("KUBERNETES_EXEC_INFO", info.to_string());
         command.stdout(Stdio::piped());
-        let output = if terminal {
-            let stdin = if interactive { Stdio::inherit() } else { Stdio::null() };
-            async { command.stdin(stdin).kill_on_drop(true).spawn()?.wait_with_output().await }.await
-        } else {
-            process::run(command, b"", PATIENCE).await
-        };
+        command.stdin(if interactive { Stdio::inherit() } else { Stdio::null() });
+        let output =
+            if terminal { process::run_on_the_terminal(command).await } else { run_apart(command, notices).await };
         let output = output.map_err(|error| {
-            let hint = self.install_hint.as_ref().filter(|_| error.kind() == std::io::ErrorKind::NotFound);
+            let hint = self.install_hint.as_ref().filter(|_| error.kind() == io::ErrorKind::NotFound);
             format!("{name} did not run: {error}{}", hint.map(|hint| format!(". {}", hint.trim())).unwrap_or_default())
         })?;
         if !output.status.success() {
@@ -85,11 +88,31 @@ impl Plugin {
     }
 }
 
+async fn run_apart(command: tokio::process::Command, notices: &Notices) -> io::Result<Output> {
+    let keeper = Keeper::of_a_new_group();
+    let mut has_spoken = false;
+    let hear = |bytes: &[u8]| {
+        has_spoken = true;
+        notices.tell(ConnectionNotice::PluginSaid(String::from_utf8_lossy(bytes).into_owned()));
+    };
+    let job = Job { command, input: b"", patience: PATIENCE, patience_once_heard: SIGN_IN_PATIENCE };
+    let output = job.run(&keeper, hear).await;
+    if has_spoken {
+        notices.tell(ConnectionNotice::PluginEnded);
+    }
+    // What it leaves running is an agent, which kubectl would leave too.
+    if output.is_ok() {
+        keeper.dismiss();
+    }
+    output
+}
+
 fn parse(output: &[u8]) -> Option<Fetched> {
     let credential: Value = serde_json::from_slice(output).ok().or_else(|| serde_saphyr::from_slice(output).ok())?;
     let field = |name: &str| credential["status"][name].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
     let expires = field("expirationTimestamp").and_then(|at| at.parse::<k8s_openapi::jiff::Timestamp>().ok());
-    let token = field("token");
+    let header = field("token").map(|token| bearer(&token));
     let identity = field("clientCertificateData").zip(field("clientKeyData"));
-    (token.is_some() || identity.is_some()).then(|| Fetched { token, identity, expires: expires.map(Into::into) })
+    let identity = identity.map(|(certificate, key)| Identity { certificate: certificate.into(), key: key.into() });
+    (header.is_some() || identity.is_some()).then(|| Fetched { header, identity, expires: expires.map(Into::into) })
 }

@@ -156,6 +156,11 @@ impl Entry {
         self.text(name).map(|path| self.file.parent().unwrap_or(Path::new("")).join(path))
     }
 
+    /// The file that [`data`](Self::data) reads, if it reads one.
+    pub fn file_of(&self, name: &str) -> Option<PathBuf> {
+        self.path(name).filter(|_| self.text(&format!("{name}-data")).is_none())
+    }
+
     /// The content of `NAME-data`, or else of the file that `NAME` points to.
     pub fn data(&self, name: &str) -> Result<Option<Vec<u8>>, ConnectError> {
         if let Some(encoded) = self.text(&format!("{name}-data")) {

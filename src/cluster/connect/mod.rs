@@ -1,10 +1,16 @@
 //! From a kubeconfig, or a pod's identity, to a client.
 
+mod client;
 mod credentials;
 mod exec;
+mod identity;
 mod kubeconfig;
+mod notice;
+mod pool;
 mod proxy;
+mod redirect;
 pub(crate) mod transport;
+mod verifier;
 
 use std::path::PathBuf;
 
@@ -12,13 +18,22 @@ use http::Uri;
 
 use crate::support::debug_as_handle;
 use crate::support::error::error_chain;
+use client::Recipe;
 use credentials::Credentials;
+use identity::Identity;
 use kubeconfig::{Entry, Kubeconfig};
+use notice::Notices;
 use transport::{Transport, certificates};
+
+pub use notice::ConnectionNotice;
+
+pub(super) use client::MayBeCompressed;
+pub(super) use verifier::explain as explain_tls;
 
 /// Connects as kubectl would. A pod's own identity is used only where there is no kubeconfig at all.
 ///
-/// The client does not retry by itself, so that every failure shows, and fetches credentials again after a 401.
+/// The client does not retry by itself, so that every failure shows, and fetches credentials again after a 401. It
+/// speaks HTTP/2 with pings where the server offers that, unless `DISABLE_HTTP2` is set.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Connector {
@@ -27,6 +42,7 @@ pub struct Connector {
     user: Option<String>,
     groups: Vec<String>,
     interactive: bool,
+    notices: Notices,
 }
 
 /// A client, and where it leads.
@@ -86,14 +102,19 @@ impl Connector {
         Self { interactive, ..self }
     }
 
+    /// Hears what the server and an exec plugin have to say to the user, which otherwise goes to the log.
+    pub fn on_notice(self, hear: impl Fn(ConnectionNotice) + Send + Sync + 'static) -> Self {
+        Self { notices: Notices::to(hear), ..self }
+    }
+
     /// Reads the configuration and gets the first credentials. It does not call the server.
     pub async fn connect(&self) -> Result<Connection, ConnectError> {
         let kubeconfig = Kubeconfig::load(self.kubeconfig.as_deref())?;
-        let (context, mut transport, credentials) = match kubeconfig.files.is_empty() {
+        let (context, mut recipe) = match kubeconfig.files.is_empty() {
             true => self.in_cluster()?,
             false => self.by_context(&kubeconfig)?,
         };
-        let config = &mut transport.config;
+        let config = &mut recipe.transport.config;
         if let Some(user) = &self.user {
             config.auth_info.impersonate = Some(user.clone());
         }
@@ -102,23 +123,27 @@ impl Connector {
         }
 
         let server = proxy::without_password(&config.cluster_url);
-        let client = credentials.into_client(transport, self.interactive).await?;
+        let client = recipe.into_client(self.interactive, self.notices.clone()).await?;
         Ok(Connection { client, context, contexts: kubeconfig.contexts.into_keys().collect(), server })
     }
 
-    fn in_cluster(&self) -> Result<(String, Transport, Credentials), ConnectError> {
+    fn in_cluster(&self) -> Result<(String, Recipe), ConnectError> {
         if self.context.is_some() || std::env::var_os("KUBERNETES_SERVICE_HOST").is_none() {
             return Err(ConnectError::NoConfig("there is no kubeconfig in KUBECONFIG or ~/.kube/config".to_owned()));
         }
         let mut config = kube::Config::incluster().map_err(|error| {
             ConnectError::NoConfig(format!("there is no kubeconfig, and no pod identity: {}", error_chain(&error)))
         })?;
-        config.default_namespace = config.default_namespace.trim().to_owned();
+        config.default_namespace = namespace_of_the_pod(&config);
+        config.proxy_url = proxy::choose(None, &config.cluster_url)
+            .map_err(|problem| ConnectError::Config(format!("the environment: {problem}")))?;
         let token = config.auth_info.token_file.take().unwrap_or_default();
-        Ok(("in-cluster".to_owned(), Transport { config, identity: None }, Credentials::TokenFile(token.into(), None)))
+        let authority_file = config.root_cert_file.take();
+        let recipe = Recipe { authority_file, ..recipe(config, None, Credentials::TokenFile(token.into(), None)) };
+        Ok(("in-cluster".to_owned(), recipe))
     }
 
-    fn by_context(&self, kubeconfig: &Kubeconfig) -> Result<(String, Transport, Credentials), ConnectError> {
+    fn by_context(&self, kubeconfig: &Kubeconfig) -> Result<(String, Recipe), ConnectError> {
         let (name, context) = kubeconfig.context(self.context.as_deref())?;
         let cluster = context.text("cluster").unwrap_or_default();
         let missing = || context.fault(format!("there is no cluster \"{cluster}\""));
@@ -131,7 +156,9 @@ impl Connector {
         let key = user.data("client-key")?;
         let insecure = cluster.flag("insecure-skip-tls-verify");
         let mut config = kube::Config::new(server(cluster, insecure || authority.is_some() || certificate.is_some())?);
-        config.default_namespace = context.text("namespace").unwrap_or(config.default_namespace);
+        let of_the_pod = || kube::Config::incluster().ok().map(|pod| namespace_of_the_pod(&pod));
+        config.default_namespace = context.text("namespace").or_else(of_the_pod).unwrap_or(config.default_namespace);
+        config.disable_compression = cluster.flag("disable-compression");
         config.accept_invalid_certs = insecure;
         config.tls_server_name = cluster.text("tls-server-name");
         config.proxy_url =
@@ -146,14 +173,28 @@ impl Connector {
         }
         // kubectl sends no credentials over plain HTTP.
         if config.cluster_url.scheme_str() == Some("http") {
-            return Ok((name, Transport { config, identity: None }, Credentials::None));
+            return Ok((name, recipe(config, None, Credentials::None)));
         }
         let credentials = Credentials::of(&user, cluster, authority.as_deref(), certificate.is_some())?;
         if certificate.is_some() && key.is_none() {
             return Err(user.fault("client-certificate needs a client-key"));
         }
-        Ok((name, Transport { config, identity: certificate.zip(key) }, credentials))
+        let identity = certificate.zip(key).map(|(certificate, key)| Identity { certificate, key });
+        let files = user.file_of("client-certificate").zip(user.file_of("client-key")).map(Into::into);
+        let authority_file = cluster.file_of("certificate-authority");
+        Ok((name, Recipe { authority_file, certificate_and_key_files: files, ..recipe(config, identity, credentials) }))
     }
+}
+
+fn recipe(config: kube::Config, identity: Option<Identity>, credentials: Credentials) -> Recipe {
+    let offers_http2 = std::env::var_os("DISABLE_HTTP2").is_none_or(|value| value.is_empty());
+    let transport = Transport { config, identity, offers_http2 };
+    Recipe { transport, credentials, authority_file: None, certificate_and_key_files: None }
+}
+
+fn namespace_of_the_pod(in_cluster: &kube::Config) -> String {
+    let named = std::env::var("POD_NAMESPACE").ok().filter(|name| !name.is_empty());
+    named.unwrap_or_else(|| in_cluster.default_namespace.trim().to_owned())
 }
 
 fn server(cluster: &Entry, has_tls: bool) -> Result<Uri, ConnectError> {

@@ -11,13 +11,12 @@ use crate::go::informers::Holding;
 use crate::go::runtime::Program;
 use crate::inspect::analysis::{columns, listing};
 use crate::inspect::api::{Cell, Page, Row, Tone, Window};
-use crate::object::{Encoder, Object};
+use crate::object::Encoder;
 
 /// A row that was on the last page.
 struct Shown {
     stamp: Stamp,
-    object: Object,
-    cells: Vec<Cell>,
+    values: Vec<columns::Value>,
 }
 
 #[derive(Default)]
@@ -44,13 +43,13 @@ impl Rows {
             earlier.remove(key).filter(|shown| Some(shown.stamp) == slot.stamp(&reading)).or_else(|| {
                 let (stamp, json) = slots.json(program, slot, holding)?;
                 let object = encoder.encode(json.as_bytes()).ok()?;
-                Some(Shown { stamp, cells: columns::cells(&columns, &object, now), object })
+                Some(Shown { stamp, values: columns::values(&columns, &object) })
             })
         };
         let mut shown = HashMap::new();
         let mut row = |key: &Arc<str>| {
             let Some(one) = read(key) else { return unread_row(key, &titles) };
-            let row = Row::new(&**key, columns::aged(&one.cells, &one.object, now)).about(key);
+            let row = Row::new(&**key, columns::cells(&one.values, now)).about(key);
             shown.extend((shown.len() < listing::REMEMBERED).then(|| (key.clone(), one)));
             row
         };

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::informer::event::Event;
 use crate::object::{Key, Object};
 
+/// A backlog has also reached its limit when the objects that only it holds take this much.
+pub(crate) const MOST_BACKLOG_BYTES: usize = 256 << 20;
+
 /// What a listener does with events that come faster than its handler takes them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -38,6 +41,8 @@ pub(crate) struct Pending {
     pub event: Event,
     pub serial: u64,
     pub at: Duration,
+    /// What it adds to the backlog's `bytes`.
+    bytes: u32,
     /// In a coalesced delete, the object that has been created under the key since.
     reborn: Option<Object>,
 }
@@ -48,6 +53,8 @@ pub(crate) struct Backlog {
     pub policy: Policy,
     pub limit: usize,
     line: VecDeque<Pending>,
+    /// The size of the changes in `line`. The objects of initial adds and of resyncs are the cache's own.
+    pub bytes: usize,
     folded: BTreeMap<u64, Pending>,
     serials: HashMap<Key, u64>,
     /// The serial number of the last event that came, which is its position in the informer's stream.
@@ -71,9 +78,17 @@ impl Backlog {
         !self.folded.is_empty()
     }
 
+    fn is_too_heavy(&self) -> bool {
+        self.bytes >= MOST_BACKLOG_BYTES && self.limit < usize::MAX
+    }
+
     /// How many more events it takes before the informer has to wait.
     pub fn room(&self) -> usize {
-        if self.policy == Policy::Block { self.limit.saturating_sub(self.len() - self.initial) } else { usize::MAX }
+        match self.policy {
+            Policy::Block if self.is_too_heavy() => 0,
+            Policy::Block => self.limit.saturating_sub(self.len() - self.initial),
+            Policy::Buffer | Policy::Coalesce => usize::MAX,
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Pending> {
@@ -83,17 +98,20 @@ impl Backlog {
     pub fn push(&mut self, event: Event, at: Duration) {
         self.serial += 1;
         self.initial += usize::from(event.is_initial());
-        let pending = Pending { event, serial: self.serial, at, reborn: None };
+        let bytes = if event.is_change() { event.object().held_bytes() } else { 0 };
+        let pending = Pending { event, serial: self.serial, at, bytes: bytes as u32, reborn: None };
         if self.is_folded() {
             return self.fold(pending);
         }
+        self.bytes += bytes;
         self.line.push_back(pending);
         self.apply_policy();
     }
 
     pub fn apply_policy(&mut self) {
-        let over = self.policy == Policy::Buffer && self.len() - self.initial > self.limit;
-        if over || self.policy == Policy::Coalesce {
+        let is_over = self.len() - self.initial > self.limit || self.is_too_heavy();
+        if self.policy == Policy::Coalesce || (self.policy == Policy::Buffer && is_over) {
+            self.bytes = 0;
             std::mem::take(&mut self.line).into_iter().for_each(|pending| self.fold(pending));
         }
     }
@@ -132,12 +150,13 @@ impl Backlog {
     }
 
     pub fn pop(&mut self) -> Option<Pending> {
-        let pending = self.line.pop_front().or_else(|| {
+        let in_line = self.line.pop_front().inspect(|pending| self.bytes -= pending.bytes as usize);
+        let pending = in_line.or_else(|| {
             let (serial, mut pending) = self.folded.pop_first()?;
             match pending.reborn.take() {
                 Some(object) => {
                     let event = Event::Add { object, initial: false };
-                    self.folded.insert(serial, Pending { event, serial, at: pending.at, reborn: None });
+                    self.folded.insert(serial, Pending { event, serial, at: pending.at, bytes: 0, reborn: None });
                 }
                 None => _ = self.serials.remove(pending.event.key()),
             }
@@ -213,7 +232,7 @@ mod tests {
                 hear(&mut heard, pending.event);
             }
             prop_assert_eq!(format!("{heard:?}"), format!("{cache:?}"));
-            prop_assert_eq!((backlog.initial, popped + backlog.coalesced), (0, backlog.serial));
+            prop_assert_eq!((backlog.initial, backlog.bytes, popped + backlog.coalesced), (0, 0, backlog.serial));
             prop_assert!(backlog.coalesced == 0 || policy == Policy::Coalesce || backlog.serial > limit as u64);
         }
     }

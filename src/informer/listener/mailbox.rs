@@ -34,7 +34,7 @@ pub struct ListenerStats {
     pub trend: Vec<u64>,
     /// The age of the first one that waits.
     pub oldest: Option<Duration>,
-    /// About how many bytes the waiting objects take, from a sample.
+    /// About how many bytes the waiting objects take.
     pub backlog_bytes: usize,
     /// Whether a `buffer` is past its limit, and keeps only the latest state of each key.
     pub overflowed: bool,
@@ -281,7 +281,8 @@ impl Mailbox {
         let state = &mut *self.lock();
         let backlog = &state.backlog;
         let sample: Vec<usize> = backlog.iter().take(32).map(|pending| pending.event.object().held_bytes()).collect();
-        let each = sample.iter().sum::<usize>() / sample.len().max(1) + size_of::<Pending>();
+        let each = sample.iter().sum::<usize>() / sample.len().max(1);
+        let objects = if backlog.bytes > 0 { backlog.bytes } else { each * backlog.len() };
         let in_hand = state.in_hand.as_ref();
         ListenerStats {
             name: self.name.clone(),
@@ -290,7 +291,7 @@ impl Mailbox {
             backlog: backlog.len(),
             initial: backlog.initial,
             oldest: backlog.iter().next().map(|pending| now.saturating_sub(pending.at)),
-            backlog_bytes: each * backlog.len(),
+            backlog_bytes: objects + size_of::<Pending>() * backlog.len(),
             overflowed: backlog.policy == Policy::Buffer && backlog.is_folded(),
             coalesced: backlog.coalesced,
             in_hand: in_hand.map(|work| InHand { key: work.key.to_string(), elapsed: now.saturating_sub(work.since) }),

@@ -16,6 +16,7 @@ use backlog::Pending;
 pub use backlog::Policy;
 pub use mailbox::{InHand, ListenerStats};
 
+pub(crate) use backlog::MOST_BACKLOG_BYTES;
 pub(super) use convoy::Convoy;
 pub(super) use mailbox::Mailbox;
 pub(crate) use mailbox::labelled;
@@ -47,7 +48,8 @@ impl ListenerOptions {
         Self { policy, ..self }
     }
 
-    /// The backlog, without initial adds, at which `buffer` coalesces (100,000) or `block` stalls (256).
+    /// The backlog, without initial adds, at which `buffer` coalesces (100,000) or `block` stalls (256). Both
+    /// also do so when the waiting objects take 256 MiB, unless the limit is `usize::MAX`.
     pub fn limit(self, limit: usize) -> Self {
         Self { limit: Some(limit), ..self }
     }

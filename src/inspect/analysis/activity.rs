@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::changes::{self, Changes, is_named_like_a_time, is_under};
 use super::writes::Writes;
-use crate::informer::{Cause, Entry, Event, Informer};
+use crate::informer::{Entry, Event, Informer};
 use crate::inspect::api::UpdateMix;
 use crate::inspect::api::{Cell, Row, Tone};
 use crate::object::Key;
@@ -69,7 +69,11 @@ struct Second {
     updates: Updates,
     /// The hottest first.
     keys: Vec<(Key, f64)>,
+    /// There were too many updates, or keys, to count them all.
+    has_estimates: bool,
     samples: Vec<Sample>,
+    /// How many updates the samples stand for.
+    represented: f64,
     /// The last updates of the hottest keys.
     hottest: Vec<Sample>,
 }
@@ -121,11 +125,15 @@ fn ranked<T: Hash + Ord>(weighted: impl Iterator<Item = (T, f64)>) -> Vec<(T, f6
 }
 
 impl Second {
-    fn of(updates: Updates, events: &[Entry], seed: u64) -> Self {
-        // In a storm the journal holds only the end of the second.
-        let weight = updates.watched as f64 / events.len().max(1) as f64;
-        let keys = ranked(events.iter().map(|entry| (entry.event.key(), weight))).into_iter().take(KEYS_A_SECOND);
-        let keys: Vec<(Key, f64)> = keys.map(|(key, count)| (key.clone(), count)).collect();
+    fn of(updates: Updates, events: &[Entry], dropped: &[Key], seed: u64) -> Self {
+        // In a storm the journal knows only the end of the second.
+        let known = events.len() + dropped.len();
+        let weight = updates.watched as f64 / known.max(1) as f64;
+        let keys = ranked(events.iter().map(|entry| entry.event.key()).chain(dropped).map(|key| (key, weight)));
+        let has_estimates = weight > 1.0 || keys.len() > KEYS_A_SECOND;
+        let keys: Vec<(Key, f64)> = keys.into_iter().take(KEYS_A_SECOND).map(|(key, n)| (key.clone(), n)).collect();
+        // The last few of a second's large objects say little of the others.
+        let represented = if events.len() < LEAST_COMPARED { events.len() as f64 } else { updates.watched as f64 };
         let compared = (updates.watched as usize / ONE_IN).clamp(LEAST_COMPARED, MOST_COMPARED);
         // At random, since a fixed stride can fall in step with a writer.
         let picked = fastrand::Rng::with_seed(seed).choose_multiple(events, compared);
@@ -133,23 +141,25 @@ impl Second {
         let unsampled = keys.iter().take(3).filter(|(key, _)| samples.iter().all(|sample| sample.key != *key));
         let hottest =
             unsampled.filter_map(|(key, _)| Sample::of(events.iter().find(|e| e.event.key() == key)?)).collect();
-        Self { updates, keys, samples, hottest }
+        Self { updates, keys, has_estimates, samples, represented, hottest }
     }
 }
 
 impl Activity {
     /// Takes in the second that has just ended. Seconds in which nothing happened need no call.
     pub fn tick(&mut self, informer: &Informer) {
-        let is_update = |entry: &&Entry| matches!(entry.event, Event::Update { cause: Cause::Watch, .. });
+        let mut dropped = Vec::new();
         let (events, totals) = informer.read_journal(|journal| {
             let fresh = journal.entries.iter().rev().take_while(|entry| entry.serial > self.serial);
-            let events: Vec<Entry> = fresh.filter(is_update).cloned().collect();
+            let events: Vec<Entry> = fresh.filter(|entry| entry.is_watched_update()).cloned().collect();
+            let fresh = journal.dropped.iter().rev().take_while(|one| one.serial > self.serial);
+            dropped.extend(fresh.filter(|one| one.is_watched_update).map(|one| one.key.clone()));
             self.serial = journal.serial;
             let counts = &journal.counts;
             (events, Updates { watched: counts.updates, resynced: counts.resynced, relisted: counts.relisted })
         });
         // What happened before anybody looked is not this second's.
-        let unseen = Updates { watched: totals.watched - events.len() as u64, ..totals };
+        let unseen = Updates { watched: totals.watched - (events.len() + dropped.len()) as u64, ..totals };
         let before = self.totals.replace(totals).unwrap_or(unseen);
         let updates = Updates {
             watched: totals.watched - before.watched,
@@ -159,7 +169,7 @@ impl Activity {
         let second = informer.clock().now().as_secs();
         self.pass_quietly(second.saturating_sub(1));
         self.writes.take(&events, informer.clock().now(), self.serial);
-        self.push(Second::of(updates, &events, self.serial));
+        self.push(Second::of(updates, &events, &dropped, self.serial));
         self.reached = Some(second);
     }
 
@@ -180,7 +190,7 @@ impl Activity {
     /// The samples of the last seconds, each with the number of updates that it stands for.
     fn samples(&self, seconds: usize) -> impl Iterator<Item = (&Sample, f64)> {
         self.seconds.iter().take(seconds).flat_map(|second| {
-            second.samples.iter().map(|sample| (sample, second.updates.watched as f64 / second.samples.len() as f64))
+            second.samples.iter().map(|sample| (sample, second.represented / second.samples.len() as f64))
         })
     }
 
@@ -288,16 +298,27 @@ impl Activity {
         self.rows(keys).map(described).collect()
     }
 
+    /// The updates for which no sample stands, as a row's name and count.
+    fn not_kept(&self) -> Option<(&str, f64)> {
+        let count = self.watched(WINDOW) - self.seconds.iter().map(|second| second.represented).sum::<f64>();
+        (count >= 1.0).then_some(("(no longer kept)", count))
+    }
+
+    pub fn note_on_keys(&self) -> Option<String> {
+        let has_estimates = self.seconds.iter().any(|second| second.has_estimates);
+        has_estimates.then(|| "Counts are estimates: there are too many updates to count by key.".to_owned())
+    }
+
     pub fn paths(&self) -> Vec<Row> {
         let paths = self
             .samples(WINDOW)
             .flat_map(|(sample, weight)| sample.changes.paths.iter().map(move |path| (path.as_str(), weight)));
-        self.rows(ranked(paths)).collect()
+        self.rows(ranked(paths.chain(self.not_kept()))).collect()
     }
 
     pub fn managers(&self) -> Vec<Row> {
         let managers =
             self.samples(WINDOW).map(|(s, weight)| (s.changes.manager.as_deref().unwrap_or("(unknown)"), weight));
-        self.rows(ranked(managers)).collect()
+        self.rows(ranked(managers.chain(self.not_kept()))).collect()
     }
 }

@@ -1,5 +1,7 @@
 //! What an update changed, and who changed it.
 
+use std::collections::{BTreeMap, HashSet};
+
 use crate::object::raw;
 
 /// Paths are followed this deep, which also bounds the recursion.
@@ -33,11 +35,17 @@ pub(crate) struct Field<'a> {
     steps: Vec<String>,
     pub old: &'a str,
     pub new: &'a str,
+    /// It is in an element that has only moved to this position in its list.
+    has_moved: bool,
 }
 
 impl Field<'_> {
     pub fn path(&self) -> String {
         display(&self.steps)
+    }
+
+    fn was_set(&self) -> bool {
+        !self.has_moved && !["", "{}", "[]", "null"].contains(&self.new)
     }
 }
 
@@ -91,22 +99,29 @@ fn walk<'a>(old: &'a str, new: &'a str, path: &mut Vec<String>, found: &mut Vec<
     let before = children(old);
     let after = children(new);
     if before.is_empty() || after.is_empty() || path.len() == DEEPEST {
-        return found.push(Field { steps: path.clone(), old, new });
+        return found.push(Field { steps: path.clone(), old, new, has_moved: false });
     }
-    let mut before: std::collections::BTreeMap<String, &str> = before.into_iter().collect();
+    let is_a_list = old.starts_with('[');
+    let old_elements: HashSet<&str> = before.iter().filter(|_| is_a_list).map(|(_, element)| *element).collect();
+    let mut before: BTreeMap<String, &str> = before.into_iter().collect();
     let mut pairs: Vec<_> =
         after.into_iter().map(|(name, new)| (before.remove(&name).unwrap_or(""), new, name)).collect();
     pairs.extend(before.into_iter().map(|(name, old)| (old, "", name)));
     for (old, new, name) in pairs {
         path.push(name);
+        let known = found.len();
         walk(old, new, path, found);
+        for field in &mut found[known..] {
+            field.has_moved |= old_elements.contains(new);
+        }
         path.pop();
     }
 }
 
-/// The manager that made an update. Whoever sets a field comes to own it, but a removal leaves no trace of its writer.
+/// The manager that made an update. Whoever sets a field comes to own it, but a removal or a delete leaves no trace of
+/// its writer.
 pub(crate) fn writer(old: &str, new: &str, fields: &[Field<'_>]) -> Option<String> {
-    if fields.is_empty() {
+    if fields.is_empty() || fields.iter().any(|field| field.steps == ["metadata", "deletionTimestamp"]) {
         return None;
     }
     let before = managed_entries(old);
@@ -120,7 +135,7 @@ pub(crate) fn writer(old: &str, new: &str, fields: &[Field<'_>]) -> Option<Strin
         let [only] = owners[..] else { return None };
         raw::plain(raw::member(only, "manager")?)
     };
-    fields.iter().find_map(writer_of)
+    fields.iter().filter(|field| field.was_set()).find_map(writer_of)
 }
 
 fn managed_entries(json: &str) -> Vec<&str> {
@@ -130,7 +145,6 @@ fn managed_entries(json: &str) -> Vec<&str> {
 /// Whether an entry of `managedFields` covers the field's new value.
 fn owns(entry: &str, field: &Field<'_>) -> bool {
     let Some(mut owned) = raw::member(entry, "fieldsV1") else { return false };
-    let was_set = !["", "{}", "[]", "null"].contains(&field.new);
     for (depth, step) in field.steps.iter().enumerate() {
         let parts = raw::members(owned);
         // A value that is owned as a whole has no parts.
@@ -145,10 +159,10 @@ fn owns(entry: &str, field: &Field<'_>) -> bool {
         match parts.iter().find(|(key, _)| is_it(key)) {
             Some((_, part)) => owned = part,
             // An element that we know by its position has a key of another kind here.
-            None => return was_set && element.is_some_and(|name| name.parse::<usize>().is_ok()),
+            None => return element.is_some_and(|name| name.parse::<usize>().is_ok()),
         }
     }
-    was_set
+    true
 }
 
 #[cfg(test)]

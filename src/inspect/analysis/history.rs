@@ -8,6 +8,7 @@ use crate::informer::{Entry, Event, Informer};
 use crate::inspect::api::{InspectError, InspectErrorKind, words};
 use crate::object::{Object, Transform};
 
+const KEPT: &str = "Each type keeps its last 4 MiB of changes.";
 const MOST_CHANGES: usize = 30;
 const DIFF_PATIENCE: Duration = Duration::from_millis(100);
 
@@ -20,11 +21,19 @@ pub(crate) fn history(
     let entries: Vec<Entry> = informer.read_journal(|journal| {
         journal.entries.iter().rev().filter(|entry| **entry.event.key() == *key).take(MOST_CHANGES).cloned().collect()
     });
-    if entries.is_empty() {
-        let message = format!("{key} has not changed lately. Each type keeps its last 4 MiB of changes.");
-        return Err(InspectErrorKind::NotFound.error(message));
-    }
     let now = informer.clock().now();
+    let dropped = informer.read_journal(|journal| journal.dropped.iter().filter(|one| *one.key == *key).count());
+    if entries.is_empty() {
+        let what = match informer.read_journal(|journal| journal.horizon()) {
+            _ if dropped > 0 => "has changed, but its changes are no longer kept".to_owned(),
+            Some(horizon) => {
+                let span = words::time(now.saturating_sub(horizon));
+                format!("has not changed in the last {span}, and earlier changes are no longer kept")
+            }
+            None => "has not changed lately".to_owned(),
+        };
+        return Err(InspectErrorKind::NotFound.error(format!("{key} {what}. {KEPT}")));
+    }
     let mut text = String::new();
     for Entry { at, event, .. } in entries {
         let ago = words::time(now.saturating_sub(at));
@@ -38,6 +47,9 @@ pub(crate) fn history(
             text += &diff(&before, &after);
         }
         text += "\n\n";
+    }
+    if dropped > 0 {
+        text += &format!("Its earlier changes are no longer kept. {KEPT}\n");
     }
     Ok(text)
 }

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::columns::{self, Column};
+use super::columns::{self, Column, Value};
 use super::ordering::fuzzy;
 use crate::inspect::api::{Cell, InspectError, Page, Query, Row, Tone, Window};
 use crate::object::{Object, Selector};
@@ -40,14 +40,17 @@ pub(crate) fn order_objects(
     let Some(sort) = query.sort.filter(|sort| sort.column < columns.len()) else { return Ok(objects) };
     let column = &columns[sort.column..=sort.column];
     let wanted = objects.into_iter().take_while(|_| !cancel.is_cancelled());
-    let mut keyed: Vec<_> = wanted.map(|object| (columns::cells(column, &object, now).remove(0), object)).collect();
-    keyed.sort_by(|(a, _), (b, _)| if sort.descending { columns::compare(b, a) } else { columns::compare(a, b) });
+    let mut keyed: Vec<_> = wanted.map(|object| (columns::values(column, &object).remove(0), object)).collect();
+    keyed.sort_by(|(a, _), (b, _)| {
+        let order = columns::compare(a, b, now);
+        if sort.descending { order.reverse() } else { order }
+    });
     Ok(keyed.into_iter().map(|(_, object)| object).collect())
 }
 
-/// Makes pages of objects. It remembers the last one's cells, so that an unchanged object is not read again.
+/// Makes pages of objects. It remembers the last one's values, so that an unchanged object is not read again.
 #[derive(Default)]
-pub(crate) struct ObjectPages(Mutex<Vec<(Object, Vec<Cell>)>>);
+pub(crate) struct ObjectPages(Mutex<Vec<(Object, Vec<Value>)>>);
 
 impl ObjectPages {
     /// `current` gives the newest state of an object, since the ordering may be a little old.
@@ -61,22 +64,23 @@ impl ObjectPages {
     ) -> Page {
         let titles: Vec<&str> = columns.iter().map(|column| column.title.as_str()).collect();
         let found = window.find(objects.len(), |at, id| **objects[at].key() == *id);
-        window.page(&titles, (objects.len(), found), |range| {
+        let page = window.page(&titles, (objects.len(), found), |range| {
             let known = std::mem::take(&mut *self.0.lock());
             let mut shown = Vec::new();
             let mut rows = Vec::new();
             for object in objects[range].iter().map(current) {
-                let cells = match known.iter().find(|(other, _)| other.is(&object)) {
-                    Some((_, cells)) => columns::aged(cells, &object, now),
-                    None => columns::cells(columns, &object, now),
+                let values = match known.iter().find(|(other, _)| other.is(&object)) {
+                    Some((_, values)) => values.clone(),
+                    None => columns::values(columns, &object),
                 };
-                rows.push(Row::new(&**object.key(), cells.clone()).about(object.key()));
-                shown.push((object, cells));
+                rows.push(Row::new(&**object.key(), columns::cells(&values, now)).about(object.key()));
+                shown.push((object, values));
             }
             shown.truncate(REMEMBERED);
             *self.0.lock() = shown;
             rows
-        })
+        });
+        Page { note: columns::note(columns), ..page }
     }
 }
 

@@ -71,9 +71,10 @@ impl Load {
         if json_bytes >= WORTH_WEIGHING && json_bytes.abs_diff(self.sampled_at_size) > json_bytes / 10 {
             let mut managed = 0;
             let mut all = 1;
-            for json in cache.sample(32).iter().map(crate::object::Object::json) {
+            for object in cache.sample(32) {
+                let json = object.json();
                 managed += ["metadata", "managedFields"].into_iter().try_fold(&*json, raw::member).map_or(0, str::len);
-                all += json.len();
+                all += object.true_len();
             }
             self.managed_share = managed as f64 / all as f64;
             self.sampled_at_size = json_bytes;

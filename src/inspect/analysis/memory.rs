@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use crate::inspect::api::{Cell, Row, Tone};
-use crate::object::{Encoder, Object, ResourceType, Transform, raw};
+use crate::object::{Encoder, Object, ResourceType, Transform, raw, secret};
 use crate::store::Lister;
 
 /// The sample: runs of neighbours by key, because siblings are compressed against each other.
@@ -36,7 +36,7 @@ fn weigh(sample: &[String], transforms: Vec<Transform>) -> Weight {
     let mut encoder = Encoder::new("", "", transforms, false);
     let objects: Vec<Object> = sample.iter().flat_map(|json| encoder.encode(json.as_bytes())).collect();
     let total = |size: fn(&Object) -> usize| objects.iter().map(size).sum::<usize>().max(1) as f64;
-    Weight { json: total(Object::json_len), held: total(Object::held_bytes) }
+    Weight { json: total(Object::true_len), held: total(Object::held_bytes) }
 }
 
 pub(crate) fn rows(cache: &Lister, resource: &ResourceType) -> Vec<Row> {
@@ -61,12 +61,16 @@ pub(crate) fn rows(cache: &Lister, resource: &ResourceType) -> Vec<Row> {
     }
 
     let mut fields = HashMap::<String, usize>::new();
+    let size =
+        |name: &str, json: &str| if resource.is_secret() { secret::true_len_of_member(name, json) } else { json.len() };
     for (top, value) in sample.iter().flat_map(|json| raw::members(json)) {
         let inner = if ["metadata", "spec", "status"].contains(&&*top) { raw::members(value) } else { Vec::new() };
-        inner
-            .iter()
-            .for_each(|(name, value)| *fields.entry(format!("{}.{}", &*top, &**name)).or_default() += value.len());
-        *fields.entry(top.to_string()).or_default() += if inner.is_empty() { value.len() } else { 0 };
+        if inner.is_empty() {
+            *fields.entry(top.to_string()).or_default() += size(&top, value);
+        }
+        for (name, value) in inner {
+            *fields.entry(format!("{}.{}", &*top, &*name)).or_default() += size(&name, value);
+        }
     }
     let mut fields: Vec<_> = fields.into_iter().map(|(name, size)| (Reverse(size), name)).collect();
     fields.sort_unstable();
@@ -75,9 +79,9 @@ pub(crate) fn rows(cache: &Lister, resource: &ResourceType) -> Vec<Row> {
         .take(SHOWN)
         .map(|(size, name)| row("field", name, json as f64 * size.0 as f64 / whole.json, json));
     rows.extend(heavy);
-    objects.sort_by_key(|object| Reverse(object.json_len()));
+    objects.sort_by_key(|object| Reverse(object.true_len()));
     rows.extend(
-        objects.iter().take(SHOWN).map(|one| row("object", one.key(), one.json_len() as f64, json).about(one.key())),
+        objects.iter().take(SHOWN).map(|one| row("object", one.key(), one.true_len() as f64, json).about(one.key())),
     );
     rows
 }

@@ -114,6 +114,8 @@ pub struct Page {
     pub total: usize,
     /// The order that was asked for is still being worked out, and the rows are by key.
     pub sorting: bool,
+    /// What a reader should know about these rows, such as why a column shows `?`.
+    pub note: Option<String>,
 }
 
 /// One row.
@@ -226,7 +228,7 @@ impl Window {
         let start = from.saturating_sub(self.above).max((cursor + 1).saturating_sub(size)).min(cursor);
         let start = start.min(total.saturating_sub(size));
         let columns = columns.iter().map(|title| (*title).to_owned()).collect();
-        Page { columns, rows: rows(start..total.min(start + size)), start, cursor, total, sorting: false }
+        Page { columns, rows: rows(start..total.min(start + size)), start, cursor, total, ..Page::default() }
     }
 
     /// The page of a list that is short enough to be made whole.

@@ -50,6 +50,27 @@ pub fn time(time: Duration) -> String {
     }
 }
 
+/// `90s`, `5m30s`, `3h`, `2d4h`: an age as kubectl writes it.
+pub fn age(age: Duration) -> String {
+    let seconds = age.as_secs();
+    let minutes = seconds / 60;
+    let hours = minutes / 60;
+    let days = hours / 24;
+    let years = days / 365;
+    let unless_zero = |number: u64, unit: &str| if number == 0 { String::new() } else { format!("{number}{unit}") };
+    match () {
+        () if minutes < 2 => format!("{seconds}s"),
+        () if minutes < 10 => format!("{minutes}m{}", unless_zero(seconds % 60, "s")),
+        () if hours < 3 => format!("{minutes}m"),
+        () if hours < 8 => format!("{hours}h{}", unless_zero(minutes % 60, "m")),
+        () if days < 2 => format!("{hours}h"),
+        () if days < 8 => format!("{days}d{}", unless_zero(hours % 24, "h")),
+        () if years < 2 => format!("{days}d"),
+        () if years < 8 => format!("{years}y{}", unless_zero(days % 365, "d")),
+        () => format!("{years}y"),
+    }
+}
+
 /// `78%`. Only nothing is 0%, and only all is 100%.
 pub fn percent(share: f64) -> String {
     match share {

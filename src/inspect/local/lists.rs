@@ -87,7 +87,8 @@ impl Subject {
             }
             List::HotKeys => {
                 let rows = self.activity().hot_keys(self.access.bodies);
-                window.page_of(&["KEY", "UPDATES", "SHARE", "LAST CHANGED", "BY", "GENERATION"], &rows)
+                let page = window.page_of(&["KEY", "UPDATES", "SHARE", "LAST CHANGED", "BY", "GENERATION"], &rows);
+                Page { note: self.activity().note_on_keys(), ..page }
             }
             List::ChangedPaths => window.page_of(&["PATH", "UPDATES", "SHARE"], &self.activity().paths()),
             List::Managers => window.page_of(&["MANAGER", "UPDATES", "SHARE"], &self.activity().managers()),

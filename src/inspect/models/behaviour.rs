@@ -10,7 +10,8 @@ use super::settings::{Settings, share};
 use crate::informer::{Event, Predicate};
 use crate::object::{Object, secret};
 use crate::support::clock::Clock;
-use crate::support::process;
+use crate::support::keeper::Keeper;
+use crate::support::process::{self, Job};
 
 const EXEC_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -50,6 +51,8 @@ pub(super) struct Behaviour {
     jitter: Duration,
     failing: f64,
     exec: Option<(String, Duration)>,
+    /// Of what its commands have left running. It is away while one runs.
+    keeper: Mutex<Option<Keeper>>,
     /// Seeded, so that two runs of one recording agree.
     rng: Mutex<fastrand::Rng>,
 }
@@ -65,6 +68,7 @@ impl Behaviour {
                 .get("exec")
                 .filter(|c| !c.is_empty())
                 .map(|c| (c.to_owned(), settings.duration("timeout").unwrap_or(EXEC_TIMEOUT))),
+            keeper: Mutex::default(),
             rng: Mutex::new(fastrand::Rng::with_seed(1)),
         }
     }
@@ -83,21 +87,24 @@ impl Behaviour {
         let real_start = Instant::now();
         let abandoned = CancellationToken::new();
         let _guard = abandoned.clone().drop_guard();
+        let keeper = self.keeper.lock().take();
         // On a runtime of its own, since the program runs in real time and this one's may be virtual.
         let ran = tokio::task::spawn_blocking(move || {
             let mut command = tokio::process::Command::new("sh");
             command.args(["-c", &line]).stdout(Stdio::null());
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            runtime
-                .block_on(abandoned.run_until_cancelled(process::run(command, input.as_bytes(), timeout)))
-                .transpose()
+            let keeper = keeper.unwrap_or_else(Keeper::of_a_new_group);
+            let job = Job { command, input: input.as_bytes(), patience: timeout, patience_once_heard: timeout };
+            let output = runtime.block_on(abandoned.run_until_cancelled(job.run(&keeper, |_| {}))).transpose()?;
+            std::io::Result::Ok(output.map(|output| (output, keeper)))
         });
         let ran = ran.await.map_err(|error| error.to_string())?;
         clock.sleep_until(started + real_start.elapsed()).await;
-        match ran.map_err(|error| format!("the command failed: {error}"))? {
-            Some(output) if !output.status.success() => Err(format!("the command {}", process::complaint(&output))),
-            _ => Ok(()),
-        }
+        let Some((output, keeper)) = ran.map_err(|error| format!("the command failed: {error}"))? else {
+            return Ok(());
+        };
+        *self.keeper.lock() = Some(keeper);
+        if output.status.success() { Ok(()) } else { Err(format!("the command {}", process::complaint(&output))) }
     }
 }
 

@@ -94,7 +94,8 @@ impl Endpoint {
             config.root_cert =
                 Some(found.ok_or_else(|| Invalid.error(format!("{} holds no PEM certificate", path.display())))?);
         }
-        let client = Transport { config, identity: None }.client().map_err(|error| Invalid.wrap(error))?;
+        let client =
+            Transport { config, identity: None, offers_http2: false }.client().map_err(|error| Invalid.wrap(error))?;
         let path = url.path().trim_end_matches('/');
         let base = path.split("/debug/pprof").next().unwrap_or_default().trim_end_matches("/metrics").to_owned();
         let metrics = if path.ends_with("metrics") { path.to_owned() } else { format!("{base}/metrics") };

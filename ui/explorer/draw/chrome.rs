@@ -77,6 +77,8 @@ pub fn status(app: &App, room: u16) -> Vec<Line> {
     let is_here = |finding: &&Finding| finding.resource == app.selected && finding.caused_by.is_none();
     let finding = findings.iter().find(is_here).filter(|_| app.snapshot.process.is_none()).or(findings.first());
     let (role, text) = match (&app.notice, outage.or(unrecorded).or(failure), finding) {
+        // It may be waiting for the user, while everything else waits for it.
+        _ if let Some(words) = app.about.notices.plugin() => (Role::Warning, words),
         (Some(notice), ..) => (notice.role, notice.text.clone()),
         (None, Some(failure), _) => (Role::Bad, failure),
         (None, None, Some(finding)) => return vec![spans![Warning: " ! ", Text: finding.message]],

@@ -8,8 +8,7 @@ use crate::explorer::state::cells::format;
 use crate::explorer::state::layout::Target;
 use crate::explorer::state::pane::Pane;
 use crate::explorer::state::view::{Rows, Table};
-use crate::term::text::count;
-use crate::term::text::{escape, width};
+use crate::term::text::{count, differing_part, escape, width};
 use crate::term::theme::Role;
 
 const SPARK: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];
@@ -20,6 +19,11 @@ const LONGEST_BAR: usize = 48;
 
 fn has(page: &Page, column: usize, is_it: impl Fn(&Cell) -> bool) -> bool {
     page.rows.iter().filter_map(|row| row.cells.get(column)).any(is_it)
+}
+
+fn texts_in(page: &Page, column: usize) -> Vec<String> {
+    let text = |cell: &Cell| if let Cell::Text(text) = cell { Some(text.clone()) } else { None };
+    page.rows.iter().filter_map(|row| row.cells.get(column)).filter_map(text).collect()
 }
 
 /// The columns that are shown, each with its width.
@@ -57,7 +61,11 @@ impl Canvas<'_> {
         if page.total > page.rows.len() || !pane.filter.is_empty() {
             note.extend(spans![Muted: format!("{} of {}", count(page.total.min(page.cursor + 1)), count(page.total))]);
         }
-        let inner = self.frame(area, title, note, active);
+        let mut inner = self.frame(area, title, note, active);
+        if let Some(note) = page.note.as_ref().filter(|_| inner.height > 3) {
+            inner.height -= 1;
+            self.line(Rect { y: inner.bottom(), height: 1, ..inner }, spans![Warning: note]);
+        }
         let body = Rect { y: inner.y + 1, height: inner.height.saturating_sub(1), ..inner };
         self.layout.targets.push((body, Target::Rows(table)));
         if let Some(error) = &pane.error {
@@ -84,6 +92,7 @@ impl Canvas<'_> {
             Some(sort) => (Role::Accent, format!("{}{}", page.columns[at], if sort.descending { "▼" } else { "▲" })),
             None => (Role::Heading, page.columns[at].clone()),
         });
+        let texts: Vec<Vec<String>> = (0..page.columns.len()).map(|column| texts_in(page, column)).collect();
         for (at, shown) in page.rows.iter().enumerate().take(body.height.into()) {
             // A stream that is being followed has no row of interest yet.
             let streams = table.follows && matches!(table.rows, Rows::List(_));
@@ -91,6 +100,7 @@ impl Canvas<'_> {
             let lit = selected && active;
             self.cells(row(body, at), &columns, |at, room| {
                 let (role, text) = shown.cells.get(at).map_or((Role::Text, String::new()), |cell| format(cell, room));
+                let text = differing_part(&text, &texts[at], room).unwrap_or(text);
                 (if lit && !text.starts_with(SPARK) { Role::Text } else { role }, text)
             });
             let whole = row(body, at).outer(Margin::new(1, 0));

@@ -39,9 +39,9 @@ pub enum Effect {
 }
 
 impl Effect {
-    /// Whether it is answered with a snapshot or with [`Done`].
+    /// Whether it is answered by a message that keys wait for.
     pub fn is_awaited(&self) -> bool {
-        !matches!(self, Self::Fetch(..) | Self::Read(..) | Self::Namespaces(_))
+        !matches!(self, Self::Fetch(..) | Self::Read(..))
     }
 }
 

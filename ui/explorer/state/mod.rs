@@ -159,8 +159,8 @@ impl App {
     }
 
     pub fn informer_named(&self, name: &str) -> Option<&InformerSnapshot> {
-        let by_type = || self.snapshot.informers.iter().find(|informer| informer.scope.resource.is_named(name));
-        self.snapshot.informer(name).or_else(by_type)
+        let fitting = self.snapshot.informers.iter().filter(|informer| informer.scope.resource.is_named(name));
+        self.snapshot.informer(name).or_else(|| fitting.min_by_key(|informer| informer.scope.resource.plural != name))
     }
 
     pub fn pane(&self, table: &Table) -> &Pane {

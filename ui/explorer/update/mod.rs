@@ -62,7 +62,10 @@ impl App {
             }
             Message::Trail(trail) => (self.progress.trail, self.awaited) = (trail, self.awaited - 1),
             Message::Catalogue(types) => self.catalogue = types,
-            Message::Namespaces(names) => self.namespaces.extend(names),
+            Message::Namespaces(names) => {
+                self.awaited -= 1;
+                self.namespaces.extend(names);
+            }
         }
         effects.extend((is_news && self.place().is_some()).then_some(Effect::Trail));
         effects.extend(self.refresh());
@@ -72,10 +75,10 @@ impl App {
 
     /// Typing never waits. Any other key waits for the rows that it may be aimed at.
     pub fn is_ready_for(&self, event: &Event) -> bool {
-        let is_enter = event.as_key_event().is_some_and(|key| key.code == KeyCode::Enter);
+        let needs_answers = event.as_key_event().is_some_and(|key| matches!(key.code, KeyCode::Enter | KeyCode::Tab));
         let is_urgent =
             event.as_key_event().is_none_or(|key| ["q", "ctrl-c", "/", "?"].contains(&keys::name(&key).as_str()));
-        self.is_settled() || is_urgent || (self.prompt.is_some() && !is_enter)
+        self.is_settled() || is_urgent || (self.prompt.is_some() && !needs_answers)
     }
 
     fn take_snapshot(&mut self, snapshot: Snapshot) {

@@ -53,7 +53,7 @@ impl Prompt {
         let score = |one: &Completion| matcher.fuzzy_match(one.label.split(' ').next().unwrap_or_default(), typed);
         let mut scored: Vec<_> = all.into_iter().filter_map(|one| Some((score(&one)?, one))).collect();
         if !typed.is_empty() {
-            scored.sort_by_key(|(score, one)| (-score, one.line.len()));
+            scored.sort_by_key(|(score, one)| (!one.label.starts_with(typed), -score, one.line.len()));
         }
         scored.into_iter().map(|(_, one)| one).collect()
     }

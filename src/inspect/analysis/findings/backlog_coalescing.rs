@@ -1,16 +1,17 @@
 //! `backlog-coalescing`: a listener has passed its limit, and merges events.
 
 use super::Case;
-use crate::informer::ListenerStats;
-use crate::inspect::api::words::{count, plural};
+use crate::informer::{ListenerStats, MOST_BACKLOG_BYTES};
+use crate::inspect::api::words::{bytes, count, plural};
 use crate::inspect::api::{Finding, Stage};
 
 pub(super) fn check(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
     let message = || {
         format!(
-            "{} passed its limit of {}, and hears only each key's latest state: {} merged so far.",
+            "{} passed its limit of {} or {}, and hears only each key's latest state: {} merged so far.",
             listener.label(),
             count(listener.limit),
+            bytes(MOST_BACKLOG_BYTES),
             plural(listener.coalesced, "event"),
         )
     };

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Case, handler_stuck, recent, steady_growth};
-use crate::informer::{ListenerStats, Policy};
+use crate::informer::{ListenerStats, MOST_BACKLOG_BYTES, Policy};
 use crate::inspect::api::words::{bytes, count, percent, rate, time};
 use crate::inspect::api::{Finding, Stage, UpdateMix};
 
@@ -63,11 +63,17 @@ fn message(case: &Case<'_>, listener: &ListenerStats, pace: &Pace, oldest: Durat
         count(listener.backlog),
         time(oldest),
     );
-    let room = listener.limit.saturating_sub(listener.backlog.saturating_sub(listener.initial));
+    let changes = listener.backlog.saturating_sub(listener.initial);
+    let each = listener.backlog_bytes / changes.max(1);
+    let (most, limit) = match MOST_BACKLOG_BYTES.checked_div(each).filter(|most| *most < listener.limit) {
+        Some(most) if go.is_none() && listener.limit < usize::MAX => (most, bytes(MOST_BACKLOG_BYTES)),
+        _ => (listener.limit, count(listener.limit)),
+    };
+    let room = most.saturating_sub(changes);
     let seconds_left = room as f64 / pace.growth;
     if pace.growth > LEAST_GROWTH && seconds_left < FARTHEST_LIMIT {
         let left = time(Duration::from_secs_f64(seconds_left));
-        message += &format!(" At +{} it reaches its limit of {} in {left}.", rate(pace.growth), count(listener.limit));
+        message += &format!(" At +{} it reaches its limit of {limit} in {left}.", rate(pace.growth));
     }
     message
 }

@@ -1,0 +1,180 @@
+//! The connections to one server: HTTP/2 with pings where it offers that, and HTTP/1.1 elsewhere.
+//!
+//! hyper's own pool keeps one HTTP/2 connection, on which a request past the server's limit waits for another to end.
+//! Watches hardly ever end, so this one opens more connections.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use http::header::UPGRADE;
+use http::{Method, Request, Response, Uri};
+use http_body_util::BodyExt;
+use http_body_util::combinators::BoxBody;
+use hyper::client::conn::http2;
+use hyper::rt::{Read, Write};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::Connection;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kube::client::Body;
+use parking_lot::Mutex;
+use tower::util::BoxCloneSyncService;
+use tower::{BoxError, ServiceExt};
+
+use crate::support::error::{Underlying, error_with_source};
+
+/// A frozen connection is given up after the two together.
+const PING_AFTER: Duration = Duration::from_secs(5);
+const PING_PATIENCE: Duration = Duration::from_secs(7);
+/// For the server's settings, which it sends at once.
+const SETTINGS_PATIENCE: Duration = Duration::from_secs(10);
+const MOST_STREAMS: usize = 100;
+/// What the server may send ahead on one stream. The connection has room for all, so an unread one stalls no other.
+const STREAM_WINDOW: u32 = 2 << 20;
+const CONNECTION_WINDOW: u32 = STREAM_WINDOW * (MOST_STREAMS as u32 + 1);
+const LARGEST_FRAME: u32 = 256 << 10;
+
+pub(super) type Answer = Response<BoxBody<Bytes, hyper::Error>>;
+/// Sends a request whose URI is absolute.
+pub(super) type Wire = BoxCloneSyncService<Request<Body>, Answer, BoxError>;
+/// Opens a connection, through any proxy and TLS.
+pub(super) type Dialer<Io> = BoxCloneSyncService<Uri, Io, BoxError>;
+
+struct Pool<Io> {
+    /// It offers both protocols.
+    dialer: Dialer<Io>,
+    http1: Client<Dialer<Io>, Body>,
+    tries_http2: AtomicBool,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    lanes: Vec<Lane>,
+    /// Requests that find no room all wait for this one new connection.
+    opening: Option<Shared<BoxFuture<'static, Result<bool, NotOpened>>>>,
+}
+
+/// One HTTP/2 connection. Each request holds a clone until its answer has been read or dropped.
+#[derive(Clone)]
+struct Lane {
+    sender: http2::SendRequest<Body>,
+    most_streams: Arc<usize>,
+}
+
+#[derive(Clone, Debug)]
+struct NotOpened {
+    message: &'static str,
+    underlying: Underlying,
+}
+
+error_with_source!(NotOpened);
+
+/// `either` offers HTTP/2 too, unless there is none, and `http1` does not.
+pub(super) fn wire<Io>(either: Option<Dialer<Io>>, http1: Dialer<Io>) -> Wire
+where
+    Io: Read + Write + Connection + Unpin + Send + 'static,
+{
+    let pool = Arc::new(Pool {
+        tries_http2: either.is_some().into(),
+        dialer: either.unwrap_or_else(|| http1.clone()),
+        http1: Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(http1),
+        state: Arc::default(),
+    });
+    Wire::new(tower::service_fn(move |request| pool.clone().send(request)))
+}
+
+impl<Io: Read + Write + Connection + Unpin + Send + 'static> Pool<Io> {
+    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Answer, BoxError> {
+        let (head, body) = request.into_parts();
+        // Only HTTP/1.1 can turn into a WebSocket, as for exec.
+        let lane = if head.headers.contains_key(UPGRADE) { None } else { self.lane(&head.uri).await? };
+        let Some(lane) = lane else {
+            return Ok(self.http1.request(Request::from_parts(head, body)).await?.map(BodyExt::boxed));
+        };
+        let spare = body.try_clone();
+        let error = match self.send_on(lane, Request::from_parts(head.clone(), body)).await {
+            Ok(answer) => return Ok(answer),
+            Err(error) => error,
+        };
+        // The server may just have retired the connection. What never left, or only reads, can be sent again.
+        let spare = spare.filter(|_| error.is_canceled() || head.method == Method::GET);
+        let Some(body) = spare else { return Err(error.into()) };
+        let lane = self.lane(&head.uri).await?.ok_or(error)?;
+        Ok(self.send_on(lane, Request::from_parts(head, body)).await?)
+    }
+
+    async fn send_on(&self, mut lane: Lane, request: Request<Body>) -> Result<Answer, hyper::Error> {
+        let answer = lane.sender.send_request(request).await;
+        if answer.is_err() {
+            self.state.lock().lanes.retain(|other| !Arc::ptr_eq(&other.most_streams, &lane.most_streams));
+        }
+        let hold_the_lane = move |frame| {
+            let _ = &lane.most_streams;
+            frame
+        };
+        Ok(answer?.map(|body| body.map_frame(hold_the_lane).boxed()))
+    }
+
+    /// A connection with room for one more request; none if the server has no HTTP/2.
+    async fn lane(&self, uri: &Uri) -> Result<Option<Lane>, NotOpened> {
+        while self.tries_http2.load(Relaxed) {
+            let opening = {
+                let mut state = self.state.lock();
+                state.lanes.retain(|lane| !lane.sender.is_closed());
+                let has_room = |lane: &&Lane| Arc::strong_count(&lane.most_streams) <= *lane.most_streams;
+                if let Some(lane) = state.lanes.iter().find(has_room) {
+                    return Ok(Some(lane.clone()));
+                }
+                state.opening.get_or_insert_with(|| self.open_another(uri.clone()).shared()).clone()
+            };
+            self.tries_http2.store(opening.await?, Relaxed);
+        }
+        Ok(None)
+    }
+
+    /// It goes on if its requests are abandoned, and says whether the server has HTTP/2.
+    fn open_another(&self, uri: Uri) -> BoxFuture<'static, Result<bool, NotOpened>> {
+        let dialer = self.dialer.clone();
+        let state = self.state.clone();
+        let task = tokio::spawn(async move {
+            let opened = open(dialer, uri).await;
+            let mut state = state.lock();
+            state.opening = None;
+            let lane = opened?;
+            state.lanes.extend(lane.clone());
+            Ok(lane.is_some())
+        });
+        let not_opened = |error: BoxError| NotOpened { message: "cannot connect", underlying: Underlying::new(error) };
+        async move { task.await.unwrap_or_else(|error| Err(error.into())).map_err(not_opened) }.boxed()
+    }
+}
+
+async fn open<Io>(dialer: Dialer<Io>, uri: Uri) -> Result<Option<Lane>, BoxError>
+where
+    Io: Read + Write + Connection + Unpin + Send + 'static,
+{
+    let io = dialer.oneshot(uri).await?;
+    if !io.connected().is_negotiated_h2() {
+        return Ok(None);
+    }
+    let mut settings = http2::Builder::new(TokioExecutor::new());
+    settings.timer(TokioTimer::new()).keep_alive_interval(PING_AFTER).keep_alive_timeout(PING_PATIENCE);
+    settings.initial_stream_window_size(STREAM_WINDOW).initial_connection_window_size(CONNECTION_WINDOW);
+    settings.max_frame_size(LARGEST_FRAME).initial_max_send_streams(0);
+    let (sender, mut connection) = settings.handshake(io).await?;
+    // hyper has no way to wait for the server's limit.
+    let deadline = tokio::time::Instant::now() + SETTINGS_PATIENCE;
+    while connection.current_max_send_streams() == 0 {
+        let has_ended = tokio::time::timeout(Duration::from_millis(1), &mut connection).await.is_ok();
+        if has_ended || tokio::time::Instant::now() > deadline {
+            return Err("the server takes no requests on a new connection".into());
+        }
+    }
+    let most_streams = Arc::new(connection.current_max_send_streams().min(MOST_STREAMS));
+    tokio::spawn(connection);
+    Ok(Some(Lane { sender, most_streams }))
+}
