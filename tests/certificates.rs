@@ -101,7 +101,9 @@ async fn a_certificate_that_is_renewed_on_disk_is_read_again() {
     issue(&server, "user", RSA, "ca", "-days 0", "");
     let config = server.config(json!({}), json!({"client-certificate": "user.crt", "client-key": "user.key"}));
     std::fs::write(server.path("renewed"), config.to_string()).unwrap();
-    until("the expiry", || (server.run(&format!("dump ns --kubeconfig {:?}", server.path("renewed"))).code == 1).then_some(()));
+    until("the expiry", || {
+        (server.run(&format!("dump ns --kubeconfig {:?}", server.path("renewed"))).code == 1).then_some(())
+    });
     let factory = Factory::new(connect(&server.path("renewed")).await);
     let (tell, mut errors) = tokio::sync::mpsc::unbounded_channel();
     factory.dynamic(configmaps(), Options::new().on_error(move |error| _ = tell.send(error.to_string())));

@@ -70,7 +70,8 @@ fn an_attached_command_ends_with_us_even_if_we_are_killed() {
 
 #[test]
 fn a_command_that_leaves_a_child_behind_has_succeeded() {
-    let args = ["dump", "--demo", "nodes", "--after", "2s", "-o", "json", "--handler", "name=h,exec=sleep 600 & exit 0"];
+    let args =
+        ["dump", "--demo", "nodes", "--after", "2s", "-o", "json", "--handler", "name=h,exec=sleep 600 & exit 0"];
     let dump = run(&mut tui(&args)).json();
     let listener = &dump["informers"][0]["listeners"][0];
     assert!(listener["handled"].as_u64().unwrap() >= 5 && listener["panics"] == 0, "{listener}");
@@ -84,7 +85,8 @@ fn a_signal_is_obeyed_while_the_output_is_full() {
         let mut watched = [PollFd::new(std::os::fd::AsFd::as_fd(&probe), PollFlags::POLLOUT)];
         nix::fcntl::fcntl(&probe, nix::fcntl::F_SETPIPE_SZ(8192)).unwrap();
         std::io::Write::write_all(&mut writer, &[b' '; 4096]).unwrap();
-        let mut child = tui(&[]).args(args.split(' ')).stdout(writer).stderr(probe.try_clone().unwrap()).spawn().unwrap();
+        let mut child =
+            tui(&[]).args(args.split(' ')).stdout(writer).stderr(probe.try_clone().unwrap()).spawn().unwrap();
         until("a full pipe", || (poll(&mut watched, PollTimeout::ZERO) == Ok(0)).then_some(()));
         send(&child, SIGTERM);
         until("the end", || child.try_wait().unwrap());

@@ -236,7 +236,9 @@ fn in_a_pod() {
     assert_has(&run(command.env("POD_NAMESPACE", "kube-public")).ok(), &["namespace kube-public"]);
     // A name that only the proxy can resolve.
     let proxy = Proxy::start("127.0.0.1", Protocol::Connect, court.server.port).unwrap();
-    command.env("KUBERNETES_SERVICE_HOST", "kubernetes.default.svc").env("HTTPS_PROXY", format!("http://127.0.0.1:{}", proxy.port));
+    command
+        .env("KUBERNETES_SERVICE_HOST", "kubernetes.default.svc")
+        .env("HTTPS_PROXY", format!("http://127.0.0.1:{}", proxy.port));
     run(&mut command).ok();
     assert_has(&proxy.greetings.lock().unwrap()[0], &["CONNECT kubernetes.default.svc"]);
 }

@@ -22,7 +22,9 @@ fn answer(head: &str, client: &mut TcpStream) -> std::io::Result<()> {
         "/apis" => reply(client, 200, "{}"),
         "/api/v1" => reply(client, 200, json!({"resources": [things]})),
         _ if head.contains("watch=true") => reply(client, 200, "").and_then(|()| hang(client)),
-        _ => reply(client, 200, json!({"metadata": {}, "items": [{"metadata": {"name": "a", "resourceVersion": "1"}}]})),
+        _ => {
+            reply(client, 200, json!({"metadata": {}, "items": [{"metadata": {"name": "a", "resourceVersion": "1"}}]}))
+        }
     }
 }
 

@@ -52,6 +52,7 @@ struct WithMetadata {
 struct List {
     kind: String,
     metadata: Option<Metadata>,
+    items: Option<serde::de::IgnoredAny>,
 }
 
 impl Decoder {
@@ -89,10 +90,11 @@ impl Decoder {
             return Err(Failure::new(FailureKind::Cut, "the answer ended in the middle"));
         }
         let Some(list) = self.list else { return Ok(None) };
-        let List { kind, metadata } = serde_json::from_slice(&list.text).unwrap_or_default();
+        let List { kind, metadata, items } = serde_json::from_slice(&list.text).unwrap_or_default();
+        let looks_like_a_list = kind.ends_with("List") || (metadata.is_some() && items.is_some());
         let metadata = metadata.unwrap_or_default();
         // Taking just any JSON for an empty list would delete the whole cache. Some extension servers give no version.
-        if metadata.resource_version.is_empty() && !kind.ends_with("List") {
+        if metadata.resource_version.is_empty() && !looks_like_a_list {
             return Err(Failure::unreadable("the answer is not a list"));
         }
         let next = metadata.r#continue.filter(|token| !token.is_empty());

@@ -23,7 +23,9 @@ fn own_server() -> Option<ApiServer> {
 /// Each moment in the objects is written as `~SECONDS` ago.
 fn load(server: &ApiServer, yaml: &str) -> Vec<Value> {
     let now = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).unwrap();
-    let moment = |found: &regex::Captures<'_>| format!("\"{}\"", now - jiff::SignedDuration::from_secs(found[1].parse().unwrap()));
+    let moment = |found: &regex::Captures<'_>| {
+        format!("\"{}\"", now - jiff::SignedDuration::from_secs(found[1].parse().unwrap()))
+    };
     let yaml = regex::Regex::new(r"~(-?\d+)").unwrap().replace_all(yaml, moment);
     let objects: Vec<Value> = serde_saphyr::from_str(&yaml).unwrap();
     server.send("create", objects.clone());
@@ -74,7 +76,7 @@ async fn compare(server: &ApiServer, name: &str) -> (Vec<String>, Vec<String>) {
     let (_, after) = by_kubectl(server, name);
     // The last two are ours.
     page.columns.truncate(page.columns.len() - 2);
-    assert_eq!(page.rows.len() * titles.len(), before.len(), "{name}");
+    assert_eq!(page.rows.len(), before.keys().filter(|(_, title)| title == "NAME").count(), "{name}");
     let mut wrong = Vec::new();
     for row in &page.rows {
         for (title, cell) in page.columns.iter().zip(&row.cells) {
@@ -118,9 +120,11 @@ fn definition(plural: &str, group: &str, names: Value, columns: &[Value]) -> Val
 
 fn install(server: &ApiServer, definitions: impl IntoIterator<Item = Value>) {
     server.send("create", definitions);
-    let pending = r#"get crd -o jsonpath='{.items[*].status.conditions[?(@.type=="Established")].status}'"#;
-    let count = server.kubectl("get crd -o name").lines().count();
-    until("the types", || (server.kubectl(pending).matches("True").count() == count).then_some(()));
+    let is_served = |definition: &Value| definition["status"].to_string().contains("InitialNamesAccepted");
+    until("the types", || {
+        let all = run(&mut server.kubectl_command("get crd -o json")).json();
+        all["items"].as_array().unwrap().iter().all(is_served).then_some(())
+    });
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -128,21 +132,29 @@ async fn custom_resources_have_kubectls_columns_and_cells() {
     let Some(server) = own_server() else { return };
     let column = |(at, line): (usize, &str)| {
         let (kind, path) = line.split_once(' ').unwrap();
-        let (kind, name) = kind.split_once('=').map_or((kind, format!("C{at}")), |(kind, name)| (kind, name.to_owned()));
+        let (kind, name) =
+            kind.split_once('=').map_or((kind, format!("C{at}")), |(kind, name)| (kind, name.to_owned()));
         json!({"name": name, "type": kind, "jsonPath": path})
     };
     let columns: Vec<Value> = include_str!("paths.txt").lines().enumerate().map(column).collect();
     let broken = [json!({"name": "Broken", "type": "string", "jsonPath": ".spec[oops"})];
-    install(&server, [
-        definition("gadgets", "example.com", json!({"kind": "Gadget"}), &columns),
-        definition("brokens", "example.com", json!({"kind": "Broken"}), &broken),
-    ]);
+    install(
+        &server,
+        [
+            definition("gadgets", "example.com", json!({"kind": "Gadget"}), &columns),
+            definition("brokens", "example.com", json!({"kind": "Broken"}), &broken),
+        ],
+    );
     load(&server, include_str!("gadgets.yaml"));
     let (ours, theirs) = compare(&server, "gadgets").await;
     assert_eq!(ours, theirs);
 
     let mut ui = Pty::spawn(&server.tui("brokens"), 120, 24);
-    ui.sees(&["live"]).send("2").sees(&["BROKEN AGE", "b ?", "BROKEN is ?: a bracket that is never closed in .spec[oops"]);
+    ui.sees(&["live"]).send("2").sees(&[
+        "BROKEN AGE",
+        "b ?",
+        "BROKEN is ?: a bracket that is never closed in .spec[oops",
+    ]);
     server.kubectl("create role read --verb=list,watch --resource=gadgets");
     server.kubectl("create rolebinding read --role=read --user=reader");
     let mut ui = Pty::spawn(&server.tui("gadgets --as reader"), 120, 24);
@@ -160,7 +172,12 @@ async fn a_name_means_the_type_that_it_means_to_kubectl_and_300_types_keep_their
         ("things", "c.example.com", json!({"kind": "Thing", "singular": "item"})),
     ];
     let many = (0..300).map(|n| {
-        definition(&format!("k{n}s"), "many.example.com", json!({"kind": format!("K{n}"), "categories": ["many"]}), &colour)
+        definition(
+            &format!("k{n}s"),
+            "many.example.com",
+            json!({"kind": format!("K{n}"), "categories": ["many"]}),
+            &colour,
+        )
     });
     install(&server, types.map(|(plural, group, names)| definition(plural, group, names, &[])).into_iter().chain(many));
     until("discovery", || (server.kubectl("api-resources").matches(".example.com").count() == 304).then_some(()));

@@ -98,7 +98,8 @@ impl ApiServer {
         let tokens = users.map(|(token, user)| format!("{token},{user},{user},system:masters\n")).concat();
         std::fs::write(folder.path().join("tokens.csv"), tokens).unwrap();
         std::fs::write(folder.path().join("audit.yaml"), format!("---\n{AUDIT_POLICY}")).unwrap();
-        let server = Self { port, etcd_port, more_flags: Mutex::default(), programs, server: Mutex::default(), etcd, folder };
+        let server =
+            Self { port, etcd_port, more_flags: Mutex::default(), programs, server: Mutex::default(), etcd, folder };
         server.openssl("req -x509 -newkey rsa:2048 -nodes -keyout ca.key -out ca.crt -subj /CN=clients -days 2 -addext subjectAltName=DNS:clients");
         std::fs::write(server.kubeconfig(), server.config(json!({}), json!({"token": ADMIN_TOKEN})).to_string())
             .unwrap();

@@ -127,7 +127,10 @@ pub(crate) fn writer(old: &str, new: &str, fields: &[Field<'_>]) -> Option<Strin
     let before = managed_entries(old);
     let after = managed_entries(new);
     let writer_of = |field: &Field<'_>| {
-        let mut owners: Vec<&str> = after.iter().copied().filter(|entry| owns(entry, field)).collect();
+        // Whoever made a map goes on owning it, empty, after others have taken its members. The closest owner counts.
+        let closest = after.iter().filter_map(|entry| depth_owned(entry, field)).max()?;
+        let mut owners = after.clone();
+        owners.retain(|entry| depth_owned(entry, field) == Some(closest));
         // Several can own parts of a list. An entry's time has only whole seconds, so it need not have changed.
         if owners.len() > 1 {
             owners.retain(|entry| !before.contains(entry));
@@ -142,14 +145,14 @@ fn managed_entries(json: &str) -> Vec<&str> {
     raw::elements(["metadata", "managedFields"].into_iter().try_fold(json, raw::member).unwrap_or_default())
 }
 
-/// Whether an entry of `managedFields` covers the field's new value.
-fn owns(entry: &str, field: &Field<'_>) -> bool {
-    let Some(mut owned) = raw::member(entry, "fieldsV1") else { return false };
+/// How many steps of the field's path an entry of `managedFields` names, if it covers the field.
+fn depth_owned(entry: &str, field: &Field<'_>) -> Option<usize> {
+    let mut owned = raw::member(entry, "fieldsV1")?;
     for (depth, step) in field.steps.iter().enumerate() {
         let parts = raw::members(owned);
         // A value that is owned as a whole has no parts.
         if parts.is_empty() {
-            return depth > 0;
+            return (depth > 0).then_some(depth);
         }
         let element = step.strip_prefix('[').map(|name| name.trim_end_matches(']'));
         let is_it = |key: &str| match element {
@@ -159,10 +162,10 @@ fn owns(entry: &str, field: &Field<'_>) -> bool {
         match parts.iter().find(|(key, _)| is_it(key)) {
             Some((_, part)) => owned = part,
             // An element that we know by its position has a key of another kind here.
-            None => return element.is_some_and(|name| name.parse::<usize>().is_ok()),
+            None => return element.filter(|name| name.parse::<usize>().is_ok()).map(|_| depth + 1),
         }
     }
-    true
+    Some(field.steps.len())
 }
 
 #[cfg(test)]
