@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kinformer::inspect::{Command, Inspector, Source};
@@ -65,6 +65,11 @@ impl Witness {
         self.replayed.push((listener, state));
     }
 
+    fn cached(&self) -> Versions {
+        let objects = self.informer.lister().list();
+        objects.iter().map(|object| (object.key().to_string(), object.resource_version().to_owned())).collect()
+    }
+
     fn agrees(&self, truth: &Versions) -> bool {
         assert_eq!(*self.misfits.lock().unwrap(), [""; 0]);
         let lister = self.informer.lister();
@@ -73,7 +78,7 @@ impl Witness {
         for object in &cached {
             object.label("shard").into_iter().for_each(|v| scan.entry(v.into()).or_default().push(object.clone()));
         }
-        cached.iter().map(|o| (o.key().to_string(), o.resource_version().to_owned())).collect::<Versions>() == *truth
+        self.cached() == *truth
             && lister.buckets("label:shard").unwrap().len() == scan.len()
             && scan.into_iter().all(|(value, all)| names(lister.by_index("label:shard", &value).unwrap()) == names(all))
             && self.replayed.iter().all(|(listener, state)| listener.has_synced() && *state.lock().unwrap() == *truth)
@@ -202,7 +207,14 @@ async fn real_faults(etcd: PathBuf, streams: bool) {
         let _quiet = on.1.lock().await;
         let truth = api.list(&Default::default()).await.unwrap().items.into_iter().map(|map| map.metadata);
         let truth = truth.map(|m| (format!("default/{}", m.name.unwrap()), m.resource_version.unwrap())).collect();
-        eventually("agreement with the server", async || runs.iter().all(|run| run.0.agrees(&truth))).await;
+        let deadline = Instant::now() + PATIENCE;
+        while let Some((witness, inspector)) = runs.iter().find(|run| !run.0.agrees(&truth)) {
+            if Instant::now() > deadline {
+                let reflector = inspector.snapshot().await.unwrap().informers.remove(0).reflector;
+                panic!("after {kinds:?}\nthe server has {truth:?}\nwe have {:?}\n{reflector:?}", witness.cached());
+            }
+            sleep(Duration::from_millis(20)).await;
+        }
     }
     on.0.store(false, SeqCst);
     let all: Vec<_> = snapshots().await.into_iter().flat_map(|snapshot| snapshot.unwrap().informers).collect();

@@ -1,6 +1,7 @@
 //! A cache that no longer follows the server says so and catches up, and a list ends on any link.
 
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
 
 use kinformer::inspect::{Command, InformerSnapshot, Inspector, Source};
 use kinformer::{Factory, Informer, Options, ResourceType};
@@ -13,10 +14,14 @@ fn map(key: &str, value: &str) -> Value {
     object("v1", "ConfigMap", key, json!({"data": {"value": value}}))
 }
 
-/// Its watches never time out, so nothing is noticed by that means.
-async fn following(client: kube::Client, namespace: &str) -> (Factory, Informer) {
+/// Its watches never time out during a test, so nothing is noticed by that means.
+fn lasting(namespace: &str) -> Options {
+    Options::new().namespace(namespace).watch_timeout(secs(3600))
+}
+
+async fn following(client: kube::Client, options: Options) -> (Factory, Informer) {
     let factory = Factory::new(client);
-    let informer = factory.dynamic(configmaps(), Options::new().namespace(namespace).watch_timeout(secs(3600)));
+    let informer = factory.dynamic(configmaps(), options);
     factory.start();
     factory.wait_for_sync(PATIENCE).await.all().unwrap();
     (factory, informer)
@@ -35,7 +40,7 @@ async fn a_server_that_went_back_in_time_is_listed_again() {
     let Some(server) = tools::etcd("3.4").and_then(|etcd| ApiServer::start(&etcd)) else { return };
     let (proxy, kubeconfig) = server.behind_a_proxy(json!({}));
     server.apply((0..300).map(|n| map(&format!("kube-public/{n}"), "")).chain([map("default/first", "")]));
-    let (factory, informer) = following(connect(&kubeconfig).await, "default").await;
+    let (factory, informer) = following(connect(&kubeconfig).await, lasting("default")).await;
 
     // With no snapshot, etcd is emptied.
     server.restore();
@@ -59,11 +64,16 @@ async fn a_frozen_connection_is_found_by_pings_and_resumed_without_a_list() {
     let Some(server) = ApiServer::shared() else { return };
     let (proxy, kubeconfig) = server.behind_a_proxy(json!({}));
     server.apply([namespace("frozen"), map("frozen/a", "")]);
-    let (factory, informer) = following(connect(&kubeconfig).await, "frozen").await;
+    let errors = Arc::<Mutex<Vec<String>>>::default();
+    let log = errors.clone();
+    let options = lasting("frozen").on_error(move |error| log.lock().unwrap().push(error.to_string()));
+    let (factory, informer) = following(connect(&kubeconfig).await, options).await;
     server.apply([map("frozen/b", "")]);
     comes_to_hold(&informer, &["a", "b"]).await;
     proxy.freeze();
     server.apply([map("frozen/c", "")]);
+    let told = until("an error", || errors.lock().unwrap().first().cloned());
+    assert_has(&told, &["has not answered a ping"]);
     comes_to_hold(&informer, &["a", "b", "c"]).await;
     assert_eq!(stats(&factory).await.reflector.relists.total, 0);
 }
@@ -111,7 +121,7 @@ async fn lists_are_compressed_unless_the_kubeconfig_says_not_to() {
     server.send("create", (0..10).map(|n| map(&format!("gzip/{n}"), &"again ".repeat(50_000))));
     for (is_off, bytes) in [(false, 0..300_000), (true, 3_000_000..u64::MAX)] {
         let (proxy, kubeconfig) = server.behind_a_proxy(json!({"disable-compression": is_off}));
-        let (_factory, informer) = following(connect(&kubeconfig).await, "gzip").await;
+        let (_factory, informer) = following(connect(&kubeconfig).await, lasting("gzip")).await;
         eventually("the maps", async || informer.lister().list().len() == 10).await;
         assert!(bytes.contains(&proxy.bytes_carried.load(SeqCst)), "{:?}", proxy.bytes_carried);
     }
@@ -124,6 +134,6 @@ async fn a_list_that_is_always_cut_is_read_in_pages() {
     server.send("create", (0..40).map(|n| map(&format!("cut/{n}"), &noise(100_000))));
     let (proxy, kubeconfig) = server.behind_a_proxy(json!({}));
     proxy.cut_after_bytes.store(1_000_000, SeqCst);
-    let (_factory, informer) = following(connect(&kubeconfig).await, "cut").await;
+    let (_factory, informer) = following(connect(&kubeconfig).await, lasting("cut")).await;
     assert_eq!(informer.lister().list().len(), 40);
 }

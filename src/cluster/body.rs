@@ -1,6 +1,6 @@
 //! The body of an answer, unpacked as it arrives.
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 
 use bytes::Bytes;
 use flate2::write::MultiGzDecoder;
@@ -26,8 +26,10 @@ pub(super) fn pieces(answer: Response<Body>) -> Pieces {
 }
 
 fn cut(error: kube::Error) -> Failure {
-    if find_cause::<hyper::Error>(&error).is_some_and(hyper::Error::is_timeout) {
-        return Failure::new(FailureKind::Silent, "the connection is frozen: it has not answered a ping");
+    // HTTP/2 tells a stream the same of a connection that was closed as of one that was given up.
+    let io_error = find_cause::<h2::Error>(&error).and_then(h2::Error::get_io);
+    if io_error.is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        return Failure::new(FailureKind::Cut, "the connection was closed, or has not answered a ping");
     }
     Failure::caused_by(FailureKind::Cut, error)
 }

@@ -22,16 +22,19 @@ struct Sighting {
     of_the_object: Option<String>,
 }
 
-/// Fails as too large if the server's past is not ours. A server that cannot say gets the benefit of the doubt.
+/// Fails as too large if the server's past is not ours, and as expired if it no longer has that past. A server that
+/// refuses the question gets the benefit of the doubt.
 pub(super) async fn check(
     cluster: &Cluster,
     scope: &Scope,
     version: &str,
     landmarks: &[Landmark],
 ) -> Result<(), Failure> {
-    use FailureKind::{Cut, Silent, Throttled, TooLarge, Unreachable};
+    use FailureKind::{Cut, Expired, Silent, Throttled, TooLarge, Unreachable};
     match compare(cluster, scope, version, landmarks).await {
-        Err(failure) if matches!(failure.kind, TooLarge | Unreachable | Cut | Silent | Throttled) => Err(failure),
+        Err(failure) if matches!(failure.kind, TooLarge | Expired | Unreachable | Cut | Silent | Throttled) => {
+            Err(failure)
+        }
         Err(failure) => {
             tracing::info!("cannot check the version of {scope}: {}", failure.message);
             Ok(())

@@ -55,17 +55,8 @@ pub(crate) struct Machine {
     list_was_cut: bool,
     /// The last list had no version to watch from.
     lacks_versions: bool,
-    trust: Trust,
-}
-
-/// Whether the server is known to share our past, which it does not after a restore from a backup.
-#[derive(Clone, Copy, PartialEq)]
-enum Trust {
-    Whole,
-    /// A watch broke off and was resumed at once. Whatever the next one hears, even a bookmark, settles it.
-    Shaken,
-    /// There was an outage. The next watch has to check.
-    Lost,
+    /// The server may have been restored from a backup while we did not hear it. The next watch has to check.
+    doubts_the_server: bool,
 }
 
 enum Phase {
@@ -89,7 +80,7 @@ impl Machine {
             silent_lists: 0,
             list_was_cut: false,
             lacks_versions: false,
-            trust: Trust::Whole,
+            doubts_the_server: false,
         }
     }
 
@@ -125,7 +116,7 @@ impl Machine {
         self.lacks_versions = version.is_empty();
         self.version = Some(version).filter(|version| !version.is_empty());
         self.list_was_cut = false;
-        self.trust = Trust::Whole;
+        self.doubts_the_server = false;
         self.version_refused = false;
         self.silent_lists = 0;
         self.listed_at = Some(now);
@@ -134,7 +125,6 @@ impl Machine {
 
     /// An event or a bookmark went into the queue.
     pub fn advanced(&mut self, version: &str) {
-        self.trust = Trust::Whole;
         if !version.is_empty() && !self.lacks_versions {
             version.clone_into(self.version.get_or_insert_default());
         }
@@ -145,16 +135,14 @@ impl Machine {
 
     /// The server has accepted a watch, and passed any check that came with it.
     pub fn accepted(&mut self) {
-        if self.trust == Trust::Lost {
-            self.trust = Trust::Whole;
-        }
+        self.doubts_the_server = false;
     }
 
     pub fn watch(&mut self, now: Duration, wait: Duration, reason: Reason) -> Plan {
         self.phase = Phase::Watching { since: now + wait, heard: false };
         let version = self.version.clone().unwrap_or_default();
         let request =
-            Request::Watch { version, timeout: self.timeout(), landmarks: (self.trust == Trust::Lost).then(Vec::new) };
+            Request::Watch { version, timeout: self.timeout(), landmarks: self.doubts_the_server.then(Vec::new) };
         Plan { wait, request, reason }
     }
 
@@ -199,11 +187,9 @@ impl Machine {
             Phase::Watching { since, heard } => {
                 let routine = matches!(kind, None | Some(Cut | Silent)) && (heard || now >= since + SHORT_WATCH);
                 let wait = if routine { Duration::ZERO } else { self.back_off(now, failure) };
-                self.trust = match self.trust {
-                    Trust::Whole if routine && kind.is_none() && heard => Trust::Whole,
-                    Trust::Whole if routine && kind != Some(Silent) => Trust::Shaken,
-                    _ => Trust::Lost,
-                };
+                // An end that is read late, as behind a paused queue, says nothing of the time since.
+                let is_late = now > since + self.watch_timeout + GRACE;
+                self.doubts_the_server |= kind.is_some() || !heard || is_late;
                 self.watch(now, wait, reason)
             }
         }

@@ -119,19 +119,22 @@ fn every_request_has_a_deadline() {
 }
 
 #[test]
-fn the_server_is_checked_after_an_outage_and_not_after_a_mere_cut() {
+fn the_server_is_checked_unless_the_last_watch_was_heard_and_ended_on_time() {
     let checks = |plan: Plan| matches!(plan.request, Request::Watch { landmarks: Some(_), .. });
-    let mut machine = watching(ListMode::List);
-    assert!(!checks(fail(&mut machine, 10, Cut)));
+    let after_a_bookmark = || {
+        let mut machine = watching(ListMode::List);
+        machine.advanced("8");
+        machine
+    };
+    assert!(!checks(after_a_bookmark().ended(secs(60), None)));
+    assert!(checks(after_a_bookmark().ended(secs(600), None)), "an end that was read late");
+    assert!(checks(watching(ListMode::List).ended(secs(60), None)), "a whole watch without a bookmark");
+    let mut machine = after_a_bookmark();
+    assert!(checks(fail(&mut machine, 10, Cut)), "it may have been frozen for long");
     assert!(checks(fail(&mut machine, 10, Unreachable)));
-    assert!(checks(fail(&mut machine, 20, Cut)), "the check itself may have been cut");
     machine.accepted();
-    assert!(!checks(fail(&mut machine, 30, Cut)));
-    machine.accepted();
-    assert!(checks(machine.ended(secs(90), None)), "a whole watch without a bookmark");
-    machine.accepted();
-    machine.advanced("8");
-    assert!(!checks(machine.ended(secs(150), None)));
+    machine.advanced("9");
+    assert!(!checks(machine.ended(secs(60), None)));
 }
 
 #[test]

@@ -31,6 +31,8 @@ const PING_AFTER: Duration = Duration::from_secs(5);
 const PING_PATIENCE: Duration = Duration::from_secs(7);
 /// For the server's settings, which it sends at once.
 const SETTINGS_PATIENCE: Duration = Duration::from_secs(10);
+/// A request that fails later than this has met an outage, of which its sender has to hear.
+const RETRY_WITHIN: Duration = Duration::from_secs(1);
 const MOST_STREAMS: usize = 100;
 /// What the server may send ahead on one stream. The connection has room for all, so an unread one stalls no other.
 const STREAM_WINDOW: u32 = 2 << 20;
@@ -96,12 +98,14 @@ impl<Io: Read + Write + Connection + Unpin + Send + 'static> Pool<Io> {
             return Ok(self.http1.request(Request::from_parts(head, body)).await?.map(BodyExt::boxed));
         };
         let spare = body.try_clone();
+        let sent = tokio::time::Instant::now();
         let error = match self.send_on(lane, Request::from_parts(head.clone(), body)).await {
             Ok(answer) => return Ok(answer),
             Err(error) => error,
         };
         // The server may just have retired the connection. What never left, or only reads, can be sent again.
-        let spare = spare.filter(|_| error.is_canceled() || head.method == Method::GET);
+        let is_repeatable = error.is_canceled() || head.method == Method::GET;
+        let spare = spare.filter(|_| is_repeatable && sent.elapsed() < RETRY_WITHIN);
         let Some(body) = spare else { return Err(error.into()) };
         let lane = self.lane(&head.uri).await?.ok_or(error)?;
         Ok(self.send_on(lane, Request::from_parts(head, body)).await?)
