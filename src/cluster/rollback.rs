@@ -1,7 +1,7 @@
 //! Noticing that a server has gone back in time, as it does when etcd is restored from a backup or emptied.
 //!
 //! Such a server accepts a watch from a version that it has not reached, and stays silent. If it has passed that
-//! version again, it sends the changes of another history. So it is asked about an object or two.
+//! version again, it sends the changes of another history. So it is asked about a few objects.
 
 use std::time::Duration;
 

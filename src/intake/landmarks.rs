@@ -1,4 +1,4 @@
-//! The last object that was written, and the last that was deleted. A server that has lost either has another past.
+//! The last objects that were written, and the last that was deleted. A server that has lost any has another past.
 
 use crate::cluster::Landmark;
 use crate::object::{Key, Object};
@@ -7,23 +7,33 @@ use crate::queue::Delta;
 #[derive(Default)]
 pub(super) struct Landmarks {
     written: Option<Object>,
-    /// Only if that came after the write.
+    /// Another object, since a busy one can reach the same version in two histories by chance.
+    written_before: Option<Object>,
+    /// Only if that came after the writes.
     deleted: Option<Key>,
 }
 
 impl Landmarks {
     pub fn of_a_list(objects: &[Object]) -> Self {
-        let newest = objects.iter().max_by_key(|object| object.resource_version().parse::<u64>().ok());
-        Self { written: newest.cloned(), deleted: None }
+        let version = |object: &&Object| object.resource_version().parse::<u64>().ok();
+        let newest = objects.iter().max_by_key(version);
+        let others = objects.iter().filter(|object| Some(object.key()) != newest.map(Object::key));
+        Self { written: newest.cloned(), written_before: others.max_by_key(version).cloned(), deleted: None }
     }
 
     pub fn note(&mut self, delta: &Delta) {
         match delta {
             Delta::Added(object) | Delta::Updated(object) => {
-                *self = Self { written: Some(object.clone()), deleted: None }
+                let previous = self.written.replace(object.clone());
+                self.written_before.take_if(|before| before.key() == object.key());
+                if let Some(other) = previous.filter(|previous| previous.key() != object.key()) {
+                    self.written_before = Some(other);
+                }
+                self.deleted = None;
             }
             Delta::Deleted { object, .. } => {
                 self.written.take_if(|written| written.key() == object.key());
+                self.written_before.take_if(|before| before.key() == object.key());
                 self.deleted = Some(object.key().clone());
             }
             _ => {}
@@ -31,8 +41,34 @@ impl Landmarks {
     }
 
     pub fn list(&self) -> Vec<Landmark> {
-        let written = self.written.iter().map(|object| (object.key(), Some(object.resource_version().to_owned())));
+        let written = self.written.iter().chain(&self.written_before);
+        let written = written.map(|object| (object.key(), Some(object.resource_version().to_owned())));
         let deleted = self.deleted.iter().map(|key| (key, None));
         written.chain(deleted).map(|(key, version)| Landmark { key: key.clone(), version }).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::object::sample;
+
+    fn shown(landmarks: &Landmarks) -> Vec<String> {
+        let show = |landmark: Landmark| format!("{} {}", landmark.key, landmark.version.as_deref().unwrap_or("gone"));
+        landmarks.list().into_iter().map(show).collect()
+    }
+
+    #[test]
+    fn each_is_another_object_as_it_last_was() {
+        let mut landmarks = Landmarks::of_a_list(&[sample("a", 9), sample("b", 10), sample("c", 2)]);
+        assert_eq!(shown(&landmarks), ["b 10", "a 9"]);
+        landmarks.note(&Delta::Updated(sample("b", 11)));
+        assert_eq!(shown(&landmarks), ["b 11", "a 9"]);
+        landmarks.note(&Delta::Deleted { object: sample("b", 12), tombstone: false });
+        assert_eq!(shown(&landmarks), ["a 9", "b gone"]);
+        landmarks.note(&Delta::Updated(sample("a", 13)));
+        assert_eq!(shown(&landmarks), ["a 13"]);
+        landmarks.note(&Delta::Added(sample("b", 14)));
+        assert_eq!(shown(&landmarks), ["b 14", "a 13"]);
     }
 }
