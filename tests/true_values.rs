@@ -103,6 +103,16 @@ async fn large_objects_have_true_counts_and_say_what_is_no_longer_kept() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_object_outside_the_watch_is_not_said_to_be_unchanged() {
+    let rig = Rig::new(Options::new().namespace("ns"), &[]);
+    rig.start().await;
+    let name = rig.informer.name().to_owned();
+    let history = async |key: &str| rig.inspector.document(name.clone(), Document::History(key.into())).await;
+    assert_has(&history("other/a").await.unwrap_err().to_string(), &["unknown: only the namespace ns is watched"]);
+    assert_has(&history("ns/a").await.unwrap_err().to_string(), &["not been seen to change since the watch began"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_backlog_has_a_limit_in_bytes() {
     let rig = Rig::new(Options::new(), &[]);
     rig.start().await;

@@ -73,9 +73,20 @@ fn a_type_that_we_may_not_watch_gets_a_note() {
 }
 
 #[test]
+fn what_a_narrower_watch_leaves_out_is_named() {
+    let Some(server) = ApiServer::shared() else { return };
+    let Some(operator) = Operator::start(&server.kubeconfig(), "-namespace narrow") else { return };
+    let dump = |more: &str| server.run(&format!("dump --pid {} --after 3s --cluster {more}", operator.pid)).out;
+    let text = dump("shops -n narrow");
+    assert_has(&text, &["not judged: Write loops, fights and a stale cache in configmaps"]);
+    assert!(!text.contains("a sample of 0%"), "{text}");
+    assert_has(&dump("-n default"), &["a stale cache outside the namespace default"]);
+}
+
+#[test]
 fn the_flags_of_a_cluster_need_the_flag_for_one() {
     for args in ["dump --pid 1 pods", "dump --pid 1 -n shop", "dump --attach :1 --context test"] {
         run(tui(&[]).args(words(args))).fails(2, &["--cluster"]);
     }
-    run(&mut tui(&["dump", "--cluster"])).fails(2, &["--pid"]);
+    run(&mut tui(&["dump", "--cluster"])).fails(2, &["--cluster needs", "--pid"]);
 }

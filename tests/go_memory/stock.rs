@@ -53,4 +53,12 @@ async fn kube_controller_manager_holds_what_the_server_has() {
         Some(is_named && !seen.informer("pods")?.is_live())
     };
     when(source, "that the watch is down", is_said).await;
+    let blames_the_server = |seen: &Snapshot| {
+        let (first, rest) = seen.findings.split_first()?;
+        let follows = |one: &kinformer::inspect::Finding| one.caused_by.as_deref() == Some("watch-failing");
+        Some(
+            first.subject == "the API server" && rest.iter().filter(|one| follows(one)).count() == seen.informers.len(),
+        )
+    };
+    when(source, "that all of it has one cause", blames_the_server).await;
 }

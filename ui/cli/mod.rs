@@ -90,7 +90,7 @@ pub struct Learn {
 }
 
 /// How a target is reached.
-#[derive(Args, Clone, Default, PartialEq)]
+#[derive(Args, Clone, Default)]
 pub struct Reach {
     /// Read the memory of this Go controller; a TARGET then adds its metrics
     #[arg(long, value_name = "N", help_heading = "Target")]
@@ -288,6 +288,18 @@ impl Flags {
             ("--context", self.context.is_some()),
             ("--as", self.as_user.is_some()),
             ("--namespace", self.namespace.is_some()),
+        ])
+    }
+}
+
+impl Reach {
+    /// The first flag that only makes sense for a target with an address.
+    pub fn address_one(&self) -> Option<&'static str> {
+        first_given([
+            ("--pprof", self.pprof.is_some()),
+            ("--certificate-authority", self.certificate_authority.is_some()),
+            ("--insecure-skip-tls-verify", self.insecure_skip_tls_verify),
+            ("--token-file", self.token_file.is_some()),
         ])
     }
 }

@@ -18,7 +18,9 @@ pub(super) fn render(report: &Report<'_>) -> Vec<String> {
         lines.extend(one.go.as_ref().map_or_else(|| informer(one, lists), |go| go_informer(one, go, lists)));
     }
     if let Some(process) = &report.snapshot.process {
-        lines.extend(process.is_from_memory.then(String::new));
+        if process.is_from_memory {
+            lines.extend([String::new(), "the program".to_owned()]);
+        }
         lines.extend(phrases::process(process).into_iter().map(|(term, words)| format!("  {term:10} {words}")));
         lines.extend((!process.is_from_memory).then(|| format!("  listeners  {}", phrases::go_listeners(process))));
         for handler in &process.handlers {

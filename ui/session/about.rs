@@ -28,6 +28,8 @@ pub struct About {
     pub has_output: bool,
     /// The cluster is watched beside an attached program.
     pub has_cluster: bool,
+    /// The one namespace that it is watched in.
+    pub cluster_namespace: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -31,6 +31,7 @@ struct Cluster {
     factory: Factory,
     types: Vec<ResourceType>,
     notices: Notices,
+    namespace: Option<String>,
     /// For the header.
     words: String,
 }
@@ -56,11 +57,11 @@ impl<'a> Other<'a> {
         let other =
             Self { target: attach.as_deref(), types: types.iter().map(String::as_str).collect(), reach, command };
         if other.target.is_some() || other.reads_memory() {
-            Ok(Some(other))
-        } else if *reach == Reach::default() {
-            Ok(None)
-        } else {
-            Err(Usage("the flags of a target need --attach TARGET, --pid N or -- COMMAND".to_owned()))
+            return Ok(Some(other));
+        }
+        match reach.cluster.then_some("--cluster").or(reach.address_one()) {
+            Some(flag) => Err(Usage(format!("{flag} needs --attach TARGET, --pid N or -- COMMAND"))),
+            None => Ok(None),
         }
     }
 
@@ -98,8 +99,8 @@ impl<'a> Other<'a> {
         if self.reads_memory() && reach.pprof.is_some() {
             return Err(Usage("--pprof is not needed: stacks are read from the process".to_owned()));
         }
-        if self.target.is_none() && *reach != (Reach { pid: reach.pid, cluster: reach.cluster, ..Reach::default() }) {
-            return Err(Usage("the flags of a target need a TARGET".to_owned()));
+        if let Some(flag) = reach.address_one().filter(|_| self.target.is_none()) {
+            return Err(Usage(format!("{flag} needs a TARGET")));
         }
         Ok(())
     }
@@ -116,7 +117,8 @@ impl<'a> Other<'a> {
             Options::new().namespace(namespace.unwrap_or_default()).on_error(|error| tracing::warn!("{error}"));
         let factory = Factory::builder(server.client.clone()).options(options).build();
         let scope = namespace.map(|name| format!(", namespace {name}")).unwrap_or_default();
-        Ok(Cluster { factory, types, notices: about.notices, words: format!("with cluster {}{scope}", about.place) })
+        let words = format!("with cluster {}{scope}", about.place);
+        Ok(Cluster { factory, types, notices: about.notices, namespace: namespace.map(str::to_owned), words })
     }
 
     async fn open(&self, flags: &Flags, cluster: Option<Cluster>, command: Option<Arc<Launched>>) -> Result<Session> {
@@ -143,6 +145,7 @@ impl<'a> Other<'a> {
             None => "read-only",
         };
         let notices = cluster.as_ref().map(|cluster| cluster.notices.clone()).unwrap_or_default();
+        let cluster_namespace = cluster.as_ref().and_then(|cluster| cluster.namespace.clone());
         let scope = cluster.map_or_else(|| kind.to_owned(), |cluster| format!("{kind} · {}", cluster.words));
         let executable = snapshot.process.and_then(|process| process.executable).unwrap_or_default();
         let place = match (reach.pid, &command) {
@@ -156,8 +159,16 @@ impl<'a> Other<'a> {
             source = Arc::new(WithOutput { controller: source, command });
         }
         let has_cluster = reach.cluster;
-        let about =
-            About { kind: SourceKind::Attached, place, scope, has_output, has_cluster, notices, ..About::default() };
+        let about = About {
+            kind: SourceKind::Attached,
+            place,
+            scope,
+            has_output,
+            has_cluster,
+            cluster_namespace,
+            notices,
+            ..About::default()
+        };
         Ok(Session { source, about, runtime: Handle::current(), local: None })
     }
 }

@@ -11,9 +11,10 @@ use crate::term::text::time;
 pub const LONG_ENOUGH: Duration = Duration::from_secs(10);
 /// The same for the rules that go by a rate, or by how long one call takes.
 const ENOUGH_FOR_RATES: Duration = Duration::from_secs(5);
+const MOST_NAMES: usize = 5;
 
 /// What this kind of source cannot tell however long it is watched, and how to learn it.
-pub fn unjudged(about: &About, snapshot: &Snapshot) -> Vec<&'static str> {
+pub fn unjudged(about: &About, snapshot: &Snapshot) -> Vec<String> {
     let Some(process) = &snapshot.process else { return Vec::new() };
     let gaps = [
         (process.saved, "Rates and trends: a saved file has none."),
@@ -26,7 +27,32 @@ pub fn unjudged(about: &About, snapshot: &Snapshot) -> Vec<&'static str> {
         (process.requests.is_none(), "Conflicts and failed requests: they need its rest_client metrics."),
         (!process.saved && !about.has_cluster, "Write loops, fights and a stale cache: they need --cluster."),
     ];
-    gaps.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words).collect()
+    let mut all: Vec<String> =
+        gaps.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words.to_owned()).collect();
+    if about.has_cluster {
+        let places = unwatched(about, snapshot, process.is_from_memory).into_iter();
+        all.extend(places.map(|place| format!("Write loops, fights and a stale cache {place}.")));
+    }
+    all
+}
+
+/// The parts of a program's caches that `--cluster` does not watch.
+fn unwatched(about: &About, snapshot: &Snapshot, knows_its_types: bool) -> Vec<String> {
+    let mut places = Vec::new();
+    let cached = || snapshot.informers.iter().filter(|one| one.go.is_some());
+    let names: Vec<&str> = cached().filter(|one| !one.sees_cluster).map(|one| one.name.as_str()).collect();
+    if !knows_its_types {
+        places.push("in types that were not named".to_owned());
+    } else if names.len() > MOST_NAMES {
+        places.push(format!("in {} and {} more types", names[..MOST_NAMES].join(", "), names.len() - MOST_NAMES));
+    } else if !names.is_empty() {
+        places.push(format!("in {}", names.join(", ")));
+    }
+    if let Some(namespace) = &about.cluster_namespace {
+        let holds_others = cached().any(|one| one.scope.namespace.as_ref() != Some(namespace));
+        places.extend((holds_others || !knows_its_types).then(|| format!("outside the namespace {namespace}")));
+    }
+    places
 }
 
 /// Names the rules that apply to this source, and that have not had the time that they need.

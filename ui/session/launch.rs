@@ -82,16 +82,20 @@ impl Launched {
 
     /// Ends it, if it still runs, and says how it ended. If it has failed, its last lines go to standard error.
     pub async fn end(&self) -> String {
-        let had_failed = self.state.borrow().exit.is_some_and(|exit| !exit.success());
+        let own_exit = self.state.borrow().exit;
         if !self.ask(Signal::End, GRACE).await {
             output::complain(&format!("the command did not end within {} of SIGTERM, and is killed", time(GRACE)));
             self.ask(Signal::Kill, Duration::from_secs(2)).await;
         }
-        if had_failed {
+        if own_exit.is_some_and(|exit| !exit.success()) {
             let lines = &self.output.lock().lines;
             lines.iter().skip(lines.len().saturating_sub(LAST_WORDS)).for_each(|line| output::to_stderr(line));
         }
-        self.ending().unwrap_or_else(|| "the command has not ended".to_owned())
+        match self.ending() {
+            Some(ending) if own_exit.is_none() => format!("on our request, {ending}"),
+            Some(ending) => ending,
+            None => "the command has not ended".to_owned(),
+        }
     }
 
     /// Returns whether the command has ended. What it started may linger as a zombie, which no signal ends.

@@ -8,9 +8,12 @@ use kinformer::inspect::{
 
 use super::text::{bytes, count, percent, plural, rate, time};
 
-/// Such as `78% status only, 22% spec`, largest first.
+/// Such as `78% status only, 22% spec`, largest first. Empty if there was no update.
 pub fn mix(mix: &UpdateMix) -> String {
     let mut shares = mix.shares();
+    if shares.is_empty() {
+        return String::new();
+    }
     shares.sort_by(|a, b| b.1.total_cmp(&a.1));
     let sampled =
         if mix.sampled < 1.0 { format!(" (from a sample of {})", percent(mix.sampled)) } else { String::new() };
@@ -112,7 +115,11 @@ pub fn known_rate(flow: &Flow) -> String {
 
 /// Such as `Deployment in apps/v1, held as *v1.Deployment`.
 pub fn go_type(informer: &InformerSnapshot, go: &GoDetails) -> String {
-    let kind = Some(informer.scope.resource.kind.as_str()).filter(|kind| !kind.is_empty()).unwrap_or("an unknown kind");
+    let kind = match informer.scope.resource.kind.as_str() {
+        "" if informer.scope.metadata_only => "the metadata of a type",
+        "" => "an unknown kind",
+        kind => kind,
+    };
     let group = go.api_version.as_deref().unwrap_or("an unknown group");
     format!("{kind} in {group}, held as {}{}", go.go_type, if go.is_shared { "" } else { "; not shared" })
 }

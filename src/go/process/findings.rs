@@ -13,6 +13,7 @@ use crate::inspect::api::{Finding, InformerSnapshot, Snapshot, Stage};
 const FAILING: Duration = Duration::from_secs(4);
 /// For how long a handler that calls the server has to have had a backlog.
 const BACKLOGGED: Duration = Duration::from_secs(4);
+const IN_THE_LOG: &str = "client-go logs the reason, but a refused connection only from verbosity 4.";
 
 #[derive(Default)]
 pub(super) struct Judge {
@@ -29,12 +30,7 @@ impl Judge {
         let now = snapshot.now;
         self.note_stacks(snapshot);
         let mut all: Vec<Finding> = snapshot.informers.iter().flat_map(|one| self.of_listeners(one, now)).collect();
-        all.extend(
-            failing
-                .iter()
-                .filter(|(_, since)| now >= *since + FAILING)
-                .map(|(name, since)| watch_failing(name, now - *since)),
-        );
+        all.extend(of_watches(failing, snapshot));
         for mut finding in findings::of_controllers(&self.board, &snapshot.controllers) {
             if let Some(haunt) = self.workers.get(&finding.subject).and_then(Sightings::haunt) {
                 haunt.add_to(&mut finding);
@@ -94,11 +90,25 @@ fn always_busy(informer: &InformerSnapshot, listener: &ListenerStats) -> Finding
     Finding { resource: informer.name.clone(), ..finding }
 }
 
+/// One for each informer without a watch, and one for their common cause if no informer has one.
+fn of_watches(failing: &[(String, Duration)], snapshot: &Snapshot) -> Vec<Finding> {
+    let lengths = failing.iter().map(|(name, since)| (name, snapshot.now.saturating_sub(*since)));
+    let lasting = lengths.filter(|(_, length)| *length >= FAILING);
+    let mut found: Vec<Finding> = lasting.map(|(name, length)| watch_failing(name, length)).collect();
+    if found.len() > 1 && found.len() == snapshot.informers.len() {
+        let message = format!("None of the program's {} informers has a watch.", count(found.len()));
+        let advice =
+            format!("Check that the server is up, and that it accepts the program's credentials. {IN_THE_LOG}");
+        found.push(Finding::new("watch-failing", Stage::Reflector, "the API server", message, &advice));
+    }
+    found
+}
+
 fn watch_failing(informer: &str, length: Duration) -> Finding {
     let message = format!("The reflector of {informer} has had no watch for at least {}.", time(length));
-    let advice = "The cache is not current until this ends. The program's log has the reason.";
+    let advice = format!("The cache is not current until this ends. {IN_THE_LOG}");
     Finding {
         resource: informer.to_owned(),
-        ..Finding::new("watch-failing", Stage::Reflector, informer, message, advice)
+        ..Finding::new("watch-failing", Stage::Reflector, informer, message, &advice)
     }
 }

@@ -18,6 +18,12 @@ pub(crate) fn history(
     key: &str,
     visible: impl Fn(&Object) -> Result<String, InspectError>,
 ) -> Result<String, InspectError> {
+    if let Some(watched) = &informer.scope().namespace
+        && key.split_once('/').is_some_and(|(namespace, _)| namespace != watched)
+    {
+        let why = format!("The changes of {key} are unknown: only the namespace {watched} is watched.");
+        return Err(InspectErrorKind::NotFound.error(why));
+    }
     let entries: Vec<Entry> = informer.read_journal(|journal| {
         journal.entries.iter().rev().filter(|entry| **entry.event.key() == *key).take(MOST_CHANGES).cloned().collect()
     });
@@ -30,7 +36,7 @@ pub(crate) fn history(
                 let span = words::time(now.saturating_sub(horizon));
                 format!("has not changed in the last {span}, and earlier changes are no longer kept")
             }
-            None => "has not changed lately".to_owned(),
+            None => "has not been seen to change since the watch began".to_owned(),
         };
         return Err(InspectErrorKind::NotFound.error(format!("{key} {what}. {KEPT}")));
     }

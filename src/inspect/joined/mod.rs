@@ -161,9 +161,14 @@ impl Shared {
             versions.retain(|key, _| namespace.is_none() || key.namespace() == namespace);
             Ok(versions)
         };
-        let text = verify(ours, cached, &Cluster(self.factory.client())).await?;
-        let doubt = "\nThe program's selectors are unknown, so what is missing may be left out on purpose.\n";
-        Ok(if memory.has_everything(name) { text } else { text + doubt })
+        let mut text = verify(ours, cached, &Cluster(self.factory.client())).await?;
+        if let Some(namespace) = namespace {
+            text.insert_str(0, &format!("Only the namespace {namespace} is compared.\n"));
+        }
+        if !memory.has_everything(name) {
+            text += "\nThe program's selectors are unknown, so what is missing may be left out on purpose.\n";
+        }
+        Ok(text)
     }
 }
 

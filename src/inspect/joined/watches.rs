@@ -57,6 +57,9 @@ impl Watches {
                 links.notes.extend(follows_all.then_some(note));
                 continue;
             };
+            if self.is_in_another_namespace(informer, resource) {
+                continue;
+            }
             let mut same = typed.iter().filter(|(_, other)| other.is_some_and(|other| other.is_same(resource)));
             let metadata_only = follows_all && same.all(|(informer, _)| informer.scope.metadata_only);
             links.ours.insert(
@@ -97,6 +100,12 @@ impl Watches {
             self.served.iter().filter(|served| has_the_name(served) && (!has_group || served.group == own.group));
         let first = fitting.next()?;
         fitting.all(|other| other.is_same(first)).then_some(first)
+    }
+
+    /// Whether the user has named one namespace and the informer holds another, so that they share no object.
+    fn is_in_another_namespace(&self, informer: &InformerSnapshot, resource: &ResourceType) -> bool {
+        let named = self.beside.factory.options().scope_of(resource.clone()).namespace;
+        named.zip(informer.scope.namespace.as_ref()).is_some_and(|(named, held)| named != *held)
     }
 
     fn watch(&self, resource: &ResourceType, namespace: Option<&str>, metadata_only: bool) -> Informer {

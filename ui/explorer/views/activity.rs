@@ -51,7 +51,7 @@ fn activity(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     const QUIET: &str = "No update in the last minute.";
     if informer.go.is_some() && !informer.sees_cluster {
         let why = if canvas.app.about.has_cluster {
-            "Unknown: this type is not being watched in the cluster. Findings (8) has any note on why."
+            "Unknown: this type is not being watched in the cluster. If --cluster covers it, Findings (8) says why."
         } else {
             "Unknown: a Go informer keeps no record of past events. To see who changes this type, add --cluster."
         };

@@ -106,7 +106,7 @@ fn all_clear(app: &App) -> &'static str {
 fn gaps(app: &App, room: u16) -> Vec<Line> {
     let notes = app.snapshot.notes.iter().flat_map(|note| facts("note", Role::Notice, note, room));
     let unjudged = coverage::unjudged(&app.about, &app.snapshot);
-    notes.chain(unjudged.into_iter().flat_map(|gap| facts("not judged", Role::Muted, gap, room))).collect()
+    notes.chain(unjudged.into_iter().flat_map(|gap| facts("not judged", Role::Muted, &gap, room))).collect()
 }
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {

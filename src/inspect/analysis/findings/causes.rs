@@ -75,6 +75,8 @@ fn explains(cause: &Finding, effect: &Finding, snapshot: &Snapshot) -> bool {
         (workers_saturated::ID, keys_starved::ID) => {
             is_same_controller && !controller().is_some_and(keys_starved::is_by_a_few)
         }
+        // The one that is about no type is about the server.
+        ("watch-failing", "watch-failing") => cause.resource.is_empty() && !is_same_type,
         (reconciles_failing::ID, key_keeps_failing::ID) => is_same_controller,
         (write_conflicts::ID, reconciles_failing::ID) => {
             let conflicts = snapshot.process.as_ref().and_then(|process| process.conflicts.as_ref());
