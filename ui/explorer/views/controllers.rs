@@ -212,7 +212,8 @@ fn program(process: &ProcessStats, is_brief: bool, room: u16) -> Vec<Line> {
     let mut known = phrases::process(process);
     // The second is about its requests, where those are known.
     if is_brief {
-        known = known.into_iter().take(if process.requests.is_some() { 2 } else { 1 }).last().into_iter().collect();
+        known.truncate(if process.requests.is_some() { 2 } else { 1 });
+        known = known.pop().into_iter().collect();
     }
     let lines = known.into_iter().flat_map(|(term, words)| facts(term, Role::Text, &words, room));
     lines.chain(places(phrases::go_workers(process, "")).into_iter().take(if is_brief { 1 } else { 5 })).collect()
