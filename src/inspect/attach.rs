@@ -1,5 +1,6 @@
 //! Looking at another process: finding out what kind of source it is.
 
+use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -26,7 +27,8 @@ pub struct Attach {
     pprof: Option<String>,
     trust: Trust,
     process: Option<Whom>,
-    cluster: Option<Beside>,
+    /// `Attach` was released as `UnwindSafe`, which a factory is not. It only hands the factory on.
+    cluster: Option<Arc<AssertUnwindSafe<Beside>>>,
 }
 
 impl Attach {
@@ -78,7 +80,8 @@ impl Attach {
     /// target's informers then have the activity of their types, and are compared with the server. The factory's options
     /// give the namespace, where they name one.
     pub fn cluster(self, factory: &Factory, types: Vec<ResourceType>) -> Self {
-        Self { cluster: Some(Beside { factory: factory.clone(), types }), ..self }
+        let beside = Beside { factory: factory.clone(), types };
+        Self { cluster: Some(Arc::new(AssertUnwindSafe(beside))), ..self }
     }
 
     /// Fails unless the target answers now. Later outages are errors of the source's calls, and heal by themselves.
@@ -90,7 +93,7 @@ impl Attach {
             None => self.detect().await.map_err(|error| self.at_target(error))?,
         };
         match &self.cluster {
-            Some(beside) => Ok(Arc::new(Joined::start(target, memory, beside.clone()).await?)),
+            Some(beside) => Ok(Arc::new(Joined::start(target, memory, beside.0.clone()).await?)),
             None => Ok(target),
         }
     }
