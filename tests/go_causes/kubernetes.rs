@@ -7,6 +7,7 @@ use super::*;
 
 struct Cluster {
     manager: Daemon,
+    port: u16,
     metrics: String,
     server: ApiServer,
 }
@@ -28,13 +29,27 @@ impl Cluster {
             "https://127.0.0.1:{port} --insecure-skip-tls-verify --token-file {}",
             server.path("token").display()
         );
-        Some(Self { manager, metrics, server })
+        Some(Self { manager, port, metrics, server })
+    }
+
+    /// Waits until the manager has seen to this many Deployments, and none of its requests waits in its rate limiter.
+    fn settle(&self, deployments: usize) {
+        until("the Deployments' first status", || {
+            let generations = self.server.kubectl("get deployments -A -o jsonpath={..status.observedGeneration}");
+            (generations.split_whitespace().count() == deployments).then_some(())
+        });
+        let to_the_manager = format!("--server=https://127.0.0.1:{} --insecure-skip-tls-verify", self.port);
+        until("an idle rate limiter", || {
+            let stacks = self.server.kubectl(&format!("{to_the_manager} get --raw /debug/pprof/goroutine?debug=1"));
+            assert_has(&stacks, &["processNextWorkItem"]);
+            (!stacks.contains("tryThrottle")).then_some(())
+        });
     }
 }
 
 #[test]
 fn a_throttled_rollout_has_one_cause_and_its_queue_comes_first() {
-    let Some(Cluster { manager, metrics, server }) = &Cluster::start("") else { return };
+    let Some(Cluster { manager, metrics, server, .. }) = &Cluster::start("") else { return };
     let pid = manager.pid();
     server.kubectl("create deployment web --image=example.com/web:1 --replicas=3000");
     let (joined, from_memory) = std::thread::scope(|scope| {
@@ -81,11 +96,14 @@ fn live_a_little(server: &ApiServer, round: usize) {
 
 #[test]
 fn a_healthy_cluster_and_a_healthy_operator_have_no_finding() {
-    let Some(Cluster { manager, server, .. }) = &Cluster::start("") else { return };
+    let Some(cluster) = Cluster::start("") else { return };
+    let Cluster { manager, server, .. } = &cluster;
     let metrics = format!("127.0.0.1:{}", free_port());
     let Some(operator) = Operator::start(&server.kubeconfig(), &format!("-metrics {metrics}")) else { return };
     let plain = |kind, key| object("v1", kind, key, json!({}));
     server.apply([plain("Node", "one"), plain("ConfigMap", "default/notes"), pod("default/flaps", json!({}))]);
+    // The operator starts by making 20 Deployments at once, which really does throttle the manager for seconds.
+    cluster.settle(21);
     let is_over = AtomicBool::new(false);
     let dumps = std::thread::scope(|scope| {
         scope.spawn(|| {
