@@ -4,8 +4,8 @@ use crate::inspect::api::words::{bytes, percent, plural};
 use crate::inspect::api::{Finding, InformerSnapshot, ProcessStats, Stage};
 
 const LEAST_BYTES: u64 = 32 << 20;
-/// The live heap cannot be read. Garbage, and what the first list has left, make the process several times as large.
-const LEAST_SHARE_OF_THE_PROCESS: f64 = 0.2;
+/// The live heap cannot be read. Just after the first list, its garbage can make the process six times as large.
+const LEAST_SHARE_OF_THE_PROCESS: f64 = 0.1;
 
 const UNHEARD: &str = "No handler listens to it, so a cached Get or List has probably started it. Read this type past the \
     cache, with GetAPIReader() or client.CacheOptions.DisableFor. Or narrow it to a namespace or a label, with \
@@ -39,4 +39,27 @@ pub(super) fn check(informers: &[InformerSnapshot], process: &ProcessStats) -> O
     let advice = if informer.listeners.is_empty() { UNHEARD } else { HEARD };
     let finding = Finding::new("cache-heavy", Stage::Cache, &informer.name, message, advice);
     Some(Finding { resource: informer.name.clone(), ..finding })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::inspect::api::GoDetails;
+
+    fn is_heavy(cache_mib: u64, resident_mib: u64) -> bool {
+        let go = GoDetails { heap_bytes: Some(cache_mib << 20), ..GoDetails::default() };
+        let informer = InformerSnapshot { go: Some(go), ..InformerSnapshot::default() };
+        let process = ProcessStats { resident_bytes: Some(resident_mib << 20), ..ProcessStats::default() };
+        check(&[informer], &process).is_some()
+    }
+
+    #[test]
+    fn the_garbage_of_a_first_list_does_not_hide_a_heavy_cache() {
+        assert!(is_heavy(43, 249));
+    }
+
+    #[test]
+    fn a_cache_is_not_blamed_for_memory_that_is_elsewhere() {
+        assert!(!is_heavy(43, 2048));
+    }
 }
