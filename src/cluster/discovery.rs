@@ -177,6 +177,12 @@ impl Discovery {
         self.preferred(|_| true)
     }
 
+    /// The groups, such as `metrics.k8s.io/v1beta1`, that were asked for their types and did not answer.
+    pub fn failed_groups(&self) -> Vec<&str> {
+        let failed = self.groups.iter().filter(|(_, listing)| listing.peek().is_some_and(Result::is_err));
+        failed.map(|(name, _)| name.as_str()).collect()
+    }
+
     fn preferred(&self, wanted: impl Fn(&Served) -> bool) -> Vec<ResourceType> {
         let mut seen = std::collections::HashSet::new();
         let all = self.known().filter(|served| served.watchable && wanted(served));
@@ -227,8 +233,7 @@ impl Discovery {
             false => types.into_iter().map(|resource| resource.plural).collect(),
         };
         let hint = did_you_mean(name, names.iter().map(String::as_str));
-        let failed = self.groups.iter().filter(|(_, listing)| listing.peek().is_some_and(Result::is_err));
-        let failed = failed.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+        let failed = self.failed_groups().join(", ");
         let failed = if failed.is_empty() { failed } else { format!(" (these groups did not answer: {failed})") };
         DiscoveryError::Unknown(format!("the server has no type \"{name}\"{hint}{failed}"))
     }

@@ -11,6 +11,7 @@ use super::body::{self, Pieces};
 use super::connect::{ConnectError, MayBeCompressed, explain_tls};
 use super::failure::{Failure, FailureKind};
 use super::frames::{Frame, Frames, ListWatch, Request, Verb};
+use super::namespaces::Namespaces;
 use super::scanner::LARGEST;
 use super::wire::{Decoder, refusal};
 use super::{paging, rollback};
@@ -33,7 +34,13 @@ struct Collection {
 
 impl Cluster {
     pub fn collection(&self, scope: Scope) -> Box<dyn ListWatch> {
-        Box::new(Collection { cluster: self.clone(), scope })
+        if scope.namespaces().len() < 2 {
+            return Box::new(Collection { cluster: self.clone(), scope });
+        }
+        let one = |name: &str| {
+            (name.to_owned(), self.collection(Scope { namespace: Some(name.to_owned()), ..scope.clone() }))
+        };
+        Box::new(Namespaces::new(scope.namespaces().into_iter().map(one)))
     }
 
     /// The body of an answer that is a success.

@@ -7,6 +7,7 @@ mod failure;
 mod frames;
 mod list_watch;
 mod names;
+mod namespaces;
 mod paging;
 mod rollback;
 mod scanner;

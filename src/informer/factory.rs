@@ -1,8 +1,8 @@
 //! One informer per type and scope, started and stopped together.
 
 use std::any::Any;
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -16,6 +16,7 @@ use super::Informer;
 use super::feed::{Feed, Reflectors};
 use super::options::Options;
 use super::pipeline::{Pipeline, unique_name};
+use super::witness::Witness;
 use crate::cluster::{Cluster, ListWatch, WatchError};
 use crate::intake::EncodingPool;
 use crate::object::{ResourceType, Scope};
@@ -38,6 +39,15 @@ struct Inner {
     extensions: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
 }
 
+/// A handle that does not keep a factory running.
+pub(crate) struct WeakFactory(Weak<Inner>);
+
+impl WeakFactory {
+    pub fn informers(&self) -> Option<Vec<Informer>> {
+        Some(Factory(self.0.upgrade()?).informers())
+    }
+}
+
 /// What all informers of a factory share.
 pub(super) struct Environment {
     pub feed: Box<dyn Feed>,
@@ -48,6 +58,9 @@ pub(super) struct Environment {
     pub runtime: Handle,
     /// The bytes of recent changes that each informer keeps. None, until somebody looks.
     pub journal_budget: AtomicUsize,
+    pub witness: Mutex<Option<Weak<dyn Witness>>>,
+    /// How many informers have been made.
+    pub made: AtomicUsize,
 }
 
 /// Sets up a [`Factory`].
@@ -144,6 +157,8 @@ impl Factory {
             clock,
             runtime: Handle::current(),
             journal_budget: AtomicUsize::new(0),
+            witness: Mutex::default(),
+            made: AtomicUsize::new(0),
         };
         Self(Arc::new(Inner {
             client,
@@ -259,6 +274,10 @@ impl Factory {
         tasks.spawn_on(task, &self.0.environment.runtime);
     }
 
+    pub(crate) fn downgrade(&self) -> WeakFactory {
+        WeakFactory(Arc::downgrade(&self.0))
+    }
+
     pub(crate) fn extension<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
         let mut all = self.0.extensions.lock();
         all.iter().find_map(|one| one.clone().downcast().ok()).unwrap_or_else(|| {
@@ -283,6 +302,16 @@ impl Factory {
     /// Makes each informer keep this many bytes of its recent changes.
     pub(crate) fn keep_changes(&self, bytes: usize) {
         self.0.environment.journal_budget.store(bytes, std::sync::atomic::Ordering::Relaxed);
+    }
+
+    /// Has every later change told to `witness`. False means that another one is being told already.
+    pub(crate) fn tell_changes_to(&self, witness: Weak<dyn Witness>) -> bool {
+        let mut present = self.0.environment.witness.lock();
+        let is_free = present.as_ref().is_none_or(|other| other.strong_count() == 0);
+        if is_free {
+            *present = Some(witness);
+        }
+        is_free
     }
 
     /// It is rung whenever an informer is made, changes or stops, and whenever a controller starts.

@@ -12,6 +12,7 @@ mod probe;
 mod processor;
 mod resync;
 mod tasks;
+mod witness;
 
 use std::future::Future;
 use std::marker::PhantomData;
@@ -36,6 +37,7 @@ pub(crate) use feed::{Feed, Feeder, Order};
 pub(crate) use journal::Entry;
 pub(crate) use listener::MOST_BACKLOG_BYTES;
 pub(crate) use listener::labelled;
+pub(crate) use witness::{Change, Witness};
 
 /// The pipeline of one type, from a [`Factory`]. Clones are handles to the same one.
 pub struct Informer<K = Value> {

@@ -1,5 +1,6 @@
 //! How an informer is set up.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -44,9 +45,13 @@ impl Options {
         }
     }
 
-    /// Covers one namespace, or all if it is empty. A type without namespaces ignores it.
+    /// Covers one namespace, several as in `a,b`, or all if it is empty. A type without namespaces ignores it.
+    ///
+    /// Several are listed and watched one by one, into one cache. A failure in one is a failure of the informer.
     pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
-        self.scope.namespace = Some(namespace.into()).filter(|namespace| !namespace.is_empty());
+        let given = namespace.into();
+        let names: BTreeSet<&str> = given.split(',').filter(|name| !name.is_empty()).collect();
+        self.scope.namespace = (!names.is_empty()).then(|| Vec::from_iter(names).join(","));
         self
     }
 

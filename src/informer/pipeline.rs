@@ -27,6 +27,8 @@ use crate::support::clock::Clock;
 use crate::support::revision::Revision;
 
 pub(super) struct Pipeline {
+    /// No other informer of the factory has had the same.
+    pub identity: usize,
     pub name: String,
     pub scope: Scope,
     pub clock: Clock,
@@ -84,6 +86,7 @@ impl Pipeline {
             on_error: options.on_error,
         };
         Self {
+            identity: environment.made.fetch_add(1, Relaxed),
             name,
             scope,
             status: Arc::new(Mutex::new(Status::new(clock.now()))),

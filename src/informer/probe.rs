@@ -1,7 +1,5 @@
 //! All that the rest of the crate may see of a pipeline, and do to it, beyond the public interface.
 
-use std::sync::Arc;
-
 use super::Informer;
 use super::journal::{EventCounts, Journal};
 use super::listener::{Listener, ListenerStats};
@@ -44,9 +42,9 @@ impl Informer {
         self.pipeline.revision.get()
     }
 
-    /// What tells this informer from every other that exists.
+    /// What tells this informer from every other of its factory.
     pub(crate) fn identity(&self) -> usize {
-        Arc::as_ptr(&self.pipeline).addr()
+        self.pipeline.identity
     }
 
     pub(crate) fn clock(&self) -> &Clock {
@@ -68,6 +66,12 @@ impl Informer {
     /// Reads the recent changes. The pipeline waits meanwhile, so `read` should only copy.
     pub(crate) fn read_journal<T>(&self, read: impl FnOnce(&Journal) -> T) -> T {
         read(&self.pipeline.journal.lock())
+    }
+
+    /// Runs `read` while the store stands still, and the witness has seen all of its changes.
+    pub(crate) fn between_changes<T>(&self, read: impl FnOnce() -> T) -> T {
+        let _gate = self.pipeline.gate.lock();
+        read()
     }
 
     /// Reads what has come of the list under way. The pipeline waits meanwhile, so `read` should only copy.

@@ -1,14 +1,15 @@
 //! From the queue to the store, and then to the listeners.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use super::event::{Cause, Event};
 use super::pipeline::Pipeline;
+use super::witness::Change;
 use crate::object::Object;
 use crate::queue::{Batch, Delta, Mark, Round};
-use crate::store::Write;
+use crate::store::{Pair, Write};
 use crate::support::task::run_here;
 
 const LARGEST_BATCH: usize = 256;
@@ -40,11 +41,19 @@ pub(super) async fn run(pipeline: Arc<Pipeline>) {
     }
 }
 
-fn put(old: Option<Object>, new: Object, cause: Cause, initial: bool) -> Event {
-    match old {
+fn put(old: Option<Object>, new: Object, cause: Cause, initial: bool) -> Change {
+    let event = match old {
         Some(old) => Event::Update { old, new, cause },
         None => Event::Add { object: new, initial },
-    }
+    };
+    Change { event, removed: None }
+}
+
+/// Without the object's final state, it is a tombstone.
+fn delete(cached: Object, final_state: Option<Object>) -> Change {
+    let tombstone = final_state.is_none();
+    let object = final_state.unwrap_or_else(|| cached.clone());
+    Change { event: Event::Delete { object, tombstone }, removed: Some(cached) }
 }
 
 impl Pipeline {
@@ -82,19 +91,17 @@ impl Pipeline {
             other => other.object().map(Write::Put),
         });
         let (_gate, replaced) = self.store.write(&writes.collect::<Vec<_>>(), || self.gate.lock());
-        let events = deltas.drain(..).zip(replaced).filter_map(|(delta, old)| match delta {
+        let changes = deltas.drain(..).zip(replaced).filter_map(|(delta, old)| match delta {
             Delta::Added(new) | Delta::Updated(new) => Some(put(old, new, Cause::Watch, false)),
             Delta::Replaced { object, initial } => Some(put(old, object, Cause::Relist, initial)),
-            Delta::Deleted { object, tombstone } => {
-                old.map(|old| Event::Delete { object: if tombstone { old } else { object }, tombstone })
-            }
+            Delta::Deleted { object, tombstone } => old.map(|old| delete(old, (!tombstone).then_some(object))),
             _ => None,
         });
-        self.distribute(events, None);
+        self.announce(changes);
     }
 
     fn replace(&self, objects: Vec<Object>, initial: bool) {
-        let (_gate, mut former) = self.store.swap(&objects, || self.gate.lock());
+        let (_gate, former) = self.store.swap(&objects, || self.gate.lock());
         // A streaming list may hold a key twice; only the state that was kept is reported.
         let twice = objects.len() != self.store.len();
         let mut told = std::collections::HashSet::new();
@@ -103,14 +110,26 @@ impl Pipeline {
                 || (self.store.get(object.key()).is_some_and(|held| held.is(object))
                     && told.insert(object.key().clone()))
         };
-        let listed = objects.into_iter().filter(kept);
-        self.distribute(listed.map(|new| put(former.take(new.key()), new, Cause::Relist, initial)), None);
-        self.distribute(former.rest().map(|object| Event::Delete { object, tombstone: true }), None);
+        let change = |pair| match pair {
+            Pair::Listed { old, new } => put(old, new, Cause::Relist, initial),
+            Pair::Gone(old) => delete(old, None),
+        };
+        self.announce(former.beside(objects.into_iter().filter(kept)).map(change));
     }
 
     fn resync(&self, objects: Vec<Object>, round: &Round) {
-        let events = objects.into_iter().map(|new| put(Some(new.clone()), new, Cause::Resync, false));
+        let events = objects.into_iter().map(|new| Event::Update { old: new.clone(), new, cause: Cause::Resync });
         self.distribute(events, Some(round));
+    }
+
+    /// Tells the witness and the listeners of one step of the store. The gate is held.
+    fn announce(&self, changes: impl Iterator<Item = Change>) {
+        let witness = self.environment.witness.lock().as_ref().and_then(Weak::upgrade);
+        let Some(witness) = witness else { return self.distribute(changes.map(|change| change.event), None) };
+        let changes: Vec<Change> = changes.collect();
+        let is_real = |change: &&Change| !matches!(&change.event, Event::Update { old, new, .. } if old.is(new));
+        witness.saw(self.identity, changes.iter().filter(is_real).cloned().collect());
+        self.distribute(changes.into_iter().map(|change| change.event), None);
     }
 
     fn distribute(&self, mut events: impl Iterator<Item = Event>, only: Option<&Round>) {

@@ -10,14 +10,15 @@ mod local;
 mod models;
 pub(crate) mod remote;
 
+pub use analysis::changes::Changes;
 pub use api::words;
 pub use api::{
     Budget, Cell, Command, Document, Finding, GoDetails, GoHandler, GoInformer, GoListener, GoStack, GoWorker,
-    InformerSnapshot, InspectError, InspectErrorKind, List, Page, ProcessStats, Query, Row, Snapshot, Sort, Source,
-    Tone, UpdateMix, Window,
+    InformerSnapshot, InspectError, InspectErrorKind, List, Lookup, Page, ProcessStats, Query, Row, Snapshot, Sort,
+    Source, Term, Tone, UpdateMix, Window,
 };
 pub use attach::Attach;
-pub use local::Inspector;
+pub use local::{Inspector, Interval, Past};
 pub use models::{ControllerModel, HandlerModel};
 pub use remote::{Server, Serving};
 

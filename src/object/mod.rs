@@ -176,6 +176,11 @@ impl<K> Object<K> {
         size_of::<Inner>() + self.inner.key.len() + self.inner.metadata.heap_bytes() + self.inner.body.held_bytes()
     }
 
+    /// Whether nothing else holds this copy.
+    pub(crate) fn is_last_handle(&self) -> bool {
+        Arc::strong_count(&self.inner) == 1
+    }
+
     /// Whether both are the very same copy.
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.inner, &other.inner)

@@ -31,6 +31,10 @@ impl FieldPath {
         self.values_in(&object.json())
     }
 
+    pub(crate) fn starts_with(&self, member: &str) -> bool {
+        matches!(self.steps.first(), Some(Step::Member(first)) if first == member)
+    }
+
     pub(crate) fn values_in(&self, json: &str) -> Vec<String> {
         let mut found = vec![json];
         for step in &self.steps {

@@ -92,7 +92,7 @@ impl fmt::Display for ResourceType {
 pub struct Scope {
     /// The type.
     pub resource: ResourceType,
-    /// One namespace, or all.
+    /// One namespace, several with commas between them, or none for all.
     pub namespace: Option<String>,
     /// The label selector; empty for none.
     pub labels: String,
@@ -113,6 +113,15 @@ pub(crate) struct ScopeId {
 }
 
 impl Scope {
+    /// The namespaces that it is limited to; none if it covers all.
+    pub fn namespaces(&self) -> Vec<&str> {
+        self.namespace.iter().flat_map(|names| names.split(',')).collect()
+    }
+
+    pub(crate) fn covers(&self, namespace: &str) -> bool {
+        self.namespace.is_none() || self.namespaces().contains(&namespace)
+    }
+
     pub(crate) fn id(&self) -> ScopeId {
         let path = self.resource.path(self.namespace.as_deref());
         ScopeId { path, labels: self.labels.clone(), fields: self.fields.clone(), metadata_only: self.metadata_only }
@@ -129,6 +138,7 @@ impl Scope {
 impl fmt::Display for Scope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.namespace {
+            Some(names) if names.contains(',') => write!(f, "{} in namespaces {names}", self.resource),
             Some(namespace) => write!(f, "{} in namespace {namespace}", self.resource),
             None if self.resource.namespaced => write!(f, "{} in all namespaces", self.resource),
             None => write!(f, "{} in the cluster", self.resource),

@@ -66,11 +66,16 @@ fn placeholder(json: &str, base64: bool, salt: u64) -> String {
 }
 
 /// The size of the value, if this text stands for one. A recording of format 1 has no marks.
-fn hidden_size(text: &str) -> Option<u32> {
+pub(crate) fn hidden_size(text: &str) -> Option<u32> {
     let (size, mark) = text.strip_prefix(START)?.split_once(END)?;
     let is_hex = |digits: &str| digits.bytes().all(|digit| digit.is_ascii_hexdigit());
     let is_a_mark = mark.len() == MARK_LEN && mark.strip_prefix(" #").is_some_and(is_hex);
     size.parse().ok().filter(|_| mark.is_empty() || is_a_mark)
+}
+
+/// Whether a text is, or holds, what stands for a value.
+pub(crate) fn has_hidden_values(text: &str) -> bool {
+    text.contains(START)
 }
 
 /// For grouping by value, where a mark would suggest that equal values differ.

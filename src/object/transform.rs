@@ -64,6 +64,16 @@ impl Transform {
         })
     }
 
+    /// Keeps what tells one version of an object from all others.
+    pub(crate) fn identity_only() -> Self {
+        Self::built_in(|json| {
+            let fields = raw::members(raw::member(&json, "metadata").unwrap_or("{}"));
+            let fields = fields.iter().map(|(name, value)| (&**name, *value));
+            let kept = fields.filter(|(name, _)| ["namespace", "name", "uid", "resourceVersion"].contains(name));
+            raw::object([("metadata", raw::object(kept).as_str())])
+        })
+    }
+
     pub(crate) fn apply(&self, json: String) -> Result<String, String> {
         contain(|| (self.change)(json))?
     }

@@ -3,6 +3,7 @@
 //! docs/recordings.md has the format.
 
 mod error;
+mod follower;
 mod format;
 mod player;
 mod recorder;

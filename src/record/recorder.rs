@@ -75,6 +75,10 @@ impl Recorder {
         self.failure().map_or(Ok(()), Err)
     }
 
+    pub(super) fn is_over(&self) -> bool {
+        self.0.writer.is_over()
+    }
+
     fn note(&self, stream: usize, record: Record) {
         let at = self.0.clock.now().saturating_sub(self.0.started);
         self.0.writer.push(Line { stream, at, record });

@@ -1,6 +1,7 @@
 //! Opening a recording: what it holds, and whether it is whole.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -33,6 +34,8 @@ pub(super) struct Contents {
     positions: HashMap<ScopeId, usize>,
     /// For each stream from number 1, the position of its scope.
     streams: Vec<usize>,
+    /// How many watch events each second has, where it has any.
+    events: BTreeMap<u64, u64>,
 }
 
 impl Contents {
@@ -73,6 +76,7 @@ impl Recording {
             }
             match line.record {
                 Record::Scope(scope) if line.stream == contents.streams.len() + 1 => contents.add_stream(*scope),
+                Record::Event(..) => *contents.events.entry(line.at.as_secs()).or_default() += 1,
                 Record::End => complete = true,
                 _ => {}
             }
@@ -89,6 +93,11 @@ impl Recording {
     /// The time from its start to its last record.
     pub fn length(&self) -> Duration {
         self.length
+    }
+
+    /// How many watch events it has in these seconds from its start.
+    pub fn events_in(&self, seconds: Range<u64>) -> u64 {
+        self.contents.events.range(seconds.start.min(seconds.end)..seconds.end).map(|(_, events)| events).sum()
     }
 
     /// False if it was cut off or damaged.

@@ -96,6 +96,10 @@ impl Writer {
         self.shared.wait_until(|_| false);
     }
 
+    pub fn is_over(&self) -> bool {
+        self.shared.is_over(&mut self.shared.progress.lock())
+    }
+
     pub fn fail(&self, error: io::Error) {
         self.shared.fail(error);
     }

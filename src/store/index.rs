@@ -40,7 +40,7 @@ pub struct Index<K = Value> {
 
 pub(crate) struct Definition {
     pub(super) name: String,
-    function: Box<dyn Fn(&Object) -> Outcome + Send + Sync>,
+    function: Arc<dyn Fn(&Object) -> Outcome + Send + Sync>,
     pub(super) calls: AtomicU64,
     pub(super) nanos: AtomicU64,
 }
@@ -94,8 +94,13 @@ impl<K> Index<K> {
         &self.definition.name
     }
 
+    /// The buckets that it puts an object into; none if it fails on it.
+    pub(crate) fn values(&self, object: &Object) -> Vec<String> {
+        self.definition.run(object).unwrap_or_default()
+    }
+
     fn untyped(name: String, function: impl Fn(&Object) -> Outcome + Send + Sync + 'static) -> Self {
-        let definition = Definition { name, function: Box::new(function), calls: 0.into(), nanos: 0.into() };
+        let definition = Definition { name, function: Arc::new(function), calls: 0.into(), nanos: 0.into() };
         Self { definition: Arc::new(definition), kind: PhantomData }
     }
 
@@ -109,6 +114,15 @@ impl<K> Index<K> {
 }
 
 impl Definition {
+    /// The same function, whose calls are counted apart.
+    pub(super) fn copy(&self) -> Self {
+        Self { name: self.name.clone(), function: self.function.clone(), calls: 0.into(), nanos: 0.into() }
+    }
+
+    pub(super) fn is_a_copy_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.function, &other.function)
+    }
+
     pub(super) fn run(&self, object: &Object) -> Outcome {
         let started = Instant::now();
         let outcome = contain(|| (self.function)(object)).flatten();

@@ -44,6 +44,12 @@ pub(crate) enum Write<'a> {
 /// What a store held before it was replaced.
 pub(crate) struct Former(State);
 
+/// What a replacement has made of one key.
+pub(crate) enum Pair {
+    Listed { old: Option<Object>, new: Object },
+    Gone(Object),
+}
+
 impl<K: 'static> Store<K> {
     /// An empty store, keyed by [`Object::key`], with the `namespace` index.
     pub fn new() -> Self {
@@ -200,16 +206,47 @@ impl<K> Store<K> {
     }
 }
 
-impl Former {
-    /// Takes out the object that was held under `key`.
-    pub fn take(&mut self, key: &str) -> Option<Object> {
-        let slot = self.0.by_key.remove(key)?;
-        self.0.slots[slot as usize].take().map(|(_, object)| object)
+impl Store {
+    /// Another store with the same objects and indexes, for a cache that is keyed as usual. No index function runs.
+    pub(crate) fn fork(&self) -> Self {
+        let mut state = self.shared.state.read().clone();
+        for table in &mut state.tables {
+            table.definition = Arc::new(table.definition.copy());
+        }
+        let fork = Self::new();
+        *fork.shared.state.write() = state;
+        fork
     }
 
-    /// The objects that were not taken.
-    pub fn rest(self) -> impl Iterator<Item = Object> {
-        self.0.slots.into_iter().flatten().map(|(_, object)| object)
+    /// Fills the indexes that were still being filled when it was forked.
+    pub(crate) fn finish_indexes(&self) {
+        let is_filling = |table: &&Table| table.filling.is_some();
+        let unfilled: Vec<_> =
+            self.shared.state.read().tables.iter().filter(is_filling).map(|table| table.definition.clone()).collect();
+        unfilled.iter().for_each(|definition| self.back_fill(definition));
+    }
+
+    pub(crate) fn has_the_indexes_of(&self, other: &Self) -> bool {
+        let own = self.definitions();
+        let others = other.definitions();
+        own.len() == others.len() && own.iter().zip(&others).all(|(own, other)| own.is_a_copy_of(other))
+    }
+}
+
+impl Former {
+    /// Each listed object with the one that was held under its key, and then those that are no longer listed.
+    pub fn beside(mut self, mut listed: impl Iterator<Item = Object>) -> impl Iterator<Item = Pair> {
+        let mut unlisted = 0..self.0.slots.len();
+        std::iter::from_fn(move || match listed.next() {
+            Some(new) => {
+                Some(Pair::Listed { old: self.0.by_key.remove(new.key()).and_then(|slot| self.take(slot)), new })
+            }
+            None => unlisted.find_map(|slot| self.take(slot as u32)).map(Pair::Gone),
+        })
+    }
+
+    fn take(&mut self, slot: u32) -> Option<Object> {
+        self.0.slots[slot as usize].take().map(|(_, object)| object)
     }
 }
 

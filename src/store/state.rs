@@ -51,7 +51,7 @@ pub struct IndexStats {
     pub busy: Duration,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct State {
     pub by_key: HashMap<Key, u32>,
     pub slots: Vec<Option<(Key, Object)>>,
@@ -63,12 +63,13 @@ pub(super) struct State {
     held_bytes: usize,
 }
 
+#[derive(Clone)]
 pub(super) struct Table {
     pub definition: Arc<Definition>,
     pub buckets: HashMap<Arc<str>, BTreeSet<u32>>,
     pub failures: BTreeMap<u32, String>,
     /// The slot that the back-fill has reached.
-    filling: Option<usize>,
+    pub filling: Option<usize>,
     /// Each slot's buckets, so that leaving them needs no second call of the function.
     values: Vec<SmallVec<[Arc<str>; 1]>>,
     covered: usize,

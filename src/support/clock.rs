@@ -60,6 +60,11 @@ impl Clock {
         self.0.started + self.now()
     }
 
+    /// The date at which it read zero.
+    pub(crate) fn zero(&self) -> SystemTime {
+        self.0.started
+    }
+
     /// Seconds on this clock per real second.
     pub fn speed(&self) -> f64 {
         self.0.pace.read().speed

@@ -6,7 +6,7 @@ use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
 /// Seconds of history that are kept.
-const HISTORY: u64 = 60;
+pub(crate) const HISTORY: u64 = 60;
 /// Whole seconds that a rate is the mean of.
 const RATE_WINDOW: usize = 3;
 
@@ -70,6 +70,12 @@ impl Series {
     }
 }
 
+/// The mean of a history's last seconds.
+pub(crate) fn recent_rate(history: &[u64]) -> f64 {
+    let recent = &history[history.len().saturating_sub(RATE_WINDOW)..];
+    recent.iter().sum::<u64>() as f64 / recent.len().max(1) as f64
+}
+
 /// Counts events.
 #[derive(Debug)]
 pub(crate) struct Meter {
@@ -94,9 +100,7 @@ impl Meter {
 
     pub fn flow(&mut self, now: Duration) -> Flow {
         let history = self.series.history(now, 0);
-        let recent = &history[history.len().saturating_sub(RATE_WINDOW)..];
-        let per_second = recent.iter().sum::<u64>() as f64 / recent.len().max(1) as f64;
-        Flow { total: self.total, per_second, history }
+        Flow { total: self.total, per_second: recent_rate(&history), history }
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod clock;
 pub(crate) mod error;
+pub(crate) mod go_allocator;
 pub(crate) mod keeper;
 pub(crate) mod meter;
 pub(crate) mod process;

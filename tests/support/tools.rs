@@ -95,6 +95,11 @@ pub fn go_target() -> Option<PathBuf> {
     go_program("tests/go", "go-target")
 }
 
+/// The scales of tests/go/heap, built.
+pub fn go_heap() -> Option<PathBuf> {
+    go_program("tests/go/heap", "go-heap")
+}
+
 /// The operator of examples/operator, built.
 pub fn shop_operator() -> Option<PathBuf> {
     go_program("examples/operator", "shop-operator")

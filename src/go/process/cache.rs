@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
 
 use super::chore::Chore;
 use super::lines::with_tries;
@@ -18,16 +17,14 @@ use crate::go::objects;
 use crate::go::runtime::{Place, Program};
 use crate::inspect::analysis::columns::{self, Column};
 use crate::inspect::analysis::listing::{self, ObjectPages};
-use crate::inspect::analysis::ordering::{Items, Orderings, fuzzy};
+use crate::inspect::analysis::ordering::{Items, Orderings, Work};
 use crate::inspect::analysis::verify::Versions;
-use crate::inspect::analysis::{memory, yaml};
+use crate::inspect::analysis::{memory, terms, yaml};
 use crate::inspect::api::InspectErrorKind::{Forbidden, Invalid, NotFound};
+use crate::inspect::api::search::{Search, fuzzy};
 use crate::inspect::api::{InformerSnapshot, InspectError, List, Page, Query, Row};
 use crate::object::Object;
 use crate::store::{Index, IndexStats};
-
-/// How long a sort may take before the rows are shown by key meanwhile.
-const SORT_PATIENCE: Duration = Duration::from_millis(30);
 
 /// What takes a walk over the whole cache to know.
 struct Measures {
@@ -95,7 +92,7 @@ impl Cache {
         }
         if self.mirroring.is_due() && !self.added_indexes().is_empty() {
             // If the cache moves too much to be read now, the next time will do.
-            self.mirroring.run(|| self.catch_up(&CancellationToken::new())).ok();
+            self.mirroring.run(|| self.catch_up(|_| true)).ok();
         }
         self.orderings.drop_unused();
     }
@@ -148,7 +145,7 @@ impl Cache {
         }
         let done =
             format!("computed the index {} over a copy of {}; the program is unchanged", index.name(), self.name);
-        self.mirroring.run(|| self.catch_up(&CancellationToken::new()))?;
+        self.mirroring.run(|| self.catch_up(|_| true))?;
         self.mirror.store.add_index(index)?;
         Ok(done)
     }
@@ -173,9 +170,9 @@ impl Cache {
         if known.still_hold(&self.program.reading(STEPS), &self.store) { Ok(known) } else { self.read_slots() }
     }
 
-    fn catch_up(&self, cancel: &CancellationToken) -> Result<(), InspectError> {
+    fn catch_up(&self, goes_on: impl Fn(f64) -> bool) -> Result<(), InspectError> {
         let holding = self.holding.lock().clone();
-        self.mirror.catch_up(&self.program, &*self.read_slots()?, &holding, cancel);
+        self.mirror.catch_up(&self.program, &*self.read_slots()?, &holding, goes_on);
         Ok(())
     }
 
@@ -205,16 +202,6 @@ impl Cache {
     }
 
     pub async fn page(self: Arc<Self>, query: Query) -> Result<Page, InspectError> {
-        if query.sort.is_none() {
-            return self.ordered(query).await;
-        }
-        match tokio::time::timeout(SORT_PATIENCE, self.clone().ordered(query.clone())).await {
-            Ok(page) => page,
-            Err(_) => Ok(Page { sorting: true, ..self.ordered(Query { sort: None, ..query }).await? }),
-        }
-    }
-
-    async fn ordered(self: Arc<Self>, query: Query) -> Result<Page, InspectError> {
         let generation = {
             let mut generation = self.generation.lock();
             *generation += u64::from(self.ordering.claim());
@@ -222,10 +209,10 @@ impl Cache {
         };
         let cache = self.clone();
         let asked = query.clone();
-        let make = move |cancel: &CancellationToken| cache.ordering.run(|| cache.order(&asked, cancel));
-        let ordering = self.orderings.get(&query, generation, make).await?;
+        let make = move |work: &Work| cache.ordering.run(|| cache.order(&asked, work));
+        let ordering = self.orderings.get(&query, generation, &self.mirror.store, make).await?;
         off_the_runtime(move || {
-            Ok(match &ordering.items {
+            let page = match &ordering.items {
                 Items::Keys(keys) => {
                     let holding = self.holding.lock().clone();
                     self.rows.page(&self.program, &*self.slots()?, &holding, keys, &query.window)
@@ -236,32 +223,57 @@ impl Cache {
                 Items::Buckets(buckets) => listing::bucket_page(buckets, &query),
                 Items::Rows(rows) if query.list == List::Memory => query.window.page_of(&memory::COLUMNS, rows),
                 Items::Rows(rows) => query.window.page_of(&listing::LABEL_COLUMNS, rows),
-            })
+            };
+            Ok(ordering.annotate(page, &query))
         })
         .await
     }
 
-    fn order(&self, query: &Query, cancel: &CancellationToken) -> Result<Items, InspectError> {
-        let needs_objects = query.sort.is_some() || query.filter.starts_with("-l");
+    fn order(&self, query: &Query, work: &Work) -> Result<Items, InspectError> {
+        let is_wanted = |_| !work.cancel.is_cancelled();
         let keys = match &query.list {
             List::Buckets(index) => {
-                return Ok(Items::Buckets(listing::order_buckets(self.buckets(index)?, &query.filter, cancel)));
+                return Ok(Items::Buckets(listing::order_buckets(self.buckets(index)?, &query.filter, work)));
             }
-            List::Memory => return self.catch_up(cancel).map(|()| Items::Rows(self.memory_rows())),
+            List::Memory => return self.catch_up(is_wanted).map(|()| Items::Rows(self.memory_rows())),
             List::LabelKeys => {
-                self.catch_up(cancel)?;
+                self.catch_up(is_wanted)?;
                 let rows = listing::label_keys(&self.mirror.store.scan(), &self.added_indexes());
-                return Ok(Items::Rows(fuzzy(rows, &query.filter, |row| &row.id, cancel)));
+                return Ok(Items::Rows(fuzzy(rows, &query.filter, |row| &row.id)));
+            }
+            List::Where(terms) => {
+                self.catch_up_showing(&[], work)?;
+                let scope = self.holding.lock().scope.clone();
+                return self.order_objects(terms::select(&self.mirror.store, &scope, terms, work)?, query, work);
             }
             List::Bucket(index, value) => self.keys_in(index, value)?,
             _ => self.current_slots()?.all.iter().map(|slot| slot.key.clone()).collect(),
         };
-        if !needs_objects {
-            return Ok(Items::Keys(fuzzy(keys, &query.filter, |key| key, cancel)));
+        let search = Search::new(if query.in_columns { &query.filter } else { "" });
+        let named = match search.is_empty() {
+            true => fuzzy(work.live(keys.clone()), &query.filter, |key| key),
+            false => keys.iter().filter(|key| !search.excludes() && search.matches(&[key])).cloned().collect(),
+        };
+        if query.sort.is_none() && search.is_empty() && !query.filter.starts_with("-l") {
+            return Ok(Items::Keys(named));
+        } else if query.sort.is_none() && !query.in_columns {
+            self.catch_up(is_wanted)?;
+        } else {
+            self.catch_up_showing(&named, work)?;
         }
-        self.catch_up(cancel)?;
-        let objects = keys.iter().filter_map(|key| self.mirror.store.get(key)).collect();
-        listing::order_objects(objects, query, &self.columns(), SystemTime::now(), cancel).map(Items::Objects)
+        self.order_objects(keys.iter().filter_map(|key| self.mirror.store.get(key)).collect(), query, work)
+    }
+
+    /// The first copy of a large cache takes seconds, in which these keys are shown.
+    fn catch_up_showing(&self, keys: &[Arc<str>], work: &Work) -> Result<(), InspectError> {
+        self.catch_up(|done| {
+            work.show_if_due(done, || Items::Keys(keys.to_vec()));
+            !work.cancel.is_cancelled()
+        })
+    }
+
+    fn order_objects(&self, objects: Vec<Object>, query: &Query, work: &Work) -> Result<Items, InspectError> {
+        listing::order_objects(objects, query, &self.columns(), SystemTime::now(), work).map(Items::Objects)
     }
 
     /// Typing a filter makes many orderings, and they can share one reading of the keys.
@@ -307,11 +319,11 @@ impl Cache {
         Ok(())
     }
 
-    /// The rows about our own compression say nothing of the program.
+    /// Our own compression says nothing of the program, and its heap is weighed as it is.
     fn memory_rows(&self) -> Vec<Row> {
-        let resource = self.holding.lock().scope.resource.clone();
-        let mut rows = memory::rows(&self.mirror.store, &resource);
-        rows.retain(|row| row.id != "total:held" && !row.id.starts_with("held saved"));
+        let scope = self.holding.lock().scope.clone();
+        let mut rows = memory::rows(&self.mirror.store, &scope);
+        rows.retain(|row| row.id != "total:held" && !row.id.starts_with("held saved") && !row.id.starts_with("in Go"));
         rows
     }
 

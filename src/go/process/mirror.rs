@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
 
 use super::slots::{STEPS, Slots, Stamp};
 use crate::go::informers::Holding;
@@ -20,15 +19,16 @@ pub(super) struct Mirror {
 }
 
 impl Mirror {
-    /// Copies the objects that have changed. If it is cancelled, what it has copied is kept.
-    pub fn catch_up(&self, program: &Program, slots: &Slots, holding: &Holding, cancel: &CancellationToken) {
+    /// Copies the objects that have changed, while `goes_on` says so for the share that is done. What it has copied is kept.
+    pub fn catch_up(&self, program: &Program, slots: &Slots, holding: &Holding, goes_on: impl Fn(f64) -> bool) {
         let mut stamps = self.stamps.lock();
         for (gone, _) in stamps.extract_if(|key, _| slots.find(key).is_none()) {
             self.store.remove(&gone);
         }
         let reading = program.reading(STEPS);
         let mut encoder = Encoder::new("", "", Vec::new(), false);
-        for slot in slots.all.iter().take_while(|_| !cancel.is_cancelled()) {
+        for (_, slot) in slots.all.iter().enumerate().take_while(|(at, _)| goes_on(*at as f64 / slots.all.len() as f64))
+        {
             if stamps.get(&slot.key).copied() == slot.stamp(&reading) {
                 continue;
             }

@@ -65,7 +65,7 @@ impl Source for Process {
                 List::Workqueue(name) => off_the_runtime(move || lines::workqueue(&latest, &name, &query)).await,
                 List::Queue => off_the_runtime(move || lines::waiting(&latest, None, &query, now)).await,
                 List::Backlog(name) => off_the_runtime(move || lines::waiting(&latest, Some(&name), &query, now)).await,
-                List::Cache | List::Buckets(_) | List::Bucket(..) | List::LabelKeys | List::Memory => {
+                List::Cache | List::Buckets(_) | List::Bucket(..) | List::Where(_) | List::LabelKeys | List::Memory => {
                     latest.cache(&query.informer)?.page(query).await
                 }
                 _ => Err(Unsupported.error(NO_PAST)),

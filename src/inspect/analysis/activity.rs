@@ -2,14 +2,14 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::hash::Hash;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use super::changes::{self, Changes, is_named_like_a_time, is_under};
+use super::changes::{Changes, is_named_like_a_time, is_under};
 use super::writes::Writes;
 use crate::informer::{Entry, Event, Informer};
 use crate::inspect::api::UpdateMix;
 use crate::inspect::api::{Cell, Row, Tone};
-use crate::object::Key;
+use crate::object::{Key, Scope};
 
 /// The seconds that are remembered. With the next three limits, it fixes the memory.
 const WINDOW: usize = 60;
@@ -32,6 +32,26 @@ pub(crate) struct Sample {
     /// None for a type without generations.
     pub generation_changed: Option<bool>,
     outside_status: bool,
+    /// Only metadata is watched, so more may have changed than its paths.
+    is_partial: bool,
+}
+
+/// Where updates come from.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin<'a> {
+    pub scope: &'a Scope,
+    /// The date at which their clock read zero.
+    pub zero: SystemTime,
+}
+
+impl<'a> Origin<'a> {
+    pub fn of(informer: &'a Informer) -> Self {
+        Self { scope: informer.scope(), zero: informer.clock().zero() }
+    }
+
+    pub fn changes(self, entry: &Entry) -> Changes {
+        Changes::of(&entry.event, self.scope, self.zero + entry.at)
+    }
 }
 
 /// Updates, by where they came from.
@@ -91,9 +111,9 @@ pub(crate) struct Activity {
 }
 
 impl Sample {
-    fn of(entry: &Entry) -> Option<Self> {
+    fn of(entry: &Entry, origin: Origin<'_>) -> Option<Self> {
         let Event::Update { old, new, .. } = &entry.event else { return None };
-        let mut changes = changes::between(&old.json(), &new.json());
+        let mut changes = origin.changes(entry);
         let outside_status = changes.paths.iter().any(|path| !is_under(path, "status") && !is_under(path, "metadata"));
         changes.paths.truncate(PATHS_AN_UPDATE);
         changes
@@ -102,12 +122,13 @@ impl Sample {
             .chain(&mut changes.manager)
             .for_each(|text| text.truncate(text.floor_char_boundary(200)));
         let generation_changed = new.generation().map(|new| Some(new) != old.generation());
-        Some(Self { key: new.key().clone(), changes, generation_changed, outside_status })
+        let is_partial = origin.scope.metadata_only;
+        Some(Self { key: new.key().clone(), changes, generation_changed, outside_status, is_partial })
     }
 
     /// Whether it changed nothing, or only fields that are named like times.
     fn is_no_op(&self) -> bool {
-        self.changes.paths.iter().all(|path| is_named_like_a_time(path))
+        !self.is_partial && self.changes.paths.iter().all(|path| is_named_like_a_time(path))
     }
 
     pub fn generation(&self) -> &'static str {
@@ -125,7 +146,7 @@ fn ranked<T: Hash + Ord>(weighted: impl Iterator<Item = (T, f64)>) -> Vec<(T, f6
 }
 
 impl Second {
-    fn of(updates: Updates, events: &[Entry], dropped: &[Key], seed: u64) -> Self {
+    fn of(updates: Updates, events: &[Entry], dropped: &[Key], seed: u64, origin: Origin<'_>) -> Self {
         // In a storm the journal knows only the end of the second.
         let known = events.len() + dropped.len();
         let weight = updates.watched as f64 / known.max(1) as f64;
@@ -137,10 +158,11 @@ impl Second {
         let compared = (updates.watched as usize / ONE_IN).clamp(LEAST_COMPARED, MOST_COMPARED);
         // At random, since a fixed stride can fall in step with a writer.
         let picked = fastrand::Rng::with_seed(seed).choose_multiple(events, compared);
-        let samples: Vec<Sample> = picked.into_iter().filter_map(Sample::of).collect();
+        let samples: Vec<Sample> = picked.into_iter().filter_map(|entry| Sample::of(entry, origin)).collect();
         let unsampled = keys.iter().take(3).filter(|(key, _)| samples.iter().all(|sample| sample.key != *key));
-        let hottest =
-            unsampled.filter_map(|(key, _)| Sample::of(events.iter().find(|e| e.event.key() == key)?)).collect();
+        let hottest = unsampled
+            .filter_map(|(key, _)| Sample::of(events.iter().find(|e| e.event.key() == key)?, origin))
+            .collect();
         Self { updates, keys, has_estimates, samples, represented, hottest }
     }
 }
@@ -169,8 +191,21 @@ impl Activity {
         let second = informer.clock().now().as_secs();
         self.pass_quietly(second.saturating_sub(1));
         self.writes.take(&events, informer.clock().now(), self.serial);
-        self.push(Second::of(updates, &events, &dropped, self.serial));
+        self.push(Second::of(updates, &events, &dropped, self.serial, Origin::of(informer)));
         self.reached = Some(second);
+    }
+
+    /// That of the last whole seconds before `now`, from all of their updates.
+    pub fn of_the_past(oldest_first: &[Entry], now: Duration, origin: Origin<'_>) -> Self {
+        let mut activity = Self::default();
+        let start_of = |second: u64| oldest_first.partition_point(|entry| entry.at.as_secs() < second);
+        for second in now.as_secs().saturating_sub(WINDOW as u64)..now.as_secs() {
+            let entries = oldest_first[start_of(second)..start_of(second + 1)].iter().rev();
+            let events: Vec<Entry> = entries.filter(|entry| entry.is_watched_update()).cloned().collect();
+            let updates = Updates { watched: events.len() as u64, ..Updates::default() };
+            activity.push(Second::of(updates, &events, &[], second, origin));
+        }
+        activity
     }
 
     /// Enters the seconds up to `second` that had no [`tick`](Self::tick) as empty.
@@ -214,6 +249,8 @@ impl Activity {
         };
         for (sample, weight) in self.samples(WINDOW) {
             let kind = match &sample.changes.paths[..] {
+                _ if sample.is_partial && sample.generation_changed == Some(true) => &mut mix.spec,
+                _ if sample.is_partial => &mut mix.unseen,
                 [] => &mut mix.version_only,
                 _ if sample.outside_status => &mut mix.spec,
                 paths if paths.iter().any(|path| is_under(path, "status")) => &mut mix.status_only,

@@ -1,8 +1,11 @@
 //! What an update changed, and who changed it.
 
 use std::collections::{BTreeMap, HashSet};
+use std::time::SystemTime;
 
-use crate::object::raw;
+use super::writers;
+use crate::informer::Event;
+use crate::object::{Scope, raw};
 
 /// Paths are followed this deep, which also bounds the recursion.
 const DEEPEST: usize = 12;
@@ -11,15 +14,35 @@ const MOST_PATHS: usize = 32;
 /// What the server rewrites with every change.
 const BOOKKEEPING: [&str; 3] = ["metadata.resourceVersion", "metadata.managedFields", "metadata.generation"];
 
+/// Stands for the paths of an update that changed nothing in the metadata, where no more is watched.
+const UNSEEN: &str = "(outside metadata)";
+
+/// What an event changed, and who changed it.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Changes {
-    /// Such as `status.conditions[Ready].status`.
+#[non_exhaustive]
+pub struct Changes {
+    /// The first 32 paths that an update changed, such as `status.conditions[Ready].status`. Where only metadata is
+    /// watched and none of that changed, the one path is `(outside metadata)`.
     pub paths: Vec<String>,
     /// The field manager, where `managedFields` tell.
     pub manager: Option<String>,
 }
 
 impl Changes {
+    /// Of an event that an informer of this scope gave at about this date.
+    pub fn of(event: &Event, scope: &Scope, date: SystemTime) -> Self {
+        match event {
+            Event::Update { old, new, .. } if event.is_change() && scope.metadata_only => {
+                between_metadata(&old.json(), &new.json(), date)
+            }
+            Event::Update { old, new, .. } if event.is_change() => between(&old.json(), &new.json()),
+            Event::Add { object, initial: false } => {
+                Self { paths: Vec::new(), manager: writers::creator(&object.json()) }
+            }
+            _ => Self::default(),
+        }
+    }
+
     /// The first path, and how many more there are.
     pub fn summary(&self) -> String {
         match &self.paths[..] {
@@ -49,7 +72,15 @@ impl Field<'_> {
     }
 }
 
-pub(crate) fn between(old: &str, new: &str) -> Changes {
+fn between_metadata(old: &str, new: &str, date: SystemTime) -> Changes {
+    let seen = between(old, new);
+    if !seen.paths.is_empty() {
+        return seen;
+    }
+    Changes { paths: vec![UNSEEN.to_owned()], manager: writers::of_unseen_fields(old, new, date) }
+}
+
+fn between(old: &str, new: &str) -> Changes {
     let fields = fields(old, new);
     Changes { paths: fields.iter().map(Field::path).collect(), manager: writer(old, new, &fields) }
 }
@@ -124,8 +155,8 @@ pub(crate) fn writer(old: &str, new: &str, fields: &[Field<'_>]) -> Option<Strin
     if fields.is_empty() || fields.iter().any(|field| field.steps == ["metadata", "deletionTimestamp"]) {
         return None;
     }
-    let before = managed_entries(old);
-    let after = managed_entries(new);
+    let before = writers::entries(old);
+    let after = writers::entries(new);
     let writer_of = |field: &Field<'_>| {
         // Whoever made a map goes on owning it, empty, after others have taken its members. The closest owner counts.
         let closest = after.iter().filter_map(|entry| depth_owned(entry, field)).max()?;
@@ -139,10 +170,6 @@ pub(crate) fn writer(old: &str, new: &str, fields: &[Field<'_>]) -> Option<Strin
         raw::plain(raw::member(only, "manager")?)
     };
     fields.iter().filter(|field| field.was_set()).find_map(writer_of)
-}
-
-fn managed_entries(json: &str) -> Vec<&str> {
-    raw::elements(["metadata", "managedFields"].into_iter().try_fold(json, raw::member).unwrap_or_default())
 }
 
 /// How many steps of the field's path an entry of `managedFields` names, if it covers the field.

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::changes;
+use super::activity::Origin;
 use super::yaml::yaml;
 use crate::informer::{Entry, Event, Informer};
 use crate::inspect::api::{InspectError, InspectErrorKind, words};
 use crate::object::{Object, Transform};
 
-const KEPT: &str = "Each type keeps its last 4 MiB of changes.";
+const KEPT: &str = "Each type keeps up to 4 MiB of changes.";
 const MOST_CHANGES: usize = 30;
 const DIFF_PATIENCE: Duration = Duration::from_millis(100);
 
@@ -19,7 +19,7 @@ pub(crate) fn history(
     visible: impl Fn(&Object) -> Result<String, InspectError>,
 ) -> Result<String, InspectError> {
     if let Some(watched) = &informer.scope().namespace
-        && key.split_once('/').is_some_and(|(namespace, _)| namespace != watched)
+        && key.split_once('/').is_some_and(|(namespace, _)| !informer.scope().covers(namespace))
     {
         let why = format!("The changes of {key} are unknown: only the namespace {watched} is watched.");
         return Err(InspectErrorKind::NotFound.error(why));
@@ -40,22 +40,37 @@ pub(crate) fn history(
         };
         return Err(InspectErrorKind::NotFound.error(format!("{key} {what}. {KEPT}")));
     }
+    let mut text = diffs(&entries, now, Origin::of(informer), visible)?;
+    if dropped > 0 {
+        text += &format!("Its earlier changes are no longer kept. {KEPT}\n");
+    }
+    Ok(text)
+}
+
+/// The first of these changes, each with how long before `now` it came.
+pub(crate) fn diffs(
+    newest_first: &[Entry],
+    now: Duration,
+    origin: Origin<'_>,
+    visible: impl Fn(&Object) -> Result<String, InspectError>,
+) -> Result<String, InspectError> {
     let mut text = String::new();
-    for Entry { at, event, .. } in entries {
-        let ago = words::time(now.saturating_sub(at));
+    for entry in newest_first.iter().take(MOST_CHANGES) {
+        let event = &entry.event;
+        let ago = words::time(now.saturating_sub(entry.at));
         text += &format!("@ {} to version {}, {ago} ago", event.label(), event.object().resource_version());
-        if let Event::Update { old, new, .. } = &event {
+        if let Event::Update { old, new, .. } = event {
             let before = without_bookkeeping(visible(old)?)?;
             let after = without_bookkeeping(visible(new)?)?;
-            if let Some(manager) = changes::between(&old.json(), &new.json()).manager {
+            if let Some(manager) = origin.changes(entry).manager {
                 text += &format!(", by {manager}");
             }
             text += &diff(&before, &after);
+            if origin.scope.metadata_only {
+                text += "\n  (only metadata is watched)";
+            }
         }
         text += "\n\n";
-    }
-    if dropped > 0 {
-        text += &format!("Its earlier changes are no longer kept. {KEPT}\n");
     }
     Ok(text)
 }

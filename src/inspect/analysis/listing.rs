@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
 
 use super::columns::{self, Column, Value};
-use super::ordering::fuzzy;
+use super::ordering::{Items, Work};
+use super::searching::search;
+use crate::inspect::api::search::fuzzy;
 use crate::inspect::api::{Cell, InspectError, Page, Query, Row, Tone, Window};
 use crate::object::{Object, Selector};
 use crate::store::IndexStats;
@@ -26,21 +27,26 @@ pub(crate) fn order_objects(
     query: &Query,
     columns: &[Column],
     now: SystemTime,
-    cancel: &CancellationToken,
+    work: &Work,
 ) -> Result<Vec<Object>, InspectError> {
     let selector = query.filter.strip_prefix("-l").map(|text| text.trim_start().parse::<Selector>()).transpose()?;
-    if let Some(selector) = &selector {
-        objects.retain(|object| selector.matches(object));
-    }
-    objects.sort_by(|a, b| a.key().cmp(b.key()));
-    objects.dedup_by(|a, b| a.key() == b.key());
-    if selector.is_none() {
-        objects = fuzzy(objects, &query.filter, |object| object.key(), cancel);
+    if query.in_columns && selector.is_none() {
+        objects = search(objects, &query.filter, columns, now, work);
+    } else {
+        objects.sort_by(|a, b| a.key().cmp(b.key()));
+        objects.dedup_by(|a, b| a.key() == b.key());
+        match &selector {
+            Some(selector) => objects.retain(|object| selector.matches(object)),
+            None => objects = fuzzy(work.live(objects), &query.filter, |object| object.key()),
+        }
     }
     let Some(sort) = query.sort.filter(|sort| sort.column < columns.len()) else { return Ok(objects) };
     let column = &columns[sort.column..=sort.column];
-    let wanted = objects.into_iter().take_while(|_| !cancel.is_cancelled());
-    let mut keyed: Vec<_> = wanted.map(|object| (columns::values(column, &object).remove(0), object)).collect();
+    let mut keyed = Vec::with_capacity(objects.len());
+    for object in work.live(&objects) {
+        keyed.push((columns::values(column, object).remove(0), object.clone()));
+        work.show_if_due(keyed.len() as f64 / objects.len() as f64, || Items::Objects(objects.clone()));
+    }
     keyed.sort_by(|(a, _), (b, _)| {
         let order = columns::compare(a, b, now);
         if sort.descending { order.reverse() } else { order }
@@ -85,9 +91,9 @@ impl ObjectPages {
 }
 
 /// The buckets that pass the filter, the largest first.
-pub(crate) fn order_buckets(mut buckets: Vec<Bucket>, filter: &str, cancel: &CancellationToken) -> Vec<Bucket> {
+pub(crate) fn order_buckets(mut buckets: Vec<Bucket>, filter: &str, work: &Work) -> Vec<Bucket> {
     buckets.sort_unstable_by(|(a, a_size), (b, b_size)| b_size.cmp(a_size).then_with(|| a.cmp(b)));
-    fuzzy(buckets, filter, |(value, _)| value, cancel)
+    fuzzy(work.live(buckets), filter, |(value, _)| value)
 }
 
 pub(crate) fn bucket_page(buckets: &[Bucket], query: &Query) -> Page {

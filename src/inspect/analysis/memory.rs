@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use super::go_heap;
+use crate::inspect::api::words::percent;
 use crate::inspect::api::{Cell, Row, Tone};
-use crate::object::{Encoder, Object, ResourceType, Transform, raw, secret};
+use crate::object::{Encoder, Object, Scope, Transform, raw, secret};
 use crate::store::Lister;
 
 /// The sample: runs of neighbours by key, because siblings are compressed against each other.
@@ -39,7 +41,8 @@ fn weigh(sample: &[String], transforms: Vec<Transform>) -> Weight {
     Weight { json: total(Object::true_len), held: total(Object::held_bytes) }
 }
 
-pub(crate) fn rows(cache: &Lister, resource: &ResourceType) -> Vec<Row> {
+pub(crate) fn rows(cache: &Lister, scope: &Scope) -> Vec<Row> {
+    let resource = &scope.resource;
     let mut objects = cache.scan();
     let stats = cache.stats();
     let json = stats.json_bytes;
@@ -51,6 +54,12 @@ pub(crate) fn rows(cache: &Lister, resource: &ResourceType) -> Vec<Row> {
     let mut rows = vec![row("total", "JSON", json as f64, json), row("total", "held", held as f64, json)];
 
     let whole = weigh(&sample, Vec::new());
+    for form in go_heap::forms(scope) {
+        let sampled: usize = sample.iter().map(|json| go_heap::estimate(json, form, scope)).sum();
+        let what = format!("{}, estimated to within {}", form.label(), percent(form.error(scope)));
+        let each = sampled as f64 / sample.len().max(1) as f64;
+        rows.push(row("in Go", &what, each * objects.len() as f64, json));
+    }
     let metadata_only = Transform::metadata_only(&resource.api_version(), &resource.kind);
     for (what, transform) in
         [("by stripping managedFields", Transform::strip_managed_fields()), ("by caching metadata only", metadata_only)]

@@ -1,5 +1,6 @@
 //! Filtering and sorting long lists off the runtime, and keeping the result so that scrolling costs only a window.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::mem::discriminant;
 use std::sync::Arc;
@@ -7,14 +8,17 @@ use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use fuzzy_matcher::FuzzyMatcher;
-use fuzzy_matcher::skim::SkimMatcherV2;
 use parking_lot::Mutex;
+use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::inspect::api::{InspectError, InspectErrorKind, List, Query, Row, Sort};
+use super::searching::RowTexts;
+use crate::inspect::api::{InspectError, InspectErrorKind, List, Lookup, Page, Query, Row, Sort};
 use crate::object::Object;
+use crate::store::Lister;
 
+/// How long a viewer waits before it gets the rows so far, and how often those are brought up to date.
+const PATIENCE: Duration = Duration::from_millis(40);
 /// An ordering that took less than this is made again on the spot; a costlier one, behind the old one's back.
 const CHEAP: Duration = Duration::from_millis(10);
 /// Keeping a costly ordering current takes at most one part in this many of a core.
@@ -35,9 +39,77 @@ pub(crate) enum Items {
 
 pub(crate) struct Ordering {
     pub items: Items,
+    remarks: Remarks,
+    /// The share that is done, if these are only the items so far.
+    progress: Option<f64>,
     generation: u64,
     made: Instant,
     cost: Duration,
+}
+
+/// What is to be said on each page of an ordering.
+#[derive(Clone, Default)]
+pub(crate) struct Remarks {
+    pub note: Option<String>,
+    pub lookup: Option<Lookup>,
+}
+
+impl Ordering {
+    /// Adds to one of its pages how far it has come, and its remarks.
+    pub fn annotate(&self, page: Page, query: &Query) -> Page {
+        let Remarks { note, lookup } = self.remarks.clone();
+        let sorting = self.progress.is_some() && query.sort.is_some();
+        Page { note: note.or(page.note), lookup, progress: self.progress, sorting, ..page }
+    }
+}
+
+/// What the maker of an ordering works with.
+pub(crate) struct Work {
+    pub cancel: CancellationToken,
+    pub texts: Arc<RowTexts>,
+    pub remarks: Mutex<Remarks>,
+    started: Instant,
+    shown: Cell<Instant>,
+    /// Time that making it again will not take.
+    spent_once: Cell<Duration>,
+    so_far: watch::Sender<Option<Arc<Ordering>>>,
+}
+
+impl Work {
+    /// The items, until the work is cancelled.
+    pub fn live<T>(&self, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+        items.into_iter().take_while(|_| !self.cancel.is_cancelled())
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    /// Gives those who wait the items so far.
+    pub fn show(&self, done: f64, items: Items) {
+        self.so_far.send_replace(Some(Arc::new(self.ordering(items, Some(done), 0))));
+        self.shown.set(Instant::now());
+    }
+
+    /// The same, once they have waited long enough.
+    pub fn show_if_due(&self, done: f64, items: impl FnOnce() -> Items) {
+        if self.shown.get().elapsed() >= PATIENCE {
+            self.show(done, items());
+        }
+    }
+
+    /// Runs a part whose result is kept for the next time.
+    pub fn once<T>(&self, part: impl FnOnce() -> T) -> T {
+        let started = Instant::now();
+        let result = part();
+        self.spent_once.update(|spent| spent + started.elapsed());
+        result
+    }
+
+    fn ordering(&self, items: Items, progress: Option<f64>, generation: u64) -> Ordering {
+        let cost = self.elapsed().saturating_sub(self.spent_once.get());
+        Ordering { items, remarks: self.remarks.lock().clone(), progress, generation, made: Instant::now(), cost }
+    }
 }
 
 /// What an ordering is of.
@@ -45,6 +117,9 @@ pub(crate) struct Ordering {
 struct Name {
     list: List,
     filter: String,
+    in_columns: bool,
+    /// For terms, how many indexes could answer them.
+    indexes: usize,
     sort: Option<Sort>,
 }
 
@@ -52,6 +127,7 @@ struct Name {
 #[derive(Clone)]
 struct Job {
     result: Shared<BoxFuture<'static, Result<Arc<Ordering>, InspectError>>>,
+    so_far: watch::Receiver<Option<Arc<Ordering>>>,
     _cancel: Arc<DropGuard>,
 }
 
@@ -70,7 +146,10 @@ struct View {
 /// A viewer who types a filter asks for many that are of no use a moment later, so the newest request of a kind takes
 /// the place of the others. That never fails anybody who waits, and an ordering that is asked for again then stays.
 #[derive(Default)]
-pub(crate) struct Orderings(Mutex<Views>);
+pub(crate) struct Orderings {
+    views: Mutex<Views>,
+    texts: Arc<RowTexts>,
+}
 
 #[derive(Default)]
 struct Views {
@@ -80,28 +159,41 @@ struct Views {
 }
 
 impl Orderings {
-    /// The query's ordering, as of `generation` or a little before. `make` should give up when its token is cancelled.
+    /// The query's ordering, as of `generation` or a little before; or else what `make` has shown of it so far.
     pub async fn get(
         &self,
         query: &Query,
         generation: u64,
-        make: impl FnOnce(&CancellationToken) -> Result<Items, InspectError> + Send + 'static,
+        cache: &Lister,
+        make: impl FnOnce(&Work) -> Result<Items, InspectError> + Send + 'static,
     ) -> Result<Arc<Ordering>, InspectError> {
-        let name = Name { list: query.list.clone(), filter: query.filter.clone(), sort: query.sort };
-        let (earlier, job) = self.0.lock().ask(name, generation, || Job::start(generation, make));
-        match earlier {
-            Some(earlier) => Ok(earlier),
-            None => job.result.clone().await,
+        let Query { list, filter, in_columns, sort, .. } = query.clone();
+        let indexes = match list {
+            List::Where(_) => cache.stats().indexes.iter().filter(|index| index.filling.is_none()).count(),
+            _ => 0,
+        };
+        let name = Name { list, filter, in_columns, indexes, sort };
+        let (earlier, mut job) = self.views.lock().ask(name, generation, || Job::start(generation, &self.texts, make));
+        if let Some(earlier) = earlier {
+            return Ok(earlier);
+        }
+        let so_far = async { job.so_far.wait_for(Option::is_some).await.ok()?.clone() };
+        tokio::select! {
+            biased;
+            result = job.result.clone() => result,
+            Some(so_far) = so_far => Ok(so_far),
         }
     }
 
     /// Returns whether any are left.
     pub fn drop_unused(&self) -> bool {
-        let mut views = self.0.lock();
+        let mut views = self.views.lock();
         let unused: Vec<View> = views.kept.extract_if(.., |view| view.used.elapsed() > UNUSED).collect();
         let any_left = !views.kept.is_empty();
         drop(views);
-        drop(unused);
+        if !any_left && !unused.is_empty() {
+            self.texts.clear();
+        }
         any_left
     }
 }
@@ -128,9 +220,8 @@ impl Views {
     }
 
     fn make_room_for(&mut self, new: &Name) {
-        // A sorted list needs its unsorted one too, which is shown meanwhile.
-        let kind = |name: &Name| (discriminant(&name.list), name.sort.is_some());
-        let displaced = self.kept.extract_if(.., |view| !view.contested && kind(&view.name) == kind(new));
+        let is_alike = |name: &Name| discriminant(&name.list) == discriminant(&new.list);
+        let displaced = self.kept.extract_if(.., |view| !view.contested && is_alike(&view.name));
         self.displaced.extend(displaced.map(|view| view.name));
         self.displaced.drain(..self.displaced.len().saturating_sub(MOST_VIEWS));
         self.kept.drain(..(self.kept.len() + 1).saturating_sub(MOST_VIEWS));
@@ -158,30 +249,26 @@ impl View {
 impl Job {
     fn start(
         generation: u64,
-        make: impl FnOnce(&CancellationToken) -> Result<Items, InspectError> + Send + 'static,
+        texts: &Arc<RowTexts>,
+        make: impl FnOnce(&Work) -> Result<Items, InspectError> + Send + 'static,
     ) -> Self {
         let cancel = CancellationToken::new();
-        let cancelled = cancel.clone();
-        let work = tokio::task::spawn_blocking(move || {
-            let started = Instant::now();
-            let items = make(&cancelled)?;
-            Ok(Arc::new(Ordering { items, generation, made: Instant::now(), cost: started.elapsed() }))
+        let (shower, so_far) = watch::channel(None);
+        let work = Work {
+            cancel: cancel.clone(),
+            texts: texts.clone(),
+            remarks: Mutex::default(),
+            started: Instant::now(),
+            shown: Cell::new(Instant::now()),
+            spent_once: Cell::default(),
+            so_far: shower,
+        };
+        let task = tokio::task::spawn_blocking(move || {
+            let work = Work { started: Instant::now(), ..work };
+            let items = make(&work)?;
+            Ok(Arc::new(work.ordering(items, None, generation)))
         });
-        let result = work.map(|ended| ended.map_err(|error| InspectErrorKind::Other.wrap(error))?).boxed().shared();
-        Self { result, _cancel: Arc::new(cancel.drop_guard()) }
+        let result = task.map(|ended| ended.map_err(|error| InspectErrorKind::Other.wrap(error))?).boxed().shared();
+        Self { result, so_far, _cancel: Arc::new(cancel.drop_guard()) }
     }
-}
-
-/// The items that match `pattern`, best first, and otherwise in the order given.
-pub(crate) fn fuzzy<T>(items: Vec<T>, pattern: &str, text: impl Fn(&T) -> &str, cancel: &CancellationToken) -> Vec<T> {
-    if pattern.is_empty() {
-        return items;
-    }
-    let matcher = SkimMatcherV2::default().smart_case();
-    let score =
-        |item: &T| pattern.split_whitespace().map(|word| matcher.fuzzy_match(text(item), word)).sum::<Option<i64>>();
-    let live = items.into_iter().take_while(|_| !cancel.is_cancelled());
-    let mut scored: Vec<(i64, T)> = live.filter_map(|item| Some((score(&item)?, item))).collect();
-    scored.sort_by_key(|(score, _)| -score);
-    scored.into_iter().map(|(_, item)| item).collect()
 }

@@ -9,7 +9,9 @@ mod finding;
 mod go;
 mod process;
 mod query;
+pub(crate) mod search;
 mod snapshot;
+mod term;
 mod updates;
 mod wait;
 pub mod words;
@@ -23,6 +25,7 @@ pub use go::{GoDetails, GoListener, GoStack, GoWorker};
 pub use process::{GoHandler, GoInformer, ProcessStats};
 pub use query::{Cell, Document, List, Page, Query, Row, Sort, Tone, Window};
 pub use snapshot::{InformerSnapshot, Snapshot};
+pub use term::{Lookup, Term};
 pub use updates::{Budget, UpdateMix};
 
 pub(crate) use finding::Stage;

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::term::{Lookup, Term};
+
 /// Some rows of one of an informer's lists.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -15,6 +17,10 @@ pub struct Query {
     /// Fuzzy text for the rows' keys or, on objects, `-l SELECTOR`. The queue and backlogs ignore it.
     #[serde(default)]
     pub filter: String,
+    /// On objects, the filter is words to find in any column, and is fuzzy only if no object has them. The first
+    /// answers can then be incomplete: see [`Page::progress`].
+    #[serde(default)]
+    pub in_columns: bool,
     /// The order of objects, if not by key.
     #[serde(default)]
     pub sort: Option<Sort>,
@@ -54,6 +60,8 @@ pub enum List {
     Memory,
     /// The keys of this controller: in work, waiting, and delayed. The query's informer does not matter.
     Workqueue(String),
+    /// The cached objects for which all of these hold.
+    Where(Vec<Term>),
 }
 
 /// A text that an informer has.
@@ -116,6 +124,10 @@ pub struct Page {
     pub sorting: bool,
     /// What a reader should know about these rows, such as why a column shows `?`.
     pub note: Option<String>,
+    /// The rows are those found so far, in this share of the objects. Ask again for the rest.
+    pub progress: Option<f64>,
+    /// How a [`List::Where`] was answered.
+    pub lookup: Option<Lookup>,
 }
 
 /// One row.
@@ -177,7 +189,14 @@ impl Query {
     /// The first rows of a list.
     pub fn new(informer: impl Into<String>, list: List, rows: usize) -> Self {
         let window = Window { rows, ..Window::default() };
-        Self { informer: informer.into(), list, filter: String::new(), sort: None, window }
+        Self { informer: informer.into(), list, filter: String::new(), in_columns: false, sort: None, window }
+    }
+}
+
+impl List {
+    /// Whether its rows are objects, which the source filters and sorts. For the rest, see [`Query::page_of`].
+    pub fn is_of_objects(&self) -> bool {
+        matches!(self, Self::Cache | Self::Bucket(..) | Self::Where(_))
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::words;
 
-/// The updates of the last minute, by what they changed. The first four are estimated from a sample.
+/// The updates of the last minute, by what they changed. The first five are estimated from a sample.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
@@ -19,6 +19,8 @@ pub struct UpdateMix {
     pub metadata_only: f64,
     /// Nothing changed but the version.
     pub version_only: f64,
+    /// Only metadata is watched, and the generation did not change, so what did is unknown.
+    pub unseen: f64,
     /// Replays of the cache.
     pub resync: f64,
     /// Updates from a relist.
@@ -35,6 +37,7 @@ impl UpdateMix {
             ("status only", self.status_only),
             ("metadata only", self.metadata_only),
             ("version only", self.version_only),
+            ("unseen, as only metadata is watched", self.unseen),
             ("resync", self.resync),
             ("relist", self.relist),
         ];

@@ -158,12 +158,12 @@ impl Shared {
         let namespace = ours.scope().namespace.as_deref();
         let cached = || async {
             let mut versions = memory.versions(name).await?;
-            versions.retain(|key, _| namespace.is_none() || key.namespace() == namespace);
+            versions.retain(|key, _| ours.scope().covers(key.namespace().unwrap_or_default()));
             Ok(versions)
         };
         let mut text = verify(ours, cached, &Cluster(self.factory.client())).await?;
         if let Some(namespace) = namespace {
-            text.insert_str(0, &format!("Only the namespace {namespace} is compared.\n"));
+            text.insert_str(0, &format!("Only what is in {namespace} is compared.\n"));
         }
         if !memory.has_everything(name) {
             text += "\nThe program's selectors are unknown, so what is missing may be left out on purpose.\n";

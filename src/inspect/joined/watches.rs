@@ -102,16 +102,18 @@ impl Watches {
         fitting.all(|other| other.is_same(first)).then_some(first)
     }
 
-    /// Whether the user has named one namespace and the informer holds another, so that they share no object.
+    /// Whether the user has named namespaces and the informer holds another, so that they share no object.
     fn is_in_another_namespace(&self, informer: &InformerSnapshot, resource: &ResourceType) -> bool {
-        let named = self.beside.factory.options().scope_of(resource.clone()).namespace;
-        named.zip(informer.scope.namespace.as_ref()).is_some_and(|(named, held)| named != *held)
+        let named = self.beside.factory.options().scope_of(resource.clone());
+        informer.scope.namespace.as_ref().is_some_and(|held| !held.split(',').any(|held| named.covers(held)))
     }
 
     fn watch(&self, resource: &ResourceType, namespace: Option<&str>, metadata_only: bool) -> Informer {
         let mut options = self.beside.factory.options().metadata_only(metadata_only);
-        if options.scope_of(resource.clone()).namespace.is_none() {
-            options = options.namespace(namespace.unwrap_or_default());
+        if let Some(held) = namespace {
+            let named = options.scope_of(resource.clone());
+            let shared: Vec<&str> = held.split(',').filter(|held| named.covers(held)).collect();
+            options = options.namespace(shared.join(","));
         }
         if resource.is_secret() {
             options = options.transform(Transform::hide_secret_values());

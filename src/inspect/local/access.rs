@@ -1,5 +1,6 @@
 //! What a viewer may see and do.
 
+use crate::informer::Informer;
 use crate::inspect::api::{InspectError, InspectErrorKind};
 
 /// Stands in for a message of the program's own, which could quote an object.
@@ -17,6 +18,10 @@ pub(crate) struct Access {
 impl Access {
     pub fn may_command(self) -> Result<(), InspectError> {
         require(self.commands, "the program does not allow commands")
+    }
+
+    pub fn hides_secrets_of(self, informer: &Informer) -> bool {
+        !self.secrets && informer.scope().resource.is_secret()
     }
 
     pub fn may_read_bodies(self) -> Result<(), InspectError> {

@@ -12,6 +12,7 @@ use tokio::sync::Notify;
 
 use super::access::Access;
 use super::controllers::Controllers;
+use super::past::{Log, Past};
 use super::subject::Subject;
 use crate::cluster::Cluster;
 use crate::informer::{Factory, Informer};
@@ -26,6 +27,9 @@ use crate::support::debug_as_handle;
 
 /// The bytes of recent changes that each informer keeps once it is inspected.
 const JOURNAL: usize = 4 << 20;
+/// Many informers share this, but each keeps at least the smaller amount.
+const ALL_JOURNALS: usize = 64 << 20;
+const LEAST_JOURNAL: usize = 128 << 10;
 
 /// Looks at the informers of a factory, also those that are made later. Secret values are hidden.
 #[derive(Clone)]
@@ -41,17 +45,23 @@ struct Shared {
     board: Mutex<Board>,
     /// By the informer's identity.
     subjects: Mutex<HashMap<usize, Subject>>,
+    past: Mutex<Weak<Log>>,
 }
 
 impl Inspector {
-    /// Starts to look. From now on each informer keeps its last 4 MiB of changes, which are analysed once a second.
+    /// Starts to look. From now on each informer keeps up to 4 MiB of changes, which are analysed once a second.
     pub fn new(factory: &Factory) -> Self {
         Self::with_access(factory, Access { bodies: true, secrets: false, commands: true, programs: true })
     }
 
     pub(crate) fn with_access(factory: &Factory, access: Access) -> Self {
         factory.keep_changes(JOURNAL);
-        let shared = Arc::new(Shared { factory: factory.clone(), board: Mutex::default(), subjects: Mutex::default() });
+        let shared = Arc::new(Shared {
+            factory: factory.clone(),
+            board: Mutex::default(),
+            subjects: Mutex::default(),
+            past: Mutex::default(),
+        });
         factory.spawn(keep_ticking(
             Arc::downgrade(&shared),
             access,
@@ -66,6 +76,21 @@ impl Inspector {
     pub fn showing_secrets(mut self) -> Self {
         self.access.secrets = true;
         self
+    }
+
+    /// Keeps every change and the figures of each second from now on, in about `budget` bytes for all informers.
+    /// Beyond that the oldest go. A factory can have one past at a time.
+    pub fn keep_past(&self, budget: usize) -> Result<Past, InspectError> {
+        let factory = &self.shared.factory;
+        let log = Arc::new(Log::new(factory.clock().clone(), budget));
+        if !factory.tell_changes_to(Arc::downgrade(&log) as Weak<Log>) {
+            return Err(InspectErrorKind::Invalid.error("the past of this factory is being kept already"));
+        }
+        *self.shared.past.lock() = Arc::downgrade(&log);
+        for subject in self.subjects() {
+            log.note_figures(&subject.informer, subject.snapshot());
+        }
+        Ok(Past::new(log, self.access))
     }
 
     pub(crate) fn controllers(&self) -> Controllers<'_> {
@@ -101,11 +126,13 @@ impl Inspector {
     /// anything to look at again in a second, even if nothing more happens.
     fn tick(&self) -> bool {
         let subjects = self.subjects();
+        self.shared.factory.keep_changes((ALL_JOURNALS / subjects.len().max(1)).clamp(LEAST_JOURNAL, JOURNAL));
+        let past = self.shared.past.lock().upgrade();
         let mut board = self.shared.board.lock();
         let mut holding = Vec::new();
         let mut goes_on = false;
         for subject in &subjects {
-            goes_on |= subject.notes.orderings.drop_unused();
+            goes_on |= subject.notes.pages.orderings.drop_unused();
             if subject.is_resting() {
                 continue;
             }
@@ -118,11 +145,21 @@ impl Inspector {
             subject.notes.rested_at.store(if rests { revision } else { 0 }, Relaxed);
             goes_on |= !rests;
             holding.extend(found);
+            if let Some(past) = &past {
+                past.note_figures(&subject.informer, informer);
+            }
         }
         let controllers = self.controllers().stats(&subjects);
         holding.extend(findings::of_controllers(&board, &controllers));
         board.review(self.shared.factory.clock().now(), holding);
-        goes_on || !controllers.is_empty() || !board.is_empty()
+        goes_on |= !controllers.is_empty() || !board.is_empty();
+        if let Some(past) = past {
+            let mut rest = Snapshot { controllers, managers: self.controllers().managers(), ..Snapshot::default() };
+            board.post(&mut rest);
+            let running: Vec<usize> = subjects.iter().map(|subject| subject.informer.identity()).collect();
+            past.note_the_rest(rest, &running);
+        }
+        goes_on
     }
 
     fn judge(&self, subject: &Subject, informer: &InformerSnapshot, board: &Board) -> Vec<Finding> {
@@ -236,10 +273,10 @@ impl Source for Inspector {
         async move {
             let subject = self.subject(&informer)?;
             let text = match document {
-                Document::Object(key) => tokio::task::spawn_blocking(move || subject.yaml(&key)),
-                Document::History(key) => {
-                    tokio::task::spawn_blocking(move || history(&subject.informer, &key, |object| subject.json(object)))
-                }
+                Document::Object(key) => tokio::task::spawn_blocking(move || subject.cache().yaml(&key)),
+                Document::History(key) => tokio::task::spawn_blocking(move || {
+                    history(&subject.informer, &key, |object| subject.cache().json(object))
+                }),
                 Document::Output => return Err(InspectErrorKind::Unsupported.error("its output is not kept")),
                 Document::Verification => {
                     self.access.may_command()?;
@@ -255,7 +292,11 @@ impl Source for Inspector {
 
     fn command(&self, informer: String, command: Command) -> BoxFuture<'_, Result<String, InspectError>> {
         async move {
-            let done = self.subject(&informer)?.command(&self.controllers(), command);
+            let subject = self.subject(&informer)?;
+            let done = subject.command(&self.controllers(), command);
+            // The next tick has to see what it did, even if nothing else happens.
+            subject.notes.rested_at.store(0, Relaxed);
+            self.shared.factory.changed().notify_waiters();
             // The caller's next snapshot should show the first effects.
             tokio::task::yield_now().await;
             done

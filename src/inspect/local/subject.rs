@@ -6,16 +6,14 @@ use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
 
-use super::access::{Access, NO_MESSAGE, require};
+use super::access::{Access, NO_MESSAGE};
+use super::cache::{Cache, Pages};
+use super::changes::EventRows;
 use crate::informer::{Informer, Listener};
 use crate::inspect::analysis::activity::Activity;
-use crate::inspect::analysis::listing::ObjectPages;
 use crate::inspect::analysis::load::Load;
-use crate::inspect::analysis::ordering::Orderings;
-use crate::inspect::analysis::yaml::yaml;
-use crate::inspect::api::{Budget, InformerSnapshot, InspectError, InspectErrorKind, Row};
+use crate::inspect::api::{Budget, InformerSnapshot, InspectError, InspectErrorKind};
 use crate::inspect::models::{RunningController, RunningHandler};
-use crate::object::{Object, secret};
 use crate::support::syntax::did_you_mean;
 
 #[derive(Clone)]
@@ -32,10 +30,8 @@ pub(super) struct Notes {
     pub rested_at: AtomicU64,
     pub activity: Mutex<Activity>,
     pub load: Mutex<Load>,
-    pub orderings: Orderings,
-    pub object_pages: ObjectPages,
-    /// The rows of the last page of events, by serial number.
-    pub event_rows: Mutex<HashMap<u64, Row>>,
+    pub pages: Arc<Pages>,
+    pub event_rows: EventRows,
     pub handlers: Mutex<Vec<RunningHandler>>,
     /// By name.
     pub controllers: Mutex<HashMap<String, RunningController>>,
@@ -65,14 +61,7 @@ impl Subject {
                 listener.filtered = model.filtered();
             }
         }
-        if self.hides_secrets() || !self.access.bodies {
-            let failures = snapshot.store.indexes.iter_mut().map(|index| &mut index.failure);
-            let panics = snapshot.listeners.iter_mut().map(|listener| &mut listener.last_panic);
-            for message in failures.chain(panics).chain([&mut snapshot.reflector.last_skipped]).flatten() {
-                NO_MESSAGE.clone_into(message);
-            }
-        }
-        snapshot
+        withhold_messages(snapshot, self.access)
     }
 
     /// Whether it has not changed since a tick found it with nothing under way.
@@ -98,26 +87,29 @@ impl Subject {
     }
 
     pub fn hides_secrets(&self) -> bool {
-        !self.access.secrets && self.informer.scope().resource.is_secret()
+        self.access.hides_secrets_of(&self.informer)
     }
 
-    /// An index can put any part of a body into its bucket values.
-    pub fn may_show_values(&self, index: &str) -> Result<(), InspectError> {
-        let is_of_metadata = index.starts_with("label:") || ["namespace", "owner"].contains(&index);
-        let refusal = "these bucket values are withheld, since they come from the objects' bodies";
-        require(is_of_metadata || (self.access.bodies && !self.hides_secrets()), refusal)
+    pub fn cache(&self) -> Cache {
+        Cache {
+            informer: self.informer.clone(),
+            store: self.informer.lister(),
+            is_arriving: !self.informer.has_synced(),
+            date: self.informer.clock().date(),
+            pages: self.notes.pages.clone(),
+            access: self.access,
+        }
     }
+}
 
-    /// The object's JSON, as far as it may be seen.
-    pub fn json(&self, object: &Object) -> Result<String, InspectError> {
-        self.access.may_read_bodies()?;
-        Ok(if self.hides_secrets() { secret::hide_in_secret(&object.json()) } else { object.json() })
+/// The program's own messages could quote an object.
+fn withhold_messages(mut snapshot: InformerSnapshot, access: Access) -> InformerSnapshot {
+    if !access.bodies || (!access.secrets && snapshot.scope.resource.is_secret()) {
+        let failures = snapshot.store.indexes.iter_mut().map(|index| &mut index.failure);
+        let panics = snapshot.listeners.iter_mut().map(|listener| &mut listener.last_panic);
+        for message in failures.chain(panics).chain([&mut snapshot.reflector.last_skipped]).flatten() {
+            NO_MESSAGE.clone_into(message);
+        }
     }
-
-    pub fn yaml(&self, key: &str) -> Result<String, InspectError> {
-        let arriving = || self.informer.read_arriving(|all| all.iter().find(|object| **object.key() == *key).cloned());
-        let object = self.informer.store().get(key).or_else(arriving);
-        let object = object.ok_or_else(|| InspectErrorKind::NotFound.error(format!("{key} is not in the cache")))?;
-        Ok(yaml(self.json(&object)?))
-    }
+    snapshot
 }

@@ -4,6 +4,7 @@ mod built_in;
 mod custom;
 mod json_path;
 mod pods;
+mod sieve;
 mod value;
 mod workloads;
 
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 use self::custom::PrinterColumn;
+use self::sieve::Names;
 pub(crate) use self::value::{Value, cells, compare};
 use crate::inspect::api::{Cell, Tone};
 use crate::object::{Object, Scope, raw};
@@ -25,7 +27,8 @@ pub(crate) struct Column {
 #[derive(Clone)]
 enum Source {
     Metadata(fn(&Object) -> Value),
-    BuiltIn(Compute),
+    /// With the names of the only members that it reads, where those are known.
+    BuiltIn(Compute, Option<Names>),
     Custom(Arc<PrinterColumn>),
     /// It cannot be computed, for this reason.
     Unknown(String),
@@ -41,8 +44,11 @@ struct Parts<'a> {
 }
 
 impl<'a> Parts<'a> {
-    fn of(object: &'a Object) -> Self {
+    fn of(object: &'a Object, read: Option<Names>) -> Self {
         let text = object.json();
+        if let Some(names) = read {
+            return Self { object, json: sieve::parse(&text, names) };
+        }
         let members = raw::members(&text).into_iter().filter(|(name, _)| &**name != "metadata");
         let parsed = members.map(|(name, value)| (name.to_string(), serde_json::from_str(value).unwrap_or_default()));
         Self { object, json: Json::Object(parsed.collect()) }
@@ -98,16 +104,20 @@ fn of_the_type(scope: &Scope) -> Vec<Column> {
         let owners = |object: &Object| Value::list(&object.owners().map(|owner| owner.name).collect::<Vec<_>>(), "");
         return vec![Column::new("OWNER", Source::Metadata(owners))];
     }
+    let is_pods = scope.resource.group.is_empty() && scope.resource.plural == "pods";
+    let read = is_pods.then_some(pods::is_read as Names);
     match built_in::columns(&scope.resource.group, &scope.resource.plural) {
         [] => custom::columns(&scope.resource),
-        built_in => built_in.iter().map(|(title, compute)| Column::new(title, Source::BuiltIn(*compute))).collect(),
+        built_in => {
+            built_in.iter().map(|(title, compute)| Column::new(title, Source::BuiltIn(*compute, read))).collect()
+        }
     }
 }
 
 /// The columns of an informer's objects. Without `bodies`, only those that metadata fills.
 pub(crate) fn columns(scope: &Scope, bodies: bool) -> Vec<Column> {
     let mut all = Vec::new();
-    if scope.resource.namespaced && scope.namespace.is_none() {
+    if scope.resource.namespaced && scope.namespaces().len() != 1 {
         all.push(Column::new("NAMESPACE", Source::Metadata(|o| Value::text(o.namespace().unwrap_or_default()))));
     }
     all.push(Column::new("NAME", Source::Metadata(|object| Value::text(object.name()))));
@@ -142,7 +152,7 @@ pub(crate) fn values(columns: &[Column], object: &Object) -> Vec<Value> {
     for column in columns {
         values.push(match &column.source {
             Source::Metadata(compute) => compute(object),
-            Source::BuiltIn(compute) => compute(parts.get_or_insert_with(|| Parts::of(object))),
+            Source::BuiltIn(compute, read) => compute(parts.get_or_insert_with(|| Parts::of(object, *read))),
             Source::Custom(column) => match whole.get_or_insert_with(|| serde_json::from_str(&object.json())) {
                 Ok(json) => column.value(json),
                 Err(_) => Value::toned("? (nested too deeply)", Tone::Quiet),

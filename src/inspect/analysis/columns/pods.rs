@@ -6,6 +6,18 @@ use super::value::moment;
 use super::{Parts, Value, number, text};
 use crate::inspect::api::Tone;
 
+/// Whether a pod's columns read a member of this name, at any depth.
+#[rustfmt::skip]
+pub(super) fn is_read(name: &str) -> bool {
+    matches!(
+        name,
+        "spec" | "nodeName" | "containers" | "initContainers" | "name" | "restartPolicy"
+            | "status" | "phase" | "reason" | "conditions" | "type"
+            | "containerStatuses" | "initContainerStatuses" | "ready" | "started" | "restartCount"
+            | "state" | "lastState" | "waiting" | "running" | "terminated" | "exitCode" | "signal" | "finishedAt"
+    )
+}
+
 fn sidecars<'a>(pod: &'a Parts<'_>) -> impl Iterator<Item = &'a Json> {
     pod.list("/spec/initContainers").iter().filter(|container| container["restartPolicy"] == "Always")
 }

@@ -52,6 +52,11 @@ impl Value {
         moment(timestamp).map_or_else(|| Self::toned(otherwise, Tone::Quiet), Self::Since)
     }
 
+    /// Whether its cell depends on when it is shown.
+    pub fn is_aging(&self) -> bool {
+        matches!(self, Self::Age(_) | Self::Since(_) | Self::Restarts { .. })
+    }
+
     fn cell(&self, now: SystemTime) -> Cell {
         match *self {
             Self::Fixed(ref cell) => cell.clone(),

@@ -89,7 +89,7 @@ fn advice(listener: &ListenerStats, pace: &Pace, updates: &UpdateMix) -> String 
         (updates.resync, "resyncs", "version"),
         (updates.relist, "relists", "version"),
     ];
-    let all = updates.spec + droppable.iter().map(|(number, ..)| number).sum::<f64>();
+    let all = updates.spec + updates.unseen + droppable.iter().map(|(number, ..)| number).sum::<f64>();
     if let Some((number, kind, filter)) = droppable.into_iter().find(|(number, ..)| number / all >= 0.5) {
         advice += &format!(" {} of updates are {kind}, which a {filter} filter drops.", percent(number / all));
     }

@@ -1,0 +1,109 @@
+//! Answering terms: from the indexes that there are, and by a scan for the rest.
+
+use std::collections::HashSet;
+
+use super::ordering::{Items, Work};
+use crate::inspect::api::InspectErrorKind::{Forbidden, Unsupported};
+use crate::inspect::api::{InspectError, Lookup, Term};
+use crate::object::{FieldPath, Key, Object, Scope, secret};
+use crate::store::{Index, Lister};
+
+/// A term that has no index.
+struct Scan<'a> {
+    term: &'a Term,
+    index: Index,
+    /// Whether some object had any value for it.
+    has_seen_a_value: bool,
+    has_seen_none: bool,
+}
+
+/// The objects for which all the terms hold.
+pub(crate) fn select(cache: &Lister, scope: &Scope, terms: &[Term], work: &Work) -> Result<Vec<Object>, InspectError> {
+    let mut buckets = Vec::new();
+    let mut scans = Vec::new();
+    for term in terms {
+        refuse_what_is_not_cached(term, scope)?;
+        let index: Index = term.spec.parse()?;
+        // A bucket of hidden values would answer "none" for any value.
+        match cache.by_index(index.name(), &term.value).ok().filter(|_| !may_be_hidden(term, scope)) {
+            Some(bucket) => buckets.push((term, bucket)),
+            None => scans.push(Scan { term, index, has_seen_a_value: false, has_seen_none: false }),
+        }
+    }
+    let indexes = buckets.iter().map(|(term, _)| term.spec.clone()).collect();
+    let candidates = in_all(buckets, cache);
+    // Labels and owners are read without decompressing, so they thin the objects out first.
+    scans.sort_by_key(|scan| reads_the_body(scan.term));
+    let mut found = Vec::new();
+    for (at, object) in work.live(&candidates).enumerate() {
+        if all_hold(&mut scans, object, scope)? {
+            found.push(object.clone());
+        }
+        work.show_if_due(at as f64 / candidates.len() as f64, || {
+            found.sort_by(|a, b| a.key().cmp(b.key()));
+            Items::Objects(found.clone())
+        });
+    }
+    let mut remarks = work.remarks.lock();
+    remarks.note = scans.iter().find(|scan| scan.has_seen_none && !scan.has_seen_a_value).map(note_on_no_value);
+    remarks.lookup = Some(Lookup {
+        indexes,
+        scanned: if scans.is_empty() { 0 } else { candidates.len() },
+        scans: scans.iter().map(|scan| scan.term.spec.clone()).collect(),
+        took: work.elapsed(),
+    });
+    Ok(found)
+}
+
+/// The objects that are in each term's bucket or, for `!=`, outside it. It starts from the smallest.
+fn in_all(mut buckets: Vec<(&Term, Vec<Object>)>, cache: &Lister) -> Vec<Object> {
+    buckets.sort_by_key(|(term, bucket)| (term.is_negated, bucket.len()));
+    let mut buckets = buckets.into_iter().peekable();
+    let smallest = buckets.next_if(|(term, _)| !term.is_negated);
+    let mut objects = smallest.map_or_else(|| cache.scan(), |(_, bucket)| bucket);
+    for (term, bucket) in buckets {
+        let keys: HashSet<&Key> = bucket.iter().map(Object::key).collect();
+        objects.retain(|object| keys.contains(object.key()) != term.is_negated);
+    }
+    objects
+}
+
+fn all_hold(scans: &mut [Scan<'_>], object: &Object, scope: &Scope) -> Result<bool, InspectError> {
+    for scan in scans {
+        let values = scan.index.values(object);
+        if scope.resource.is_secret() && values.iter().any(|value| secret::has_hidden_values(value)) {
+            return Err(Forbidden.error(format!("{} cannot be compared: Secret values are hidden", scan.term.spec)));
+        }
+        scan.has_seen_a_value |= !values.is_empty();
+        scan.has_seen_none |= values.is_empty();
+        if values.contains(&scan.term.value) == scan.term.is_negated {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn reads_the_body(term: &Term) -> bool {
+    term.spec.starts_with("field:") || term.spec.starts_with("annotation:")
+}
+
+fn may_be_hidden(term: &Term, scope: &Scope) -> bool {
+    scope.resource.is_secret() && reads_the_body(term)
+}
+
+/// Otherwise such a term would match nothing, which is not the same as being unknown.
+fn refuse_what_is_not_cached(term: &Term, scope: &Scope) -> Result<(), InspectError> {
+    let Some(path) = term.spec.strip_prefix("field:").filter(|_| scope.metadata_only) else { return Ok(()) };
+    if path.parse::<FieldPath>()?.starts_with("metadata") {
+        return Ok(());
+    }
+    Err(Unsupported.error(format!("{} is unknown: only the metadata of {} is cached", term.spec, scope.resource)))
+}
+
+/// A term that no object has a value for is more often a slip than a question.
+fn note_on_no_value(scan: &Scan<'_>) -> String {
+    let spec = &scan.term.spec;
+    let is_a_path = |key: &&str| ["spec.", "status.", "metadata."].iter().any(|top| key.starts_with(top));
+    let hint = spec.strip_prefix("label:").filter(is_a_path).map(|path| format!("; did you mean field:{path}?"));
+    format!("No object that was scanned has {spec}{}", hint.as_deref().unwrap_or("."))
+}
