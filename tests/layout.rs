@@ -39,6 +39,7 @@ const PROGRAM: &[&str] = &[
     "demo",
     "session",
     "learn",
+    "report",
     "tail",
     "dump",
     "explorer/state",

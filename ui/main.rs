@@ -5,6 +5,7 @@ mod demo;
 mod dump;
 mod explorer;
 mod learn;
+mod report;
 mod session;
 mod tail;
 mod term;
@@ -50,6 +51,18 @@ async fn run(cli: Cli) -> Result<ExitCode> {
     let mode = cli.mode.unwrap_or(Mode::Explore(cli.explore));
     let flags = &cli.flags;
     flags.log_file.iter().try_for_each(|path| log::to_file(path))?;
+    match (&mode, flags.questioning_one()) {
+        (Mode::Tail(_) | Mode::Learn(_), Some(flag)) => {
+            return Err(Usage(format!("{flag} is for the explorer, attach and dump")).into());
+        }
+        (Mode::Explore(_), _) if flags.at.is_some() && flags.replay.is_none() => {
+            return Err(Usage(
+                "--at needs --replay, since a new session has no past yet; :at goes back later".to_owned(),
+            )
+            .into());
+        }
+        _ => flags.report.iter().try_for_each(|path| report::check(path))?,
+    }
     let config = || Config::load(flags).map_err(Usage::from);
     let setup = |types: &[String]| Setup::new(flags, types, config()?);
     // Flags and files are checked before the terminal is touched.
@@ -61,22 +74,27 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Mode::Explore(options) => {
             let setup = setup(&options.types)?.for_explorer();
             let look = look(&setup.config)?;
-            explorer::run(Session::open(setup).await?, None, look).await
+            explorer::run(Session::open(setup).await?, None, look, flags).await
         }
         Mode::Attach(options) => {
             let look = look(&config()?)?;
-            Other::to_explore(&options).visit(flags, async |session| explorer::run(session, None, look).await).await
+            Other::to_explore(&options)
+                .visit(flags, async |session| explorer::run(session, None, look, flags).await)
+                .await
         }
         Mode::Learn(options) if options.list => print(learn::LESSONS.iter().map(|lesson| lesson.name)),
         Mode::Learn(options) => {
             let lesson = options.lesson.as_deref().map_or(Ok(0), learn::find).map_err(Usage)?;
             let look = look(&config()?)?;
             let (session, classroom) = learn::play(learn::Place::start_of(lesson)).await?;
-            explorer::run(session, Some(classroom), look).await
+            explorer::run(session, Some(classroom), look, flags).await
         }
-        Mode::Tail(options) => tail::run(setup(&options.types)?, options.output).await,
+        Mode::Tail(options) => tail::run(setup(&options.types)?, options).await,
         Mode::Dump(options) => {
-            let dump = async |session| dump::run(session, options.clone(), flags.ascii).await;
+            if flags.at.is_some() && flags.replay.is_some() && options.after.is_some() {
+                return Err(Usage("in a replay, --at and --after both say when to stop; give one".to_owned()).into());
+            }
+            let dump = async |session| dump::run(session, options.clone(), flags.clone()).await;
             match Other::to_dump(&options)? {
                 Some(other) => other.visit(flags, dump).await,
                 None => dump(Session::open(setup(&options.types)?).await?).await,

@@ -1,22 +1,26 @@
 //! The command line, and the config file beneath it.
 
 pub mod config;
+pub mod time;
 mod values;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use kinformer::inspect::{ControllerModel, HandlerModel};
+use kinformer::inspect::{ControllerModel, HandlerModel, Term};
 use kinformer::{FieldSelector, Selector, parse_duration};
 
 pub use values::{ForType, Period, Spec, Speed, namespace};
 
+use time::When;
 use values::watch_timeout;
 
 const EXAMPLES: &str = "Examples:
   kinformer-tui --demo                              a simulated cluster
   kinformer-tui pods deployments -A                 two types, in all namespaces
+  kinformer-tui --all-types -A                      every type, the noisiest first
+  kinformer-tui dump pods -A --where field:spec.nodeName=node-3 --report ticket.md
   kinformer-tui pods --index app --index field:spec.nodeName
   kinformer-tui pods --handler name=audit,delay=10ms
   kinformer-tui tail cm -o json                     what a handler hears
@@ -120,6 +124,9 @@ pub struct Tail {
     /// The form of the output
     #[arg(short, long, value_enum, default_value_t)]
     pub output: Output,
+    /// Add the paths that each event changed, and their writer
+    #[arg(long)]
+    pub changes: bool,
 }
 
 #[derive(Args, Clone)]
@@ -160,12 +167,15 @@ pub struct Flags {
     /// The kubeconfig's context to use
     #[arg(long, global = true, value_name = "NAME", help_heading = "Cluster")]
     pub context: Option<String>,
-    /// One namespace [default: the context's]
+    /// One namespace, or several as in a,b,c [default: the context's]
     #[arg(short, long, global = true, value_name = "NAME", value_parser = namespace, help_heading = "Cluster")]
     pub namespace: Option<String>,
     /// All namespaces
     #[arg(short = 'A', long, global = true, help_heading = "Cluster")]
     pub all_namespaces: bool,
+    /// Every type that can be listed and watched; metadata only, except for the types also named
+    #[arg(long, global = true, help_heading = "Cluster")]
+    pub all_types: bool,
     /// Only objects with these labels, as in app=web
     #[arg(short = 'l', long, global = true, help_heading = "Cluster")]
     pub selector: Option<Selector>,
@@ -185,6 +195,7 @@ pub struct Flags {
     /// Play a recording through the pipeline
     #[arg(long, global = true, value_name = "FILE", help_heading = "Source", conflicts_with_all = [
         "demo", "record", "kubeconfig", "context", "as_user", "namespace", "selector", "field_selector", "metadata_only",
+        "all_types",
     ])]
     pub replay: Option<PathBuf>,
     /// How fast time runs in the demo or a replay [default: 1, and max for tail and dump of a replay]
@@ -193,6 +204,19 @@ pub struct Flags {
     /// Save the lists and watches to a new file
     #[arg(long, global = true, value_name = "FILE", help_heading = "Source")]
     pub record: Option<PathBuf>,
+
+    /// List the objects for which an index SPEC gives this value; also SPEC!=VALUE. Several all have to hold
+    #[arg(long = "where", global = true, value_name = "SPEC=VALUE", help_heading = "Questions")]
+    pub terms: Vec<Term>,
+    /// The state at 90s from the start, -2m from the end, or a clock time such as 14:03:20
+    #[arg(long, global = true, value_name = "TIME", allow_hyphen_values = true, help_heading = "Questions")]
+    pub at: Option<When>,
+    /// Write Markdown for a ticket to this new file; the explorer does so when it ends
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Questions")]
+    pub report: Option<PathBuf>,
+    /// How much memory the past may take, for all types together; 0 keeps none [default: 64]
+    #[arg(long, global = true, value_name = "MIB", value_parser = clap::value_parser!(u32).range(..=1 << 20), help_heading = "Questions")]
+    pub past_mib: Option<u32>,
 
     /// Add an index: KEY, label:KEY, annotation:KEY, field:PATH or owner
     #[arg(long, global = true, value_name = "[TYPE=]SPEC", help_heading = "Informers")]
@@ -277,8 +301,20 @@ impl Flags {
             ("--handler", !self.handler.is_empty()),
             ("--controller", !self.controller.is_empty()),
             ("--show-secrets", self.show_secrets),
+            ("--all-types", self.all_types),
+            ("--at", self.at.is_some()),
+            ("--past-mib", self.past_mib.is_some()),
         ];
         first_given(given)
+    }
+
+    /// The first flag that asks something of a cache.
+    pub fn questioning_one(&self) -> Option<&'static str> {
+        first_given([
+            ("--where", !self.terms.is_empty()),
+            ("--at", self.at.is_some()),
+            ("--report", self.report.is_some()),
+        ])
     }
 
     /// The first flag that says how to reach a cluster.

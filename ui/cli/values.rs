@@ -1,10 +1,13 @@
 //! The values that flags take.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
 use kinformer::{Index, ResourceType, SyntaxError, parse_duration};
+
+const MOST_NAMESPACES: usize = 500;
 
 /// A setting for one type, or for all.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,10 +57,18 @@ impl FromStr for Period {
     }
 }
 
-pub fn namespace(name: &str) -> Result<String, String> {
-    let fits = name.len() <= 63 && name.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == b'-');
-    fits.then(|| name.to_owned())
-        .ok_or_else(|| "a namespace has at most 63 lower-case letters, digits and -".to_owned())
+/// One name, or several with commas between them, which come back in order and each once.
+pub fn namespace(names: &str) -> Result<String, String> {
+    let names: BTreeSet<&str> = names.split(',').map(str::trim).collect();
+    let is_allowed = |c: u8| c.is_ascii_lowercase() || c.is_ascii_digit() || c == b'-';
+    if let Some(unfit) = names.iter().find(|name| name.len() > 63 || !name.bytes().all(is_allowed)) {
+        return Err(format!("a namespace has at most 63 lower-case letters, digits and -, unlike \"{unfit}\""));
+    } else if names.len() > 1 && names.contains("") {
+        return Err("a namespace is missing beside a comma".to_owned());
+    } else if names.len() > MOST_NAMESPACES {
+        return Err(format!("the limit is {MOST_NAMESPACES} namespaces, since each has its own watches"));
+    }
+    Ok(Vec::from_iter(names).join(","))
 }
 
 pub fn watch_timeout(text: &str) -> Result<Duration, String> {

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use kinformer::inspect::{
-    Cell, ControllerStats, Finding, Flow, GoInformer, IndexStats, InformerSnapshot, ListenerStats, ProcessStats,
-    StarvedKeys,
+    Cell, ControllerStats, Finding, Flow, GoInformer, IndexStats, InformerSnapshot, ListenerStats, Lookup,
+    ProcessStats, StarvedKeys,
 };
 use serde_json::{Map, Value, json};
 
 use super::{Lists, Report, Rows, size};
-use crate::session::coverage;
+use crate::session::{coverage, overview};
 
 fn whole_ms(time: Option<Duration>) -> Value {
     time.map(|time| time.as_millis() as u64).into()
@@ -33,6 +33,8 @@ pub(super) fn render(report: &Report<'_>) -> Value {
         "controllers": report.snapshot.controllers.iter().map(|one| controller(one, report.snapshot.process.is_some())).collect::<Vec<_>>(),
         "findings": report.snapshot.findings.iter().map(finding).collect::<Vec<_>>(),
         "clearedFindings": report.snapshot.cleared.iter().map(finding).collect::<Vec<_>>(),
+        "writers": table(&report.writers.as_ref().map(|page| page.rows.clone()), &["manager", "updates", "share"]),
+        "forbidden": overview::forbidden(report.about, &report.snapshot),
         "notes": report.snapshot.notes,
         "unjudged": coverage::unjudged(report.about, &report.snapshot),
     })
@@ -140,6 +142,7 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Value {
         "kind": Some(&scope.resource.kind).filter(|kind| !kind.is_empty()),
         "apiVersion": scope.resource.api_version(),
         "namespace": scope.namespace,
+        "metadataOnly": scope.metadata_only,
         "synced": informer.synced,
         "live": informer.is_live(),
         "error": super::error(informer),
@@ -166,8 +169,15 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Value {
         "indexes": store.indexes.iter().zip(&lists.buckets).map(|(one, buckets)| index(one, buckets)).collect::<Vec<_>>(),
         "listeners": informer.listeners.iter().map(listener).collect::<Vec<_>>(),
     });
+    let answer = lists.matches.as_ref().and_then(|answer| answer.as_ref().ok());
+    json["matches"] = answer.map(|page| Value::from_iter(page.rows.iter().map(|row| row.id.as_str()))).into();
+    json["matchedBy"] = answer.and_then(|page| page.lookup.as_ref()).map(lookup).into();
     informer.go.iter().for_each(|go| super::go::amend(&mut json, informer, go));
     json
+}
+
+fn lookup(lookup: &Lookup) -> Value {
+    json!({"indexes": lookup.indexes, "scans": lookup.scans, "scanned": lookup.scanned, "tookMs": ms(Some(lookup.took))})
 }
 
 fn index(index: &IndexStats, buckets: &Rows) -> Value {

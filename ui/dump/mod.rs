@@ -8,14 +8,19 @@ mod settle;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use kinformer::inspect::{InformerSnapshot, List, Query, ReflectorState, Row, Snapshot, Source};
+use kinformer::inspect::{InformerSnapshot, List, Page, Query, ReflectorState, Row, Snapshot, Source, Term};
 
-use crate::cli::{Dump, Output};
+use crate::cli::{Dump, Flags, Output};
+use crate::report::{self, Interest};
+use crate::session::pages::{ALL_TYPES, first_rows};
+use crate::session::travel::Goal;
 use crate::session::{About, Session, coverage};
 use crate::term::{output, signals, text};
 
 /// How many rows of a list the plain form names.
 const LARGEST: usize = 5;
+/// How many rows of a ranking JSON has.
+const TOP: usize = 10;
 
 /// A list's rows; none where the source does not tell.
 type Rows = Option<Vec<Row>>;
@@ -25,6 +30,9 @@ struct Report<'a> {
     snapshot: Snapshot,
     /// By informer.
     lists: Vec<Lists>,
+    /// Of all types together.
+    writers: Option<Page>,
+    terms: &'a [Term],
 }
 
 struct Lists {
@@ -34,23 +42,27 @@ struct Lists {
     paths: Rows,
     managers: Rows,
     memory: Rows,
+    /// The objects that pass `--where`, or why that is unknown.
+    matches: Option<Result<Page, String>>,
 }
 
-pub async fn run(session: Session, options: Dump, ascii: bool) -> Result<ExitCode> {
+pub async fn run(session: Session, options: Dump, flags: Flags) -> Result<ExitCode> {
     session.about.warning.iter().for_each(|warning| output::complain(warning));
     session.complain_if_recording_fails();
-    session.runtime.clone().spawn(async move { report(&session, &options, ascii).await }).await?
+    session.runtime.clone().spawn(async move { dump(&session, &options, &flags).await }).await?
 }
 
-async fn report(session: &Session, options: &Dump, ascii: bool) -> Result<ExitCode> {
-    let source = &*session.source;
+async fn dump(session: &Session, options: &Dump, flags: &Flags) -> Result<ExitCode> {
     let mut watched_since = None;
     tokio::select! {
-        settled = settle::settle(session, options, &mut watched_since) => settled?,
+        settled = settle::settle(session, options, flags.at, &mut watched_since) => settled?,
         () = signals::told_to_end() => output::complain("interrupted; this is the state so far"),
     }
     if let Some(time) = &session.about.time {
         time.set_paused(true);
+    }
+    if let Some(when) = flags.at.filter(|_| session.about.length.is_none()) {
+        session.travel(Goal::At(when)).await.context("--at")?;
     }
     let mut snapshot = session.snapshot().await?;
     let watched = watched_since.map(|since| snapshot.now.saturating_sub(since)).unwrap_or_default();
@@ -59,18 +71,27 @@ async fn report(session: &Session, options: &Dump, ascii: bool) -> Result<ExitCo
     let recorded = session.finish().await;
     let mut lists = Vec::new();
     for informer in &snapshot.informers {
-        lists.push(read_lists(source, informer, options).await);
+        lists.push(read_lists(&*session.shown(), informer, options, &flags.terms).await);
     }
-    let report = Report { about: &session.about, snapshot, lists };
+    let writers = session.page(Query::new(ALL_TYPES, List::Managers, TOP)).await.ok();
+    let interest = Interest { terms: flags.terms.clone(), ..Interest::default() };
+    let reported = match &flags.report {
+        Some(path) => report::write_new(path, session, &snapshot, &interest).await,
+        None => Ok(()),
+    };
+    let unanswered = unanswered(&session.about, &snapshot, &lists);
+    snapshot.notes.extend(unanswered.iter().cloned());
+    let report = Report { about: &session.about, snapshot, lists, writers, terms: &flags.terms };
     let lines = match options.output {
         Output::Json => vec![json::render(&report).to_string()],
-        Output::Text if ascii => {
+        Output::Text if flags.ascii => {
             plain::render(&report).iter().map(|line| line.chars().map(crate::term::fallback::ascii).collect()).collect()
         }
         Output::Text => plain::render(&report),
     };
     output::to_stdout(&lines).context("cannot write the output")?;
     recorded?;
+    reported?;
     let informers = &report.snapshot.informers;
     let findings = report.snapshot.findings.len() + report.snapshot.cleared.len();
     let unsynced = informers.iter().filter(|informer| !informer.synced && !was_stopped(informer));
@@ -79,8 +100,36 @@ async fn report(session: &Session, options: &Dump, ascii: bool) -> Result<ExitCo
     failures.extend((options.fail_on_findings && findings > 0).then(|| text::plural(findings, "finding")));
     // A part that could not be read may hold anything.
     failures.extend(report.snapshot.process.iter().flat_map(|process| process.unread.clone()));
+    failures.extend(unanswered);
+    let is_named = |one: &&InformerSnapshot| !report.is_among_all(one);
+    for one in
+        informers.iter().filter(is_named).filter(|one| report.about.gaps.is_partly_forbidden(&one.scope.resource))
+    {
+        failures.push(format!("{} are forbidden outside {}", one.name, one.scope.namespaces().join(",")));
+    }
     failures.iter().for_each(|failure| output::complain(failure));
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Report<'_> {
+    fn is_among_all(&self, informer: &InformerSnapshot) -> bool {
+        self.about.has_all_types && informer.scope.metadata_only
+    }
+}
+
+/// Why `--where` has no answer for some types. Those that only `--all-types` has brought count only if none has one.
+fn unanswered(about: &About, snapshot: &Snapshot, lists: &[Lists]) -> Vec<String> {
+    let has_an_answer = lists.iter().any(|lists| matches!(lists.matches, Some(Ok(_))));
+    let failed =
+        snapshot.informers.iter().zip(lists).filter_map(|(one, lists)| Some((one, lists.matches.clone()?.err()?)));
+    let (among_all, named): (Vec<_>, Vec<_>) =
+        failed.partition(|(one, _)| about.has_all_types && one.scope.metadata_only);
+    let first_among_all = among_all.into_iter().take(usize::from(!has_an_answer));
+    named
+        .into_iter()
+        .chain(first_among_all)
+        .map(|(one, why)| format!("--where has no answer for {}: {why}", one.name))
+        .collect()
 }
 
 /// Whether it ran, and was stopped, as happens in a replay.
@@ -98,33 +147,24 @@ fn error(informer: &InformerSnapshot) -> Option<String> {
     informer.reflector.error.as_ref().map(ToString::to_string).or_else(late)
 }
 
-async fn read_lists(source: &dyn Source, informer: &InformerSnapshot, options: &Dump) -> Lists {
-    let read = async |list, most| rows(source, &informer.name, list, most).await;
-    let (all, top) = if options.output == Output::Json { (usize::MAX, 10) } else { (LARGEST, 3) };
+async fn read_lists(source: &dyn Source, informer: &InformerSnapshot, options: &Dump, terms: &[Term]) -> Lists {
+    let read = async |list, most| first_rows(source, &informer.name, list, most).await.ok().map(|page| page.rows);
+    let (all, top) = if options.output == Output::Json { (usize::MAX, TOP) } else { (LARGEST, 3) };
     let mut buckets = Vec::new();
     for index in &informer.store.indexes {
         buckets.push(read(List::Buckets(index.name.clone()), all).await);
     }
+    let matches = match terms {
+        [] => None,
+        _ => Some(first_rows(source, &informer.name, List::Where(terms.to_vec()), usize::MAX).await),
+    };
     Lists {
+        matches: matches.map(|answer| answer.map_err(|error| error.to_string())),
         buckets,
         hot_keys: read(List::HotKeys, top).await,
         paths: read(List::ChangedPaths, top).await,
         managers: read(List::Managers, top).await,
         memory: if options.memory { read(List::Memory, usize::MAX).await } else { None },
-    }
-}
-
-/// A source may give fewer rows at a time than it is asked for.
-async fn rows(source: &dyn Source, informer: &str, list: List, most: usize) -> Rows {
-    let mut query = Query::new(informer, list, most);
-    let mut rows = Vec::new();
-    loop {
-        query.window.position = rows.len();
-        let page = source.page(query.clone()).await.ok()?;
-        rows.extend(page.rows.into_iter().skip(query.window.position.saturating_sub(page.start)));
-        if rows.len() >= page.total.min(most) || rows.len() == query.window.position {
-            return Some(rows);
-        }
     }
 }
 

@@ -1,21 +1,41 @@
 //! `dump` as text.
 
 use kinformer::inspect::{
-    Cell, ControllerStats, GoDetails, GoHandler, IndexStats, InformerSnapshot, ListenerStats, Row,
+    Cell, ControllerStats, GoDetails, GoHandler, IndexStats, InformerSnapshot, ListenerStats, Page, Row,
 };
 
 use super::{Lists, Report, Rows, size};
-use crate::session::coverage;
+use crate::session::{coverage, overview, rights};
 use crate::term::text::{bytes, count, plural, rate, time};
-use crate::term::{phrases, text};
+use crate::term::{cells, phrases, text};
 
 pub(super) fn render(report: &Report<'_>) -> Vec<String> {
     let about = report.about;
     let mut lines =
         vec![format!("{}: {} · {}", about.kind, about.place, about.scope).trim_end_matches([' ', '·']).to_owned()];
+    lines.extend(ranking_of_types(report));
+    let mut unanswered = 0;
     for (one, lists) in report.snapshot.informers.iter().zip(&report.lists) {
+        let has_matches = matches!(&lists.matches, Some(Ok(page)) if page.total > 0);
+        // The ranking has all that there is to say of most types.
+        if report.is_among_all(one)
+            && one.is_live()
+            && !has_matches
+            && lists.memory.is_none()
+            && one.listeners.is_empty()
+        {
+            unanswered += usize::from(matches!(lists.matches, Some(Err(_))));
+            continue;
+        }
         lines.push(String::new());
         lines.extend(one.go.as_ref().map_or_else(|| informer(one, lists), |go| go_informer(one, go, lists)));
+        lines.extend(matches(report, lists));
+    }
+    if unanswered > 0 {
+        lines.extend([
+            String::new(),
+            format!("--where has no answer for {} held as metadata", plural(unanswered, "type")),
+        ]);
     }
     if let Some(process) = &report.snapshot.process {
         if process.is_from_memory {
@@ -35,6 +55,38 @@ pub(super) fn render(report: &Report<'_>) -> Vec<String> {
         lines.extend(places.map(|words| format!("  workers    {words}")));
     }
     lines.extend(verdict(report));
+    lines
+}
+
+fn ranking_of_types(report: &Report<'_>) -> Vec<String> {
+    let forbidden = overview::forbidden(report.about, &report.snapshot);
+    if report.snapshot.informers.len() + forbidden.len() < 2 {
+        return Vec::new();
+    }
+    let (rows, rest) = overview::summary(&report.snapshot, usize::MAX);
+    let mut lines = vec![String::new(), "types, by their events in the last minute".to_owned()];
+    lines.extend(cells::aligned(&overview::COLUMNS, &rows));
+    lines.extend(rest.map(|rest| format!("  {rest}")));
+    lines.extend((!forbidden.is_empty()).then(|| format!("  forbidden: {}", rights::some_of(&forbidden))));
+    if let Some(writers) = report.writers.as_ref().filter(|writers| !writers.rows.is_empty()) {
+        lines.extend([String::new(), "writers, estimated from a sample".to_owned()]);
+        lines.extend(table(writers));
+    }
+    lines
+}
+
+fn table(page: &Page) -> Vec<String> {
+    cells::aligned(&page.columns.iter().map(String::as_str).collect::<Vec<_>>(), &page.rows)
+}
+
+fn matches(report: &Report<'_>, lists: &Lists) -> Vec<String> {
+    let Some(answer) = &lists.matches else { return Vec::new() };
+    let terms = report.terms.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
+    let Ok(page) = answer else { return vec![format!("  where      {terms}: unknown")] };
+    let lookup = page.lookup.as_ref().map(|lookup| format!(", from {lookup}")).unwrap_or_default();
+    let mut lines = vec![format!("  where      {terms}: {}{lookup}", plural(page.total, "object"))];
+    lines.extend(page.note.iter().map(|note| format!("             {note}")));
+    lines.extend(table(page).into_iter().filter(|_| page.total > 0).map(|line| format!("  {line}")));
     lines
 }
 

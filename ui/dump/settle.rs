@@ -8,9 +8,12 @@ use kinformer::inspect::{Command, InformerSnapshot, ReflectorState, Snapshot, So
 use tokio::time::{Instant, sleep};
 
 use crate::cli::Dump;
-use crate::session::Session;
+use crate::cli::time::When;
 use crate::session::coverage::LONG_ENOUGH;
+use crate::session::travel::SETTLING;
+use crate::session::{Session, overview};
 use crate::term::text::time;
+use crate::usage::Usage;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 /// A program that keeps starting informers is not waited for beyond this.
@@ -19,13 +22,24 @@ const POLL: Duration = Duration::from_millis(10);
 const SLOW_POLL: Duration = Duration::from_millis(200);
 
 /// It keeps `watched_since`, a time on the source's clock, up to date, because it can be interrupted.
-pub(super) async fn settle(session: &Session, options: &Dump, watched_since: &mut Option<Duration>) -> Result<()> {
+pub(super) async fn settle(
+    session: &Session,
+    options: &Dump,
+    at: Option<When>,
+    watched_since: &mut Option<Duration>,
+) -> Result<()> {
     let source = &*session.source;
     add_listeners_for_resyncs(session).await?;
+    let in_a_replay = at.filter(|_| session.about.length.is_some());
+    let moment =
+        in_a_replay.map(|when| session.resolve(when)).transpose().map_err(|error| Usage(format!("--at: {error}")))?;
     session.start();
     if session.about.length.is_some() && options.after.is_none() {
         *watched_since = Some(Duration::ZERO);
-        session.replayed().await;
+        match moment {
+            Some(moment) => session.local()?.factory.clock().sleep_until(moment + SETTLING).await,
+            None => session.replayed().await,
+        }
         return Ok(());
     }
     let patience = options.timeout.unwrap_or(DEFAULT_TIMEOUT);
@@ -46,6 +60,9 @@ pub(super) async fn settle(session: &Session, options: &Dump, watched_since: &mu
     // A program on this library has run the rules since its own start.
     *watched_since = Some(if session.local().is_ok() { first.now } else { Duration::ZERO });
     sleep(options.after.unwrap_or_default()).await;
+    if let Some(When::FromStart(moment)) = at {
+        session.local()?.factory.clock().sleep_until(moment).await;
+    }
     Ok(())
 }
 
@@ -91,11 +108,13 @@ async fn watch_a_program(source: &dyn Source, length: Option<Duration>, since: &
 /// Says whether it came to hold.
 async fn wait(source: &dyn Source, patience: Duration, holds: impl Fn(&Snapshot) -> bool) -> Result<bool> {
     let deadline = Instant::now() + patience;
-    while !holds(&source.snapshot().await?) {
-        if Instant::now() >= deadline {
+    loop {
+        let snapshot = source.snapshot().await?;
+        if holds(&snapshot) {
+            return Ok(true);
+        } else if Instant::now() >= deadline {
             return Ok(false);
         }
-        sleep(POLL).await;
+        sleep(if overview::has_many_types(&snapshot) { SLOW_POLL } else { POLL }).await;
     }
-    Ok(true)
 }

@@ -25,10 +25,13 @@ use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use tokio::time::{Instant, sleep_until};
 
+use crate::cli::Flags;
 use crate::learn::Classroom;
 use crate::session::Session;
+use crate::session::travel::Goal;
 use crate::term::theme::Role;
 use crate::term::{signals, terminal};
+use crate::usage::Usage;
 use runner::Runner;
 use state::App;
 use state::effect::Message;
@@ -40,14 +43,25 @@ pub use state::Look;
 const KEY_PATIENCE: Duration = Duration::from_millis(300);
 /// The longest that a frame waits for the answers that are on their way, so that one change is drawn once.
 const FRAME_PATIENCE: Duration = Duration::from_millis(15);
+/// How often a search is asked how far it has come.
+const POLL: Duration = Duration::from_millis(40);
 
-pub async fn run(session: Session, classroom: Option<Arc<Classroom>>, look: Look) -> Result<ExitCode> {
+pub async fn run(session: Session, classroom: Option<Arc<Classroom>>, look: Look, flags: &Flags) -> Result<ExitCode> {
     // The theme sees to NO_COLOR. crossterm's own way would drop bold and reverse too.
     crossterm::style::force_color_output(true);
     let place = classroom.as_ref().map(|classroom| classroom.place);
     let mut app = App::new(views::all(), session.about.clone(), place, look);
     session.about.warning.iter().for_each(|warning| app.tell(Role::Bad, warning));
+    app.terms.clone_from(&flags.terms);
+    if let Some(when) = flags.at {
+        session.resolve(when).map_err(|error| Usage(format!("--at: {error}")))?;
+        session.hold_time();
+    }
     let mut runner = Runner::new(session, classroom);
+    if let Some(when) = flags.at {
+        app.awaited += 1;
+        runner.run(app.travel(Goal::At(when)));
+    }
     let mut told_to_end = Box::pin(signals::told_to_end());
     let mut suspensions = signals::suspensions()?;
     let _guard = terminal::Guard;
@@ -59,6 +73,7 @@ pub async fn run(session: Session, classroom: Option<Arc<Classroom>>, look: Look
     let mut input = EventStream::new();
     let mut held: Option<(Event, Instant)> = None;
     let mut tick = Instant::now();
+    let mut poll = Instant::now();
     let mut frame = Some(Instant::now());
     while !app.quit {
         let released = held.take_if(|(event, until)| app.is_ready_for(event) || Instant::now() >= *until);
@@ -84,6 +99,10 @@ pub async fn run(session: Session, classroom: Option<Arc<Classroom>>, look: Look
                 }
                 () = sleep_until(held.as_ref().map_or(tick, |(_, until)| *until)), if held.is_some() => continue,
                 message = runner.next() => message,
+                () = sleep_until(poll), if app.is_searching() => {
+                    poll = Instant::now() + POLL;
+                    Message::Poll
+                }
                 () = sleep_until(tick) => {
                     tick = Instant::now() + app.pace();
                     Message::Tick
@@ -91,6 +110,7 @@ pub async fn run(session: Session, classroom: Option<Arc<Classroom>>, look: Look
             },
         };
         runner.run(app.update(message));
+        app.clipboard.take().iter().try_for_each(|text| terminal::copy(text))?;
         if std::mem::take(&mut app.suspend) {
             terminal::suspend()?;
             let area = screen.size()?.into();
@@ -102,6 +122,7 @@ pub async fn run(session: Session, classroom: Option<Arc<Classroom>>, look: Look
             frame = Some(frame.map_or(due, |earlier| earlier.min(due)));
         }
     }
-    runner.finish().await?;
+    let interest = update::taking::interest(&app);
+    runner.finish(flags.report.as_deref(), app.snapshot, interest).await?;
     Ok(ExitCode::SUCCESS)
 }

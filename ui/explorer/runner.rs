@@ -1,16 +1,20 @@
 //! All of the explorer's I/O: effects go in, and messages come back.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
-use kinformer::inspect::{List, Query};
+use anyhow::{Context, bail};
+use kinformer::inspect::{Command, InspectError, List, Query, Snapshot};
 use tokio::task::{AbortHandle, JoinSet};
 
-use super::state::effect::{Done, Effect, Message};
+use super::state::effect::{Done, Effect, Message, Sight};
 use crate::cli::config;
 use crate::demo::sandbox;
 use crate::learn::{self, Classroom};
+use crate::report::{self, Interest};
 use crate::session::origin::{Origin, Server};
+use crate::session::travel::Goal;
 use crate::session::{Session, setup};
 use crate::usage::describe;
 
@@ -103,21 +107,39 @@ impl Runner {
         std::future::pending().await
     }
 
-    pub async fn finish(self) -> anyhow::Result<()> {
-        self.scene.session.finish().await
+    /// Ends the recording, and writes the report if one is wanted.
+    pub async fn finish(self, report: Option<&Path>, snapshot: Snapshot, interest: Interest) -> anyhow::Result<()> {
+        let session = self.scene.session;
+        let recorded = session.finish().await;
+        if let Some(path) = report.map(Path::to_owned) {
+            let runtime = session.runtime.clone();
+            runtime.spawn(async move { report::write_new(&path, &session, &snapshot, &interest).await }).await??;
+        }
+        recorded.map(drop)
     }
+}
+
+async fn sight(session: &Session) -> Result<Sight, InspectError> {
+    Ok(Sight { snapshot: session.snapshot().await?, timeline: session.timeline() })
+}
+
+async fn travel(scene: Scene, goal: Goal) -> Ended {
+    let outcome = scene.session.travel(goal).await;
+    let failure = outcome.as_ref().err().map(describe);
+    let next_scene = outcome.ok().flatten().map(|again| Scene { session: Arc::new(again), classroom: None });
+    let sight = sight(&next_scene.as_ref().unwrap_or(&scene).session).await.unwrap_or_default();
+    Ended { message: Some(Message::Arrived(Box::new(sight), failure)), next_scene }
 }
 
 async fn perform(scene: Scene, effect: Effect) -> Ended {
     let session = &*scene.session;
-    let source = &session.source;
+    let source = &session.shown();
     let message = match effect {
-        Effect::Snapshot => {
-            Message::Snapshot(session.snapshot().await.map(Box::new).map_err(|error| error.to_string()))
-        }
+        Effect::Snapshot => Message::Snapshot(sight(session).await.map(Box::new).map_err(|error| error.to_string())),
         Effect::Fetch(pane, serial, query) => {
-            Message::Page(pane, serial, source.page(query).await.map_err(|e| e.to_string()))
+            Message::Page(pane, serial, session.page(query).await.map_err(|e| e.to_string()))
         }
+        Effect::Travel(goal) => return travel(scene, goal).await,
         Effect::Read(informer, document) => Message::Text(
             document.clone(),
             source.document(informer, document).await.map_err(|error| error.to_string()),
@@ -147,11 +169,18 @@ async fn change(session: &Arc<Session>, effect: Effect) -> anyhow::Result<(Done,
     let mut next = None;
     match effect {
         Effect::Order(informer, command, show) => {
+            // An index is a question, which can be asked of the past too.
+            if !matches!(command, Command::AddIndex(_) | Command::DropIndex(_)) {
+                only_in_the_present(session)?;
+            }
             done.text = session.source.command(informer.clone(), command).await?;
+            session.show_the_indexes_of_now().await?;
             done.informer = show.is_some().then_some(informer);
             done.show = show;
         }
         Effect::Watch(types, hint) => {
+            only_in_the_present(session)?;
+            done.is_a_new_type = true;
             let name = session.watch(&types).await.map_err(|error| match hint.is_empty() {
                 true => error,
                 false => anyhow::anyhow!("there is no command or type \"{types}\"{hint}"),
@@ -160,12 +189,14 @@ async fn change(session: &Arc<Session>, effect: Effect) -> anyhow::Result<(Done,
             done.informer = Some(name);
         }
         Effect::StepTime => {
+            only_in_the_present(session)?;
             if let Some(time) = &session.about.time {
                 time.step(session.step()).await;
             }
         }
         Effect::Unwatch(name) => {
-            done.text = session.unwatch(&name).await.map(|()| format!("stopped watching {name}"))?
+            only_in_the_present(session)?;
+            done.text = session.local()?.unwatch(&name).await.map(|()| format!("stopped watching {name}"))?
         }
         Effect::Switch(to) => {
             let (new, missing) = session.switch(to).await?;
@@ -174,17 +205,37 @@ async fn change(session: &Arc<Session>, effect: Effect) -> anyhow::Result<(Done,
             done.text = format!("now on {} · {}{missing}", new.about.place, new.about.scope);
             next = Some(Scene { session: Arc::new(new), classroom: None });
         }
-        Effect::Snapshot | Effect::Fetch(..) | Effect::Read(..) | Effect::Namespaces(_) | Effect::Trail => {}
+        Effect::Snapshot
+        | Effect::Fetch(..)
+        | Effect::Read(..)
+        | Effect::Namespaces(_)
+        | Effect::Trail
+        | Effect::Travel(_) => {}
+        Effect::Record(Some(path)) => {
+            session.record(&path)?;
+            done.text = format!("recording to {}; :record off ends it", path.display());
+        }
+        Effect::Record(None) => {
+            session.finish().await?.then_some(()).context("no recording is being made")?;
+            done.text = "ended the recording".to_owned();
+        }
+        Effect::Report { path, replace, snapshot, interest } => {
+            match config::save(&path, &report::render(session, &snapshot, &interest).await, replace)? {
+                true => done.text = format!("wrote {}", path.display()),
+                false => done.exists = Some((path.clone(), Effect::Report { path, replace: true, snapshot, interest })),
+            }
+        }
         Effect::Lesson(place) => {
             let (new, classroom) = learn::play(place).await?;
             done.place = Some(place);
             next = Some(Scene { session: Arc::new(new), classroom: Some(classroom) });
         }
         Effect::Simulate { resource, selected, line } => {
+            only_in_the_present(session)?;
             let Some(Origin::Server(Server { simulator: Some(server), .. })) =
                 session.local().ok().map(|local| &local.origin)
             else {
-                anyhow::bail!("only the demo and the lessons can be changed; the explorer never writes to a cluster");
+                bail!("only the demo and the lessons can be changed; the explorer never writes to a cluster");
             };
             done.text = sandbox::act(server, &resource, selected.as_deref(), &line)?;
             // Where time stands still, the change gets a moment to arrive.
@@ -193,15 +244,23 @@ async fn change(session: &Arc<Session>, effect: Effect) -> anyhow::Result<(Done,
             }
         }
         Effect::Save { path, replace, theme, ascii } => {
-            match config::save(&path, &setup::as_config(&session.source.snapshot().await?, &theme, ascii)?, replace)? {
+            let config = setup::as_config(&session.local()?.setup, &session.source.snapshot().await?, &theme, ascii)?;
+            match config::save(&path, &config, replace)? {
                 true => done.text = format!("saved {}", path.display()),
-                false => done.exists = Some(path),
+                false => done.exists = Some((path.clone(), Effect::Save { path, replace: true, theme, ascii })),
             }
         }
     }
     done.about = next.as_ref().map(|scene| scene.session.about.clone());
     let current = next.as_ref().map_or(session, |scene| &scene.session).clone();
-    done.snapshot = current.runtime.clone().spawn(async move { current.snapshot().await }).await??;
+    done.sight = current.runtime.clone().spawn(async move { sight(&current).await }).await??;
     tracing::info!("{}", done.text);
     Ok((done, next))
+}
+
+fn only_in_the_present(session: &Session) -> anyhow::Result<()> {
+    if session.moment().is_some() {
+        bail!("this is the past, which cannot be changed; = returns to the present");
+    }
+    Ok(())
 }

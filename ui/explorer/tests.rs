@@ -87,7 +87,7 @@ impl Screen {
 async fn every_view() {
     for (width, height) in [(80, 24), (160, 45)] {
         let mut screen = Screen::demo(width, height).await;
-        for (number, view) in (1..).zip(views::all()) {
+        for (number, view) in "1234567890".chars().zip(views::all()) {
             insta::assert_snapshot!(
                 format!("{}-{width}", view.title.to_lowercase()),
                 screen.keys(&format!("{number}")).await
@@ -115,12 +115,12 @@ async fn no_size_panics() {
     let mut screen = Screen::demo(80, 24).await;
     for (width, height) in [(1, 1), (39, 9), (40, 10), (41, 200), (76, 11), (120, 10), (500, 12)] {
         screen.terminal.backend_mut().resize(width, height);
-        for number in 1..=views::all().len() {
-            screen.keys(&format!("{number}Gy\x1b?\x1bi\x1b:\x1b")).await;
+        for number in 0..=9 {
+            screen.keys(&format!("{number}[Gy\x1b?\x1bi\x1b:\x1b")).await;
         }
     }
     screen.terminal.backend_mut().resize(80, 24);
-    assert!(screen.keys("1").await.contains("Reflector"));
+    assert!(screen.keys("=1").await.contains("Reflector"));
 }
 
 #[tokio::test(start_paused = true)]

@@ -4,9 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kinformer::record::Recorder;
+use kinformer::record::{Recorder, RecordingError};
+use parking_lot::Mutex;
 
 use super::notices::Notices;
+use super::rights::Gaps;
 use super::time::Time;
 
 /// What is said of the source, and what lasts through a switch of namespace.
@@ -21,7 +23,12 @@ pub struct About {
     /// Of a replay.
     pub length: Option<Duration>,
     pub time: Option<Arc<Time>>,
-    pub recorder: Option<Recorder>,
+    pub recorder: RecorderSlot,
+    pub gaps: Gaps,
+    /// Of a real cluster, to ask for its version.
+    pub client: Option<kube::Client>,
+    /// Every type is watched, and most as metadata.
+    pub has_all_types: bool,
     /// A lesson's script starts the informers and moves time, so the session must not.
     pub scripted: bool,
     /// We have started the program, and keep what it prints.
@@ -30,6 +37,24 @@ pub struct About {
     pub has_cluster: bool,
     /// The one namespace that it is watched in.
     pub cluster_namespace: Option<String>,
+}
+
+/// The recording that is being made, if one is. It can start and end in mid-session.
+#[derive(Clone, Default)]
+pub struct RecorderSlot(Arc<Mutex<Option<Recorder>>>);
+
+impl RecorderSlot {
+    pub fn get(&self) -> Option<Recorder> {
+        self.0.lock().clone()
+    }
+
+    pub fn replace(&self, recorder: Option<Recorder>) -> Option<Recorder> {
+        std::mem::replace(&mut self.0.lock(), recorder)
+    }
+
+    pub fn failure(&self) -> Option<RecordingError> {
+        self.get()?.failure()
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use kinformer::inspect::{Attach, Command, Source};
 use kinformer::{Factory, Options, ResourceType};
-use tokio::runtime::Handle;
 
 use super::launch::{Launched, WithOutput};
 use super::notices::Notices;
@@ -144,6 +143,7 @@ impl<'a> Other<'a> {
             None if snapshot.takes_commands => "takes commands",
             None => "read-only",
         };
+        let client = cluster.as_ref().map(|cluster| cluster.factory.client());
         let notices = cluster.as_ref().map(|cluster| cluster.notices.clone()).unwrap_or_default();
         let cluster_namespace = cluster.as_ref().and_then(|cluster| cluster.namespace.clone());
         let scope = cluster.map_or_else(|| kind.to_owned(), |cluster| format!("{kind} · {}", cluster.words));
@@ -167,9 +167,10 @@ impl<'a> Other<'a> {
             has_cluster,
             cluster_namespace,
             notices,
+            client,
             ..About::default()
         };
-        Ok(Session { source, about, runtime: Handle::current(), local: None })
+        Ok(Session::new(source, about, None))
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use kinformer::inspect::Snapshot;
 
 use super::About;
-use crate::term::text::time;
+use crate::term::text::{plural, time};
 
 /// In this time, every rule can see a fault that shows about once a second.
 pub const LONG_ENOUGH: Duration = Duration::from_secs(10);
@@ -15,7 +15,13 @@ const MOST_NAMES: usize = 5;
 
 /// What this kind of source cannot tell however long it is watched, and how to learn it.
 pub fn unjudged(about: &About, snapshot: &Snapshot) -> Vec<String> {
-    let Some(process) = &snapshot.process else { return Vec::new() };
+    let Some(process) = &snapshot.process else {
+        let partial = snapshot.informers.iter().filter(|one| one.scope.metadata_only).count();
+        let gap = || {
+            format!("Write loops, fights and no-op updates in {}: only metadata is watched.", plural(partial, "type"))
+        };
+        return Vec::from_iter((partial > 0).then(gap));
+    };
     let gaps = [
         (process.saved, "Rates and trends: a saved file has none."),
         (!process.is_from_memory, "Backlogs and caches: they need the running program, and --pid."),
@@ -49,7 +55,8 @@ fn unwatched(about: &About, snapshot: &Snapshot, knows_its_types: bool) -> Vec<S
         places.push(format!("in {}", names.join(", ")));
     }
     if let Some(namespace) = &about.cluster_namespace {
-        let holds_others = cached().any(|one| one.scope.namespace.as_ref() != Some(namespace));
+        let is_watched = |held: &String| namespace.split(',').any(|watched| watched == held);
+        let holds_others = cached().any(|one| !one.scope.namespace.as_ref().is_some_and(is_watched));
         places.extend((holds_others || !knows_its_types).then(|| format!("outside the namespace {namespace}")));
     }
     places

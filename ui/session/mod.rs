@@ -1,60 +1,60 @@
 //! One source that is being looked at, and the informers that this process runs on it.
 
 mod about;
+mod all_types;
 pub mod attach;
 pub mod coverage;
 pub mod launch;
+mod local;
 mod notices;
 pub mod origin;
+pub mod overview;
+pub mod pages;
+mod recording;
+pub mod rights;
 pub mod setup;
 pub mod time;
+pub mod travel;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use futures::future::join_all;
-use kinformer::inspect::{InspectError, Inspector, Snapshot, Source};
-use kinformer::record::{Recorder, Replay};
-use kinformer::{Factory, Informer, ResourceType};
+use kinformer::ResourceType;
+use kinformer::inspect::{Finding, InspectError, Snapshot, Source};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::cli::Speed;
-use crate::term::{output, signals};
 use crate::usage::Usage;
+use local::{Local, STOP_PATIENCE};
 use notices::NamespaceCheck;
 use origin::Origin;
+use rights::Gaps;
 use setup::Setup;
 use time::Time;
+use travel::Visit;
 
 pub use about::{About, SourceKind};
 
-/// How often a recording is checked for a failure, where no screen shows one.
-const RECORDING_CHECK: Duration = Duration::from_millis(100);
-/// Models and `tail` stop at once, so this is only a bound.
-const STOP_PATIENCE: Duration = Duration::from_millis(300);
-
 pub struct Session {
+    /// The present. What is on show comes from [`shown`](Self::shown).
     pub source: Arc<dyn Source>,
     pub about: About,
     /// Whatever reads the source's clock has to run here.
     pub runtime: Handle,
-    local: Option<Local>,
-}
-
-/// The informers of this process.
-pub struct Local {
-    pub factory: Factory,
-    pub origin: Origin,
-    pub setup: Setup,
-    replay: Option<Replay>,
-    namespace: Option<String>,
-    namespace_check: Option<NamespaceCheck>,
+    local: Option<Arc<Local>>,
+    visit: Mutex<Visit>,
+    /// The informers that had updates in the last snapshot.
+    updated: Mutex<Vec<String>>,
+    /// What follows the server's types.
+    all_types: Mutex<Option<AbortOnDropHandle<()>>>,
 }
 
 pub enum Switch {
-    /// To one namespace, or to all.
+    /// To some namespaces, or to all.
     Namespace(Option<String>),
     Context(String),
     /// Of a replay.
@@ -107,104 +107,79 @@ impl Session {
                 about.warning.get_or_insert(format!("{}: {error}", setup.config.locate(name)));
             }
         }
-        setup.check_types(&types)?;
+        let others = if setup.flags.all_types { origin.types().await } else { Vec::new() };
+        setup.check_types(&[&types[..], &others].concat())?;
         if let (Some(path), Origin::Server(server)) = (&setup.flags.record, &origin) {
-            let recorder = Recorder::create(path, &about.place, server.clock.clone());
-            let recorder = recorder.map_err(|error| Usage(error.to_string()))?;
-            about.recorder = Some(recorder.clone());
-            signals::before_a_forced_end(move || _ = recorder.finish());
+            recording::begin(&about, path, server).map_err(Usage::from)?;
         }
         Self::on(origin, about, setup, types).await
     }
 
-    async fn on(origin: Origin, mut about: About, setup: Setup, types: Vec<ResourceType>) -> Result<Self> {
-        let flags = &setup.flags;
-        let (factory, replay, namespace) = match &origin {
-            Origin::Recording(recording) => {
-                let replay = recording.play();
-                let names: BTreeSet<&str> = recording.scopes().filter_map(|scope| scope.namespace.as_deref()).collect();
-                let namespaces = (!names.is_empty()).then(|| Vec::from_iter(names).join(", "));
-                (replay.factory().clone(), Some(replay), namespaces)
-            }
-            Origin::Server(server) => {
-                let builder = Factory::builder(server.client.clone()).clock(server.clock.clone());
-                let namespace = match flags.namespace.clone().filter(|name| !name.is_empty()) {
-                    _ if flags.all_namespaces => None,
-                    None if server.simulator.is_none() => Some(server.client.default_namespace().to_owned()),
-                    named => named,
-                };
-                (
-                    about.recorder.iter().fold(builder, |builder, recorder| recorder.tap(builder)).build(),
-                    None,
-                    namespace,
-                )
-            }
-        };
-        let mut scope =
-            vec![namespace.as_ref().map_or_else(|| "all namespaces".to_owned(), |name| format!("namespace {name}"))];
-        scope.extend(flags.selector.iter().map(ToString::to_string));
-        scope.extend(flags.field_selector.iter().map(ToString::to_string));
-        scope.extend(flags.metadata_only.then(|| "metadata only".to_owned()));
-        scope.extend((!setup.configured_types().is_empty()).then(|| "with config".to_owned()));
-        about.scope = scope.join(" · ");
-        // Unless they are to be shown, Secret values never enter these caches.
-        let source = Arc::new(Inspector::new(&factory).showing_secrets());
-        let namespace_check = match (&origin, &namespace) {
-            (Origin::Server(server), Some(name)) if server.simulator.is_none() => {
-                Some(NamespaceCheck::start(server.client.clone(), name.clone()).await)
-            }
-            _ => None,
-        };
-        let local = Some(Local { factory, origin, setup, replay, namespace, namespace_check });
-        let session = Self { source, about, runtime: Handle::current(), local };
+    async fn on(origin: Origin, about: About, setup: Setup, types: Vec<ResourceType>) -> Result<Self> {
+        let mut about = About { gaps: Gaps::default(), has_all_types: setup.flags.all_types, ..about };
+        let local = Arc::new(Local::new(origin, &about, setup).await?);
+        about.scope = local.scope();
         for resource in types {
-            session.add(resource).await?;
+            local.watch(resource).await?;
         }
-        Ok(session)
+        if let (Origin::Server(server), true) = (&local.origin, about.has_all_types) {
+            all_types::follow(&local, &server.discovery, true).await?;
+        }
+        Ok(Self::new(local.inspector.clone(), about, Some(local)))
     }
 
-    /// The source's snapshot, with what the cluster has said among its notes.
+    fn new(source: Arc<dyn Source>, about: About, local: Option<Arc<Local>>) -> Self {
+        let runtime = Handle::current();
+        Self {
+            source,
+            about,
+            runtime,
+            local,
+            visit: Mutex::default(),
+            updated: Mutex::default(),
+            all_types: Mutex::default(),
+        }
+    }
+
+    /// The snapshot of what is on show, with what the cluster has said among its notes.
     pub async fn snapshot(&self) -> Result<Snapshot, InspectError> {
-        let mut snapshot = self.source.snapshot().await?;
-        snapshot.notes.extend(self.local.as_ref().and_then(|local| local.namespace_check.as_ref()?.note()));
+        let mut snapshot = self.shown().snapshot().await?;
+        snapshot
+            .notes
+            .extend(self.local.iter().flat_map(|local| &local.namespace_checks).filter_map(NamespaceCheck::note));
+        snapshot.notes.extend(self.about.gaps.notes());
         snapshot.notes.extend(self.about.notices.warnings());
+        if self.about.has_all_types {
+            let partial = snapshot.informers.iter().filter(|one| one.scope.metadata_only);
+            let partial: Vec<&String> = partial.map(|one| &one.name).collect();
+            // Metadata alone is mostly managedFields, and it is they that name the writers.
+            let matters = |one: &Finding| one.id != "managed-fields-bloat" || !partial.contains(&&one.resource);
+            snapshot.findings.retain(matters);
+            snapshot.cleared.retain(matters);
+        }
+        *self.updated.lock() = overview::updated(&snapshot);
         Ok(snapshot)
     }
 
     pub fn local(&self) -> Result<&Local> {
-        self.local.as_ref().context("an attached process has its own types and scope")
+        self.local.as_deref().context("an attached process has its own types and scope")
     }
 
-    /// Makes the type's informer, if there is none, and returns its name.
-    async fn add(&self, resource: ResourceType) -> Result<String> {
-        let Local { factory, origin, setup, replay, namespace, .. } = self.local()?;
-        let known = factory.informers();
-        if let Some(same) = known.iter().find(|known| known.scope().resource == resource) {
-            return Ok(same.name().to_owned());
-        }
-        let options = setup.options(&resource, namespace.as_deref());
-        let informers: Vec<Informer> = match (origin, replay) {
-            (Origin::Recording(recording), Some(replay)) => {
-                let scopes = recording.scopes().filter(|scope| scope.resource == resource);
-                scopes.map(|scope| replay.informer(scope, options.clone())).collect::<Result<_, _>>()?
-            }
-            _ => vec![factory.dynamic(resource.clone(), options)],
-        };
-        for (at, informer) in informers.iter().enumerate() {
-            for command in setup.commands(&resource, known.is_empty() && at == 0) {
-                self.source.command(informer.name().to_owned(), command).await?;
-            }
-        }
-        Ok(informers.last().map(|informer| informer.name().to_owned()).unwrap_or_default())
-    }
-
-    /// Starts the informers, and lets time run. A lesson does both when it is ready to.
+    /// Starts the informers, and lets time run unless a moment was asked for. A lesson does both when it is ready to.
     pub fn start(&self) {
         if self.about.scripted {
             return;
         }
-        self.local.iter().for_each(|local| local.factory.start());
-        self.about.time.iter().for_each(|time| time.set_paused(false));
+        if let Some(local) = &self.local {
+            local.factory.start();
+            if self.about.has_all_types {
+                let task = self.runtime.spawn(all_types::keep_up(Arc::downgrade(local)));
+                *self.all_types.lock() = Some(AbortOnDropHandle::new(task));
+            }
+        }
+        if !self.visit.lock().shows_timeline {
+            self.about.time.iter().for_each(|time| time.set_paused(false));
+        }
     }
 
     /// Returns when a replay's last record has reached the caches; never for another source.
@@ -228,7 +203,7 @@ impl Session {
                 local.replay.as_ref()?.next_due()?.checked_sub(local.factory.clock().now())? + Duration::from_millis(1),
             )
         };
-        self.local.as_ref().and_then(next).unwrap_or(Duration::from_millis(100))
+        self.local.as_deref().and_then(next).unwrap_or(Duration::from_millis(100))
     }
 
     /// The names that `watch` takes.
@@ -243,17 +218,11 @@ impl Session {
         let mut last = String::new();
         for name in names.replace(',', " ").split_whitespace().collect::<Vec<_>>() {
             for resource in local.origin.resolve(name, true).await? {
-                last = self.add(resource).await?;
+                last = local.watch(resource).await?;
             }
             local.factory.start();
         }
         Ok(last)
-    }
-
-    pub async fn unwatch(&self, name: &str) -> Result<()> {
-        let factory = &self.local()?.factory;
-        let informer = factory.informers().into_iter().find(|informer| informer.name() == name);
-        Ok(factory.stop(&informer.with_context(|| format!("{name} is not being watched"))?, STOP_PATIENCE).await?)
     }
 
     /// The same types, indexes and models somewhere else, and the types that are not served there. This session goes on.
@@ -273,8 +242,8 @@ impl Session {
             Switch::Context(_) if self.about.kind != SourceKind::Cluster => {
                 bail!("the {} has no contexts", self.about.kind)
             }
-            Switch::Context(_) if self.about.recorder.is_some() => {
-                bail!("a recording is of one cluster; quit to end it first")
+            Switch::Context(_) if self.about.recorder.get().is_some() => {
+                bail!("a recording is of one cluster; end it first, with :record off")
             }
             Switch::Context(name) => {
                 setup.flags.context = Some(name);
@@ -295,27 +264,9 @@ impl Session {
     /// Stops the informers.
     pub async fn stop(&self) {
         let Some(local) = &self.local else { return };
+        self.all_types.lock().take();
         if let Err(stuck) = local.factory.shutdown(STOP_PATIENCE).await {
             tracing::warn!("{stuck}");
         }
-    }
-
-    /// Ends the recording, if there is one. The process is about to exit, so the caches need not be freed.
-    pub async fn finish(&self) -> Result<()> {
-        let Some(recorder) = self.about.recorder.clone() else { return Ok(()) };
-        Ok(self.runtime.spawn_blocking(move || recorder.finish()).await??)
-    }
-
-    /// Says on standard error, as soon as it happens, that the recording has failed. Call it on a real clock.
-    pub fn complain_if_recording_fails(&self) {
-        let Some(recorder) = self.about.recorder.clone() else { return };
-        tokio::spawn(async move {
-            loop {
-                tokio::time::sleep(RECORDING_CHECK).await;
-                if let Some(failure) = recorder.failure() {
-                    return output::complain(&format!("{failure}; going on without it"));
-                }
-            }
-        });
     }
 }

@@ -25,7 +25,7 @@ pub struct Server {
     pub client: kube::Client,
     pub clock: Clock,
     pub simulator: Option<Simulator>,
-    discovery: Discovery,
+    pub discovery: Discovery,
     /// Keeps the demo's world going.
     _demo: Option<Arc<Demo>>,
 }
@@ -33,7 +33,7 @@ pub struct Server {
 impl Origin {
     pub async fn open(flags: &Flags, interactive: bool) -> Result<(Self, About)> {
         match &flags.replay {
-            Some(path) => Self::recording(path),
+            Some(path) => Self::replay(path),
             None if flags.demo => Self::demo(Clock::new()).await,
             None => Self::cluster(flags, interactive).await,
         }
@@ -60,7 +60,14 @@ impl Origin {
         let discovery =
             discovery.with_context(|| format!("cannot use the API server at {server} (context {context})"))?;
         let contexts = connection.contexts;
-        let about = About { kind: SourceKind::Cluster, place: context, contexts, notices, ..About::default() };
+        let about = About {
+            kind: SourceKind::Cluster,
+            place: context,
+            contexts,
+            notices,
+            client: Some(client.clone()),
+            ..About::default()
+        };
         Ok((Self::Server(Server { client, discovery, clock: Clock::new(), simulator: None, _demo: None }), about))
     }
 
@@ -71,7 +78,7 @@ impl Origin {
         Ok((Self::Server(Server { _demo: Some(Arc::new(demo)), ..server }), about))
     }
 
-    fn recording(path: &Path) -> Result<(Self, About)> {
+    fn replay(path: &Path) -> Result<(Self, About)> {
         let recording = Recording::open(path).map_err(|error| Usage(error.to_string()))?;
         let mut about = About { kind: SourceKind::Replay, place: recording.source().to_owned(), ..About::default() };
         about.length = Some(recording.length());
@@ -83,6 +90,18 @@ impl Origin {
             ));
         }
         Ok((Self::Recording(recording), about))
+    }
+
+    /// The client of a real cluster.
+    pub fn cluster_client(&self) -> Option<&kube::Client> {
+        match self {
+            Self::Server(server) if server.simulator.is_none() => Some(&server.client),
+            _ => None,
+        }
+    }
+
+    pub fn recording(&self) -> Option<&Recording> {
+        if let Self::Recording(recording) = self { Some(recording) } else { None }
     }
 
     /// Every type that can be watched.

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use kinformer::inspect::{Command, ControllerModel, Snapshot};
-use kinformer::{Options, ResourceType, Transform, WatchError};
+use kinformer::inspect::{Command, ControllerModel, InformerSnapshot, Snapshot};
+use kinformer::{Factory, Informer, Options, ResourceType, Scope, Transform, WatchError, did_you_mean};
 use serde_json::json;
 
+use super::local::Wanted;
 use crate::cli::config::Config;
 use crate::cli::{Flags, ForType, ListMode, Queue, Spec};
 use crate::usage::Usage;
@@ -17,6 +18,10 @@ const DEFAULT_TYPES: [&str; 4] = ["pods", "deployments", "services", "configmaps
 /// The listener that the explorer gives each type, so that no view opens empty.
 pub const OWN_LISTENER: &str = "explorer";
 const OWN_RESYNC: Duration = Duration::from_secs(30);
+const DEFAULT_PAST_MIB: u32 = 64;
+
+/// It is called for each new informer, before its start.
+type Hook = Arc<dyn Fn(&Factory, &Informer) + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Setup {
@@ -28,6 +33,7 @@ pub struct Setup {
     /// After a switch of namespace or context, what each type had. It takes the place of the flags.
     carried: Vec<(String, Vec<Command>)>,
     pub on_error: Arc<dyn Fn(&WatchError) + Send + Sync>,
+    pub on_informer: Hook,
 }
 
 impl Setup {
@@ -47,6 +53,7 @@ impl Setup {
             config,
             carried: Vec::new(),
             on_error: Arc::new(|error| tracing::warn!("{error}")),
+            on_informer: Arc::new(|_, _| {}),
         };
         if let Some(object) = setup.types.iter().find(|name| name.contains('/')) {
             let name = object.rsplit('/').next().unwrap_or_default();
@@ -62,8 +69,24 @@ impl Setup {
     }
 
     pub fn type_names(&self) -> Vec<String> {
-        let default: &[&str] = if self.flags.demo { &demo::TYPES } else { &DEFAULT_TYPES };
+        let default: &[&str] = match () {
+            () if self.flags.all_types => &[],
+            () if self.flags.demo => &demo::TYPES,
+            () => &DEFAULT_TYPES,
+        };
         if self.types.is_empty() { default.iter().map(|name| (*name).to_owned()).collect() } else { self.types.clone() }
+    }
+
+    /// Whether this scope is watched only because all types are.
+    pub fn is_among_all(&self, scope: &Scope) -> bool {
+        self.flags.all_types && scope.metadata_only
+    }
+
+    /// The bytes of the past, if anybody could ask for it. A dump of a replay just plays up to its moment.
+    pub fn past_budget(&self) -> Option<usize> {
+        let is_needed = self.explorer || (self.flags.at.is_some() && self.flags.replay.is_none());
+        let mebibytes = self.flags.past_mib.unwrap_or(DEFAULT_PAST_MIB) as usize;
+        (is_needed && mebibytes > 0).then_some(mebibytes << 20)
     }
 
     /// A flag for a type that is not watched is a typo more often than not.
@@ -75,7 +98,11 @@ impl Setup {
         for (flag, name) in indexes.chain(resyncs).chain(handlers).chain(controllers) {
             if let Some(name) = name.filter(|name| !watched.iter().any(|resource| resource.is_named(name))) {
                 let all: Vec<&str> = watched.iter().map(|resource| resource.plural.as_str()).collect();
-                return Err(Usage(format!("{flag} names the type \"{name}\", but the types are {}", all.join(", "))));
+                let others = match self.flags.all_types {
+                    true => format!("the server has none such{}", did_you_mean(name, all)),
+                    false => format!("the types are {}", all.join(", ")),
+                };
+                return Err(Usage(format!("{flag} names the type \"{name}\", but {others}")));
             }
         }
         Ok(())
@@ -101,14 +128,14 @@ impl Setup {
         periods.max_by_key(|period| period.resource.is_some()).map(|period| period.value.0)
     }
 
-    pub fn options(&self, resource: &ResourceType, namespace: Option<&str>) -> Options {
+    pub fn options(&self, resource: &ResourceType, namespace: Option<&str>, wanted: Wanted) -> Options {
         let flags = &self.flags;
         let on_error = self.on_error.clone();
         let mut options = Options::new()
             .namespace(namespace.unwrap_or_default())
             .labels(&flags.selector.clone().unwrap_or_default())
             .fields(&flags.field_selector.clone().unwrap_or_default())
-            .metadata_only(flags.metadata_only)
+            .metadata_only(flags.metadata_only || wanted == Wanted::AmongAll)
             .resync(self.resync(resource).unwrap_or_default())
             .queue(if flags.queue == Queue::Keyed {
                 kinformer::QueueKind::Keyed
@@ -131,18 +158,18 @@ impl Setup {
     }
 
     /// What gives a new informer its indexes and models.
-    pub fn commands(&self, resource: &ResourceType, is_first: bool) -> Vec<Command> {
+    pub fn commands(&self, resource: &ResourceType, wanted: Wanted, is_first: bool) -> Vec<Command> {
         if let Some((_, commands)) = self.carried.iter().find(|(name, _)| *name == resource.to_string()) {
             return commands.clone();
         }
         let mut commands = Vec::new();
-        if self.explorer {
+        if self.explorer && wanted == Wanted::ByName {
             let period = self.resync(resource).unwrap_or(OWN_RESYNC).as_millis();
             let period =
                 if period.is_multiple_of(1000) { format!("{}s", period / 1000) } else { format!("{period}ms") };
             commands.push(Command::SetHandler(format!("name={OWN_LISTENER},resync={period}")));
         }
-        if self.flags.demo && self.config.types.is_empty() {
+        if self.flags.demo && self.config.types.is_empty() && wanted == Wanted::ByName {
             commands.extend(demo::commands(resource));
         }
         for ForType { value: Spec(spec), .. } in
@@ -175,26 +202,37 @@ impl Setup {
 
     /// This set-up with the types, indexes and models that are running now.
     pub fn as_it_stands(&self, snapshot: &Snapshot) -> Self {
-        let carried = snapshot.informers.iter().map(|informer| {
-            let indexes = informer.store.indexes.iter().skip(1).map(|index| Command::AddIndex(index.name.clone()));
-            let models =
-                informer.listeners.iter().filter_map(|listener| listener.model.clone().map(Command::SetHandler));
-            let own = snapshot.controllers.iter().filter(|one| one.primary() == Some(&informer.name));
-            let controllers = own.filter_map(|one| one.model.clone().map(Command::SetController));
-            (informer.scope.resource.to_string(), indexes.chain(models).chain(controllers).collect())
-        });
-        let carried: Vec<_> = carried.collect();
-        Self { types: carried.iter().map(|(name, _)| name.clone()).collect(), carried, ..self.clone() }
+        let carry = |one: &InformerSnapshot| (one.scope.resource.to_string(), commands_for(snapshot, &one.name));
+        let named = snapshot.informers.iter().filter(|one| !self.is_among_all(&one.scope));
+        let is_worth_carrying = |one: &&InformerSnapshot| {
+            !self.is_among_all(&one.scope) || one.store.indexes.len() > 1 || !one.listeners.is_empty()
+        };
+        Self {
+            flags: Flags { at: None, ..self.flags.clone() },
+            types: named.map(|one| one.scope.resource.to_string()).collect(),
+            carried: snapshot.informers.iter().filter(is_worth_carrying).map(carry).collect(),
+            ..self.clone()
+        }
     }
 }
 
-/// The config file that sets up what is running.
-pub fn as_config(snapshot: &Snapshot, theme: &str, ascii: bool) -> Result<String> {
+/// What gives another informer the indexes and models that this one has.
+pub(super) fn commands_for(snapshot: &Snapshot, name: &str) -> Vec<Command> {
+    let Some(informer) = snapshot.informer(name) else { return Vec::new() };
+    let indexes = informer.store.indexes.iter().skip(1).map(|index| Command::AddIndex(index.name.clone()));
+    let models = informer.listeners.iter().filter_map(|listener| listener.model.clone().map(Command::SetHandler));
+    let own = snapshot.controllers.iter().filter(|one| one.primary() == Some(name));
+    let controllers = own.filter_map(|one| one.model.clone().map(Command::SetController));
+    indexes.chain(models).chain(controllers).collect()
+}
+
+/// The config file that sets up what is running, but for the types that only `--all-types` has brought.
+pub fn as_config(setup: &Setup, snapshot: &Snapshot, theme: &str, ascii: bool) -> Result<String> {
     let mut types = Vec::new();
     let mut indexes = Vec::new();
     let mut handlers = Vec::new();
     let mut controllers = Vec::new();
-    for informer in &snapshot.informers {
+    for informer in snapshot.informers.iter().filter(|one| !setup.is_among_all(&one.scope)) {
         let name = informer.scope.resource.to_string();
         indexes.extend(informer.store.indexes.iter().skip(1).map(|index| format!("{name}={}", index.name)));
         let models = informer.listeners.iter().filter_map(|listener| listener.model.as_ref());

@@ -1,5 +1,6 @@
 //! All that leaves the program as text: the terminal, plain output and the log.
 
+pub mod cells;
 pub mod fallback;
 pub mod log;
 pub mod output;

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, stdout};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste};
 use crossterm::style::Print;
 use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
@@ -48,6 +49,11 @@ pub(super) fn restore() {
         let _ = execute!(stdout(), DisableBracketedPaste, DisableMouseCapture, LeaveAlternateScreen, cursor::Show);
         let _ = disable_raw_mode();
     }
+}
+
+/// Asks the terminal to put text on the clipboard, with OSC 52. That works over SSH, but gives no answer.
+pub fn copy(text: &str) -> io::Result<()> {
+    execute!(stdout(), Print(format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text))))
 }
 
 /// Stops the process as Ctrl-Z would, and takes the terminal again after `fg`.

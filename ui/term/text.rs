@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::{Timestamp, Zoned, tz::TimeZone};
 pub use kinformer::inspect::words::{age, bytes, count, percent, plural, rate, time};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
@@ -93,11 +93,18 @@ pub fn bar(share: f64, room: usize) -> String {
     format!("{:room$}", "━".repeat(halves / 2) + ["", "╸"][halves % 2])
 }
 
-/// The local time, to a tenth of a second, of a moment given as the time since 1970.
+pub fn zone() -> TimeZone {
+    if cfg!(test) { TimeZone::UTC } else { TimeZone::system() }
+}
+
+/// The local date of a moment given as the time since 1970.
+pub fn zoned(date: Duration) -> Zoned {
+    Timestamp::new(date.as_secs() as i64, date.subsec_nanos() as i32).unwrap_or_default().to_zoned(zone())
+}
+
+/// Its local time, to a tenth of a second.
 pub fn time_of_day(date: Duration) -> String {
-    let zone = if cfg!(test) { TimeZone::UTC } else { TimeZone::system() };
-    let moment = Timestamp::from_second(date.as_secs() as i64).unwrap_or_default().to_zoned(zone);
-    format!("{}.{}", moment.strftime("%H:%M:%S"), date.subsec_millis() / 100)
+    format!("{}.{}", zoned(date).strftime("%H:%M:%S"), date.subsec_millis() / 100)
 }
 
 #[cfg(test)]

@@ -28,10 +28,9 @@ fn liveness(app: &App) -> (Role, String) {
     };
     match () {
         () if app.outage.is_some() => (Role::Bad, "DISCONNECTED".to_owned()),
+        () if app.is_in_the_past() => (Role::Match, format!(" THE PAST: {} ", text::time_of_day(app.snapshot.date))),
         () if app.frozen => (Role::Warning, "FROZEN".to_owned()),
-        () if app.about.recorder.as_ref().is_some_and(|recorder| recorder.failure().is_some()) => {
-            (Role::Bad, "RECORDING FAILED".to_owned())
-        }
+        () if app.about.recorder.failure().is_some() => (Role::Bad, "RECORDING FAILED".to_owned()),
         () if stale > 0 => (Role::Bad, some(stale, "stale")),
         () if failing > 0 => (Role::Bad, some(failing, "failing")),
         () if informers.iter().any(|one| !one.synced) => (Role::Warning, "syncing".to_owned()),
@@ -41,7 +40,7 @@ fn liveness(app: &App) -> (Role, String) {
         () if app.about.has_output && informers.is_empty() => (Role::Warning, "waiting".to_owned()),
         () if informers.is_empty() && !app.is_attached() => (Role::Muted, "idle".to_owned()),
         () if app.about.length.is_some() => (Role::Good, "recorded".to_owned()),
-        () if app.about.recorder.is_some() => (Role::Good, "live, recording".to_owned()),
+        () if app.about.recorder.get().is_some() => (Role::Good, "live, recording".to_owned()),
         () => (Role::Good, "live".to_owned()),
     }
 }
@@ -49,6 +48,12 @@ fn liveness(app: &App) -> (Role, String) {
 /// Where virtual time stands, unless it just runs along.
 fn time_state(app: &App) -> Option<String> {
     app.place().is_none_or(|place| place.is_free()).then_some(())?;
+    if let Some(timeline) = app.timeline.as_ref().filter(|_| app.is_in_the_past()) {
+        return Some(match app.about.length {
+            Some(length) => format!("{} of {}", text::age(app.snapshot.now), text::age(length)),
+            None => format!("{} ago", text::age(timeline.present.saturating_sub(app.snapshot.now))),
+        });
+    }
     let time = app.about.time.as_ref()?;
     let speed = time.speed();
     let paused = time.is_paused();
@@ -67,7 +72,7 @@ pub fn status(app: &App, room: u16) -> Vec<Line> {
         let retry = informer.reflector.retry_in.map(|wait| format!(" (retrying in {})", time(wait)));
         Some(format!("{}{}", informer.reflector.error.as_ref()?, retry.unwrap_or_default()))
     });
-    let unrecorded = app.about.recorder.as_ref().and_then(|recorder| Some(recorder.failure()?.to_string()));
+    let unrecorded = app.about.recorder.failure().map(|failure| failure.to_string());
     let unread = app.snapshot.process.as_ref().filter(|_| app.informer().is_some()).map(|process| &process.unread);
     let failure = failure.or(unread.and_then(|unread| unread.first().cloned()));
     let output = if app.about.has_output { "; o shows its output" } else { "" };
@@ -79,6 +84,7 @@ pub fn status(app: &App, room: u16) -> Vec<Line> {
     let (role, text) = match (&app.notice, outage.or(unrecorded).or(failure), finding) {
         // It may be waiting for the user, while everything else waits for it.
         _ if let Some(words) = app.about.notices.plugin() => (Role::Warning, words),
+        _ if app.travelling && app.about.length.is_some() => (Role::Warning, "playing up to that moment…".to_owned()),
         (Some(notice), ..) => (notice.role, notice.text.clone()),
         (None, Some(failure), _) => (Role::Bad, failure),
         (None, None, Some(finding)) => return vec![spans![Warning: " ! ", Text: finding.message]],
@@ -120,14 +126,19 @@ impl Canvas<'_> {
     }
 
     pub fn tabs(&mut self, area: Rect) {
-        let needed: usize = self.app.views.iter().map(|view| view.title.len() + 4).sum();
-        let tight = needed > area.width.into();
+        let app = self.app;
+        let numbered = app.views.iter().zip([1, 2, 3, 4, 5, 6, 7, 8, 9, 0]);
+        let tabs: Vec<_> = numbered.filter(|(view, _)| **view == app.view || (view.has_tab)(app)).collect();
+        let room = usize::from(area.width);
+        let tight = tabs.iter().map(|(view, _)| view.title.len() + 4).sum::<usize>() > room;
+        let all_short = tabs.iter().map(|(view, _)| view.short_title.len() + 3).sum::<usize>() + 2;
+        let has_room_for_one = all_short + app.view.title.len() - app.view.short_title.len() <= room;
         let mut rest = area;
-        for (number, &view) in (1..).zip(&self.app.views) {
-            let current = view == self.app.view;
-            let title = if tight && !current { view.short_title } else { view.title };
+        for (&view, number) in tabs {
+            let current = view == app.view;
+            let title = if tight && !(current && has_room_for_one) { view.short_title } else { view.title };
             let tab = match current {
-                true if tight && number > 1 => spans![Text: " ", Selection: format!(" {number} {title} ")],
+                true if tight && number != 1 => spans![Text: " ", Selection: format!(" {number} {title} ")],
                 true => spans![Selection: format!(" {number} {title} ")],
                 false => spans![Muted: format!(" {number} "), Text: title, Text: if tight { "" } else { " " }],
             };
@@ -156,8 +167,10 @@ impl Canvas<'_> {
             (Purpose::Command, _) => "tab complete  enter run  esc cancel ",
             _ if self.app.is_picking() => "type to filter  up down pick  enter index  esc cancel ",
             (_, Some(Overlay::Reader(_))) => "enter keep  esc clear ",
-            _ if self.app.list(self.app.active()).is_none() => "part of a name  enter keep  esc clear ",
-            _ => "fuzzy, or -l app=web  enter keep  esc clear ",
+            _ if self.app.list(self.app.active()).is_some_and(|list| list.is_of_objects()) => {
+                "any column, !not, -l app=web  enter keep  esc clear "
+            }
+            _ => "any column, !not  enter keep  esc clear ",
         };
         self.right(area, spans![Muted: help]);
         let rest = self.line(area, spans![Accent: if prompt.purpose == Purpose::Command { " :" } else { " /" }]);

@@ -6,6 +6,7 @@ mod lesson;
 mod overlay;
 pub mod sidebar;
 mod table;
+mod timeline;
 
 use kinformer::inspect::InformerSnapshot;
 use ratatui::Frame;
@@ -31,8 +32,10 @@ pub fn screen(app: &App, frame: &mut Frame<'_>, draw_view: fn(&mut Canvas<'_>, R
     }
     let status = chrome::status(app, area.width);
     let length = Constraint::Length;
-    let [header, tabs, body, status_area, footer] =
-        rows(area, [length(1), length(1), Constraint::Fill(1), length(status.len() as u16), length(1)]);
+    let timeline = length(if app.timeline.is_some() { timeline::HEIGHT } else { 0 });
+    let [header, tabs, body, timeline, status_area, footer] =
+        rows(area, [length(1), length(1), Constraint::Fill(1), timeline, length(status.len() as u16), length(1)]);
+    canvas.timeline(timeline);
     canvas.header(header);
     canvas.tabs(tabs);
     let view = app.place().map_or(body, |place| canvas.lesson(body, place));
@@ -95,6 +98,8 @@ impl Canvas<'_> {
             )
         } else if self.app.is_attached() {
             "The program has no informer yet. Controllers (7) shows its manager's phase.".to_owned()
+        } else if self.app.is_in_the_past() {
+            "No type was being watched then.".to_owned()
         } else {
             "No type is being watched. Try :watch pods".to_owned()
         };

@@ -1,8 +1,8 @@
 //! What lies over a view: a text, a table or an explanation.
 
-use ratatui::layout::{Constraint, Rect};
+use ratatui::layout::{Constraint, Margin, Rect};
 
-use super::canvas::{Canvas, Line, spans, wrapped};
+use super::canvas::{Canvas, Line, row, spans, wrapped};
 use crate::explorer::state::Overlay;
 use crate::explorer::state::reader::{Reader, Syntax};
 use crate::explorer::state::view::{Explanation, Popup};
@@ -52,15 +52,14 @@ impl Canvas<'_> {
             let (role, words) = super::sidebar::state(informer);
             title.extend(spans![Muted: " · ", (role): words]);
         }
-        title.extend(
-            reader.error.iter().filter(|_| !reader.lines.is_empty()).map(|_| (Role::Bad, " · gone".to_owned())),
-        );
+        let gone = if self.app.timeline.is_some() { " · not in the cache at this moment" } else { " · gone" };
+        title.extend(reader.error.iter().filter(|_| !reader.lines.is_empty()).map(|_| (Role::Bad, gone.to_owned())));
         let all = reader.matching_lines();
         let note = match all.iter().position(|line| Some(*line) == reader.found) {
             Some(at) => spans![Accent: format!("/{}  {} of {}", reader.search, at + 1, all.len())],
             None if !reader.search.is_empty() => spans![Warning: format!("/{}  no match", reader.search)],
             None if reader.lines.len() > height => {
-                spans![Muted: format!("line {} of {}", top + 1, count(reader.lines.len()))]
+                spans![Muted: format!("line {} of {}", if reader.is_of_an_object() { reader.cursor } else { top } + 1, count(reader.lines.len()))]
             }
             None => Vec::new(),
         };
@@ -72,6 +71,9 @@ impl Canvas<'_> {
             return self.empty(inner, reader.error.as_deref().unwrap_or(waiting));
         }
         self.lines(inner, reader.lines[top..].iter().map(|line| highlight(reader, line, inner.width.into())));
+        if let Some(at) = reader.cursor.checked_sub(top).filter(|_| reader.is_of_an_object()) {
+            self.line(row(inner, at).outer(Margin::new(1, 0)).intersection(area), spans![Accent: "▸"]);
+        }
     }
 }
 

@@ -3,12 +3,12 @@
 use kinformer::inspect::{Cell, Page};
 use ratatui::layout::{Margin, Rect};
 
-use super::canvas::{Canvas, Line, row, spans};
-use crate::explorer::state::cells::format;
+use super::canvas::{Canvas, Line, line_width, row, spans};
 use crate::explorer::state::layout::Target;
 use crate::explorer::state::pane::Pane;
 use crate::explorer::state::view::{Rows, Table};
-use crate::term::text::{count, differing_part, escape, width};
+use crate::term::cells::{format, is_number};
+use crate::term::text::{count, cut, differing_part, escape, percent, width};
 use crate::term::theme::Role;
 
 const SPARK: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];
@@ -47,6 +47,15 @@ fn fit(pane: &Pane, room: usize) -> Vec<(usize, usize)> {
     shown
 }
 
+fn shortened(line: Line, mut room: usize) -> Line {
+    let shorten = |(role, text): (Role, String)| {
+        let text = cut(&escape(&text), room).into_owned();
+        room -= width(&text);
+        (role, text)
+    };
+    line.into_iter().map(shorten).collect()
+}
+
 impl Canvas<'_> {
     /// A table in a frame. `empty` says why it has no rows, and what to do.
     pub fn table(&mut self, area: Rect, table: &'static Table, title: Line, empty: &str) {
@@ -57,14 +66,23 @@ impl Canvas<'_> {
         if !pane.filter.is_empty() {
             title.extend(spans![Accent: format!("  /{}", pane.filter)]);
         }
-        let mut note = if page.sorting { spans![Warning: "sorting… "] } else { Vec::new() };
+        let work = if page.sorting { "sorting…" } else { "searching…" };
+        let done = page.progress.map(|done| format!("{} ", percent(done))).unwrap_or_default();
+        let mut note = if pane.is_incomplete() { spans![Warning: format!("{work} {done}")] } else { Vec::new() };
         if page.total > page.rows.len() || !pane.filter.is_empty() {
             note.extend(spans![Muted: format!("{} of {}", count(page.total.min(page.cursor + 1)), count(page.total))]);
         }
-        let mut inner = self.frame(area, title, note, active);
+        // A long title must not push the count and the progress out.
+        let room = usize::from(area.width).saturating_sub(line_width(&note) + 7);
+        let mut inner = self.frame(area, shortened(title, room), note, active);
         if let Some(note) = page.note.as_ref().filter(|_| inner.height > 3) {
             inner.height -= 1;
             self.line(Rect { y: inner.bottom(), height: 1, ..inner }, spans![Warning: note]);
+        }
+        if let Some(lookup) = page.lookup.as_ref().filter(|_| inner.height > 3) {
+            inner.height -= 1;
+            let line = spans![Muted: "answered by ", Text: lookup];
+            self.line(Rect { y: inner.bottom(), height: 1, ..inner }, line);
         }
         let body = Rect { y: inner.y + 1, height: inner.height.saturating_sub(1), ..inner };
         self.layout.targets.push((body, Target::Rows(table)));
@@ -74,8 +92,10 @@ impl Canvas<'_> {
             let filtered = "Nothing matches the filter. Esc clears it.";
             return self.empty(
                 inner,
-                if pane.is_waiting() && !pane.loaded {
-                    ""
+                if pane.is_incomplete() {
+                    "Nothing so far."
+                } else if pane.is_waiting() && !pane.loaded {
+                    "Reading…"
                 } else if pane.filter.is_empty() {
                     empty
                 } else {
@@ -83,9 +103,6 @@ impl Canvas<'_> {
                 },
             );
         }
-        let is_number = |cell: &Cell| {
-            matches!(cell, Cell::Count(_) | Cell::Bytes(_) | Cell::Share(_) | Cell::Time(_) | Cell::Age(_))
-        };
         let columns = fit(pane, inner.width.into());
         let columns: Vec<_> = columns.into_iter().map(|(at, room)| (at, room, has(page, at, is_number))).collect();
         self.cells(row(inner, 0), &columns, |at, _| match pane.sort.filter(|sort| sort.column == at) {

@@ -1,29 +1,13 @@
-//! The text of a table's cells, from which its columns get their widths.
+//! The widths of a table's columns, and some cells that many tables have.
 
 use std::time::Duration;
 
 use kinformer::inspect::{Cell, Page, Tone};
 
-use crate::term::text::{self, count, escape, width};
-use crate::term::theme::Role;
+use crate::term::cells::format;
+use crate::term::text::{escape, width};
 
 const SHORTEST_BAR: usize = 6;
-
-/// A bar takes `room` cells.
-pub fn format(cell: &Cell, room: usize) -> (Role, String) {
-    match cell {
-        Cell::Text(text) => (Role::Text, text.clone()),
-        Cell::Status(text, tone) => ((*tone).into(), text.clone()),
-        Cell::Count(number) => (Role::Text, count(*number)),
-        Cell::Bytes(number) => (Role::Text, text::bytes(*number)),
-        Cell::Share(share) => (Role::Text, text::percent(*share)),
-        Cell::Bar(share) => (Role::Chart, text::bar(*share, room)),
-        Cell::Time(time) => (Role::Text, text::time(*time)),
-        Cell::Age(age) => (Role::Text, text::age(*age)),
-        Cell::Date(date) => (Role::Muted, text::time_of_day(*date)),
-        _ => (Role::Muted, "?".to_owned()),
-    }
-}
 
 pub fn natural_widths(page: &Page) -> impl Iterator<Item = usize> {
     page.columns.iter().enumerate().map(|(at, title)| {

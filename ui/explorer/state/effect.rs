@@ -8,6 +8,8 @@ use kinformer::inspect::{Command, Document, Page, Query, Snapshot};
 use super::layout::Layout;
 use super::view::{Table, View};
 use crate::learn;
+use crate::report::Interest;
+use crate::session::travel::{Goal, Timeline};
 use crate::session::{About, Switch};
 
 pub enum Effect {
@@ -21,6 +23,15 @@ pub enum Effect {
     Unwatch(String),
     Switch(Switch),
     StepTime,
+    Travel(Goal),
+    /// Starts a recording into this file, or ends the one that is being made.
+    Record(Option<PathBuf>),
+    Report {
+        path: PathBuf,
+        replace: bool,
+        snapshot: Box<Snapshot>,
+        interest: Interest,
+    },
     Lesson(learn::Place),
     Trail,
     Simulate {
@@ -48,15 +59,26 @@ impl Effect {
 pub enum Message {
     Input(Event),
     Tick,
+    /// It is time to ask how far a search has come.
+    Poll,
     Suspend,
     Drawn(Layout),
-    Snapshot(Result<Box<Snapshot>, String>),
+    Snapshot(Result<Box<Sight>, String>),
     Page(&'static Table, u64, Result<Page, String>),
     Text(Document, Result<String, String>),
     Done(Result<Box<Done>, String>),
+    /// After a move in time, with the reason if it did not get where it should.
+    Arrived(Box<Sight>, Option<String>),
     Catalogue(Vec<String>),
     Trail(learn::Trail),
     Namespaces(Vec<String>),
+}
+
+/// What a session shows at one time.
+#[derive(Default)]
+pub struct Sight {
+    pub snapshot: Snapshot,
+    pub timeline: Option<Timeline>,
 }
 
 /// A command that worked.
@@ -64,13 +86,15 @@ pub enum Message {
 pub struct Done {
     pub text: String,
     /// The state after it.
-    pub snapshot: Snapshot,
+    pub sight: Sight,
     pub informer: Option<String>,
+    pub is_a_new_type: bool,
     pub show: Option<(&'static View, String)>,
     /// After a switch.
     pub about: Option<About>,
-    /// A file that was not saved, because it exists.
-    pub exists: Option<PathBuf>,
+
+    /// A file that was not written, because it exists, and what would replace it.
+    pub exists: Option<(PathBuf, Effect)>,
     /// After a move in a lesson.
     pub place: Option<learn::Place>,
 }

@@ -7,16 +7,20 @@ pub mod pane;
 pub mod prompt;
 pub mod reader;
 pub mod view;
+mod yaml_path;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use kinformer::inspect::{InformerSnapshot, List, Row, Snapshot};
+use kinformer::inspect::{InformerSnapshot, List, Row, Snapshot, Term};
 use tokio::time::Instant;
 
 use crate::learn::{Place, Question, Stage, Trail};
-use crate::session::{About, SourceKind};
+use crate::session::pages::ALL_TYPES;
+use crate::session::travel::Timeline;
+use crate::session::{About, SourceKind, overview};
 use crate::term::theme::{Role, Theme};
+use effect::Effect;
 use layout::Layout;
 use pane::Pane;
 use prompt::Prompt;
@@ -61,10 +65,20 @@ pub struct App {
     pub stage: Option<Stage>,
     pub progress: Progress,
     pub snapshot: Snapshot,
+    /// None while it is hidden.
+    pub timeline: Option<Timeline>,
+    /// A move in time is under way.
+    pub travelling: bool,
+    /// The object whose changes are being stepped through. It need not exist at the moment on show.
+    pub followed: Option<String>,
+    /// Those of `:where`.
+    pub terms: Vec<Term>,
     /// Why the snapshot is not current.
     pub outage: Option<String>,
     /// No snapshot of this session has come yet.
     pub starting: bool,
+    /// No key has been pressed yet.
+    pub is_untouched: bool,
     /// Every view, in the order of the tabs.
     pub views: Vec<&'static View>,
     pub view: &'static View,
@@ -78,6 +92,8 @@ pub struct App {
     /// The last is on top.
     pub overlays: Vec<Overlay>,
     pub prompt: Option<Prompt>,
+    /// What a yes at the prompt would do.
+    pub replacement: Option<Effect>,
     pub notice: Option<Notice>,
     /// The types that could be watched.
     pub catalogue: Vec<String>,
@@ -91,6 +107,8 @@ pub struct App {
     /// The number of the last request for rows.
     pub serial: u64,
     pub changed: bool,
+    /// Text for the terminal to put on the clipboard.
+    pub clipboard: Option<String>,
     pub suspend: bool,
     pub quit: bool,
 }
@@ -104,6 +122,13 @@ impl App {
             stage: None,
             progress: Progress { place, ..Progress::default() },
             snapshot: Snapshot::default(),
+            timeline: None,
+            travelling: false,
+            followed: None,
+            terms: Vec::new(),
+            is_untouched: true,
+            replacement: None,
+            clipboard: None,
             outage: None,
             starting: true,
             view: views[0],
@@ -131,6 +156,15 @@ impl App {
         self.about.kind == SourceKind::Attached
     }
 
+    pub fn is_in_the_past(&self) -> bool {
+        self.timeline.as_ref().is_some_and(|timeline| timeline.past.is_some())
+    }
+
+    /// The informer that a table is about.
+    pub fn subject_of(&self, table: &Table) -> String {
+        if table.spans_types { ALL_TYPES } else { &self.selected }.to_owned()
+    }
+
     pub fn view_named(&self, name: &str) -> Option<&'static View> {
         self.views.iter().copied().find(|view| view.title.eq_ignore_ascii_case(name))
     }
@@ -143,7 +177,6 @@ impl App {
         if self.is_attached() { "this program shows no informer" } else { "no type is being watched; try :watch pods" }
     }
 
-    /// The watched informer that goes by this name, in any of kubectl's spellings.
     /// What only an informer in a Go program has, if the selected one is such.
     pub fn in_go(&self) -> Option<&kinformer::inspect::GoDetails> {
         self.informer()?.go.as_ref()
@@ -158,6 +191,7 @@ impl App {
         }
     }
 
+    /// The watched informer that goes by this name, in any of kubectl's spellings.
     pub fn informer_named(&self, name: &str) -> Option<&InformerSnapshot> {
         let fitting = self.snapshot.informers.iter().filter(|informer| informer.scope.resource.is_named(name));
         self.snapshot.informer(name).or_else(|| fitting.min_by_key(|informer| informer.scope.resource.plural != name))
@@ -223,6 +257,11 @@ impl App {
         self.awaited == 0 && self.visible().into_iter().all(|id| !self.pane(id).is_waiting())
     }
 
+    /// Whether a table on show has only the rows found so far.
+    pub fn is_searching(&self) -> bool {
+        self.visible().into_iter().any(|table| self.pane(table).is_incomplete())
+    }
+
     /// The time until the next snapshot: short during a first list, long when nothing happens.
     pub fn pace(&self) -> Duration {
         let informers = &self.snapshot.informers;
@@ -232,8 +271,13 @@ impl App {
         let is_hurried = self.about.time.as_ref().is_some_and(|time| !time.is_paused() && time.speed().0 > 1.0);
         let is_arriving = |informer: &InformerSnapshot| !informer.synced && informer.reflector.error.is_none();
         Duration::from_millis(match () {
+            () if self.is_in_the_past() => 1000,
+            // A snapshot of many types is costly, and one of them is always busy.
+            () if overview::has_many_types(&self.snapshot) && !informers.iter().any(is_arriving) => {
+                if self.informer().is_some_and(is_busy) && !self.active().spans_types { 500 } else { 1000 }
+            }
             () if self.snapshot.now.is_zero() || is_hurried || informers.iter().any(is_arriving) => 100,
-            () if informers.iter().any(is_busy) || self.pane(self.active()).page.sorting => 250,
+            () if informers.iter().any(is_busy) => 250,
             () => 1000,
         })
     }

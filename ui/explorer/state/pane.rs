@@ -3,6 +3,7 @@
 use kinformer::inspect::{List, Page, Query, Sort, Window};
 
 use super::cells;
+use super::view::Sheet;
 
 #[derive(Default)]
 pub struct Pane {
@@ -31,6 +32,11 @@ impl Pane {
         self.asked.is_some()
     }
 
+    /// A program of the first release tells only of a sort.
+    pub fn is_incomplete(&self) -> bool {
+        self.page.progress.is_some() || self.page.sorting
+    }
+
     /// Starts afresh if the table is now about something else.
     pub fn point_at(&mut self, informer: &str, list: Option<List>, rows: usize) {
         if self.informer != informer || self.list != list {
@@ -52,11 +58,24 @@ impl Pane {
         self.stale = false;
         self.due = false;
         self.asked = Some((serial, self.window.shift));
+        Some(self.query(list))
+    }
+
+    fn query(&self, list: List) -> Query {
         let mut query = Query::new(&self.informer, list, 0);
         query.filter = self.filter.clone();
+        query.in_columns = true;
         query.sort = self.sort;
         query.window = self.window.clone();
-        Some(query)
+        query
+    }
+
+    /// Shows rows that are all at hand.
+    pub fn show_sheet(&mut self, sheet: Sheet, follows: bool) {
+        // The list of a query counts only for a source.
+        let page = self.query(List::Cache).page_of(&sheet.columns, sheet.rows);
+        self.window.shift = 0;
+        self.show(page, follows);
     }
 
     /// Takes an answer, and says whether it changes the screen.
@@ -69,7 +88,7 @@ impl Pane {
         changed
     }
 
-    pub fn show(&mut self, page: Page, follows: bool) {
+    fn show(&mut self, page: Page, follows: bool) {
         if self.widths.len() != page.columns.len() {
             self.widths = vec![0; page.columns.len()];
         }
@@ -78,8 +97,8 @@ impl Pane {
         }
         self.page = page;
         self.loaded = true;
-        // Rows that stand in for a sort must not catch the cursor.
-        self.anchor(follows || self.page.sorting);
+        // Rows that stand in for a sort or a search must not catch the cursor.
+        self.anchor(follows || self.is_incomplete());
     }
 
     fn anchor(&mut self, follows: bool) {

@@ -2,6 +2,7 @@
 
 use kinformer::inspect::Document;
 
+use super::yaml_path;
 use crate::term::text::escape;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -29,6 +30,8 @@ pub struct Reader {
     pub due: bool,
     pub waiting: bool,
     pub top: usize,
+    /// In an object's YAML, the selected line.
+    pub cursor: usize,
     pub left: usize,
     pub search: String,
     /// The line of the present match.
@@ -45,6 +48,15 @@ impl Reader {
         self.origin.is_none() && self.syntax == Syntax::Prose
     }
 
+    pub fn is_of_an_object(&self) -> bool {
+        matches!(self.origin, Some((_, Document::Object(_))))
+    }
+
+    /// The index SPEC of the field on the selected line, if that has a value.
+    pub fn spec_at_cursor(&self) -> Option<String> {
+        yaml_path::spec_at(&self.lines.join("\n"), self.cursor)
+    }
+
     pub fn prose(title: &str, text: &str) -> Self {
         let mut reader = Self { title: title.to_owned(), syntax: Syntax::Prose, ..Self::default() };
         reader.set_text(text);
@@ -54,10 +66,23 @@ impl Reader {
     /// Says whether the text is another than before.
     pub fn set_text(&mut self, text: &str) -> bool {
         let lines: Vec<String> = text.lines().map(|line| escape(line).into_owned()).collect();
+        self.cursor = self.cursor.min(lines.len().saturating_sub(1));
         std::mem::replace(&mut self.lines, lines) != self.lines
     }
 
-    pub fn scroll(&mut self, by: isize, height: usize) {
+    /// Moves the cursor where there is one, and else the text.
+    pub fn shift(&mut self, by: isize, height: usize) {
+        if !self.is_of_an_object() {
+            return self.scroll(by, height);
+        }
+        self.cursor = self.cursor.saturating_add_signed(by).min(self.lines.len().saturating_sub(1));
+        if by.unsigned_abs() > 1 {
+            self.scroll(by, height);
+        }
+        self.top = self.top.min(self.cursor).max((self.cursor + 1).saturating_sub(height.max(1)));
+    }
+
+    fn scroll(&mut self, by: isize, height: usize) {
         let last = self.lines.len().saturating_sub(height);
         self.top = self.top.min(last).saturating_add_signed(by).min(last);
         // Output that is read at its end stays there as it grows.
@@ -94,6 +119,7 @@ impl Reader {
             Some(now) => all.iter().rfind(|at| **at < now).or(all.last()),
         };
         self.found = next.copied();
+        self.cursor = self.found.unwrap_or(self.cursor);
         if let Some(line) = self.found.filter(|line| !(self.top..self.top + height).contains(line)) {
             self.top = line.saturating_sub(height / 3);
             self.scroll(0, height);

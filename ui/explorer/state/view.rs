@@ -1,7 +1,7 @@
 //! How a view describes itself: its tables, its keys and its commands. The rest of the explorer knows no view by name.
 
 use anyhow::Result;
-use kinformer::inspect::{List, Row, Snapshot};
+use kinformer::inspect::{List, Row};
 
 use super::App;
 use super::effect::Effect;
@@ -19,13 +19,24 @@ pub struct View {
     pub commands: &'static [Command],
     /// The stages whose findings have their evidence here.
     pub stages: &'static [&'static str],
-    /// Whether a source that begins with this snapshot should open here, in place of the first view.
-    pub opens_first: fn(&Snapshot) -> bool,
+    /// Whether this session should open here, in place of the first view.
+    pub opens_first: fn(&App) -> bool,
+    /// Whether it has a tab while another view is on show.
+    pub has_tab: fn(&App) -> bool,
 }
 
 impl View {
     pub const fn new(title: &'static str, short_title: &'static str, tables: &'static [&'static Table]) -> Self {
-        Self { title, short_title, tables, keys: &[], commands: &[], stages: &[], opens_first: |_| false }
+        Self {
+            title,
+            short_title,
+            tables,
+            keys: &[],
+            commands: &[],
+            stages: &[],
+            opens_first: |_| false,
+            has_tab: |_| true,
+        }
     }
 }
 
@@ -46,13 +57,27 @@ pub struct Table {
     pub informer: fn(&App) -> Option<&str>,
     /// A cursor on the first row stays first as the rows stream past.
     pub follows: bool,
-    pub filters: bool,
-    pub sorts: bool,
+    /// Its rows are of all types, and do not change with the selected one.
+    pub spans_types: bool,
+    /// Its rows are the types, and its cursor selects one.
+    pub picks_type: bool,
+    /// What `c` copies, if that is more than the row.
+    pub copy: fn(&App) -> Option<String>,
 }
 
 impl Table {
     pub const fn new(name: &'static str, rows: Rows, explain: fn(&App) -> Explanation) -> Self {
-        Self { name, rows, explain, open: None, informer: |_| None, follows: false, filters: false, sorts: false }
+        Self {
+            name,
+            rows,
+            explain,
+            open: None,
+            informer: |_| None,
+            follows: false,
+            spans_types: false,
+            picks_type: false,
+            copy: |_| None,
+        }
     }
 }
 
@@ -118,6 +143,10 @@ pub enum Place {
     /// In the view that has the binding, with nothing over it.
     OwnView,
     Reader,
+    /// In an object's YAML.
+    Yaml,
+    /// Wherever the moment on show can change.
+    Travel,
     /// Where time is virtual.
     Timed,
     Simulated,

@@ -1,5 +1,7 @@
 //! What the general keys do, and the actions that several views share.
 
+use anyhow::Context;
+use kinformer::did_you_mean;
 use kinformer::inspect::{Document, Sort};
 
 use super::{commands, keys};
@@ -9,6 +11,7 @@ use crate::explorer::state::prompt::{Prompt, Purpose};
 use crate::explorer::state::reader::{Reader, Syntax};
 use crate::explorer::state::view::{Outcome, Press};
 use crate::explorer::state::{App, Overlay};
+use crate::session::travel::Goal;
 use crate::term::theme::{self, Role};
 
 /// The columns by which a text scrolls sideways.
@@ -79,7 +82,9 @@ pub fn freeze(app: &mut App, _: Press) -> Outcome {
 }
 
 pub fn pause_time(app: &mut App, _: Press) -> Outcome {
-    if let Some(time) = &app.about.time {
+    if app.is_in_the_past() && app.about.length.is_some() {
+        return Ok(app.travel(Goal::PlayOn));
+    } else if let Some(time) = &app.about.time {
         time.set_paused(!time.is_paused());
     }
     done()
@@ -120,6 +125,11 @@ pub fn descend(app: &mut App) -> Outcome {
 }
 
 pub fn next_type(app: &mut App, press: Press) -> Outcome {
+    app.followed = None;
+    if let Some(&table) = app.view.tables.iter().find(|table| table.picks_type) {
+        app.pane_mut(table).shift(press.direction(), table.follows);
+        return done();
+    }
     let names: Vec<String> = app.snapshot.informers.iter().map(|informer| informer.name.clone()).collect();
     app.selected = neighbour(&names, &app.selected, press.direction());
     done()
@@ -148,13 +158,6 @@ pub fn scroll_sideways(app: &mut App, press: Press) -> Outcome {
 }
 
 pub fn ask_for_filter(app: &mut App) -> Outcome {
-    if app.reader().is_none() && !app.active().filters {
-        let Some(table) = app.view.tables.iter().find(|table| table.filters) else {
-            app.tell(Role::Muted, "there is nothing to filter here; try the Cache view (2)");
-            return done();
-        };
-        app.focus = table;
-    }
     let text = if app.reader().is_some() { "" } else { &app.pane(app.active()).filter };
     app.prompt = Some(Prompt::new(Purpose::Filter, text));
     done()
@@ -181,7 +184,6 @@ pub fn show_history(app: &mut App) -> Outcome {
     show_object(app, " · history", Syntax::Diff, Document::History)
 }
 
-/// Shows a text about the selected object. It takes the place of another text about that object.
 pub fn show_output(app: &mut App, _: Press) -> Outcome {
     let reader = Reader::of("", format!("{} · output", app.about.place), Syntax::Plain, Document::Output);
     // It opens at its end.
@@ -189,13 +191,18 @@ pub fn show_output(app: &mut App, _: Press) -> Outcome {
     done()
 }
 
-fn show_object(app: &mut App, suffix: &str, syntax: Syntax, document: fn(String) -> Document) -> Outcome {
-    let key = match app.reader().map(|reader| &reader.origin) {
+/// The key of the object that is being read about, or else that of the selected row.
+pub fn selected_key(app: &App) -> Option<String> {
+    match app.reader().map(|reader| &reader.origin) {
         Some(Some((_, Document::Object(key) | Document::History(key)))) => Some(key.clone()),
         Some(_) => None,
         None => app.row(app.active()).and_then(|row| row.key.clone()),
-    };
-    let Some(key) = key else {
+    }
+}
+
+/// Shows a text about the selected object. It takes the place of another text about that object.
+fn show_object(app: &mut App, suffix: &str, syntax: Syntax, document: fn(String) -> Document) -> Outcome {
+    let Some(key) = selected_key(app) else {
         app.tell(Role::Muted, "select an object first");
         return done();
     };
@@ -208,17 +215,38 @@ fn show_object(app: &mut App, suffix: &str, syntax: Syntax, document: fn(String)
     done()
 }
 
-/// Goes through the columns, and then back to the order by key. With `reverse`, it turns the order round.
+/// Goes through the columns, and then back to the table's own order. With `reverse`, it turns the order round.
 pub fn sort(app: &mut App, reverse: bool) -> Outcome {
+    if app.reader().is_some() {
+        return done();
+    }
     let table = app.active();
     let pane = app.pane_mut(table);
+    // A column without a title has bars, which only repeat a number.
+    let after = |column: Option<usize>| {
+        (column.map_or(0, |at| at + 1)..pane.page.columns.len()).find(|at| !pane.page.columns[*at].is_empty())
+    };
     let sort = match pane.sort {
-        _ if !table.sorts => None,
         Some(sort) if reverse => Some(Sort { descending: !sort.descending, ..sort }),
-        Some(sort) if sort.column + 1 < pane.page.columns.len() => Some(Sort { column: sort.column + 1, ..sort }),
-        Some(_) => None,
-        None => Some(Sort { column: 0, descending: reverse }),
+        // A ranking begins with the largest.
+        sort if table.spans_types => {
+            after(sort.map(|sort| sort.column)).map(|column| Sort { column, descending: column > 0 })
+        }
+        Some(sort) => after(Some(sort.column)).map(|column| Sort { column, ..sort }),
+        None => after(None).map(|column| Sort { column, descending: reverse }),
     };
     pane.rearrange(pane.filter.clone(), sort);
+    done()
+}
+
+/// `:sort`. A `-` before the column's title puts the largest first.
+pub fn sort_by(app: &mut App, title: &str) -> Outcome {
+    let pane = app.pane_mut(app.active());
+    let wanted = title.trim_start_matches('-');
+    let titles = || pane.page.columns.iter().map(String::as_str);
+    let column = titles().position(|title| title.eq_ignore_ascii_case(wanted));
+    let column =
+        column.with_context(|| format!("this table has no column {wanted}{}", did_you_mean(wanted, titles())))?;
+    pane.rearrange(pane.filter.clone(), Some(Sort { column, descending: title.starts_with('-') }));
     done()
 }

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use kinformer::did_you_mean;
 
 use super::actions::{self, done};
+use super::{taking, travel};
 use crate::cli::{self, config};
 use crate::demo::sandbox;
 use crate::explorer::state::App;
@@ -21,9 +22,13 @@ static OF_TYPES: &[Command] = &[
 
 #[rustfmt::skip]
 static OF_THE_SESSION: &[Command] = &[
+    command("sort", "COLUMN", "Sort the table; -COLUMN puts the largest first", actions::sort_by).offering(titles),
+    command("at", "[TIME]", "Go to 90s from the start, -2m from the end, 14:03:20, or now", travel::at).offering(times),
+    command("report", "[FILE]", "Write what is on show, and the findings, as Markdown", taking::report),
+    command("record", "FILE|off", "Start a recording, or end it", taking::record),
     command("speed", "N|max", "Set how fast time runs in the demo or a replay", speed).offering(speeds),
     command("restart", "", "Play a replay again, with the present indexes and models", restart),
-    command("ns", "NAME", "Switch to a namespace, or to all", namespace).offering(namespaces),
+    command("ns", "NAME", "Switch to a namespace, to several as in a,b, or to all", namespace).offering(namespaces),
     command("ctx", "NAME", "Switch to a context", context).offering(|app| app.about.contexts.clone()),
     command("theme", "NAME|FILE", "Switch the theme", theme).offering(themes),
     command("save", "[FILE]", "Save the types, indexes, models and theme as a config", save),
@@ -77,6 +82,20 @@ pub fn run(app: &mut App, line: &str) -> Outcome {
         return watch(app, name);
     }
     Ok(vec![Effect::Watch(name.to_owned(), hint)])
+}
+
+fn titles(app: &App) -> Vec<String> {
+    app.pane(app.active())
+        .page
+        .columns
+        .iter()
+        .filter(|title| !title.is_empty())
+        .map(|title| title.to_lowercase())
+        .collect()
+}
+
+fn times(_: &App) -> Vec<String> {
+    ["-30s", "-2m", "now"].map(str::to_owned).to_vec()
 }
 
 fn themes(_: &App) -> Vec<String> {
@@ -161,11 +180,7 @@ fn save(app: &mut App, path: &str) -> Outcome {
         bail!("name a file, as in :save {}.yaml; the usual one is for your cluster", app.about.kind);
     }
     let path = if path.is_empty() { config::usual_path().context("name the file")? } else { config::expand(path) };
-    Ok(save_to(app, path, false))
-}
-
-pub fn save_to(app: &App, path: std::path::PathBuf, replace: bool) -> Vec<Effect> {
-    vec![Effect::Save { path, replace, theme: app.theme.name.clone(), ascii: app.ascii }]
+    Ok(vec![Effect::Save { path, replace: false, theme: app.theme.name.clone(), ascii: app.ascii }])
 }
 
 fn simulate(app: &mut App, line: &str) -> Outcome {

@@ -3,11 +3,11 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::actions::{self, ask};
-use super::commands;
+use super::{commands, taking, travel};
 use crate::explorer::state::App;
 use crate::explorer::state::effect::Effect;
 use crate::explorer::state::view::Place::{
-    Everywhere, FreePlay, Launched, Lesson, OwnView, Question, Reader, Simulated, Timed, Views,
+    Everywhere, FreePlay, Launched, Lesson, OwnView, Question, Reader, Simulated, Timed, Travel, Views, Yaml,
 };
 use crate::explorer::state::view::{Binding, Place, Press, View, bind};
 use crate::session::{SourceKind, Switch};
@@ -20,6 +20,15 @@ static OF_LESSONS: &[Binding] = &[
     bind(FreePlay, "backspace", "back", "Leave free play", |app, _| Ok(app.retreat())),
     bind(Lesson, "backspace", "back", "Go back a step", |app, _| Ok(app.retreat())),
     bind(Lesson, "L", "lessons", "Pick another lesson", |app, _| ask(app, "lesson ")),
+];
+
+#[rustfmt::skip]
+static OF_TIME: &[Binding] = &[
+    bind(Travel, "] [", "[ step", "Go a second forth or back", travel::step).hinted_if(has_timeline),
+    bind(Travel, "} {", "{ leap", "Go a twentieth of the timeline forth or back", travel::leap).hinted_if(has_timeline),
+    bind(Travel, ") (", "( change", "Go to the selected object's next or last change", travel::to_a_change)
+        .hinted_if(|app| has_timeline(app) && actions::selected_key(app).is_some()),
+    bind(Travel, "=", "now", "Return to the present", travel::to_the_present).hinted_if(has_timeline),
 ];
 
 #[rustfmt::skip]
@@ -39,17 +48,21 @@ static OF_THE_MOMENT: &[Binding] = &[
 
 #[rustfmt::skip]
 static GENERAL: &[Binding] = &[
-    bind(Everywhere, "/", "filter", "Filter rows (fuzzy, or -l SELECTOR)", |app, _| actions::ask_for_filter(app))
-        .hinted_if(|app| app.visible().iter().any(|table| table.filters)),
+    bind(Everywhere, "/", "filter", "Filter rows by any column: a b, a|b, !a, or -l SELECTOR", |app, _| actions::ask_for_filter(app))
+        .hinted_if(|app| !app.pane(app.active()).page.columns.is_empty()),
     bind(Everywhere, ":", "command", "Enter a command", actions::open_prompt),
     bind(Everywhere, "enter", "open", "Open the selected row", |app, _| actions::open(app))
         .hinted_if(|app| app.reader().is_none() && (app.informer().is_some() || app.active().open.is_some())),
     bind(Everywhere, "y", "", "Show the selected object's YAML", |app, _| actions::show_yaml(app)),
     bind(Everywhere, "H", "", "Show the selected object's recent changes, as diffs", |app, _| actions::show_history(app)),
+    bind(Everywhere, "s O", "", "Sort by the next column; in the Queue view, O", |app, _| actions::sort(app, false)),
+    bind(Everywhere, "S", "", "Reverse the order", |app, _| actions::sort(app, true)),
+    bind(Everywhere, "c", "copy", "Copy the selected row or finding, or the open text", taking::copy)
+        .hinted_if(|app| app.reader().is_some_and(|reader| !reader.is_help()) || (app.active().copy)(app).is_some()),
     bind(Views, "tab shift-tab", "next type", "Select the next or previous type", actions::next_type)
         .hinted_if(has_informer),
     bind(Everywhere, "space", "freeze", "Freeze the view; the pipeline goes on", actions::freeze),
-    bind(Everywhere, "1 2 3 4 5 6 7 8 9", "", "Go to a view", actions::go_to_view),
+    bind(Everywhere, "1 2 3 4 5 6 7 8 9 0", "", "Go to a view", actions::go_to_view),
     bind(Everywhere, "j k down up", "", "Move down or up", actions::move_by_line),
     bind(Everywhere, "pagedown pageup ctrl-f ctrl-b ctrl-d ctrl-u", "", "Move by a page", actions::move_by_page),
     bind(Everywhere, "G g end home", "", "Go to the end or the start", actions::move_to_end),
@@ -65,6 +78,10 @@ pub fn has_informer(app: &App) -> bool {
     app.informer().is_some()
 }
 
+fn has_timeline(app: &App) -> bool {
+    app.timeline.is_some()
+}
+
 pub fn takes_commands(app: &App) -> bool {
     app.snapshot.takes_commands
 }
@@ -75,7 +92,12 @@ fn all(app: &App) -> impl Iterator<Item = (&'static Binding, Option<&'static Vie
     let of_views = app.views.iter().flat_map(|&view| view.keys.iter().map(move |binding| (binding, Some(view))));
     let in_own_view = of_views.clone().filter(|(binding, _)| binding.place == OwnView);
     let in_any_view = of_views.filter(|(binding, _)| binding.place != OwnView);
-    plain(OF_LESSONS).chain(in_own_view).chain(plain(OF_THE_MOMENT)).chain(in_any_view).chain(plain(GENERAL))
+    plain(OF_LESSONS)
+        .chain(plain(OF_TIME))
+        .chain(in_own_view)
+        .chain(plain(OF_THE_MOMENT))
+        .chain(in_any_view)
+        .chain(plain(GENERAL))
 }
 
 fn applies(app: &App, place: Place, owner: Option<&View>) -> bool {
@@ -85,6 +107,8 @@ fn applies(app: &App, place: Place, owner: Option<&View>) -> bool {
         Views => is_uncovered,
         OwnView => is_uncovered && owner == Some(app.view),
         Reader => app.reader().is_some(),
+        Yaml => app.reader().is_some_and(|reader| reader.is_of_an_object()),
+        Travel => !app.is_picking(),
         Launched => is_uncovered && app.about.has_output,
         Timed => app.about.time.is_some(),
         Simulated => is_uncovered && matches!(app.about.kind, SourceKind::Demo | SourceKind::Lesson),
@@ -118,7 +142,8 @@ pub fn sections(app: &App) -> Vec<(&'static str, Vec<&'static Binding>)> {
         let title = match binding.place {
             Everywhere | Views => GENERAL_TITLE,
             OwnView => owner.map_or(GENERAL_TITLE, |view| view.title),
-            Reader => "In a text",
+            Reader | Yaml => "In a text",
+            Travel => "Time",
             Timed => "Demo and replay",
             Simulated => "Demo",
             Launched => "With attach -- COMMAND",

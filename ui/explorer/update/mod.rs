@@ -5,13 +5,14 @@ pub mod commands;
 pub mod keys;
 mod lesson;
 pub mod prompt;
+pub mod taking;
+pub mod travel;
 
 use crossterm::event::{Event, KeyCode, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
-use kinformer::inspect::Snapshot;
 use ratatui::layout::Position;
 use tokio::time::Instant;
 
-use super::state::effect::{Done, Effect, Message};
+use super::state::effect::{Done, Effect, Message, Sight};
 use super::state::layout::Target;
 use super::state::prompt::{Prompt, Purpose};
 use super::state::reader::Reader;
@@ -23,22 +24,25 @@ use crate::usage::describe;
 impl App {
     pub fn update(&mut self, message: Message) -> Vec<Effect> {
         let mut effects = Vec::new();
-        self.changed |=
-            !matches!(message, Message::Tick | Message::Page(..) | Message::Text(..) | Message::Snapshot(_));
+        self.changed |= !matches!(
+            message,
+            Message::Tick | Message::Poll | Message::Page(..) | Message::Text(..) | Message::Snapshot(_)
+        );
         let is_news = matches!(message, Message::Snapshot(_) | Message::Done(_));
         match message {
             Message::Input(event) => effects = self.input(event),
             Message::Tick => {
                 self.changed |= self.notice.take_if(|notice| notice.until <= Instant::now()).is_some();
-                effects
-                    .extend((!self.frozen && (self.awaited == 0 || self.outage.is_none())).then_some(Effect::Snapshot));
+                let is_moving = !self.frozen && !self.travelling;
+                effects.extend((is_moving && (self.awaited == 0 || self.outage.is_none())).then_some(Effect::Snapshot));
             }
+            Message::Poll => self.panes.values_mut().for_each(|pane| pane.due |= pane.is_incomplete()),
             Message::Suspend => self.suspend = true,
             Message::Drawn(layout) => self.layout = layout,
             Message::Snapshot(answer) => {
                 self.awaited -= 1;
-                if !self.frozen {
-                    self.outage = answer.map(|snapshot| self.take_snapshot(*snapshot)).err();
+                if !self.frozen && !self.travelling {
+                    self.outage = answer.map(|sight| self.take_sight(*sight)).err();
                     self.changed = true;
                 }
             }
@@ -59,6 +63,10 @@ impl App {
                     Ok(done) => self.done(*done),
                     Err(error) => self.tell(Role::Bad, error),
                 }
+            }
+            Message::Arrived(sight, failure) => {
+                self.awaited -= 1;
+                self.arrive(*sight, failure);
             }
             Message::Trail(trail) => (self.progress.trail, self.awaited) = (trail, self.awaited - 1),
             Message::Catalogue(types) => self.catalogue = types,
@@ -81,7 +89,8 @@ impl App {
         self.is_settled() || is_urgent || (self.prompt.is_some() && !needs_answers)
     }
 
-    fn take_snapshot(&mut self, snapshot: Snapshot) {
+    fn take_sight(&mut self, Sight { snapshot, timeline }: Sight) {
+        self.timeline = timeline;
         let position = self.snapshot.informers.iter().position(|informer| informer.name == self.selected);
         self.snapshot = snapshot;
         if self.informer().is_none() {
@@ -89,11 +98,16 @@ impl App {
             let near = informers.get(position.unwrap_or(0)).or(informers.last());
             self.selected = near.map(|informer| informer.name.clone()).unwrap_or_default();
         }
-        if std::mem::take(&mut self.starting) {
-            if self.place().is_some() {
+        let is_starting = std::mem::take(&mut self.starting);
+        if self.place().is_some() {
+            if is_starting {
                 self.enter_step();
-            } else if let Some(view) = self.views.iter().find(|view| (view.opens_first)(&self.snapshot)) {
-                self.go(view);
+            }
+        } else if (is_starting || self.is_untouched) && self.view == self.views[0] {
+            // A program that we have started gets its informers after the first screen.
+            if let Some(view) = self.views.iter().find(|view| (view.opens_first)(self)) {
+                self.view = view;
+                self.focus = view.tables[0];
             }
         }
         self.panes.values_mut().for_each(|pane| pane.due = true);
@@ -109,11 +123,16 @@ impl App {
             self.overlays.clear();
         }
         self.selected = done.informer.unwrap_or_else(|| self.selected.clone());
-        self.take_snapshot(done.snapshot);
+        // A type that was asked for by name is to be looked at.
+        if done.is_a_new_type && self.focus.picks_type {
+            self.go(self.views[0]);
+        }
+        self.take_sight(done.sight);
         if !done.text.is_empty() {
             self.tell(Role::Good, done.text);
         }
-        if let Some(path) = done.exists {
+        if let Some((path, replacement)) = done.exists {
+            self.replacement = Some(replacement);
             self.prompt = Some(Prompt::new(Purpose::Replace, &path.display().to_string()));
         }
         if let Some((view, row)) = done.show {
@@ -124,20 +143,22 @@ impl App {
     /// Goes to a view, and to a row of its first table.
     pub fn reveal(&mut self, view: &'static View, row: String) {
         self.go(view);
-        let selected = self.selected.clone();
+        let selected = self.subject_of(self.focus);
         let list = self.list(self.focus);
         let pane = self.pane_mut(self.focus);
         pane.point_at(&selected, list, pane.window.rows);
         // A filter could hide the row.
         pane.rearrange(String::new(), pane.sort);
-        pane.select(row);
+        if !row.is_empty() {
+            pane.select(row);
+        }
     }
 
     /// Brings the visible tables up to date: at once from the snapshot, or by asking the source.
     fn refresh(&mut self) -> Vec<Effect> {
         let mut effects = Vec::new();
         for table in self.visible() {
-            let selected = self.selected.clone();
+            let selected = self.subject_of(table);
             let list = self.list(table).filter(|_| self.informer().is_some());
             let height = self.layout.rows(table);
             let sheet = if let Rows::Snapshot(make) = table.rows { Some(make(self)) } else { None };
@@ -145,9 +166,10 @@ impl App {
             let pane = self.pane_mut(table);
             pane.point_at(&selected, list, height);
             if let Some(sheet) = sheet {
-                let page = pane.window.page_of(&sheet.columns, &sheet.rows);
-                pane.window.shift = 0;
-                pane.show(page, table.follows);
+                pane.show_sheet(sheet, table.follows);
+                if let Some(name) = self.row_id(table).filter(|_| table.picks_type) {
+                    self.selected = name;
+                }
             } else if let Some(query) = pane.request(serial) {
                 self.serial = serial;
                 effects.push(Effect::Fetch(table, serial, query));
@@ -165,6 +187,7 @@ impl App {
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
                 self.notice = None;
+                self.is_untouched = false;
                 if self.overlays.pop_if(|top| matches!(top, Overlay::Explanation(..))).is_some()
                     && keys::name(&key) != "ctrl-c"
                 {
@@ -219,6 +242,13 @@ impl App {
         self.overlays.clear();
         self.view = view;
         self.focus = view.tables[0];
+        if self.focus.picks_type {
+            let subject = self.subject_of(self.focus);
+            let selected = self.selected.clone();
+            let pane = self.pane_mut(self.focus);
+            pane.point_at(&subject, None, pane.window.rows);
+            pane.select(selected);
+        }
     }
 
     /// Scrolls the text on top, or else moves the active table's cursor.
@@ -226,8 +256,11 @@ impl App {
         let height = self.layout.reader_height;
         let table = self.active();
         match self.overlays.last_mut() {
-            Some(Overlay::Reader(reader)) => reader.scroll(by, height),
-            _ => self.pane_mut(table).shift(by, table.follows),
+            Some(Overlay::Reader(reader)) => reader.shift(by, height),
+            _ => {
+                self.followed = None;
+                self.pane_mut(table).shift(by, table.follows);
+            }
         }
     }
 }

@@ -74,7 +74,7 @@ impl App {
         let picking = self.is_picking() && prompt.purpose == Purpose::Filter;
         let direction = if matches!(name.as_str(), "up" | "ctrl-p" | "shift-tab") { -1 } else { 1 };
         match (name.as_str(), prompt.purpose) {
-            ("y" | "Y", Purpose::Replace) => return commands::save_to(self, prompt.input.value().into(), true),
+            ("y" | "Y", Purpose::Replace) => return Vec::from_iter(self.replacement.take()),
             (_, Purpose::Replace) => {
                 self.tell(Role::Muted, "not saved");
                 return Vec::new();

@@ -1,13 +1,15 @@
 //! The Cache view: the objects of one type, and where their memory goes.
 
-use kinformer::inspect::{Document, InformerSnapshot, List};
+use anyhow::Context;
+use kinformer::inspect::{Command as Order, Document, InformerSnapshot, List, Term};
 use ratatui::layout::Rect;
 
-use crate::explorer::draw::canvas::Canvas;
+use crate::explorer::draw::canvas::{Canvas, spans};
 use crate::explorer::draw::sidebar::title;
+use crate::explorer::state::effect::Effect;
 use crate::explorer::state::reader::{Reader, Syntax};
 use crate::explorer::state::view::Place::OwnView;
-use crate::explorer::state::view::{Explanation, Outcome, Popup, Rows, Table, View, bind, command};
+use crate::explorer::state::view::{Explanation, Outcome, Popup, Press, Rows, Table, View, bind, command};
 use crate::explorer::state::{App, Overlay};
 use crate::explorer::update::actions::{self, done};
 use crate::explorer::update::commands::target;
@@ -16,22 +18,28 @@ use crate::term::text::{bytes, count, plural};
 
 pub static VIEW: View = View {
     keys: &[
+        bind(OwnView, "I", "index it", "Add an index for a term that needed a scan", index_a_term)
+            .hinted_if(|app| scanned_spec(app).is_some()),
+        bind(OwnView, "esc", "all", "Clear the filter, and then the terms", back)
+            .hinted_if(|app| !app.terms.is_empty()),
         bind(OwnView, "s", "sort", "Sort by the next column", |app, _| actions::sort(app, false))
             .hinted_if(has_informer),
-        bind(OwnView, "S", "", "Reverse the order", |app, _| actions::sort(app, true)),
+        bind(OwnView, "w", "", "Ask a question, or change it", edit_terms),
         bind(OwnView, "m", "memory", "Show where the cache's memory goes", |app, _| memory(app, ""))
             .hinted_if(has_informer),
     ],
     commands: &[
+        command("where", "[TERM...]", "List the objects with SPEC=VALUE or SPEC!=VALUE, for any index SPEC", ask_where)
+            .offering(specs),
         command("verify", "", "Compare the cache with the server", verify),
         command("memory", "", "Show where the cache's memory goes", memory),
     ],
     stages: &["cache"],
+    opens_first: |app| !app.terms.is_empty(),
     ..View::new("Cache", "Cache", &[&OBJECTS])
 };
 
-static OBJECTS: Table =
-    Table { filters: true, sorts: true, ..Table::new("cache", Rows::List(|_| Some(List::Cache)), explain) };
+static OBJECTS: Table = Table::new("cache", Rows::List(list), explain);
 
 static MEMORY: Popup = Popup {
     table: &Table::new("memory", Rows::List(|_| Some(List::Memory)), explain_memory),
@@ -39,6 +47,54 @@ static MEMORY: Popup = Popup {
     empty: "",
     picks: false,
 };
+
+fn list(app: &App) -> Option<List> {
+    Some(if app.terms.is_empty() { List::Cache } else { List::Where(app.terms.clone()) })
+}
+
+fn terms_in_words(app: &App) -> String {
+    app.terms.iter().map(Term::to_string).collect::<Vec<_>>().join(" ")
+}
+
+fn specs(app: &App) -> Vec<String> {
+    let indexes = app.informer().into_iter().flat_map(|informer| &informer.store.indexes);
+    let own = indexes.map(|index| format!("{}=", index.name));
+    let usual = ["field:spec.nodeName=", "field:status.phase=", "field:spec.containers[*].image="];
+    let mut all: Vec<String> = own.chain(usual.map(str::to_owned)).collect();
+    all.sort();
+    all.dedup();
+    all
+}
+
+fn ask_where(app: &mut App, terms: &str) -> Outcome {
+    app.terms = Term::parse_all(terms)?;
+    app.go(&VIEW);
+    done()
+}
+
+fn edit_terms(app: &mut App, _: Press) -> Outcome {
+    actions::ask(app, &format!("where {}", terms_in_words(app)))
+}
+
+fn back(app: &mut App, press: Press) -> Outcome {
+    if app.pane(&OBJECTS).filter.is_empty() {
+        app.terms.clear();
+    }
+    actions::back(app, press)
+}
+
+/// The first term for which there is no index yet.
+fn scanned_spec(app: &App) -> Option<&String> {
+    let indexes = &app.informer()?.store.indexes;
+    let scans = &app.pane(&OBJECTS).page.lookup.as_ref()?.scans;
+    let mut specs = app.terms.iter().map(|term| &term.spec).filter(|spec| scans.contains(spec));
+    specs.find(|spec| indexes.iter().all(|index| index.name != **spec))
+}
+
+fn index_a_term(app: &mut App, _: Press) -> Outcome {
+    let spec = scanned_spec(app).context("no term needs an index; ask with :where, as in :where app=web")?;
+    Ok(vec![Effect::Order(target(app, None)?, Order::AddIndex(spec.clone()), None)])
+}
 
 pub fn verify(app: &mut App, _: &str) -> Outcome {
     let name = target(app, None)?;
@@ -79,8 +135,8 @@ pub fn explain(app: &App) -> Explanation {
 fn explain_memory(_: &App) -> Explanation {
     Explanation {
         title: "Memory",
-        what: "JSON is the objects' size on the wire, and held is their size here, compressed. A Go cache takes \
-            more than the JSON, so its saving is nearer to the JSON's.",
+        what: "JSON is the objects' size on the wire, and held is their size here, compressed. \"in Go\" estimates \
+            the live heap of a Go informer; with Go's default collector, the process takes up to twice that.",
         now: None,
         in_go: "SetTransform, and metadata informers",
     }
@@ -91,6 +147,12 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 }
 
 fn objects(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
+    if !canvas.app.terms.is_empty() {
+        let found = count(canvas.app.pane(&OBJECTS).page.total);
+        let mut heading = title(informer, &format!("{found} of {}", count(informer.store.objects)));
+        heading.extend(spans![Muted: " where ", Accent: terms_in_words(canvas.app)]);
+        return canvas.table(area, &OBJECTS, heading, "No object passes. w changes the question, and Esc ends it.");
+    }
     if let Some(go) = &informer.go {
         let heap = go.heap_bytes.map(|size| format!(", about {} of heap", bytes(size))).unwrap_or_default();
         let heading = title(informer, &(plural(informer.store.objects, "object") + &heap));
@@ -102,5 +164,6 @@ fn objects(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
         }
         false => (informer.reflector.listed, "Rows show here as the list arrives.".to_owned()),
     };
-    canvas.table(area, &OBJECTS, title(informer, &plural(objects, "object")), &empty);
+    let partial = if informer.scope.metadata_only { ", metadata only" } else { "" };
+    canvas.table(area, &OBJECTS, title(informer, &(plural(objects, "object") + partial)), &empty);
 }

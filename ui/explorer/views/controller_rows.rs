@@ -1,24 +1,23 @@
-//! The table of controllers: its columns, and the order of its rows.
+//! The table of controllers: its columns and its rows.
 
 use std::time::Duration;
 
 use kinformer::inspect::{Cell, ControllerStats, Flow, Row, Snapshot, Tone};
 
 use crate::explorer::state::cells::quiet;
-use crate::explorer::state::pane::Pane;
 use crate::explorer::state::view::Sheet;
 use crate::term::phrases;
 use crate::term::text::{rate, sparkline};
 
 /// What a column has for one controller.
-#[derive(PartialEq, PartialOrd)]
+#[derive(PartialEq)]
 enum Value {
     Unknown,
     /// It is measured, and there is nothing to measure at present.
     Idle,
     Name(String),
     Count(u64),
-    /// The depths of the last seconds, the newest first.
+    /// The depths of the last seconds, the oldest first.
     Trend(Vec<u64>),
     Workers {
         busy: usize,
@@ -34,9 +33,7 @@ type Column = (&'static str, fn(&Snapshot, &ControllerStats) -> Value);
 const COLUMNS: [Column; 12] = [
     ("CONTROLLER", |_, one| Value::Name(one.label())),
     ("WAITING", |_, one| counted(one.depth)),
-    ("TREND", |_, one| {
-        if one.trend.is_empty() { Value::Unknown } else { Value::Trend(one.trend.iter().rev().copied().collect()) }
-    }),
+    ("TREND", |_, one| if one.trend.is_empty() { Value::Unknown } else { Value::Trend(one.trend.clone()) }),
     ("WORKERS", |_, one| one.in_work.map_or(Value::Unknown, |busy| Value::Workers { busy, of: one.workers })),
     // In a priority queue, this can be minutes while the keys that do get taken have hardly waited.
     ("OLDEST", |snapshot, one| {
@@ -81,10 +78,7 @@ impl Value {
             Self::Idle => quiet("-"),
             Self::Name(name) => Cell::Text(name),
             Self::Count(number) => Cell::Count(number),
-            Self::Trend(mut depths) => {
-                depths.reverse();
-                Cell::Status(sparkline(&depths, 8), Tone::Notice)
-            }
+            Self::Trend(depths) => Cell::Status(sparkline(&depths, 8), Tone::Notice),
             Self::Workers { busy, of: Some(all) } => Cell::Text(format!("{busy} of {all}")),
             Self::Workers { busy, of: None } => Cell::Text(format!("{busy} busy")),
             Self::Rate(per_second) => Cell::Text(format!("{:>5}", rate(per_second))),
@@ -93,18 +87,10 @@ impl Value {
     }
 }
 
-pub fn sheet(snapshot: &Snapshot, pane: &Pane) -> Sheet {
+pub fn sheet(snapshot: &Snapshot) -> Sheet {
     let is_known = |(_, value): &Column| snapshot.controllers.iter().any(|one| value(snapshot, one) != Value::Unknown);
     let columns: Vec<Column> = COLUMNS.into_iter().filter(is_known).collect();
-    let filter = pane.filter.to_lowercase();
-    let mut shown = phrases::by_urgency(snapshot);
-    shown.retain(|one| filter.split_whitespace().all(|word| one.name.to_lowercase().contains(word)));
-    if let Some((sort, (_, value))) = pane.sort.and_then(|sort| Some((sort, columns.get(sort.column)?))) {
-        shown.sort_by(|a, b| {
-            let order = value(snapshot, a).partial_cmp(&value(snapshot, b)).unwrap_or(std::cmp::Ordering::Equal);
-            if sort.descending { order.reverse() } else { order }
-        });
-    }
+    let shown = phrases::by_urgency(snapshot);
     let row = |controller: &ControllerStats| {
         let mut cells: Vec<Cell> = columns.iter().map(|(_, value)| value(snapshot, controller).cell()).collect();
         if phrases::is_troubled(snapshot, controller) {

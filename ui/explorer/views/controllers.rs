@@ -23,28 +23,22 @@ pub static VIEW: View = View {
         bind(OwnView, "a", "add", "Add a model controller to the selected type", add).hinted_if(takes_commands),
         bind(OwnView, "t", "retune", "Change the model's settings", retune).hinted_if(takes_commands),
         bind(OwnView, "d", "remove", "Remove the model", |app, _| uncontroller(app, "")).hinted_if(takes_commands),
-        bind(OwnView, "s", "sort", "Sort by the next column", |app, _| sort(app, false)).hinted_if(has_several),
-        bind(OwnView, "S", "", "Reverse the order", |app, _| sort(app, true)),
+        bind(OwnView, "s", "sort", "Sort by the next column", |app, _| actions::sort(app, false))
+            .hinted_if(has_several),
     ],
     commands: &[
         command("controller", "MODEL", "Add or retune a model: name=web,workers=2,delay=50ms", controller),
         command("uncontroller", "[NAME]", "Remove a model controller", uncontroller).offering(controllers),
     ],
     stages: &["workqueue", "reconciler"],
-    opens_first: |snapshot| snapshot.process.as_ref().is_some_and(|process| !process.is_from_memory),
+    opens_first: |app| app.snapshot.process.as_ref().is_some_and(|process| !process.is_from_memory),
     ..View::new("Controllers", "Ctrl", &[&CONTROLLERS, &KEYS])
 };
 
 static CONTROLLERS: Table = Table {
     open: Some(actions::descend),
     follows: true,
-    filters: true,
-    sorts: true,
-    ..Table::new(
-        "controllers",
-        Rows::Snapshot(|app| controller_rows::sheet(&app.snapshot, app.pane(&CONTROLLERS))),
-        explain,
-    )
+    ..Table::new("controllers", Rows::Snapshot(|app| controller_rows::sheet(&app.snapshot)), explain)
 };
 
 static KEYS: Table = Table {
@@ -80,11 +74,6 @@ fn selected(app: &App) -> Option<&ControllerStats> {
 
 fn has_several(app: &App) -> bool {
     app.snapshot.controllers.len() > 1
-}
-
-fn sort(app: &mut App, reverse: bool) -> Outcome {
-    app.focus = &CONTROLLERS;
-    actions::sort(app, reverse)
 }
 
 fn add(app: &mut App, _: Press) -> Outcome {

@@ -22,11 +22,26 @@ pub static VIEW: View = View {
     ..View::new("Findings", "Find", &[&FINDINGS])
 };
 
-static FINDINGS: Table =
-    Table { open: Some(follow), follows: true, ..Table::new("findings", Rows::Snapshot(sheet), explain) };
+static FINDINGS: Table = Table {
+    open: Some(follow),
+    follows: true,
+    copy: in_full,
+    ..Table::new("findings", Rows::Snapshot(sheet), explain)
+};
 
 fn selected(app: &App) -> Option<&Finding> {
-    app.snapshot.findings.iter().chain(&app.snapshot.cleared).nth(app.pane(&FINDINGS).page.cursor)
+    let selected = app.row(&FINDINGS)?;
+    app.snapshot.findings.iter().chain(&app.snapshot.cleared).find(|finding| row_id(finding) == selected.id)
+}
+
+fn row_id(finding: &Finding) -> String {
+    format!("{} {}", finding.id, phrases::place(finding))
+}
+
+fn in_full(app: &App) -> Option<String> {
+    let finding = selected(app)?;
+    let lines = [&format!("{} in {}", finding.id, phrases::place(finding)), &finding.message, &finding.advice];
+    Some(lines.map(|line| text::escape(line).into_owned()).join("\n"))
 }
 
 /// Goes to where the selected finding's evidence is.
@@ -64,10 +79,7 @@ fn sheet(app: &App) -> Sheet {
         let branch = if holds && finding.caused_by.is_some() { "╰ " } else { "" };
         let id = Cell::Status(format!("{branch}{}", finding.id), if holds { Tone::Warning } else { Tone::Quiet });
         let state = plain(if holds { "holds" } else { "cleared" });
-        Row::new(
-            format!("{} {place}", finding.id),
-            vec![id, plain(&place), plain(&finding.stage), plain(&began), state],
-        )
+        Row::new(row_id(finding), vec![id, plain(&place), plain(&finding.stage), plain(&began), state])
     };
     let holding = findings.iter().map(|finding| row(finding, true));
     let rows = holding.chain(cleared.iter().map(|finding| row(finding, false))).collect();

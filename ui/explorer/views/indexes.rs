@@ -11,7 +11,7 @@ use crate::explorer::draw::sidebar::title;
 use crate::explorer::state::cells::quiet;
 use crate::explorer::state::effect::Effect;
 use crate::explorer::state::pane::Pane;
-use crate::explorer::state::view::Place::{OwnView, Views};
+use crate::explorer::state::view::Place::{OwnView, Views, Yaml};
 use crate::explorer::state::view::{Explanation, Outcome, Popup, Press, Rows, Sheet, Table, View, bind, command};
 use crate::explorer::state::{App, Overlay};
 use crate::explorer::update::actions::{self, ask, done};
@@ -25,6 +25,7 @@ pub static VIEW: View = View {
         bind(OwnView, "a", "add SPEC", "Add an index from any SPEC", |app, _| ask(app, "index ")).hinted_if(can_index),
         bind(OwnView, "d", "drop", "Drop the selected index", |app, _| unindex(app, "")).hinted_if(can_index),
         bind(Views, "i", "index", "Pick a label key to index", pick_label).hinted_if(can_index),
+        bind(Yaml, "i", "index field", "In YAML, index the field under the cursor", index_field).hinted_if(can_index),
     ],
     commands: &[
         command("index", "SPEC", "Add an index: KEY, annotation:KEY, field:PATH, owner", index).offering(specs),
@@ -37,22 +38,16 @@ pub static VIEW: View = View {
 static INDEXES: Table = Table { open: Some(actions::descend), ..Table::new("indexes", Rows::Snapshot(sheet), explain) };
 
 static BUCKETS: Table = Table {
-    filters: true,
     open: Some(actions::descend),
     ..Table::new("buckets", Rows::List(|app| app.row_id(&INDEXES).map(List::Buckets)), explain)
 };
 
 static BUCKET: Table = Table {
-    filters: true,
-    sorts: true,
     ..Table::new("bucket", Rows::List(|app| Some(List::Bucket(app.row_id(&INDEXES)?, app.row_id(&BUCKETS)?))), explain)
 };
 
-static LABELS: Table = Table {
-    filters: true,
-    open: Some(index_label),
-    ..Table::new("labels", Rows::List(|_| Some(List::LabelKeys)), explain)
-};
+static LABELS: Table =
+    Table { open: Some(index_label), ..Table::new("labels", Rows::List(|_| Some(List::LabelKeys)), explain) };
 
 static LABEL_PICKER: Popup = Popup {
     table: &LABELS,
@@ -62,7 +57,7 @@ static LABEL_PICKER: Popup = Popup {
 };
 
 fn can_index(app: &App) -> bool {
-    has_informer(app) && (takes_commands(app) || app.in_go().is_some())
+    has_informer(app) && (takes_commands(app) || app.in_go().is_some() || app.is_in_the_past())
 }
 
 fn pick_label(app: &mut App, _: Press) -> Outcome {
@@ -74,14 +69,21 @@ fn pick_label(app: &mut App, _: Press) -> Outcome {
 /// Indexes the picked label or, if none matches, the key that was typed.
 fn index_label(app: &mut App) -> Outcome {
     let key = app.row_id(&LABELS).unwrap_or_else(|| app.pane(&LABELS).filter.clone());
-    let name = format!("label:{key}");
     app.overlays.pop();
-    if app.informer().is_some_and(|informer| informer.store.indexes.iter().any(|index| index.name == name)) {
-        app.reveal(&VIEW, name);
-    } else if !key.is_empty() {
-        return index(app, &name);
+    if key.is_empty() { done() } else { show_or_add(app, format!("label:{key}")) }
+}
+
+fn index_field(app: &mut App, _: Press) -> Outcome {
+    let spec = app.reader().and_then(|reader| reader.spec_at_cursor());
+    show_or_add(app, spec.context("move the cursor to a line with a value, with j and k")?)
+}
+
+fn show_or_add(app: &mut App, spec: String) -> Outcome {
+    if app.informer().is_some_and(|informer| informer.store.indexes.iter().any(|index| index.name == spec)) {
+        app.reveal(&VIEW, spec);
+        return done();
     }
-    done()
+    index(app, &spec)
 }
 
 fn specs(_: &App) -> Vec<String> {
@@ -143,7 +145,7 @@ fn index_row(index: &IndexStats, objects: usize) -> Row {
 
 fn explain(app: &App) -> Explanation {
     let now = app.informer().and_then(|InformerSnapshot { name, store, .. }| {
-        let index = store.indexes.get(app.pane(&INDEXES).page.cursor)?;
+        let index = store.indexes.iter().find(|index| Some(&index.name) == app.row_id(&INDEXES).as_ref())?;
         let share = percent(index.covered as f64 / store.objects.max(1) as f64);
         Some(format!("{} puts {share} of the {name} into {}.", index.name, plural(index.buckets, "bucket")))
     });

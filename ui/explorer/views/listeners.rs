@@ -36,8 +36,8 @@ pub static VIEW: View = View {
         command("unhandler", "[NAME]", "Remove a model", unhandler).offering(listeners),
     ],
     stages: &["handler", "listener"],
-    opens_first: |snapshot| {
-        snapshot.process.as_ref().is_some_and(|process| process.no_metrics.is_some() && !process.is_from_memory)
+    opens_first: |app| {
+        app.snapshot.process.as_ref().is_some_and(|process| process.no_metrics.is_some() && !process.is_from_memory)
     },
     ..View::new("Listeners", "Listen", &[&LISTENERS, &BACKLOG])
 };

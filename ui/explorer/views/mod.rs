@@ -8,6 +8,7 @@ mod findings;
 mod go_listeners;
 mod indexes;
 mod listeners;
+mod overview;
 mod pipeline;
 mod queue;
 mod resync;
@@ -34,6 +35,7 @@ static ALL: &[(&View, Draw)] = &[
     (&controllers::VIEW, controllers::draw),
     (&findings::VIEW, findings::draw),
     (&activity::VIEW, activity::draw),
+    (&overview::VIEW, overview::draw),
 ];
 
 pub fn all() -> Vec<&'static View> {

@@ -26,7 +26,6 @@ pub static VIEW: View = View {
 
 static EVENTS: Table = Table {
     follows: true,
-    filters: true,
     open: Some(actions::show_history),
     ..Table::new("events", Rows::List(|_| Some(List::Events(None))), explain)
 };

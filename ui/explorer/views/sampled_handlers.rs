@@ -58,7 +58,8 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, table: &'static Table, process:
     let none = "No handler was at work in these samples. An idle one does not show its name.";
     canvas.table(list, table, spans![Strong: "Handlers seen at work"], none);
     let inner = canvas.frame(stack, spans![Strong: "Last stack"], spans![Muted: "innermost first"], false);
-    let Some(handler) = process.handlers.get(canvas.app.pane(table).page.cursor) else { return };
+    let selected = canvas.app.row_id(table);
+    let Some(handler) = process.handlers.iter().find(|one| Some(&one.function) == selected.as_ref()) else { return };
     let frames = handler.stack.iter().map(|frame| {
         let (name, file) = frame.rsplit_once("  ").unwrap_or((frame, ""));
         let role = if name == handler.function { Role::Accent } else { Role::Text };

@@ -1,0 +1,64 @@
+//! The tables of a report that come from the snapshot alone.
+
+use std::time::Duration;
+
+use kinformer::inspect::{
+    Cell, ControllerStats, GoHandler, InformerSnapshot, List, ListenerStats, Page, ProcessStats, Query, Row, Snapshot,
+};
+
+use crate::term::phrases;
+
+fn first(most: usize, columns: &[&str], rows: impl Iterator<Item = Vec<Cell>>) -> Page {
+    Query::new("", List::Cache, most).page_of(columns, rows.map(|cells| Row::new("", cells)).collect())
+}
+
+fn or_unknown(cell: Option<Cell>) -> Cell {
+    cell.unwrap_or_else(|| Cell::Text("?".to_owned()))
+}
+
+fn counted(number: Option<usize>) -> Cell {
+    or_unknown(number.map(|number| Cell::Count(number as u64)))
+}
+
+fn timed(time: Option<Duration>) -> Cell {
+    time.map_or_else(|| Cell::Text("-".to_owned()), Cell::Time)
+}
+
+pub(super) fn listeners(informer: &InformerSnapshot) -> Page {
+    let row = |one: &ListenerStats| {
+        vec![
+            Cell::Text(one.label()),
+            Cell::Count(one.backlog as u64),
+            timed(one.oldest),
+            Cell::Text(phrases::known_rate(&one.received)),
+            Cell::Text(phrases::known_rate(&one.handled)),
+            timed(one.handler_time.map(|time| time.p50)),
+            timed(one.handler_time.map(|time| time.p99)),
+        ]
+    };
+    first(usize::MAX, &["LISTENER", "BACKLOG", "OLDEST", "IN", "OUT", "P50", "P99"], informer.listeners.iter().map(row))
+}
+
+pub(super) fn controllers(snapshot: &Snapshot, most: usize) -> Page {
+    let row = |one: &ControllerStats| {
+        vec![
+            Cell::Text(one.label()),
+            counted(one.depth),
+            timed(one.oldest),
+            counted(one.in_work),
+            counted(one.workers),
+            or_unknown(one.errors.as_ref().map(|errors| Cell::Count(errors.total))),
+            timed(one.work.map(|time| time.p50)),
+        ]
+    };
+    let columns = ["CONTROLLER", "WAITING", "OLDEST", "IN WORK", "WORKERS", "ERRORS", "WORK P50"];
+    first(most, &columns, phrases::by_urgency(snapshot).into_iter().map(row))
+}
+
+pub(super) fn handlers(process: &ProcessStats, most: usize) -> Page {
+    let row = |one: &GoHandler| {
+        let waits_on = one.waits_on.clone().unwrap_or_default();
+        vec![Cell::Text(one.function.clone()), or_unknown(one.busy.map(Cell::Share)), Cell::Text(waits_on)]
+    };
+    first(most, &["HANDLER", "BUSY", "WAITS ON"], process.handlers.iter().map(row))
+}

@@ -1,0 +1,246 @@
+//! Moving in time: back through the past that is kept, and in a replay also forth, by playing it.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Context, Result, anyhow, bail};
+use kinformer::inspect::{Past, Source};
+
+use super::{Session, Switch};
+use crate::cli::time::{self, When};
+
+/// The most parts that a timeline has. A screen has fewer.
+const MOST_PARTS: u64 = 400;
+/// How far a replay plays at a time while it looks for an object's next change.
+const STRIDE: Duration = Duration::from_secs(5);
+/// Records that are due at a moment have reached the caches this much later.
+pub const SETTLING: Duration = Duration::from_millis(1);
+
+/// Where a viewer is in time.
+#[derive(Clone, Default)]
+pub(super) struct Visit {
+    /// None in the present.
+    moment: Option<(Duration, Arc<dyn Source>)>,
+    pub shows_timeline: bool,
+}
+
+#[derive(Clone)]
+pub enum Goal {
+    /// With the timeline, or without.
+    Present {
+        shows_timeline: bool,
+    },
+    At(When),
+    /// By this many seconds, as far as it goes.
+    By(i64),
+    /// To the next change of an informer's object, or else to the one before.
+    Change {
+        informer: String,
+        key: String,
+        is_forwards: bool,
+    },
+    /// A replay plays on from the moment on show.
+    PlayOn,
+}
+
+pub struct Timeline {
+    /// The date at which the clock read zero, as the time since 1970.
+    pub zero: Duration,
+    /// All that can be reached.
+    pub span: Range<Duration>,
+    /// The moment on show, unless that is the present.
+    pub past: Option<Duration>,
+    pub present: Duration,
+    /// Its start has gone, to keep within the budget.
+    pub is_cut: bool,
+    /// For each of the span's equal parts.
+    pub events_per_second: Vec<f64>,
+    /// Likewise; none where a replay has not been played, or its past has gone.
+    pub findings: Vec<Option<usize>>,
+}
+
+impl Session {
+    /// The source of the moment on show.
+    pub fn shown(&self) -> Arc<dyn Source> {
+        self.visit.lock().moment.as_ref().map_or_else(|| self.source.clone(), |(_, source)| source.clone())
+    }
+
+    /// The moment on show, unless that is the present.
+    pub fn moment(&self) -> Option<Duration> {
+        self.visit.lock().moment.as_ref().map(|(at, _)| *at)
+    }
+
+    fn past(&self) -> Result<&Past> {
+        let local = self.local().ok().context("the past of an attached process is not kept")?;
+        local.past.as_ref().context("no past is kept, because of --past-mib 0")
+    }
+
+    fn now(&self) -> Duration {
+        self.local.as_ref().map(|local| local.factory.clock().now()).unwrap_or_default()
+    }
+
+    fn zero(&self) -> Duration {
+        let Some(clock) = self.local.as_ref().map(|local| local.factory.clock()) else { return Duration::ZERO };
+        // Two readings of a running clock differ a little, and a recording's start has whole milliseconds.
+        let zero = clock.date().duration_since(UNIX_EPOCH).unwrap_or_default().saturating_sub(clock.now());
+        Duration::from_millis((zero + Duration::from_micros(500)).as_millis() as u64)
+    }
+
+    /// All the moments that can be reached.
+    fn span(&self) -> Result<Range<Duration>> {
+        match self.about.length {
+            Some(length) => Ok(Duration::ZERO..length),
+            None => Ok(self.past()?.reach()),
+        }
+    }
+
+    /// The reading of the clock that `when` stands for.
+    pub fn resolve(&self, when: When) -> Result<Duration> {
+        let end = self.about.length.unwrap_or_else(|| self.now());
+        when.within(self.zero(), end).map_err(|problem| anyhow!(problem))
+    }
+
+    pub fn timeline(&self) -> Option<Timeline> {
+        self.visit.lock().shows_timeline.then_some(())?;
+        let span = self.span().ok()?;
+        let length = span.end.saturating_sub(span.start);
+        let parts = length.as_secs().clamp(1, MOST_PARTS) as u32;
+        let kept = self.past().map(Past::reach).unwrap_or_default();
+        let intervals = self.past().map(|past| past.timeline(span.clone(), parts as usize)).unwrap_or_default();
+        let recording = self.local().ok()?.origin.recording();
+        let mut events_per_second = Vec::new();
+        let mut findings = Vec::new();
+        for part in 0..parts {
+            let [from, to] = [part, part + 1].map(|edge| span.start + length * edge / parts);
+            let interval = intervals.get(part as usize).copied().unwrap_or_default();
+            let seconds = from.as_secs()..to.as_secs().max(from.as_secs() + 1);
+            events_per_second.push(match recording {
+                Some(recording) => recording.events_in(seconds.clone()) as f64 / (seconds.end - seconds.start) as f64,
+                None => interval.events as f64 / (to - from).as_secs_f64().max(1.0),
+            });
+            findings.push((to >= kept.start && from <= kept.end).then_some(interval.findings));
+        }
+        let is_cut = recording.is_none() && span.start > Duration::from_secs(1);
+        Some(Timeline {
+            zero: self.zero(),
+            span,
+            past: self.moment(),
+            present: self.now(),
+            is_cut,
+            events_per_second,
+            findings,
+        })
+    }
+
+    /// Goes there. To reach what is no longer kept, a replay starts again, as the session that is returned.
+    pub async fn travel(&self, goal: Goal) -> Result<Option<Self>> {
+        let here = self.moment().unwrap_or_else(|| self.now());
+        let moment = match goal {
+            Goal::Present { shows_timeline } => {
+                shows_timeline.then(|| self.span()).transpose()?;
+                *self.visit.lock() = Visit { moment: None, shows_timeline };
+                return Ok(None);
+            }
+            Goal::PlayOn => {
+                let again = self.replay_to(here).await?;
+                self.about.time.iter().for_each(|time| time.set_paused(false));
+                return Ok(Some(again));
+            }
+            Goal::At(when) => self.resolve(when)?,
+            Goal::By(seconds) => {
+                let span = self.span()?;
+                let by = Duration::from_secs(seconds.unsigned_abs());
+                // Steps go to whole seconds, for which the figures are exact.
+                let moment = if seconds < 0 { here.saturating_sub(by) } else { here + by };
+                let moment = Duration::from_secs(moment.as_secs());
+                // The start of a full past moves on meanwhile, and the first second of a session has no figures.
+                let margin = if self.about.length.is_some() { Duration::ZERO } else { Duration::from_secs(1) };
+                moment.max(span.start + margin).min(span.end)
+            }
+            Goal::Change { informer, key, is_forwards } => self.change(&informer, &key, here, is_forwards).await?,
+        };
+        self.go_to(moment).await
+    }
+
+    /// Makes the moment on show once more, after an index was added or dropped.
+    pub async fn show_the_indexes_of_now(&self) -> Result<()> {
+        if let Some(moment) = self.moment() {
+            let source = self.past()?.at(moment).await.context("the index is there in the present, but not here")?;
+            self.visit.lock().moment = Some((moment, source));
+        }
+        Ok(())
+    }
+
+    /// Keeps a replay from running off before it has been taken to its first moment.
+    pub fn hold_time(&self) {
+        self.visit.lock().shows_timeline = true;
+    }
+
+    async fn go_to(&self, moment: Duration) -> Result<Option<Self>> {
+        let replay_time = self.about.time.as_ref().filter(|_| self.about.length.is_some());
+        replay_time.iter().for_each(|time| time.come_to_rest());
+        let now = self.now();
+        // In a live session, this is how far the clock has moved since the goal was worked out.
+        let slack = if replay_time.is_some() { SETTLING } else { Duration::from_millis(20) };
+        if moment + slack >= now {
+            if let Some(time) = replay_time.filter(|_| moment + SETTLING > now) {
+                time.step(moment + SETTLING - now).await;
+            }
+            *self.visit.lock() = Visit { moment: None, shows_timeline: true };
+            return Ok(None);
+        }
+        let kept = self.past().map(Past::reach);
+        if replay_time.is_some() && !kept.as_ref().is_ok_and(|kept| kept.start <= moment) {
+            return self.replay_to(moment).await.map(Some);
+        }
+        let kept = kept?;
+        if moment < kept.start {
+            bail!(
+                "that is no longer kept; the past has {}, and --past-mib makes it longer",
+                time::span(self.zero(), kept)
+            );
+        }
+        let source = self.past()?.at(moment).await?;
+        *self.visit.lock() = Visit { moment: Some((moment, source)), shows_timeline: true };
+        Ok(None)
+    }
+
+    /// The same replay from its start, played up to a moment and paused there.
+    async fn replay_to(&self, moment: Duration) -> Result<Self> {
+        let (again, _) = self.switch(Switch::Start).await?;
+        self.stop().await;
+        again.hold_time();
+        again.start();
+        if let Some(time) = &again.about.time {
+            time.step((moment + SETTLING).saturating_sub(again.now())).await;
+        }
+        Ok(again)
+    }
+
+    async fn change(&self, informer: &str, key: &str, here: Duration, is_forwards: bool) -> Result<Duration> {
+        let past = self.past()?;
+        if !is_forwards {
+            // Where a replay has stopped just after a change, that change is the one on show.
+            let is_earlier =
+                |at: &Duration| *at + if self.moment().is_none() { SETTLING } else { Duration::ZERO } < here;
+            let earlier = past.changes_of(informer, key).into_iter().rfind(is_earlier);
+            return earlier.with_context(|| format!("no earlier change of {key} is kept"));
+        }
+        loop {
+            if let Some(later) = past.changes_of(informer, key).into_iter().find(|at| *at > here) {
+                return Ok(later);
+            }
+            let left = self.about.length.and_then(|length| (length + SETTLING).checked_sub(self.now()));
+            let Some((time, left)) = self.about.time.as_ref().zip(left.filter(|left| !left.is_zero())) else {
+                // The search has moved a replay's present, and the viewer stays where it was.
+                if self.about.length.is_some() && here >= past.reach().start {
+                    self.go_to(here).await?;
+                }
+                bail!("{key} does not change after this");
+            };
+            // Longer strides as it goes, since each ends in a search.
+            time.step(left.min(STRIDE.max(self.now().saturating_sub(here) / 4))).await;
+        }
+    }
+}
