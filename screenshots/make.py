@@ -72,6 +72,18 @@ def views(columns: int, rows: int, ending: str) -> None:
         screen.save("lesson" + ending)
 
 
+def questions(columns: int, rows: int, ending: str) -> None:
+    with running("pods --demo --all-types", columns, rows) as screen:
+        screen.wait_for("1 finding")
+        time.sleep(15)
+        screen.save("overview" + ending)
+        screen.press(":pods\r:where app=web field:spec.nodeName!=node-a1\r")
+        screen.save("where" + ending)
+        screen.press("\x1b")
+        screen.press(":at 9s\r5jj")
+        screen.save("past" + ending)
+
+
 def themes() -> None:
     with running("--demo", 120, 30) as screen:
         screen.wait_for("1 finding")
@@ -114,6 +126,8 @@ if __name__ == "__main__":
         subprocess.run(["cargo", "build", "--release"], cwd=HERE.parent, check=True)
     views(160, 45, "")
     views(80, 24, "-80")
+    questions(160, 45, "")
+    questions(80, 24, "-80")
     themes()
     go_backlog()
     animation()

@@ -20,6 +20,7 @@ mod failing_types;
 mod faults;
 #[cfg(target_os = "linux")]
 mod go_causes;
+mod go_heap;
 #[cfg(target_os = "linux")]
 mod go_memory;
 mod kubeconfig;
@@ -28,6 +29,8 @@ mod listeners;
 mod memory;
 mod odd_servers;
 mod parsers;
+mod past;
+mod questions;
 mod recording;
 mod release;
 mod replay;
@@ -41,5 +44,6 @@ mod terminal;
 mod true_values;
 mod viewers;
 mod website;
+mod whole_cluster;
 mod workqueue;
 mod writes;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::{SIGCONT, SIGSTOP};
 
-use crate::report::Target::{AtLeast, AtMost};
+use crate::report::Target::AtLeast;
 use crate::report::{Report, quantile};
 use crate::rig::{Rig, kibibytes};
 use crate::screens::Timed;
@@ -67,7 +67,7 @@ pub fn costs(rig: &Rig, report: &mut Report) {
     ];
     for (at, (measure, unit, limit)) in limits.into_iter().enumerate() {
         let ours: Vec<f64> = runs.iter().map(|run| run[at]).collect();
-        report.row((measure, unit), &ours, ("the limit", &[limit]), AtMost(1.0));
+        report.within((measure, unit), &ours, limit);
     }
     let [watched, alone] = rates(rig, if is_full { 80 } else { 2 });
     report.row(("Events of the Go program, while it is read", "/s"), &[watched], ("unread", &[alone]), AtLeast(0.98));

@@ -3,9 +3,12 @@
 //! `cargo bench -- [smoke|quick|full] [release] [SECTION...]`. Whatever is measured runs in a process of its own: this program
 //! starts itself again in one of the [`roles`].
 
+mod all_types;
 mod canned;
 mod inside_go;
+mod past;
 mod pods;
+mod questions;
 mod real;
 mod release;
 mod replay;
@@ -23,7 +26,7 @@ use rig::{Rig, Size};
 type Section = (&'static str, fn(&Rig, &mut Report));
 
 /// The first three need the real server.
-const SECTIONS: [Section; 12] = [
+const SECTIONS: [Section; 15] = [
     ("slow", real::slow_link),
     ("sync", real::sync),
     ("k9s", screens::beside_k9s),
@@ -36,6 +39,9 @@ const SECTIONS: [Section; 12] = [
     ("worst", canned::worst),
     ("replay", replay::costs),
     ("go", inside_go::costs),
+    ("types", all_types::costs),
+    ("questions", questions::costs),
+    ("past", past::costs),
 ];
 
 fn main() {

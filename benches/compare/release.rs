@@ -131,6 +131,7 @@ pub fn compare(rig: &Rig, section: &str, report: &mut Report) {
         }
         "slow" => both.report.note("The release does not compress."),
         "go" => both.report.note("The release cannot read a Go process."),
+        "types" | "questions" | "past" => both.report.note("The release has nothing of the kind."),
         other => unreachable!("the section {other} has no comparison with the release"),
     }
 }

@@ -73,6 +73,11 @@ impl Report {
         self.rows.push(json!({"measure": measure, "unit": unit, "ours": ours, "beside": peer, "theirs": theirs, "ratio": ratio, "target": target, "met": met}));
     }
 
+    /// A row whose target is a figure, and not a peer.
+    pub fn within(&mut self, measure: (&str, &str), ours: &[f64], limit: f64) {
+        self.row(measure, ours, ("the limit", &[limit]), Target::AtMost(1.0));
+    }
+
     pub fn note(&mut self, text: &str) {
         println!("| {text} | | | | | |");
         self.rows.push(json!({"note": text}));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::rc::Rc;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::apiserver::{ADMIN_TOKEN, ApiServer, Daemon, free_port, words};
 use crate::support::{self, BINARY, isolated, run, tools};
@@ -105,6 +105,18 @@ impl Rig {
             server
         });
         kubeconfig
+    }
+
+    /// The first pods of the saved list, which [`canned`](Self::canned) has made.
+    pub fn some_pods(&self, most: usize) -> Vec<Value> {
+        #[derive(serde::Deserialize)]
+        struct List<'a> {
+            #[serde(borrow)]
+            items: Vec<&'a serde_json::value::RawValue>,
+        }
+        let text = std::fs::read_to_string(self.home.join("pods.json")).expect("the list was saved");
+        let list: List<'_> = serde_json::from_str(&text).expect("it is a list");
+        list.items.iter().take(most).flat_map(|pod| serde_json::from_str(pod.get())).collect()
     }
 
     fn command(program: impl AsRef<std::ffi::OsStr>, kubeconfig: &Path, args: &str) -> Command {

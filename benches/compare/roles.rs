@@ -98,7 +98,8 @@ async fn work(args: &[String]) -> Result<Value> {
             std::future::ready(())
         }));
     }
-    let inspector = ["analysed", "lag"].contains(&role).then(|| Inspector::new(&factory));
+    let inspector = ["analysed", "remembered", "lag"].contains(&role).then(|| Inspector::new(&factory));
+    let _past = inspector.as_ref().filter(|_| role == "remembered").map(|one| one.keep_past(64 << 20)).transpose()?;
     let serving =
         (role == "watched").then(|| Server::new(&factory).allow_bodies(true).serve("127.0.0.1:0")).transpose()?;
     let mut explorer =

@@ -110,7 +110,7 @@ pub fn our_session(rig: &Rig, idle: Duration) -> [f64; 4] {
     Timed::session(&explorer, ("2", "· live"), &crate::pods::last_name(rig.size.pods), idle).expect("the explorer fits")
 }
 
-fn explorer(rig: &Rig, scenario: &str) -> Timed {
+pub fn explorer(rig: &Rig, scenario: &str) -> Timed {
     let mut explorer = Timed::spawn(&rig.tui(&rig.canned(), &format!("pods {INDEXES} -l {scenario}")));
     explorer.sees("", "· live");
     explorer.sees("2", "Running");

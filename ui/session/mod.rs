@@ -156,6 +156,7 @@ impl Session {
             let matters = |one: &Finding| one.id != "managed-fields-bloat" || !partial.contains(&&one.resource);
             snapshot.findings.retain(matters);
             snapshot.cleared.retain(matters);
+            snapshot.informers.sort_by_key(|one| (one.scope.metadata_only, one.store.objects == 0));
         }
         *self.updated.lock() = overview::updated(&snapshot);
         Ok(snapshot)

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::cli::Flags;
 use crate::term::{output, terminal};
 
 /// Of a plugin's words, only the last stay on the screen.
@@ -25,6 +26,7 @@ pub struct Notices(Arc<Mutex<Heard>>);
 struct Heard {
     warnings: Vec<String>,
     plugin: String,
+    ignores_deprecations: bool,
 }
 
 fn print(line: &str) {
@@ -35,8 +37,18 @@ fn print(line: &str) {
 }
 
 impl Notices {
+    /// Whoever asks for all types has not chosen the deprecated ones.
+    pub fn new(flags: &Flags) -> Self {
+        Self(Arc::new(Mutex::new(Heard { ignores_deprecations: flags.all_types, ..Heard::default() })))
+    }
+
     pub fn hear(&self, notice: ConnectionNotice) {
         match notice {
+            ConnectionNotice::Warning(text)
+                if self.0.lock().ignores_deprecations && text.contains(" is deprecated") =>
+            {
+                tracing::info!("{text}");
+            }
             ConnectionNotice::Warning(text) => {
                 let warning = format!("The server warns: {text}");
                 print(&warning);

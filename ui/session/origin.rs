@@ -40,7 +40,7 @@ impl Origin {
     }
 
     pub async fn cluster(flags: &Flags, interactive: bool) -> Result<(Self, About)> {
-        let notices = Notices::default();
+        let notices = Notices::new(flags);
         let hearer = notices.clone();
         let mut connector = Connector::new().interactive(interactive).on_notice(move |notice| hearer.hear(notice));
         connector = flags.kubeconfig.iter().fold(connector, Connector::kubeconfig);

@@ -12,7 +12,7 @@ use crate::term::text::{percent, plural};
 
 /// With more types than this, the ranking is what a viewer needs first.
 const MANY: usize = 10;
-pub const COLUMNS: [&str; 7] = ["TYPE", "EVENTS", "OBJECTS", "BYTES", "FINDINGS", "HOLDS", "STATE"];
+pub const COLUMNS: [&str; 6] = ["TYPE", "EVENTS", "OBJECTS", "BYTES", "FINDINGS", "WATCHED"];
 const WRITER_COLUMNS: [&str; 4] = ["WRITER", "UPDATES", "SHARE", "IN"];
 /// A source names no more for one type.
 const WRITERS_OF_A_TYPE: usize = 100;
@@ -56,7 +56,8 @@ pub fn row(snapshot: &Snapshot, informer: &InformerSnapshot) -> Row {
     let bytes = informer.go.as_ref().map_or(Some(informer.store.json_bytes as u64), |go| go.heap_bytes);
     let findings = snapshot.findings.iter().filter(|finding| finding.resource == informer.name).count();
     let state = match () {
-        () if informer.is_live() => quiet("live"),
+        () if informer.is_live() && informer.scope.metadata_only => quiet("metadata"),
+        () if informer.is_live() => Cell::Text("in full".to_owned()),
         () if informer.synced => Cell::Status("stale".to_owned(), Tone::Bad),
         () if informer.reflector.error.is_some() => Cell::Status(phrases::state(&informer.reflector), Tone::Bad),
         () => Cell::Status(phrases::state(&informer.reflector), Tone::Warning),
@@ -71,7 +72,6 @@ pub fn row(snapshot: &Snapshot, informer: &InformerSnapshot) -> Row {
         known(informer.synced.then_some(Cell::Count(informer.store.objects as u64))),
         known(bytes.filter(|_| informer.synced).map(Cell::Bytes)),
         Cell::Count(findings as u64),
-        if informer.scope.metadata_only { quiet("metadata") } else { Cell::Text("whole".to_owned()) },
         state,
     ];
     Row::new(&informer.name, cells)

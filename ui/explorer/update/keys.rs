@@ -37,7 +37,8 @@ static OF_THE_MOMENT: &[Binding] = &[
     bind(Timed, ".", "", "Step to the next record, or by a tenth of a second", |_, _| Ok(vec![Effect::StepTime])),
     bind(Timed, "R", "", "Play a replay again from its start", |_, _| Ok(vec![Effect::Switch(Switch::Start)])),
     bind(Timed, "> <", "", "Double or halve the speed", actions::change_speed),
-    bind(Reader, "n N", "next match", "Go to the next or previous match", actions::next_match),
+    bind(Reader, "n N", "next match", "Go to the next or previous match", actions::next_match)
+        .hinted_if(|app| app.reader().is_some_and(|reader| !reader.search.is_empty())),
     bind(Reader, "l h right left", "", "Scroll right or left", actions::scroll_sideways),
     bind(Reader, "esc q", "close", "Close the text", actions::close),
     bind(Everywhere, "e", "explain", "Explain the selected stage or table", actions::explain),
@@ -49,8 +50,8 @@ static OF_THE_MOMENT: &[Binding] = &[
 #[rustfmt::skip]
 static GENERAL: &[Binding] = &[
     bind(Everywhere, "/", "filter", "Filter rows by any column: a b, a|b, !a, or -l SELECTOR", |app, _| actions::ask_for_filter(app))
-        .hinted_if(|app| !app.pane(app.active()).page.columns.is_empty()),
-    bind(Everywhere, ":", "command", "Enter a command", actions::open_prompt),
+        .hinted_if(|app| app.informer().is_some() || app.pane(app.active()).page.total > 0),
+    bind(Everywhere, ":", "command", "Enter a command", actions::open_prompt).hinted_if(|app| app.reader().is_none()),
     bind(Everywhere, "enter", "open", "Open the selected row", |app, _| actions::open(app))
         .hinted_if(|app| app.reader().is_none() && (app.informer().is_some() || app.active().open.is_some())),
     bind(Everywhere, "y", "", "Show the selected object's YAML", |app, _| actions::show_yaml(app)),
@@ -61,7 +62,8 @@ static GENERAL: &[Binding] = &[
         .hinted_if(|app| app.reader().is_some_and(|reader| !reader.is_help()) || (app.active().copy)(app).is_some()),
     bind(Views, "tab shift-tab", "next type", "Select the next or previous type", actions::next_type)
         .hinted_if(has_informer),
-    bind(Everywhere, "space", "freeze", "Freeze the view; the pipeline goes on", actions::freeze),
+    bind(Everywhere, "space", "freeze", "Freeze the view; the pipeline goes on", actions::freeze)
+        .hinted_if(|app| app.reader().is_none() && !app.is_in_the_past()),
     bind(Everywhere, "1 2 3 4 5 6 7 8 9 0", "", "Go to a view", actions::go_to_view),
     bind(Everywhere, "j k down up", "", "Move down or up", actions::move_by_line),
     bind(Everywhere, "pagedown pageup ctrl-f ctrl-b ctrl-d ctrl-u", "", "Move by a page", actions::move_by_page),

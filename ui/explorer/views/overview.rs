@@ -89,7 +89,7 @@ fn explain(_: &App) -> Explanation {
     Explanation {
         title: "Overview",
         what: "Every type, by its watch events in the last minute. BYTES is the JSON of what is held, which is the \
-            metadata alone where HOLDS says so; in a Go program it is the heap. Writers come from the managedFields \
+            metadata alone where no more is watched; in a Go program it is the heap. Writers come from the managedFields \
             of a sample of the updates.",
         now: None,
         in_go: "metadatainformer",
