@@ -15,10 +15,12 @@ fn others(at: usize, pod_spec: &Value) -> [Value; 5] {
     let key = format!("default/object-{at}");
     let metadata = json!({"labels": {"app": "web", "team": format!("team-{at}")}});
     let template = json!({"metadata": metadata, "spec": pod_spec});
-    let deployment = json!({"metadata": metadata, "spec": {"selector": {"matchLabels": {"app": "web"}}, "template": template}});
+    let deployment =
+        json!({"metadata": metadata, "spec": {"selector": {"matchLabels": {"app": "web"}}, "template": template}});
     let data = json!({"settings.yaml": noise(at * 30), "mode": "fast"});
     let service = json!({"clusterIP": "None", "selector": {"app": "web"}, "ports": [{"name": "http", "port": 80}]});
-    let rule = json!({"apiGroups": ["", "apps"], "resources": ["pods", "deployments"], "verbs": ["get", "list", "watch"]});
+    let rule =
+        json!({"apiGroups": ["", "apps"], "resources": ["pods", "deployments"], "verbs": ["get", "list", "watch"]});
     [
         object("apps/v1", "Deployment", &key, deployment),
         object("v1", "ConfigMap", &key, json!({"metadata": metadata, "data": data})),
@@ -44,12 +46,20 @@ async fn the_estimates_are_within_their_stated_error() {
         api.request_text(http::Request::post(path).body(object.to_string().into_bytes()).unwrap()).await.unwrap();
     }
 
-    let types = ["/v1/pods", "apps/v1/deployments", "/v1/configmaps", "/v1/secrets", "/v1/services", "rbac.authorization.k8s.io/v1/roles"];
+    let types = [
+        "/v1/pods",
+        "apps/v1/deployments",
+        "/v1/configmaps",
+        "/v1/secrets",
+        "/v1/services",
+        "rbac.authorization.k8s.io/v1/roles",
+    ];
     let mut misses = Vec::new();
     for path in types {
         let weighed = run(isolated(&scales).arg(path).env("KUBECONFIG", server.kubeconfig())).json();
         let plural = path.rsplit('/').next().unwrap();
-        let dumps = ["", "--metadata-only"].map(|flag| server.run(&format!("dump {plural} -A --memory -o json {flag}")).json());
+        let dumps =
+            ["", "--metadata-only"].map(|flag| server.run(&format!("dump {plural} -A --memory -o json {flag}")).json());
         let rows = dumps.iter().flat_map(|dump| dump["informers"][0]["memory"].as_array().unwrap());
         let estimates: Vec<&Value> = rows.filter(|row| row["kind"] == "in Go").collect();
         assert_eq!(estimates.len(), 3);

@@ -57,8 +57,16 @@ async fn figures(source: &dyn Source) -> Value {
     let snapshot = source.snapshot().await.unwrap();
     let informers = snapshot.informers.iter().map(|one| {
         let listener = &one.listeners[0];
-        json!([one.name, one.store.objects, one.queue.depth, one.reflector.events, listener.backlog, listener.trend,
-            listener.handled, listener.received])
+        json!([
+            one.name,
+            one.store.objects,
+            one.queue.depth,
+            one.reflector.events,
+            listener.backlog,
+            listener.trend,
+            listener.handled,
+            listener.received
+        ])
     });
     informers.collect()
 }
@@ -159,7 +167,9 @@ async fn a_moment_stays_as_it_was_while_the_pipeline_goes_on() {
     let moment = rig.factory.clock().now();
     let server = rig.server.clone();
     let churn = std::thread::spawn(move || {
-        (1..3000).for_each(|at| _ = server.put("cm", &format!("ns/new-{}", at % 50), json!({"data": {"n": at.to_string()}})));
+        (1..3000).for_each(|at| {
+            _ = server.put("cm", &format!("ns/new-{}", at % 50), json!({"data": {"n": at.to_string()}}))
+        });
         server.delete("cm", "ns/a").unwrap();
     });
     let mut looks = 0;
@@ -174,44 +184,50 @@ async fn a_moment_stays_as_it_was_while_the_pipeline_goes_on() {
 #[test]
 fn the_budget_bounds_the_real_memory() {
     const BUDGET: usize = 2 << 20;
-    let held_with = |budget: usize| {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build().unwrap();
-        let _inside = runtime.enter();
-        let rig = Rig::new(Options::new(), &[]);
-        let past = rig.inspector.keep_past(budget).unwrap();
-        runtime.block_on(async {
-            rig.model("name=quick").await;
-            rig.start().await;
-            // The past alone holds the old states once the journal has had enough of these large ones.
-            rig.churn(20, 200).await;
-            (0..80).for_each(|_| _ = rig.server.put("cm", "ns/large", json!({"data": {"n": noise(60_000)}})));
-            sleep(secs(1)).await;
-            rig.churn(20, 200).await;
-        });
-        assert!(past.reach().start > secs(200), "the budget is full");
-        -allocation_counter::measure(|| drop(past)).bytes_current
-    };
-    let freed = held_with(BUDGET) as usize;
-    assert!(freed > BUDGET / 4 && freed < BUDGET * 5 / 4, "{freed}");
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build().unwrap();
+    let _inside = runtime.enter();
+    let rig = Rig::new(Options::new(), &[]);
+    let past = rig.inspector.keep_past(BUDGET).unwrap();
+    runtime.block_on(async {
+        rig.model("name=quick").await;
+        rig.start().await;
+        // Then the informer's own journal keeps next to nothing, and shares no old state with the past.
+        for kind in 0..600 {
+            rig.factory.dynamic(ResourceType::new("v1", "Idle", &format!("idle{kind}"), true), Options::new());
+        }
+        rig.churn(20, 300).await;
+    });
+    assert!(past.reach().start > secs(60), "the budget is full");
+    let counted = past.bytes();
+    let freed = -allocation_counter::measure(|| drop(past)).bytes_current as usize;
+    println!("{freed} bytes were freed of {counted}");
+    assert!(counted <= BUDGET && freed > BUDGET / 2 && freed < BUDGET * 11 / 10, "{freed}");
 }
 
 /// An hour in which `a` changes at 10 s and at 20 min, and `b` is deleted at 30 s. Meanwhile `large` fills any budget.
 fn write_an_hour(path: &Path) {
-    let map = |name: &str, version: u64, data: &str| {
-        json!({"metadata": {"name": name, "namespace": "ns", "resourceVersion": version.to_string()}, "data": {"n": data}})
-    };
-    let scope = json!({"resource": {"version": "v1", "kind": "ConfigMap", "plural": "configmaps", "namespaced": true}});
-    let start = [json!({"scope": scope}), json!({"request": "list"}), json!({"item": map("a", 1, "first")}),
-        json!({"item": map("b", 2, "doomed")}), json!({"pageEnd": {"version": "2"}}), json!({"request": "watch"}), json!("opened")];
+    let map = |name: &str, version: usize, data: &str| json!({"metadata": {"name": name, "namespace": "ns", "resourceVersion": version.to_string()}, "data": {"n": data}});
+    let mut records = vec![
+        (10_000, json!({"event": ["modified", map("a", 3, "second")]})),
+        (30_000, json!({"event": ["deleted", map("b", 4, "doomed")]})),
+    ];
+    records.extend((100..140).map(|at| (at * 1000, json!({"event": ["modified", map("large", at, &noise(100_000))]}))));
+    records.push((1_200_000, json!({"event": ["modified", map("a", 200, "third")]})));
+    write_recording(path, vec![map("a", 1, "first"), map("b", 2, "doomed")], records.into_iter());
+}
+
+/// An hour of ConfigMaps from noon on: a list, and then these records, each at its millisecond.
+fn write_recording(path: &Path, listed: Vec<Value>, records: impl Iterator<Item = (usize, Value)>) {
+    let resource = json!({"version": "v1", "kind": "ConfigMap", "plural": "configmaps", "namespaced": true});
+    let mut start = vec![json!({"scope": {"resource": resource}}), json!({"request": "list"})];
+    start.extend(listed.iter().map(|object| json!({"item": object})));
+    start.extend([json!({"pageEnd": {"version": "2"}}), json!({"request": "watch"}), json!("opened")]);
     let mut lines = vec![json!([0, 0, {"start": {"dateMs": 43_200_000, "source": "test"}}])];
-    lines.extend(start.map(|record| json!([1, 0, record])));
-    lines.push(json!([1, 10_000, {"event": ["modified", map("a", 3, "second")]}]));
-    lines.push(json!([1, 30_000, {"event": ["deleted", map("b", 4, "doomed")]}]));
-    lines.extend((100..140).map(|at| json!([1, at * 1000, {"event": ["modified", map("large", at, &noise(100_000))]}])));
-    lines.push(json!([1, 1_200_000, {"event": ["modified", map("a", 200, "third")]}]));
+    lines.extend(start.into_iter().map(|record| (0, record)).chain(records).map(|(at, record)| json!([1, at, record])));
     lines.push(json!([0, 3_600_000, "end"]));
     let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
-    std::fs::write(path, [b"kinformer-recording 2\n".to_vec(), zstd::encode_all(text.as_bytes(), 1).unwrap()].concat()).unwrap();
+    let packed = zstd::encode_all(text.as_bytes(), 1).unwrap();
+    std::fs::write(path, [b"kinformer-recording 2\n".to_vec(), packed].concat()).unwrap();
 }
 
 #[test]
@@ -223,9 +239,12 @@ fn dump_stops_a_replay_at_any_form_of_time() {
         let args = ["dump", "-o", "json", "--where", "field:data.n!=first", "--at", at, "--replay"];
         run(tui(&args).arg(&path).env("TZ", "UTC"))
     };
-    for (at, objects, matches) in
-        [("0s", 2, json!(["ns/b"])), ("10s", 2, json!(["ns/a", "ns/b"])), ("12:00:30", 1, json!(["ns/a"])), ("-2m", 2, json!(["ns/a", "ns/large"]))]
-    {
+    for (at, objects, matches) in [
+        ("0s", 2, json!(["ns/b"])),
+        ("10s", 2, json!(["ns/a", "ns/b"])),
+        ("12:00:30", 1, json!(["ns/a"])),
+        ("-2m", 2, json!(["ns/a", "ns/large"])),
+    ] {
         let informer = &dump(at).json()["informers"][0];
         assert_eq!((&informer["objects"], &informer["matches"]), (&json!(objects), &matches), "at {at}");
     }
@@ -237,9 +256,10 @@ fn dump_stops_a_replay_at_any_form_of_time() {
 #[test]
 fn dump_looks_back_in_a_live_session() {
     let pods = |args: &[&str]| run(tui(&["dump", "pods", "--demo", "--speed", "max", "-o", "json"]).args(args)).json();
-    let then = pods(&["--after", "20s", "--at", "3s"]);
-    let events = |dump: &Value| dump["informers"][0]["reflector"]["events"].as_u64().unwrap();
-    assert!(events(&then) < 20 && events(&pods(&["--after", "20s"])) > 200, "the storm comes later: {then}");
+    let events = |args: &[&str]| pods(args)["informers"][0]["reflector"]["events"].as_u64().unwrap();
+    let then = events(&["--after", "20s", "--at", "3s"]);
+    assert!(events(&["--after", "2s"]) <= then && then <= events(&["--after", "3s"]));
+    assert!(then > 0 && events(&["--after", "20s"]) > 4 * then, "a storm comes later");
 }
 
 #[test]
@@ -248,11 +268,11 @@ fn any_moment_of_a_replay_is_reached_even_where_the_past_is_short() {
     let path = folder.path().join("rec");
     write_an_hour(&path);
     let mut ui = Pty::spawn(tui(&["--at", "20s", "--past-mib", "1", "--replay"]).arg(&path).env("TZ", "UTC"), 120, 30);
-    ui.sees(&["20s of 60m, PAUSED", "60m recorded"]).send("2y").sees(&["n: second"]);
-    ui.send("(").sees(&["THE PAST: 12:00:10.0", "n: second"]).send("[").sees(&["THE PAST: 12:00:09.0", "n: first"]);
-    ui.send("))").sees(&["20m of 60m", "n: third"]).send(")").sees(&["ns/a does not change after this"]);
+    ui.sees(&["20s of 60m, PAUSED", "60m recorded"]).send("2y").sees(&[": second"]);
+    ui.send("(").sees(&["THE PAST: 12:00:10.0", ": second"]).send("[").sees(&["THE PAST: 12:00:09.0", ": first"]);
+    ui.send("))").sees(&["20m of 60m", ": third"]).send(")").sees(&["ns/a does not change after this"]);
     ui.send("q:at -1s\r").sees(&["59m of 60m", "2 objects", "large"]);
-    ui.send(":at 12:00:29\r").sees(&["29s of 60m"]).loses("large").send("Gy").sees(&["n: doomed"]);
+    ui.send(":at 12:00:29\r").sees(&["29s of 60m"]).loses("large").send("Gy").sees(&[": doomed"]);
     ui.send(")").sees(&["30s of 60m", "not in the cache at this moment"]);
     ui.send("q:at 12:61\r").sees(&["12:▸61", "1 object"]).send("[").sees(&["THE PAST", "2 objects"]);
     ui.send("P").sees(&["of 60m, 1×", "1 object"]).send("q");
@@ -275,4 +295,19 @@ fn a_recording_from_mid_session_replays_by_itself() {
     assert_has(&until("both types in the file", has_it_all), &["cut off"]);
     ui.send(":record off\r").sees(&["ended the recording"]).send(":record rec\r").sees(&["exists"]).send("q");
     assert_eq!((ui.ends_cleanly(), has_it_all()), (0, Some(String::new())));
+}
+
+#[test]
+fn a_long_way_is_played_without_its_analysis_and_says_so() {
+    let folder = scratch();
+    let path = folder.path().join("rec");
+    let map = |version: usize| json!({"metadata": {"name": "a", "resourceVersion": version.to_string()}, "data": {"n": version}});
+    let events = (1..=9000).map(|at| (at * 50, json!({"event": ["modified", map(at)]})));
+    write_recording(&path, vec![map(0)], events);
+    let args = ["dump", "-o", "json", "--at", "440s", "--where", "field:data.n=8800", "--replay"];
+    let dump = run(tui(&args).arg(&path).env("TZ", "UTC")).json();
+    assert_eq!(dump["informers"][0]["matches"], json!(["a"]));
+    assert_eq!(dump["informers"][0]["hotKeys"][0]["updates"], 1200, "the last minute is whole");
+    assert_eq!(dump["findings"][0]["id"], "hot-key");
+    assert_has(&dump["notes"].to_string(), &["Findings before 12:06:20.0 were skipped"]);
 }

@@ -29,17 +29,21 @@ async fn several_namespaces_miss_no_event_and_repeat_none() {
             }
         }
         sleep(secs(200)).await;
-        let mut heard: Vec<String> = heard.0.lock().unwrap().iter().map(|event| format!("{:?}", event.object())).collect();
+        let mut heard: Vec<String> =
+            heard.0.lock().unwrap().iter().map(|event| format!("{:?}", event.object())).collect();
         // Within a namespace the order is the server's.
         [&mut heard, &mut written].into_iter().for_each(|all| all.sort_by_key(|one| one.starts_with('b')));
         assert_eq!(heard, written, "seed {seed}");
-        assert!(rig.server.requests().iter().all(|url| url.contains("/namespaces/a/") || url.contains("/namespaces/b/")));
+        assert!(
+            rig.server.requests().iter().all(|url| url.contains("/namespaces/a/") || url.contains("/namespaces/b/"))
+        );
 
         rig.server.inject(Fault::Freeze);
         rig.server.put("cm", "a/late", json!({})).unwrap();
         rig.server.inject(Fault::Expire);
         sleep(secs(200)).await;
-        let served = rig.server.objects("cm").unwrap().into_iter().filter(|one| ["a", "b"].contains(&one.namespace().unwrap()));
+        let served =
+            rig.server.objects("cm").unwrap().into_iter().filter(|one| ["a", "b"].contains(&one.namespace().unwrap()));
         assert_eq!(names(rig.informer.lister().list()), names(served));
     }
 }
@@ -55,8 +59,14 @@ fn grant(user: &str, namespace: &str, resources: &[&str]) -> [Value; 2] {
 #[test]
 fn rights_in_some_namespaces_are_enough() {
     let Some(server) = ApiServer::shared() else { return };
-    for (name, resources) in [("own-a", &["pods", "configmaps"][..]), ("own-b", &["pods", "configmaps"]), ("own-c", &["pods"])] {
-        let contents = [namespace(name), pod(&format!("{name}/web"), json!({})), object("v1", "ConfigMap", &format!("{name}/c"), json!({}))];
+    for (name, resources) in
+        [("own-a", &["pods", "configmaps"][..]), ("own-b", &["pods", "configmaps"]), ("own-c", &["pods"])]
+    {
+        let contents = [
+            namespace(name),
+            pod(&format!("{name}/web"), json!({})),
+            object("v1", "ConfigMap", &format!("{name}/c"), json!({})),
+        ];
         server.apply(contents.into_iter().chain(grant("dev", name, resources)));
     }
     let dump = |args: &str| server.run(&format!("dump --as dev -o json {args}"));
@@ -74,11 +84,13 @@ fn rights_in_some_namespaces_are_enough() {
     assert!(all["forbidden"].as_array().unwrap().contains(&json!("secrets")) && all["findings"] == json!([]), "{all}");
 
     let mut ui = Pty::spawn(&server.tui("--all-types --as dev -n own-a,own-b"), 80, 24);
-    ui.sees(&["· live", "2 types · 4 objects", "forbidden: "]).send("f/secrets\r").sees(&["Forbidden types", "secrets"]);
+    ui.sees(&["· live", "2 types · 4 objects", "forbidden: "])
+        .send("f/secrets\r")
+        .sees(&["Forbidden types", "secrets"]);
     ui.send("q:pods\r").sees(&["Reflector"]).send("2").sees(&["own-a web 0/1", "own-b web 0/1"]);
     server.apply([pod("own-b/late", json!({}))]);
     ui.sees(&["own-b late"]).send(":verify\r").sees(&["agrees with", "3 objects in the cache, 3 on the server"]);
-    ui.send("q:ns own-c,own-a\r").sees(&["namespaces own-a,own-c", "pods 2"]).send("q");
+    ui.send("q:ns own-c,own-a\r").sees(&["pods · 2 objects", "own-c web 0/1"]).send("q");
     assert_eq!(ui.ends_cleanly(), 0);
 }
 
@@ -92,7 +104,8 @@ fn all_types_are_ranked_and_followed_as_they_come_and_go() {
     ui.sees(&["all types · namespace ranked", "0 Overview", "WATCHED"]).send("/doodads\r").sees(&["Nothing matches"]);
     server.install("Doodad");
     ui.sees(&["doodads 0 0 0 B 0 metadata"]);
-    server.apply([object("example.com/v1", "Doodad", "ranked/noisy", json!({"spec": {"colour": "red"}}))]);
+    let noisy = object("example.com/v1", "Doodad", "ranked/noisy", json!({"spec": {"colour": "red"}}));
+    server.send("create --field-manager painter", [noisy]);
     tail.sees(&["add doodads ranked/noisy"]);
     for colour in ["green", "blue", "teal"] {
         server.kubectl(&format!(r#"patch doodad noisy -n ranked --type merge --field-manager painter -p '{{"spec":{{"colour":"{colour}"}}}}'"#));

@@ -1,9 +1,9 @@
 //! Finds where one JSON object ends, in bytes that arrive in pieces of any size. It does not check the syntax.
 
 use bytes::{Bytes, BytesMut};
-use wide::u8x16;
 
 use super::failure::Failure;
+use crate::support::brackets::Brackets;
 
 /// The largest object or event. etcd stores 1.5 MiB by default, and the server accepts requests of 3 MiB.
 pub(super) const LARGEST: usize = 64 << 20;
@@ -11,15 +11,7 @@ pub(super) const LARGEST: usize = 64 << 20;
 pub(super) const DEEPEST: u32 = 100_000;
 
 #[derive(Default)]
-pub(super) struct Scanner {
-    /// How far the buffer has been read.
-    at: usize,
-    depth: u32,
-    in_string: bool,
-    /// Whether the last byte was a backslash that escapes the next.
-    escapes: bool,
-    children: u32,
-}
+pub(super) struct Scanner(Brackets);
 
 pub(super) struct Scanned {
     pub json: Bytes,
@@ -29,76 +21,18 @@ pub(super) struct Scanned {
 
 impl Scanner {
     pub fn is_idle(&self) -> bool {
-        self.at == 0
+        self.0.at == 0
     }
 
     /// Splits off the object with which `buffer` starts, once all of it is there.
     pub fn scan(&mut self, buffer: &mut BytesMut) -> Result<Option<Scanned>, Failure> {
-        let end = self.find_end(buffer)?;
-        if end.unwrap_or(buffer.len()) > LARGEST {
+        let end = self.0.find_end(buffer);
+        if self.0.deepest > DEEPEST {
+            return Err(Failure::unreadable(format!("an object is nested deeper than the limit of {DEEPEST}")));
+        } else if end.unwrap_or(buffer.len()) > LARGEST {
             return Err(Failure::unreadable(format!("an object is larger than the limit of {} MiB", LARGEST >> 20)));
         }
-        Ok(end.map(|end| Scanned { json: buffer.split_to(end).freeze(), children: std::mem::take(self).children }))
+        Ok(end
+            .map(|end| Scanned { json: buffer.split_to(end).freeze(), children: std::mem::take(&mut self.0).children }))
     }
-
-    /// It takes 64 bytes at a time, as bit masks, and so stops only at brackets.
-    fn find_end(&mut self, bytes: &[u8]) -> Result<Option<usize>, Failure> {
-        for piece in bytes[self.at..].chunks(64) {
-            let mut padded = [0; 64];
-            let block = piece.try_into().unwrap_or_else(|_| {
-                padded[..piece.len()].copy_from_slice(piece);
-                &padded
-            });
-            let [quotes, backslashes, opening, closing] = masks(block);
-            let outside = !self.strings(quotes, backslashes, piece.len());
-            let mut brackets = (opening | closing) & outside;
-            while brackets != 0 {
-                let at = brackets.trailing_zeros();
-                brackets &= brackets - 1;
-                // Without a branch, since it could not be predicted.
-                self.depth = (self.depth + 2 * ((opening >> at) as u32 & 1)).saturating_sub(1);
-                self.children += u32::from(self.depth == 1) & (closing >> at) as u32;
-                if self.depth == 0 {
-                    return Ok(Some(self.at + at as usize + 1));
-                } else if self.depth > DEEPEST {
-                    return Err(Failure::unreadable(format!("an object is nested deeper than the limit of {DEEPEST}")));
-                }
-            }
-            self.at += piece.len();
-        }
-        Ok(None)
-    }
-
-    /// The bytes of a block that are inside strings.
-    fn strings(&mut self, quotes: u64, backslashes: u64, length: usize) -> u64 {
-        let mut escaped = u128::from(self.escapes);
-        let mut escaping = backslashes & !u64::from(self.escapes);
-        while escaping != 0 {
-            let at = escaping.trailing_zeros();
-            escaped |= 2 << at;
-            escaping &= !(3 << at);
-        }
-        // Each bit becomes the parity of the quotes up to it.
-        let parity = [1, 2, 4, 8, 16, 32].into_iter().fold(quotes & !(escaped as u64), |bits, by| bits ^ (bits << by));
-        let inside = if self.in_string { !parity } else { parity };
-        self.in_string = inside >> 63 == 1;
-        self.escapes = (escaped >> length) & 1 == 1;
-        inside
-    }
-}
-
-/// Where a block has quotes, backslashes, opening brackets and closing ones.
-fn masks(block: &[u8; 64]) -> [u64; 4] {
-    let mut masks = [0; 4];
-    for (at, part) in block.as_chunks::<16>().0.iter().enumerate() {
-        // Square and curly brackets differ in one bit.
-        let plain = u8x16::from_array(*part);
-        let curled = u8x16::from_array(*part) | u8x16::splat(0x20);
-        for (mask, (bytes, wanted)) in
-            masks.iter_mut().zip([(plain, b'"'), (plain, b'\\'), (curled, b'{'), (curled, b'}')])
-        {
-            *mask |= u64::from(bytes.simd_eq(u8x16::splat(wanted)).to_bitmask()) << (16 * at);
-        }
-    }
-    masks
 }

@@ -25,6 +25,8 @@ pub(super) struct Body {
 
 thread_local! {
     static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+    /// The owner's dictionary that was read last, expanded: a scan meets siblings one after another.
+    static EXPANDED: RefCell<(Weak<Body>, Vec<u8>)> = RefCell::default();
     static WORKSPACE: RefCell<Workspace> = RefCell::new(Workspace::new());
 }
 
@@ -60,8 +62,21 @@ impl Body {
 
     pub fn bytes(&self) -> Vec<u8> {
         let Some(dictionary) = &self.dictionary else { return self.bytes.to_vec() };
-        let expanded = dictionary.dictionary.is_some().then(|| dictionary.bytes());
-        let dictionary = expanded.as_deref().unwrap_or(&dictionary.bytes);
+        if dictionary.dictionary.is_none() {
+            return self.decompress(&dictionary.bytes);
+        }
+        // It is taken out, since expanding a dictionary can come here again.
+        let (mut owner, mut expanded) = EXPANDED.take();
+        if owner.as_ptr() != Arc::as_ptr(dictionary) {
+            expanded = dictionary.bytes();
+            owner = Arc::downgrade(dictionary);
+        }
+        let json = self.decompress(&expanded);
+        EXPANDED.set((owner, expanded));
+        json
+    }
+
+    fn decompress(&self, dictionary: &[u8]) -> Vec<u8> {
         let mut json = Vec::with_capacity(self.json_len());
         DECOMPRESSOR
             .with_borrow_mut(|context| context.decompress_using_dict(&mut json, &self.bytes, dictionary))

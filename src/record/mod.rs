@@ -6,6 +6,7 @@ mod error;
 mod follower;
 mod format;
 mod player;
+mod reading;
 mod recorder;
 mod recording;
 mod replay;

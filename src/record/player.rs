@@ -3,7 +3,7 @@
 //! All the informers that exist when the first of them starts share one pass over the file. One that is made later
 //! gets a pass of its own, and catches up.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::format::{Line, Reader};
+use super::reading::read_ahead;
 use super::recording::Recording;
 use super::track::Track;
 use crate::cluster::{Failure, FailureKind, Verb};
@@ -125,13 +126,16 @@ impl Player {
         Ok(())
     }
 
-    async fn read(self, mut reader: Reader, senders: HashMap<usize, UnboundedSender<Parcel>>, progress: Arc<Progress>) {
+    async fn read(self, reader: Reader, senders: HashMap<usize, UnboundedSender<Parcel>>, progress: Arc<Progress>) {
         let sender_of = |stream| {
             let sender = senders.get(&self.recording.contents.position_of_stream(stream)?)?;
             (!sender.is_closed()).then_some(sender)
         };
         let mut handed_out = 0;
-        while let Some(line) = reader.next(|stream| sender_of(stream).is_some()) {
+        let contents = self.recording.contents.clone();
+        let positions: HashSet<usize> = senders.keys().copied().collect();
+        let is_wanted = move |stream| contents.position_of_stream(stream).is_some_and(|at| positions.contains(&at));
+        for line in read_ahead(reader, is_wanted).filter(|line| sender_of(line.stream).is_some()) {
             *progress.next_due.lock() = Some(line.at);
             self.clock.sleep_until(line.at).await;
             let weight = line.weight().min(BUDGET) as u32;

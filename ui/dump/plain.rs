@@ -5,7 +5,8 @@ use kinformer::inspect::{
 };
 
 use super::{Lists, Report, Rows, size};
-use crate::session::{coverage, overview, rights};
+use crate::session::gaps::some_of;
+use crate::session::{coverage, overview};
 use crate::term::text::{bytes, count, plural, rate, time};
 use crate::term::{cells, phrases, text};
 
@@ -67,7 +68,7 @@ fn ranking_of_types(report: &Report<'_>) -> Vec<String> {
     let mut lines = vec![String::new(), "types, by their events in the last minute".to_owned()];
     lines.extend(cells::aligned(&overview::COLUMNS, &rows));
     lines.extend(rest.map(|rest| format!("  {rest}")));
-    lines.extend((!forbidden.is_empty()).then(|| format!("  forbidden: {}", rights::some_of(&forbidden))));
+    lines.extend((!forbidden.is_empty()).then(|| format!("  forbidden: {}", some_of(&forbidden))));
     if let Some(writers) = report.writers.as_ref().filter(|writers| !writers.rows.is_empty()) {
         lines.extend([String::new(), "writers, estimated from a sample".to_owned()]);
         lines.extend(table(writers));

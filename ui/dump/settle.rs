@@ -33,6 +33,7 @@ pub(super) async fn settle(
     let in_a_replay = at.filter(|_| session.about.length.is_some());
     let moment =
         in_a_replay.map(|when| session.resolve(when)).transpose().map_err(|error| Usage(format!("--at: {error}")))?;
+    moment.into_iter().for_each(|moment| session.hurry_to(moment));
     session.start();
     if session.about.length.is_some() && options.after.is_none() {
         *watched_since = Some(Duration::ZERO);

@@ -10,8 +10,9 @@ use anyhow::{Result, bail};
 use kinformer::inspect::{Finding, InformerSnapshot, List, Page, Query, Snapshot, Term};
 
 use crate::cli::config;
+use crate::session::gaps::some_of;
 use crate::session::pages::{ALL_TYPES, first_rows};
-use crate::session::{Session, coverage, overview, rights};
+use crate::session::{Session, coverage, overview};
 use crate::term::phrases;
 use crate::term::text::{self, count, plural};
 use crate::usage::Usage;
@@ -235,8 +236,7 @@ impl Report<'_> {
             self.blocks.extend(rest.map(|rest| format!("… {rest}.")));
         }
         let forbidden = overview::forbidden(&self.session.about, self.snapshot);
-        self.blocks
-            .extend((!forbidden.is_empty()).then(|| format!("Forbidden: {}.", text(&rights::some_of(&forbidden)))));
+        self.blocks.extend((!forbidden.is_empty()).then(|| format!("Forbidden: {}.", text(&some_of(&forbidden)))));
         if let Ok(writers) = self.session.page(Query::new(ALL_TYPES, List::Managers, ROWS)).await {
             self.captioned("The writers of all types, estimated from a sample:", &writers);
         }

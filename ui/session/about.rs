@@ -7,8 +7,8 @@ use std::time::Duration;
 use kinformer::record::{Recorder, RecordingError};
 use parking_lot::Mutex;
 
+use super::gaps::Gaps;
 use super::notices::Notices;
-use super::rights::Gaps;
 use super::time::Time;
 
 /// What is said of the source, and what lasts through a switch of namespace.

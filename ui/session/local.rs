@@ -11,9 +11,10 @@ use kinformer::{Factory, Informer, ResourceType, Scope};
 use parking_lot::Mutex;
 
 use super::About;
+use super::gaps::Gaps;
 use super::notices::NamespaceCheck;
 use super::origin::Origin;
-use super::rights::{self, Gaps};
+use super::rights;
 use super::setup::Setup;
 
 /// Models and `tail` stop at once, so this is only a bound.

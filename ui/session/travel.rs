@@ -9,11 +9,14 @@ use kinformer::inspect::{Past, Source};
 
 use super::{Session, Switch};
 use crate::cli::time::{self, When};
+use crate::term::text;
 
 /// The most parts that a timeline has. A screen has fewer.
 const MOST_PARTS: u64 = 400;
 /// How far a replay plays at a time while it looks for an object's next change.
 const STRIDE: Duration = Duration::from_secs(5);
+/// On the way to a moment, a replay with more events than this skips their analysis.
+const MOST_ANALYSED: u64 = 8000;
 /// Records that are due at a moment have reached the caches this much later.
 pub const SETTLING: Duration = Duration::from_millis(1);
 
@@ -185,6 +188,7 @@ impl Session {
         let slack = if replay_time.is_some() { SETTLING } else { Duration::from_millis(20) };
         if moment + slack >= now {
             if let Some(time) = replay_time.filter(|_| moment + SETTLING > now) {
+                self.hurry_to(moment);
                 time.step(moment + SETTLING - now).await;
             }
             *self.visit.lock() = Visit { moment: None, shows_timeline: true };
@@ -206,11 +210,28 @@ impl Session {
         Ok(None)
     }
 
+    /// Gets a replay ready to be played up to a moment as fast as it can.
+    pub fn hurry_to(&self, moment: Duration) {
+        let Some((local, recording)) = self.local.as_ref().and_then(|local| Some((local, local.origin.recording()?)))
+        else {
+            return;
+        };
+        if recording.events_in(self.now().as_secs()..moment.as_secs()) > MOST_ANALYSED
+            && let Some(from) = local.inspector.skip_to(moment)
+        {
+            let from = text::time_of_day(self.zero() + from);
+            let note =
+                format!("Findings before {from} were skipped to get here sooner, so those that hold may be older.");
+            self.about.gaps.0.lock().skipped = Some(note);
+        }
+    }
+
     /// The same replay from its start, played up to a moment and paused there.
     async fn replay_to(&self, moment: Duration) -> Result<Self> {
         let (again, _) = self.switch(Switch::Start).await?;
         self.stop().await;
         again.hold_time();
+        again.hurry_to(moment);
         again.start();
         if let Some(time) = &again.about.time {
             time.step((moment + SETTLING).saturating_sub(again.now())).await;

@@ -195,6 +195,11 @@ impl Activity {
         self.reached = Some(second);
     }
 
+    /// Begins anew, without what has happened since the last tick.
+    pub fn skip(&mut self, informer: &Informer) {
+        *self = Self { serial: informer.read_journal(|journal| journal.serial), ..Self::default() };
+    }
+
     /// That of the last whole seconds before `now`, from all of their updates.
     pub fn of_the_past(oldest_first: &[Entry], now: Duration, origin: Origin<'_>) -> Self {
         let mut activity = Self::default();

@@ -14,6 +14,9 @@ use crate::object::{Key, Object};
 
 /// A search of fewer objects is over before anybody would see its first rows.
 const MANY: usize = 2000;
+/// How many objects are read between two looks at the time.
+const BATCH: usize = 768;
+const MOST_THREADS: usize = 4;
 
 /// Each object's row as text. It is kept while a viewer searches, so that only the first letter reads every object.
 #[derive(Default)]
@@ -32,18 +35,39 @@ impl RowTexts {
         let _freed_outside_the_lock = std::mem::take(&mut *self.0.lock());
     }
 
-    fn of(&self, object: &Object, columns: &[Column], work: &Work) -> Arc<RowText> {
-        let known = self.0.lock().get(object.key()).filter(|known| known.of.is(object)).cloned();
-        known.unwrap_or_else(|| {
-            let text = Arc::new(work.once(|| RowText::new(object, columns)));
-            self.0.lock().insert(object.key().clone(), text.clone());
-            text
-        })
+    /// Those that are not known are read on several threads.
+    fn of(&self, objects: &[Object], columns: &[Column], work: &Work) -> Vec<Arc<RowText>> {
+        let known = self.0.lock();
+        let is_known = |object: &&Object| known.get(object.key()).is_some_and(|text| text.of.is(object));
+        let unknown: Vec<&Object> = objects.iter().filter(|object| !is_known(object)).collect();
+        drop(known);
+        let read = work.once(|| read_in_parallel(&unknown, columns));
+        let mut known = self.0.lock();
+        known.extend(read.into_iter().map(|text| (text.of.key().clone(), Arc::new(text))));
+        // Another search may have put a different version there meanwhile.
+        let text = |object: &Object| known.get(object.key()).filter(|text| text.of.is(object)).cloned();
+        objects.iter().map(|object| text(object).unwrap_or_else(|| Arc::new(RowText::new(object, columns)))).collect()
     }
 
     fn forget_the_deleted(&self) {
         self.0.lock().retain(|_, text| !text.of.is_last_handle());
     }
+}
+
+fn read_in_parallel(objects: &[&Object], columns: &[Column]) -> Vec<RowText> {
+    let read = |some: &[&Object]| some.iter().map(|object| RowText::new(object, columns)).collect::<Vec<_>>();
+    if objects.len() < BATCH / 4 {
+        return read(objects);
+    }
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let mut shares = objects.chunks(objects.len().div_ceil(threads));
+    let own = shares.next().unwrap_or_default();
+    std::thread::scope(|scope| {
+        let others: Vec<_> = shares.map(|share| scope.spawn(|| read(share))).collect();
+        let mut texts = read(own);
+        texts.extend(others.into_iter().flat_map(|other| other.join().unwrap_or_default()));
+        texts
+    })
 }
 
 impl RowText {
@@ -102,13 +126,13 @@ pub(crate) fn search(
         work.remarks.lock().note = (found.is_empty() && !rows.is_empty()).then(|| ONLY_CLOSE.to_owned());
         rows.clone()
     };
-    for (at, object) in work.live(&others).enumerate() {
-        let text = work.texts.of(object, columns, work);
-        let key = if filter.contains('/') { name(object) } else { String::new() };
-        if search.matches(&[&text.fixed, &text_of(&text.aging, now), &key]) {
-            found.push(object.clone());
-        }
-        work.show_if_due(at as f64 / others.len() as f64, || {
+    let matches = |text: &&Arc<RowText>| {
+        let key = if filter.contains('/') { name(&text.of) } else { String::new() };
+        search.matches(&[&text.fixed, &text_of(&text.aging, now), &key])
+    };
+    for (at, batch) in work.live(others.chunks(BATCH)).enumerate() {
+        found.extend(work.texts.of(batch, columns, work).iter().filter(matches).map(|text| text.of.clone()));
+        work.show_if_due((at * BATCH + batch.len()) as f64 / others.len() as f64, || {
             let rows = best_so_far(&mut found);
             // A column may yet turn out to have the text.
             work.remarks.lock().note = None;

@@ -24,6 +24,7 @@ use crate::inspect::api::{
 };
 use crate::support::clock::Clock;
 use crate::support::debug_as_handle;
+use crate::support::meter::HISTORY;
 
 /// The bytes of recent changes that each informer keeps once it is inspected.
 const JOURNAL: usize = 4 << 20;
@@ -46,6 +47,8 @@ struct Shared {
     /// By the informer's identity.
     subjects: Mutex<HashMap<usize, Subject>>,
     past: Mutex<Weak<Log>>,
+    /// There is no tick before this.
+    resumes_at: Mutex<Option<Duration>>,
 }
 
 impl Inspector {
@@ -61,6 +64,7 @@ impl Inspector {
             board: Mutex::default(),
             subjects: Mutex::default(),
             past: Mutex::default(),
+            resumes_at: Mutex::default(),
         });
         factory.spawn(keep_ticking(
             Arc::downgrade(&shared),
@@ -91,6 +95,21 @@ impl Inspector {
             log.note_figures(&subject.informer, subject.snapshot());
         }
         Ok(Past::new(log, self.access))
+    }
+
+    /// Analyses nothing, and keeps no past, until shortly before `moment`, so that a replay gets there sooner.
+    ///
+    /// From the time that it returns, which is a minute before that moment, all is as usual, except that findings
+    /// which held already seem younger than they are. If the moment is too near for that, nothing is skipped.
+    pub fn skip_to(&self, moment: Duration) -> Option<Duration> {
+        // The rules look back by this much.
+        let minute = Duration::from_secs(HISTORY);
+        let resumes_at = moment.checked_sub(2 * minute).filter(|at| *at > self.shared.factory.clock().now())?;
+        *self.shared.resumes_at.lock() = Some(resumes_at);
+        if let Some(past) = self.shared.past.lock().upgrade() {
+            past.forget_until(resumes_at, resumes_at + minute);
+        }
+        Some(resumes_at + minute)
     }
 
     pub(crate) fn controllers(&self) -> Controllers<'_> {
@@ -211,7 +230,7 @@ impl Inspector {
         let mut board = self.shared.board.lock();
         let informers: Vec<InformerSnapshot> = subjects.iter().map(Subject::snapshot).collect();
         let mut holding = Vec::new();
-        for (subject, informer) in subjects.iter().zip(&informers) {
+        for (subject, informer) in subjects.iter().zip(&informers).filter(|(subject, _)| !subject.is_resting()) {
             holding.extend(self.judge(subject, informer, &board));
         }
         let controllers = self.controllers().stats(&subjects);
@@ -237,6 +256,11 @@ impl Inspector {
 async fn keep_ticking(shared: Weak<Shared>, access: Access, clock: Clock, changed: Arc<Notify>) {
     loop {
         clock.sleep_until(Duration::from_secs(clock.now().as_secs() + 1)).await;
+        if let Some(resumes_at) = shared.upgrade().and_then(|shared| shared.resumes_at.lock().take()) {
+            clock.sleep_until(Duration::from_secs(resumes_at.as_secs())).await;
+            let subjects = shared.upgrade().map(|shared| Inspector { shared, access }.subjects());
+            subjects.iter().flatten().for_each(|subject| subject.notes.activity.lock().skip(&subject.informer));
+        }
         let change = changed.notified();
         let Some(goes_on) = shared.upgrade().map(|shared| Inspector { shared, access }.tick()) else { return };
         if !goes_on {

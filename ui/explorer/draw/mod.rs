@@ -84,7 +84,7 @@ impl Canvas<'_> {
         self.empty(inner, why);
     }
 
-    fn no_type(&mut self, area: Rect) {
+    pub fn no_type(&mut self, area: Rect) {
         let why = if self.app.starting {
             "Starting…".to_owned()
         } else if let Some(process) = self.app.snapshot.process.as_ref().filter(|process| process.is_from_memory) {

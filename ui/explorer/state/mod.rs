@@ -272,9 +272,15 @@ impl App {
         let is_arriving = |informer: &InformerSnapshot| !informer.synced && informer.reflector.error.is_none();
         Duration::from_millis(match () {
             () if self.is_in_the_past() => 1000,
-            // A snapshot of many types is costly, and one of them is always busy.
+            // A snapshot of many types is costly.
             () if overview::has_many_types(&self.snapshot) && !informers.iter().any(is_arriving) => {
-                if self.informer().is_some_and(is_busy) && !self.active().spans_types { 500 } else { 1000 }
+                let is_one_busy = self.informer().is_some_and(is_busy) && !self.active().spans_types;
+                let events: f64 = informers.iter().map(|one| one.reflector.events.per_second).sum();
+                match () {
+                    () if is_one_busy => 500,
+                    () if events >= 1.0 || self.is_attached() => 1000,
+                    () => 2000,
+                }
             }
             () if self.snapshot.now.is_zero() || is_hurried || informers.iter().any(is_arriving) => 100,
             () if informers.iter().any(is_busy) => 250,

@@ -28,6 +28,7 @@ impl App {
             message,
             Message::Tick | Message::Poll | Message::Page(..) | Message::Text(..) | Message::Snapshot(_)
         );
+        let changes_no_table = matches!(message, Message::Tick);
         let is_news = matches!(message, Message::Snapshot(_) | Message::Done(_));
         match message {
             Message::Input(event) => effects = self.input(event),
@@ -51,10 +52,17 @@ impl App {
             }
             Message::Text(document, answer) => {
                 let is_for_it = |reader: &&mut Reader| reader.origin.as_ref().is_some_and(|o| o.1 == document);
+                let height = self.layout.reader_height;
                 if let Some(reader) = self.reader_mut().filter(is_for_it) {
+                    let is_first = reader.lines.is_empty();
                     let before = std::mem::replace(&mut reader.error, answer.as_ref().err().cloned());
                     reader.waiting = false;
-                    self.changed |= (before != reader.error) | answer.is_ok_and(|text| reader.set_text(&text));
+                    let changed = (before != reader.error) | answer.is_ok_and(|text| reader.set_text(&text));
+                    // A search can be typed before the text has come.
+                    if is_first && !reader.search.is_empty() {
+                        reader.find(reader.search.clone(), height);
+                    }
+                    self.changed |= changed;
                 }
             }
             Message::Done(outcome) => {
@@ -76,7 +84,9 @@ impl App {
             }
         }
         effects.extend((is_news && self.place().is_some()).then_some(Effect::Trail));
-        effects.extend(self.refresh());
+        if !changes_no_table {
+            effects.extend(self.refresh());
+        }
         self.awaited += effects.iter().filter(|effect| effect.is_awaited()).count();
         effects
     }
@@ -86,7 +96,8 @@ impl App {
         let needs_answers = event.as_key_event().is_some_and(|key| matches!(key.code, KeyCode::Enter | KeyCode::Tab));
         let is_urgent =
             event.as_key_event().is_none_or(|key| ["q", "ctrl-c", "/", "?"].contains(&keys::name(&key).as_str()));
-        self.is_settled() || is_urgent || (self.prompt.is_some() && !needs_answers)
+        let lacks_its_text = self.reader().is_some_and(|reader| reader.waiting && reader.lines.is_empty());
+        (self.is_settled() && !lacks_its_text) || is_urgent || (self.prompt.is_some() && !needs_answers)
     }
 
     fn take_sight(&mut self, Sight { snapshot, timeline }: Sight) {

@@ -99,13 +99,13 @@ fn explain(_: &App) -> Explanation {
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let app = canvas.app;
     let informers = &app.snapshot.informers;
-    if informers.is_empty() && overview::forbidden(&app.about, &app.snapshot).is_empty() {
-        return canvas.of_selected_type(area, 0, |_, _, _| ());
-    }
     let forbidden = overview::forbidden(&app.about, &app.snapshot);
+    if informers.is_empty() && forbidden.is_empty() {
+        return canvas.no_type(area);
+    }
     let writers = (app.pane(&WRITERS).page.total.clamp(1, 100) as u16 + 3).min(area.height / 3);
     let [types, refused, writers] = rows(area, [Fill(1), Length(u16::from(!forbidden.is_empty())), Length(writers)]);
-    let ranked = overview::ranked(&app.snapshot);
+    let ranked: Vec<&InformerSnapshot> = informers.iter().filter(|one| !forbidden.contains(&one.name)).collect();
     let objects: usize = ranked.iter().map(|one| one.store.objects).sum();
     let events = ranked.iter().map(|one| overview::events(one)).sum::<Option<u64>>();
     let events = events.map(|events| format!(" · {} in the last minute", plural(events, "event"))).unwrap_or_default();

@@ -56,7 +56,7 @@ impl<'a> Parts<'a> {
 
     /// The field at a path such as `/spec/replicas`; null if there is none.
     fn at(&self, path: &str) -> &Json {
-        self.json.pointer(path).unwrap_or(&Json::Null)
+        path.split('/').skip(1).fold(&self.json, |json, name| &json[name])
     }
 
     fn text(&self, path: &str) -> &str {

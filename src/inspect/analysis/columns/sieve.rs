@@ -1,75 +1,28 @@
 //! Parsing only some members of an object. A pod's columns read a twentieth of it, and a search reads every pod.
 
-use std::fmt;
+use serde_json::Value as Json;
 
-use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Value as Json};
-
-use crate::object::raw::Text;
+use crate::object::raw;
 
 /// Says whether members of this name are kept.
 pub(super) type Names = fn(&str) -> bool;
 
-/// Null if the text is no JSON.
-pub(super) fn parse(json: &str, names: Names) -> Json {
-    Sieve(names).deserialize(&mut serde_json::Deserializer::from_str(json)).unwrap_or_default()
+/// No column reads anything deeper.
+const DEEPEST: usize = 8;
+
+pub(super) fn parse(json: &str, is_kept: Names) -> Json {
+    parse_within(json, is_kept, DEEPEST)
 }
 
-#[derive(Clone, Copy)]
-struct Sieve(Names);
-
-impl<'de> DeserializeSeed<'de> for Sieve {
-    type Value = Json;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Json, D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Sieve {
-    type Value = Json;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("JSON")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Json, A::Error> {
-        let mut kept = Map::new();
-        while let Some(name) = members.next_key::<Text<'de>>()? {
-            if (self.0)(&name) {
-                kept.insert(name.0.into_owned(), members.next_value_seed(self)?);
-            } else {
-                members.next_value::<IgnoredAny>()?;
-            }
+fn parse_within(json: &str, is_kept: Names, levels: usize) -> Json {
+    let inner = |json| parse_within(json, is_kept, levels - 1);
+    match json.as_bytes().first() {
+        _ if levels == 0 => Json::Null,
+        Some(b'{') => {
+            let kept = raw::each_member(json).filter(|(name, _)| is_kept(name));
+            kept.map(|(name, value)| (name.0.into_owned(), inner(value))).collect()
         }
-        Ok(kept.into())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<Json, A::Error> {
-        std::iter::from_fn(|| elements.next_element_seed(self).transpose()).collect()
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Json, E> {
-        Ok(text.into())
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<Json, E> {
-        Ok(value.into())
-    }
-
-    fn visit_u64<E>(self, number: u64) -> Result<Json, E> {
-        Ok(number.into())
-    }
-
-    fn visit_i64<E>(self, number: i64) -> Result<Json, E> {
-        Ok(number.into())
-    }
-
-    fn visit_f64<E>(self, number: f64) -> Result<Json, E> {
-        Ok(number.into())
-    }
-
-    fn visit_unit<E>(self) -> Result<Json, E> {
-        Ok(Json::Null)
+        Some(b'[') => raw::elements(json).into_iter().map(inner).collect(),
+        _ => serde_json::from_str(json).unwrap_or_default(),
     }
 }

@@ -45,6 +45,8 @@ pub(super) struct Kept {
     pub gone: u64,
     /// The earliest moment that is known whole.
     pub horizon: Duration,
+    /// No change before this is kept.
+    resumes_at: Duration,
     pub bytes: usize,
     /// By identity.
     pub tracks: BTreeMap<usize, Track>,
@@ -57,7 +59,7 @@ pub(super) struct Kept {
 #[derive(Clone)]
 pub(super) struct Track {
     pub informer: Informer,
-    /// The last of its figures that have gone.
+    /// The figures that hold at the horizon. They count towards the budget too.
     pub first_figures: Option<Arc<Figures>>,
     last_figures: Arc<Figures>,
     has_ended: bool,
@@ -65,7 +67,7 @@ pub(super) struct Track {
 
 impl Witness for Log {
     fn saw(&self, informer: usize, mut changes: Vec<Change>) {
-        if changes.is_empty() {
+        if changes.is_empty() || self.clock.now() < self.kept.lock().resumes_at {
             return;
         }
         changes.shrink_to_fit();
@@ -82,6 +84,16 @@ impl Witness for Log {
 impl Log {
     pub fn new(clock: Clock, budget: usize) -> Self {
         Self { kept: Mutex::new(Kept { horizon: clock.now(), ..Kept::default() }), clock, budget }
+    }
+
+    /// Drops all that is kept, and keeps no change before `resumes_at`.
+    pub fn forget_until(&self, resumes_at: Duration, horizon: Duration) {
+        let mut kept = self.kept.lock();
+        while kept.drop_oldest().is_some() {}
+        // As if a record had gone, so that no moment from before serves as the start for a later one.
+        kept.gone += 1;
+        kept.resumes_at = resumes_at;
+        kept.horizon = horizon;
     }
 
     pub fn note_figures(&self, informer: &Informer, snapshot: InformerSnapshot) {
@@ -130,12 +142,10 @@ impl Log {
         // The time is read under the lock, so that the records are in its order.
         kept.records.push_back(Arc::new(Record { at: self.clock.now(), what, weight }));
         kept.bytes += weight;
-        let mut gone = Vec::new();
-        while kept.bytes > self.budget {
-            gone.extend(kept.drop_oldest());
-        }
+        let gone: Vec<_> = std::iter::from_fn(|| (kept.bytes > self.budget).then(|| kept.drop_oldest())?).collect();
         // They are freed outside the lock.
         drop(kept);
+        drop(gone);
     }
 }
 
@@ -144,13 +154,19 @@ impl Kept {
         let oldest = self.records.pop_front()?;
         self.gone += 1;
         self.bytes -= oldest.weight;
-        self.horizon = oldest.at;
+        self.horizon = self.horizon.max(oldest.at);
         match &oldest.what {
             What::Changes(..) => {}
             What::Figures(informer, figures) => {
-                self.tracks.entry(*informer).and_modify(|track| track.first_figures = Some(figures.clone()));
+                if let Some(track) = self.tracks.get_mut(informer) {
+                    self.bytes += figures.weight();
+                    self.bytes -= track.first_figures.replace(figures.clone()).map_or(0, |earlier| earlier.weight());
+                }
             }
-            What::End(informer) => _ = self.tracks.remove(informer),
+            What::End(informer) => {
+                let figures = self.tracks.remove(informer).and_then(|track| track.first_figures);
+                self.bytes -= figures.map_or(0, |figures| figures.weight());
+            }
             What::Rest(rest) => self.first_rest = rest.clone(),
         }
         Some(oldest)
