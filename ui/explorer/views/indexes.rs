@@ -56,6 +56,9 @@ static LABEL_PICKER: Popup = Popup {
     picks: true,
 };
 
+/// The frame, and the two other columns of the table of indexes.
+const BESIDE_A_NAME: usize = 26;
+
 fn can_index(app: &App) -> bool {
     has_informer(app) && (takes_commands(app) || app.in_go().is_some() || app.is_in_the_past())
 }
@@ -165,7 +168,9 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 fn tables(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     let height = (informer.store.indexes.len() as u16 + 3).max(area.height / 2).min(area.height * 2 / 3);
     let [top, objects] = rows(area, [Length(height), Fill(1)]);
-    let [indexes, buckets] = columns(top, [Length((area.width * 2 / 5).max(40)), Fill(1)]);
+    let longest = informer.store.indexes.iter().map(|index| text::width(&index.name)).max().unwrap_or(0);
+    let wanted = (longest + BESIDE_A_NAME).min(usize::from(area.width) * 3 / 5) as u16;
+    let [indexes, buckets] = columns(top, [Length(wanted.max(area.width * 2 / 5).max(40)), Fill(1)]);
     canvas.table(
         indexes,
         &INDEXES,
