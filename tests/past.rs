@@ -270,10 +270,11 @@ fn any_moment_of_a_replay_is_reached_even_where_the_past_is_short() {
     let mut ui = Pty::spawn(tui(&["--at", "20s", "--past-mib", "1", "--replay"]).arg(&path).env("TZ", "UTC"), 120, 30);
     ui.sees(&["20s of 60m, PAUSED", "60m recorded"]).send("2y").sees(&[": second"]);
     ui.send("(").sees(&["THE PAST: 12:00:10.0", ": second"]).send("[").sees(&["THE PAST: 12:00:09.0", ": first"]);
+    ui.send("(").sees(&["no earlier change of ns/a"]);
     ui.send("))").sees(&["20m of 60m", ": third"]).send(")").sees(&["ns/a does not change after this"]);
     ui.send("q:at -1s\r").sees(&["59m of 60m", "2 objects", "large"]);
     ui.send(":at 12:00:29\r").sees(&["29s of 60m"]).loses("large").send("Gy").sees(&[": doomed"]);
-    ui.send(")").sees(&["30s of 60m", "not in the cache at this moment"]);
+    ui.send(")").sees(&["30s of 60m", "ns/b is not in the cache"]);
     ui.send("q:at 12:61\r").sees(&["12:▸61", "1 object"]).send("[").sees(&["THE PAST", "2 objects"]);
     ui.send("P").sees(&["of 60m, 1×", "1 object"]).send("q");
     assert_eq!(ui.ends_cleanly(), 0);
@@ -310,4 +311,22 @@ fn a_long_way_is_played_without_its_analysis_and_says_so() {
     assert_eq!(dump["informers"][0]["hotKeys"][0]["updates"], 1200, "the last minute is whole");
     assert_eq!(dump["findings"][0]["id"], "hot-key");
     assert_has(&dump["notes"].to_string(), &["Findings before 12:06:20.0 were skipped"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_attached_program_has_a_past_of_figures() {
+    let rig = Rig::new(Options::new(), &["a"]);
+    rig.model("name=slow,delay=1h").await;
+    rig.start().await;
+    let serving = kinformer::inspect::Server::new(&rig.factory).serve("127.0.0.1:0").unwrap();
+    tokio::task::block_in_place(|| {
+        let mut ui = Pty::spawn(&tui(&["attach", serving.address()]), 120, 30);
+        ui.sees(&["· live"]).send("5:at\r").sees(&["slow 0"]).wait_until("three seconds", |screen| {
+            (3..100).any(|seconds| screen.contains(&format!(" {seconds}s are kept")))
+        });
+        let before = rig.factory.clock().now();
+        (0..7).for_each(|at| rig.put(&at.to_string(), 0));
+        ui.sees(&["slow 7"]).send(&format!(":at {}ms\r", before.as_millis()));
+        ui.sees(&["THE PAST", "slow 0", "only the figures are kept"]).send("=").sees(&["· live", "slow 7"]);
+    });
 }

@@ -60,8 +60,8 @@ async fn terms_give_the_same_answer_by_index_and_by_scan() {
         "2 indexes and a scan of 25 objects",
     ];
     assert_eq!(means, [&scans[..], &["3 indexes"]].concat());
-    let slip = finished(&rig.inspector, &asking("pods", "spec.nodeName=node-3")).await;
-    assert_has(&slip.note.unwrap(), &["did you mean field:spec.nodeName?"]);
+    let slip = finished(&rig.inspector, &asking("pods", "field:spec.node=node-3")).await;
+    assert_has(&slip.note.unwrap(), &["No object that was scanned has field:spec.node."]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -121,7 +121,8 @@ fn a_replay_jumps_over_idle_time() {
 async fn the_file_is_read_once_for_all_types_and_asking_twice_for_an_informer_rewinds_nothing() {
     let folder = scratch();
     let path = folder.path().join("rec");
-    write_version_1(&path, 50, 4, 1000);
+    // Enough that the reader, which is a little ahead, is still at work half-way through.
+    write_version_1(&path, 4000, 4, 1000);
     let recording = Recording::open(&path).unwrap();
     let replay = recording.play();
     let all: Vec<_> = recording.scopes().map(|scope| replay.informer(scope, Options::new()).unwrap()).collect();

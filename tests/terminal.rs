@@ -88,7 +88,7 @@ fn control_characters_are_escaped_and_wide_text_stays_aligned() {
 
     let mut ui = Pty::spawn(&server.tui("cm -n odd"), 600, 70);
     ui.sees(&["live"]).send("2y").sees(&["kind: ConfigMap"]);
-    let shown = ui.screen();
+    let shown = ui.screen().replace("│▸", "│ ");
     let shown =
         shown.lines().filter_map(|line| Some(line.strip_prefix("│ ")?.strip_suffix('│')?.trim_end().to_owned() + "\n"));
     std::fs::write(server.path("shown.yaml"), shown.collect::<String>()).unwrap();

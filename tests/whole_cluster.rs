@@ -74,7 +74,7 @@ fn rights_in_some_namespaces_are_enough() {
     let pods = dump("pods -n own-c,own-a,own-b --where namespace!=own-b").json();
     assert_eq!(pods["informers"].as_array().unwrap().len(), 1);
     assert_eq!(pods["informers"][0]["matches"], json!(["own-a/web", "own-c/web"]));
-    let partly = dump("cm -n own-a,own-c").fails(1, &["configmaps are forbidden outside own-a"]);
+    let partly = dump("cm -n own-a,own-c").fails(1, &["configmaps are forbidden in own-c"]);
     assert_has(&partly, &[r#""objects":1"#, "Forbidden in the namespace own-c"]);
     dump("secrets -n own-a,own-b").fails(1, &["forbidden", "own-a"]);
     dump("pods -n own-a,").fails(2, &["missing beside a comma"]);

@@ -214,7 +214,7 @@ pub struct Flags {
     /// Write Markdown for a ticket to this new file; the explorer does so when it ends
     #[arg(long, global = true, value_name = "FILE", help_heading = "Questions")]
     pub report: Option<PathBuf>,
-    /// How much memory the past may take, for all types together; 0 keeps none [default: 64]
+    /// How much memory the past may take, for all types together; 0 keeps none [default: 64, and 16 for attach]
     #[arg(long, global = true, value_name = "MIB", value_parser = clap::value_parser!(u32).range(..=1 << 20), help_heading = "Questions")]
     pub past_mib: Option<u32>,
 
@@ -303,7 +303,6 @@ impl Flags {
             ("--show-secrets", self.show_secrets),
             ("--all-types", self.all_types),
             ("--at", self.at.is_some()),
-            ("--past-mib", self.past_mib.is_some()),
         ];
         first_given(given)
     }

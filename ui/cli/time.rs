@@ -58,8 +58,9 @@ impl FromStr for When {
 }
 
 impl When {
-    /// The reading of a clock that has run for `end`, and whose zero was at the date `zero`.
-    pub fn within(self, zero: Duration, end: Duration) -> Result<Duration, String> {
+    /// The reading of a clock that has run for `end`, and whose zero was at the date `zero`; none if it
+    /// has had no such reading.
+    pub fn within(self, zero: Duration, end: Duration) -> Option<Duration> {
         let since_zero = |date: Timestamp| Duration::try_from(date.as_duration()).ok()?.checked_sub(zero);
         let moment = match self {
             Self::FromStart(time) => Some(time),
@@ -68,9 +69,7 @@ impl When {
             // Its last occurrence, for a span of more than a day.
             Self::OfDay(time) => last_occurrence(time, &text::zoned(zero + end)).and_then(since_zero),
         };
-        moment
-            .filter(|moment| *moment <= end)
-            .ok_or_else(|| format!("that is outside {}", span(zero, Duration::ZERO..end)))
+        moment.filter(|moment| *moment <= end)
     }
 }
 
@@ -92,7 +91,7 @@ mod tests {
     /// In ten minutes from 23:55 on the first of January 1970.
     fn seconds(text: &str) -> Result<f64, String> {
         let moment = text.parse::<When>()?.within(Duration::from_secs(86_100), Duration::from_secs(600));
-        moment.map(|moment| moment.as_secs_f64())
+        moment.map(|moment| moment.as_secs_f64()).ok_or("outside".to_owned())
     }
 
     #[test]
@@ -108,7 +107,7 @@ mod tests {
             ("14:63", "\"14:▸63\": expected a minute"),
             ("14:", "\"14:▸\""),
             ("yesterday", "90s from the start"),
-            ("11m", "outside the 10m00s from 23:55:00.0 to 00:05:00.0"),
+            ("11m", "outside"),
             ("-11m", "outside"),
             ("12:00", "outside"),
         ] {

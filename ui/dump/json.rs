@@ -172,6 +172,7 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Value {
     let answer = lists.matches.as_ref().and_then(|answer| answer.as_ref().ok());
     json["matches"] = answer.map(|page| Value::from_iter(page.rows.iter().map(|row| row.id.as_str()))).into();
     json["matchedBy"] = answer.and_then(|page| page.lookup.as_ref()).map(lookup).into();
+    json["matchNote"] = answer.and_then(|page| page.note.clone()).into();
     informer.go.iter().for_each(|go| super::go::amend(&mut json, informer, go));
     json
 }

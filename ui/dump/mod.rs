@@ -14,7 +14,7 @@ use crate::cli::{Dump, Flags, Output};
 use crate::report::{self, Interest};
 use crate::session::pages::{ALL_TYPES, first_rows};
 use crate::session::travel::Goal;
-use crate::session::{About, Session, coverage};
+use crate::session::{About, Session, coverage, overview};
 use crate::term::{output, signals, text};
 
 /// How many rows of a list the plain form names.
@@ -102,10 +102,11 @@ async fn dump(session: &Session, options: &Dump, flags: &Flags) -> Result<ExitCo
     failures.extend(report.snapshot.process.iter().flat_map(|process| process.unread.clone()));
     failures.extend(unanswered);
     let is_named = |one: &&InformerSnapshot| !report.is_among_all(one);
-    for one in
-        informers.iter().filter(is_named).filter(|one| report.about.gaps.is_partly_forbidden(&one.scope.resource))
-    {
-        failures.push(format!("{} are forbidden outside {}", one.name, one.scope.namespaces().join(",")));
+    for one in informers.iter().filter(is_named) {
+        let namespaces = report.about.gaps.forbidden_namespaces(&one.scope.resource);
+        failures.extend(
+            (!namespaces.is_empty()).then(|| format!("{} are forbidden in {}", one.name, namespaces.join(", "))),
+        );
     }
     failures.iter().for_each(|failure| output::complain(failure));
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -113,8 +114,14 @@ async fn dump(session: &Session, options: &Dump, flags: &Flags) -> Result<ExitCo
 
 impl Report<'_> {
     fn is_among_all(&self, informer: &InformerSnapshot) -> bool {
-        self.about.has_all_types && informer.scope.metadata_only
+        is_among_all(self.about, &self.snapshot, informer)
     }
+}
+
+/// A recording does not say that it is of all types, but it has many.
+fn is_among_all(about: &About, snapshot: &Snapshot, informer: &InformerSnapshot) -> bool {
+    let has_all_types = about.has_all_types || (about.length.is_some() && overview::has_many_types(snapshot));
+    has_all_types && informer.scope.metadata_only
 }
 
 /// Why `--where` has no answer for some types. Those that only `--all-types` has brought count only if none has one.
@@ -122,8 +129,7 @@ fn unanswered(about: &About, snapshot: &Snapshot, lists: &[Lists]) -> Vec<String
     let has_an_answer = lists.iter().any(|lists| matches!(lists.matches, Some(Ok(_))));
     let failed =
         snapshot.informers.iter().zip(lists).filter_map(|(one, lists)| Some((one, lists.matches.clone()?.err()?)));
-    let (among_all, named): (Vec<_>, Vec<_>) =
-        failed.partition(|(one, _)| about.has_all_types && one.scope.metadata_only);
+    let (among_all, named): (Vec<_>, Vec<_>) = failed.partition(|(one, _)| is_among_all(about, snapshot, one));
     let first_among_all = among_all.into_iter().take(usize::from(!has_an_answer));
     named
         .into_iter()

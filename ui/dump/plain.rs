@@ -20,7 +20,7 @@ pub(super) fn render(report: &Report<'_>) -> Vec<String> {
         let has_matches = matches!(&lists.matches, Some(Ok(page)) if page.total > 0);
         // The ranking has all that there is to say of most types.
         if report.is_among_all(one)
-            && one.is_live()
+            && (one.is_live() || super::was_stopped(one))
             && !has_matches
             && lists.memory.is_none()
             && one.listeners.is_empty()
@@ -66,7 +66,7 @@ fn ranking_of_types(report: &Report<'_>) -> Vec<String> {
     }
     let (rows, rest) = overview::summary(&report.snapshot, usize::MAX);
     let mut lines = vec![String::new(), "types, by their events in the last minute".to_owned()];
-    lines.extend(cells::aligned(&overview::COLUMNS, &rows));
+    lines.extend(cells::aligned(&overview::columns(&report.snapshot), &rows));
     lines.extend(rest.map(|rest| format!("  {rest}")));
     lines.extend((!forbidden.is_empty()).then(|| format!("  forbidden: {}", some_of(&forbidden))));
     if let Some(writers) = report.writers.as_ref().filter(|writers| !writers.rows.is_empty()) {

@@ -6,6 +6,7 @@ use kinformer::inspect::{
     Cell, ControllerStats, GoHandler, InformerSnapshot, List, ListenerStats, Page, ProcessStats, Query, Row, Snapshot,
 };
 
+use crate::session::setup::OWN_LISTENER;
 use crate::term::phrases;
 
 fn first(most: usize, columns: &[&str], rows: impl Iterator<Item = Vec<Cell>>) -> Page {
@@ -27,7 +28,7 @@ fn timed(time: Option<Duration>) -> Cell {
 pub(super) fn listeners(informer: &InformerSnapshot) -> Page {
     let row = |one: &ListenerStats| {
         vec![
-            Cell::Text(one.label()),
+            Cell::Text(if one.name == OWN_LISTENER { one.name.clone() } else { one.label() }),
             Cell::Count(one.backlog as u64),
             timed(one.oldest),
             Cell::Text(phrases::known_rate(&one.received)),

@@ -29,6 +29,8 @@ pub struct About {
     pub client: Option<kube::Client>,
     /// Every type is watched, and most as metadata.
     pub has_all_types: bool,
+    /// It counts no events, so its timeline shows what waits.
+    pub charts_backlog: bool,
     /// A lesson's script starts the informers and moves time, so the session must not.
     pub scripted: bool,
     /// We have started the program, and keep what it prints.

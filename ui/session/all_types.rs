@@ -25,13 +25,14 @@ const DEFINITIONS: [&str; 2] = ["customresourcedefinitions.apiextensions.k8s.io"
 
 /// Runs until the session is gone.
 pub(super) async fn keep_up(local: Weak<Local>) {
-    let mut definitions = None;
+    let mut definitions = Vec::new();
     let mut asks_left = 0;
     for glance in 1.. {
         sleep(GLANCE).await;
         let Some(local) = local.upgrade() else { return };
         let now = versions_of_definitions(&local);
-        if definitions.replace(now.clone()).is_some_and(|before| before != now) {
+        if now != definitions {
+            definitions = now;
             asks_left = ASKS_AFTER_A_CHANGE;
         }
         if asks_left == 0 && glance % GLANCES_TO_ASK != 0 {

@@ -11,10 +11,14 @@ use kinformer::{Factory, Options, ResourceType};
 use super::launch::{Launched, WithOutput};
 use super::notices::Notices;
 use super::origin::Origin;
+use super::samples::{self, Samples};
 use super::{About, Session, SourceKind};
 use crate::cli::{self, Flags, ForType, Reach, Spec};
 use crate::term::output;
 use crate::usage::Usage;
+
+/// Figures alone need far less than objects.
+const DEFAULT_PAST_MIB: u32 = 16;
 
 /// What is attached to. With a process or a command, the target is where its metrics are.
 pub struct Other<'a> {
@@ -23,6 +27,7 @@ pub struct Other<'a> {
     types: Vec<&'a str>,
     reach: &'a Reach,
     command: &'a [OsString],
+    keeps_a_past: bool,
 }
 
 /// The side that `--cluster` adds.
@@ -38,8 +43,13 @@ struct Cluster {
 impl<'a> Other<'a> {
     pub fn to_explore(options: &'a cli::Attach) -> Self {
         let cli::Attach { target, types, reach, command } = options;
-        let mut other =
-            Self { target: target.as_deref(), types: types.iter().map(String::as_str).collect(), reach, command };
+        let mut other = Self {
+            target: target.as_deref(),
+            types: types.iter().map(String::as_str).collect(),
+            reach,
+            command,
+            keeps_a_past: true,
+        };
         // Where the TARGET can be left out, the first word may be a type.
         let may_be_a_type = reach.cluster && other.reads_memory();
         if let Some(name) =
@@ -53,8 +63,13 @@ impl<'a> Other<'a> {
     /// None if the dump is of informers of our own.
     pub fn to_dump(options: &'a cli::Dump) -> Result<Option<Self>, Usage> {
         let cli::Dump { attach, types, reach, command, .. } = options;
-        let other =
-            Self { target: attach.as_deref(), types: types.iter().map(String::as_str).collect(), reach, command };
+        let other = Self {
+            target: attach.as_deref(),
+            types: types.iter().map(String::as_str).collect(),
+            reach,
+            command,
+            keeps_a_past: false,
+        };
         if other.target.is_some() || other.reads_memory() {
             return Ok(Some(other));
         }
@@ -137,6 +152,8 @@ impl<'a> Other<'a> {
         }
         let mut source = attach.connect().await?;
         let snapshot = source.snapshot().await?;
+        let charts_backlog = samples::charts_backlog(&snapshot);
+        let is_saved = snapshot.process.as_ref().is_some_and(|process| process.saved);
         let kind = match &snapshot.process {
             Some(process) if process.saved => "",
             Some(_) => "Go",
@@ -168,9 +185,12 @@ impl<'a> Other<'a> {
             cluster_namespace,
             notices,
             client,
+            charts_backlog,
             ..About::default()
         };
-        Ok(Session::new(source, about, None))
+        let budget = (flags.past_mib.unwrap_or(DEFAULT_PAST_MIB) as usize) << 20;
+        let samples = (self.keeps_a_past && budget > 0 && !is_saved).then(|| Samples::start(source.clone(), budget));
+        Ok(Session { samples, ..Session::new(source, about, None) })
     }
 }
 

@@ -30,23 +30,23 @@ impl Gaps {
         self.0.lock().types.clone()
     }
 
-    pub fn is_partly_forbidden(&self, resource: &ResourceType) -> bool {
-        self.0.lock().namespaces.contains_key(&resource.to_string())
+    pub fn forbidden_namespaces(&self, resource: &ResourceType) -> Vec<String> {
+        self.0.lock().namespaces.get(&resource.to_string()).cloned().unwrap_or_default()
     }
 
     pub fn notes(&self) -> Vec<String> {
         let known = self.0.lock();
         let mut notes = Vec::from_iter(known.discovery.iter().chain(&known.skipped).cloned());
-        if !known.types.is_empty() {
-            let types = &known.types;
-            notes.push(format!("Forbidden, so not watched: {} ({}).", plural(types.len(), "type"), some_of(types)));
-        }
         let mut by_namespace = BTreeMap::<&str, Vec<String>>::new();
         for (name, namespaces) in &known.namespaces {
             namespaces.iter().for_each(|namespace| by_namespace.entry(namespace).or_default().push(name.clone()));
         }
         for (namespace, types) in by_namespace {
             notes.push(format!("Forbidden in the namespace {namespace}, so not watched there: {}.", some_of(&types)));
+        }
+        if !known.types.is_empty() {
+            let types = &known.types;
+            notes.push(format!("Forbidden, so not watched: {} ({}).", plural(types.len(), "type"), some_of(types)));
         }
         notes
     }

@@ -13,8 +13,10 @@ pub mod overview;
 pub mod pages;
 mod recording;
 mod rights;
+mod samples;
 pub mod setup;
 pub mod time;
+pub mod timeline;
 pub mod travel;
 
 use std::sync::Arc;
@@ -47,6 +49,8 @@ pub struct Session {
     /// Whatever reads the source's clock has to run here.
     pub runtime: Handle,
     local: Option<Arc<Local>>,
+    /// The past of an attached program.
+    samples: Option<samples::Samples>,
     visit: Mutex<Visit>,
     /// The informers that had updates in the last snapshot.
     updated: Mutex<Vec<String>>,
@@ -136,6 +140,7 @@ impl Session {
             about,
             runtime,
             local,
+            samples: None,
             visit: Mutex::default(),
             updated: Mutex::default(),
             all_types: Mutex::default(),

@@ -12,7 +12,6 @@ use crate::term::text::{percent, plural};
 
 /// With more types than this, the ranking is what a viewer needs first.
 const MANY: usize = 10;
-pub const COLUMNS: [&str; 6] = ["TYPE", "EVENTS", "OBJECTS", "BYTES", "FINDINGS", "WATCHED"];
 const WRITER_COLUMNS: [&str; 4] = ["WRITER", "UPDATES", "SHARE", "IN"];
 /// A source names no more for one type.
 const WRITERS_OF_A_TYPE: usize = 100;
@@ -32,10 +31,9 @@ pub fn forbidden(about: &About, snapshot: &Snapshot) -> Vec<String> {
     trying.chain(about.gaps.forbidden_types()).collect()
 }
 
-/// The watch events of the last minute. In a Go program they can be unknown.
+/// The watch events of the last minute. A Go program does not count them.
 pub fn events(informer: &InformerSnapshot) -> Option<u64> {
-    let history = &informer.reflector.events.history;
-    (informer.go.is_none() || !history.is_empty()).then(|| history.iter().sum())
+    (informer.go.is_none() || informer.sees_cluster).then(|| informer.reflector.events.history.iter().sum())
 }
 
 /// The other types, the noisiest first, and of equally noisy ones the largest.
@@ -50,10 +48,24 @@ pub fn is_empty(informer: &InformerSnapshot) -> bool {
     informer.is_live() && informer.store.objects == 0 && events(informer).unwrap_or(0) == 0
 }
 
+pub fn columns(snapshot: &Snapshot) -> [&'static str; 6] {
+    let is_in_go = snapshot.informers.iter().any(|one| one.go.is_some());
+    ["TYPE", "EVENTS", "OBJECTS", if is_in_go { "HEAP" } else { "BYTES" }, "FINDINGS", "WATCHED"]
+}
+
 pub fn row(snapshot: &Snapshot, informer: &InformerSnapshot) -> Row {
     let quiet = |text: &str| Cell::Status(text.to_owned(), Tone::Quiet);
     let known = |cell: Option<Cell>| cell.unwrap_or_else(|| quiet("?"));
-    let bytes = informer.go.as_ref().map_or(Some(informer.store.json_bytes as u64), |go| go.heap_bytes);
+    let bytes = match &informer.go {
+        Some(go) => go.heap_bytes,
+        // Beside a Go program, this is a type that it does not hold.
+        None if snapshot.process.is_some() => None,
+        None => Some(informer.store.json_bytes as u64),
+    };
+    // A second informer of a type has a number, which says less than its namespace.
+    let is_numbered = informer.name.rsplit_once('-').is_some_and(|(_, end)| end.parse::<u32>().is_ok());
+    let place = informer.scope.namespace.as_ref().filter(|_| is_numbered).map(|names| format!(" in {names}"));
+    let name = informer.name.clone() + &place.unwrap_or_default();
     let findings = snapshot.findings.iter().filter(|finding| finding.resource == informer.name).count();
     let state = match () {
         () if informer.is_live() && informer.scope.metadata_only => quiet("metadata"),
@@ -63,11 +75,7 @@ pub fn row(snapshot: &Snapshot, informer: &InformerSnapshot) -> Row {
         () => Cell::Status(phrases::state(&informer.reflector), Tone::Warning),
     };
     let cells = vec![
-        if findings > 0 {
-            Cell::Status(informer.name.clone(), Tone::Warning)
-        } else {
-            Cell::Text(informer.name.clone())
-        },
+        if findings > 0 { Cell::Status(name, Tone::Warning) } else { Cell::Text(name) },
         known(events(informer).map(Cell::Count)),
         known(informer.synced.then_some(Cell::Count(informer.store.objects as u64))),
         known(bytes.filter(|_| informer.synced).map(Cell::Bytes)),

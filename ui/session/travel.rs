@@ -4,15 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use kinformer::inspect::{Past, Source};
 
+use super::samples::{ONLY_FIGURES, Samples};
 use super::{Session, Switch};
 use crate::cli::time::{self, When};
 use crate::term::text;
 
-/// The most parts that a timeline has. A screen has fewer.
-const MOST_PARTS: u64 = 400;
 /// How far a replay plays at a time while it looks for an object's next change.
 const STRIDE: Duration = Duration::from_secs(5);
 /// On the way to a moment, a replay with more events than this skips their analysis.
@@ -47,22 +46,6 @@ pub enum Goal {
     PlayOn,
 }
 
-pub struct Timeline {
-    /// The date at which the clock read zero, as the time since 1970.
-    pub zero: Duration,
-    /// All that can be reached.
-    pub span: Range<Duration>,
-    /// The moment on show, unless that is the present.
-    pub past: Option<Duration>,
-    pub present: Duration,
-    /// Its start has gone, to keep within the budget.
-    pub is_cut: bool,
-    /// For each of the span's equal parts.
-    pub events_per_second: Vec<f64>,
-    /// Likewise; none where a replay has not been played, or its past has gone.
-    pub findings: Vec<Option<usize>>,
-}
-
 impl Session {
     /// The source of the moment on show.
     pub fn shown(&self) -> Arc<dyn Source> {
@@ -74,66 +57,47 @@ impl Session {
         self.visit.lock().moment.as_ref().map(|(at, _)| *at)
     }
 
-    fn past(&self) -> Result<&Past> {
-        let local = self.local().ok().context("the past of an attached process is not kept")?;
-        local.past.as_ref().context("no past is kept, because of --past-mib 0")
+    pub(super) fn past(&self) -> Result<&Past> {
+        let past = self.local.as_ref().and_then(|local| local.past.as_ref());
+        past.context(match () {
+            () if self.samples.is_some() => ONLY_FIGURES,
+            () if self.local.is_some() => "no past is kept, because of --past-mib 0",
+            () => "no past is kept of a saved file, or with --past-mib 0",
+        })
     }
 
-    fn now(&self) -> Duration {
-        self.local.as_ref().map(|local| local.factory.clock().now()).unwrap_or_default()
+    pub(super) fn now(&self) -> Duration {
+        match (&self.local, &self.samples) {
+            (Some(local), _) => local.factory.clock().now(),
+            (None, samples) => samples.as_ref().map(|samples| samples.reach().end).unwrap_or_default(),
+        }
     }
 
-    fn zero(&self) -> Duration {
-        let Some(clock) = self.local.as_ref().map(|local| local.factory.clock()) else { return Duration::ZERO };
+    /// The date at which the clock read zero, as the time since 1970.
+    pub(super) fn zero(&self) -> Duration {
+        let Some(clock) = self.local.as_ref().map(|local| local.factory.clock()) else {
+            return self.samples.as_ref().map(Samples::zero).unwrap_or_default();
+        };
         // Two readings of a running clock differ a little, and a recording's start has whole milliseconds.
         let zero = clock.date().duration_since(UNIX_EPOCH).unwrap_or_default().saturating_sub(clock.now());
         Duration::from_millis((zero + Duration::from_micros(500)).as_millis() as u64)
     }
 
-    /// All the moments that can be reached.
-    fn span(&self) -> Result<Range<Duration>> {
-        match self.about.length {
-            Some(length) => Ok(Duration::ZERO..length),
-            None => Ok(self.past()?.reach()),
-        }
+    /// The moments that are kept.
+    fn reach(&self) -> Result<Range<Duration>> {
+        self.samples.as_ref().map_or_else(|| self.past().map(Past::reach), |samples| Ok(samples.reach()))
+    }
+
+    /// The moments that can be reached.
+    pub(super) fn span(&self) -> Result<Range<Duration>> {
+        self.about.length.map_or_else(|| self.reach(), |length| Ok(Duration::ZERO..length))
     }
 
     /// The reading of the clock that `when` stands for.
     pub fn resolve(&self, when: When) -> Result<Duration> {
         let end = self.about.length.unwrap_or_else(|| self.now());
-        when.within(self.zero(), end).map_err(|problem| anyhow!(problem))
-    }
-
-    pub fn timeline(&self) -> Option<Timeline> {
-        self.visit.lock().shows_timeline.then_some(())?;
-        let span = self.span().ok()?;
-        let length = span.end.saturating_sub(span.start);
-        let parts = length.as_secs().clamp(1, MOST_PARTS) as u32;
-        let kept = self.past().map(Past::reach).unwrap_or_default();
-        let intervals = self.past().map(|past| past.timeline(span.clone(), parts as usize)).unwrap_or_default();
-        let recording = self.local().ok()?.origin.recording();
-        let mut events_per_second = Vec::new();
-        let mut findings = Vec::new();
-        for part in 0..parts {
-            let [from, to] = [part, part + 1].map(|edge| span.start + length * edge / parts);
-            let interval = intervals.get(part as usize).copied().unwrap_or_default();
-            let seconds = from.as_secs()..to.as_secs().max(from.as_secs() + 1);
-            events_per_second.push(match recording {
-                Some(recording) => recording.events_in(seconds.clone()) as f64 / (seconds.end - seconds.start) as f64,
-                None => interval.events as f64 / (to - from).as_secs_f64().max(1.0),
-            });
-            findings.push((to >= kept.start && from <= kept.end).then_some(interval.findings));
-        }
-        let is_cut = recording.is_none() && span.start > Duration::from_secs(1);
-        Some(Timeline {
-            zero: self.zero(),
-            span,
-            past: self.moment(),
-            present: self.now(),
-            is_cut,
-            events_per_second,
-            findings,
-        })
+        let span = time::span(self.zero(), self.span()?);
+        when.within(self.zero(), end).with_context(|| format!("that is outside {span}"))
     }
 
     /// Goes there. To reach what is no longer kept, a replay starts again, as the session that is returned.
@@ -168,7 +132,7 @@ impl Session {
 
     /// Makes the moment on show once more, after an index was added or dropped.
     pub async fn show_the_indexes_of_now(&self) -> Result<()> {
-        if let Some(moment) = self.moment() {
+        if let Some(moment) = self.moment().filter(|_| self.samples.is_none()) {
             let source = self.past()?.at(moment).await.context("the index is there in the present, but not here")?;
             self.visit.lock().moment = Some((moment, source));
         }
@@ -194,18 +158,18 @@ impl Session {
             *self.visit.lock() = Visit { moment: None, shows_timeline: true };
             return Ok(None);
         }
-        let kept = self.past().map(Past::reach);
+        let kept = self.reach();
         if replay_time.is_some() && !kept.as_ref().is_ok_and(|kept| kept.start <= moment) {
             return self.replay_to(moment).await.map(Some);
         }
         let kept = kept?;
         if moment < kept.start {
-            bail!(
-                "that is no longer kept; the past has {}, and --past-mib makes it longer",
-                time::span(self.zero(), kept)
-            );
+            bail!("that is not kept; the past has {}", time::span(self.zero(), kept));
         }
-        let source = self.past()?.at(moment).await?;
+        let source = match &self.samples {
+            Some(samples) => samples.at(moment)?,
+            None => self.past()?.at(moment).await?,
+        };
         *self.visit.lock() = Visit { moment: Some((moment, source)), shows_timeline: true };
         Ok(None)
     }

@@ -45,7 +45,7 @@ pub(crate) fn select(cache: &Lister, scope: &Scope, terms: &[Term], work: &Work)
         });
     }
     let mut remarks = work.remarks.lock();
-    remarks.note = scans.iter().find(|scan| scan.has_seen_none && !scan.has_seen_a_value).map(note_on_no_value);
+    remarks.note = caveat(&scans, &found, scope);
     remarks.lookup = Some(Lookup {
         indexes,
         scanned: if scans.is_empty() { 0 } else { candidates.len() },
@@ -100,10 +100,13 @@ fn refuse_what_is_not_cached(term: &Term, scope: &Scope) -> Result<(), InspectEr
     Err(Unsupported.error(format!("{} is unknown: only the metadata of {} is cached", term.spec, scope.resource)))
 }
 
-/// A term that no object has a value for is more often a slip than a question.
-fn note_on_no_value(scan: &Scan<'_>) -> String {
-    let spec = &scan.term.spec;
-    let is_a_path = |key: &&str| ["spec.", "status.", "metadata."].iter().any(|top| key.starts_with(top));
-    let hint = spec.strip_prefix("label:").filter(is_a_path).map(|path| format!("; did you mean field:{path}?"));
-    format!("No object that was scanned has {spec}{}", hint.as_deref().unwrap_or("."))
+/// Why there may be no answer but a slip, or a cache that does not hold all of the cluster.
+fn caveat(scans: &[Scan<'_>], found: &[Object], scope: &Scope) -> Option<String> {
+    if let Some(scan) = scans.iter().find(|scan| scan.has_seen_none && !scan.has_seen_a_value) {
+        return Some(format!("No object that was scanned has {}.", scan.term.spec));
+    }
+    let namespaces = scope.namespace.iter().map(|names| format!("-n {names}"));
+    let selectors = [&scope.labels, &scope.fields].into_iter().filter(|selector| !selector.is_empty()).cloned();
+    let limits: Vec<String> = namespaces.chain(selectors).collect();
+    (found.is_empty() && !limits.is_empty()).then(|| format!("Only what is within {} is cached.", limits.join(" and ")))
 }

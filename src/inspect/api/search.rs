@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 
 use fuzzy_matcher::FuzzyMatcher;
 use fuzzy_matcher::skim::SkimMatcherV2;
+use regex::bytes::{Regex, RegexBuilder};
 
 use super::query::{Cell, Page, Query, Row};
 use super::words;
@@ -12,19 +13,22 @@ use super::words;
 /// Said of rows that were found by [`fuzzy`], after a [`Search`] found none.
 pub(crate) const ONLY_CLOSE: &str = "No column has that text; these names are close to it.";
 
-/// Words that all have to be in a row, in any case. `a|b` is either, and `!a` must not be there.
+/// Words that all have to be in a row, in any case. `a|b` is either, and `!a` must not be there. A word can
+/// also be a regular expression, in which `^` and `$` are the ends of a column.
 pub(crate) struct Search(Vec<Word>);
 
 struct Word {
     choices: Vec<String>,
+    pattern: Option<Regex>,
     is_excluded: bool,
 }
 
 impl Search {
     pub fn new(text: &str) -> Self {
         let word = |word: &str| {
-            let choices = word.trim_start_matches('!').split('|').filter(|choice| !choice.is_empty());
-            Word { choices: choices.map(str::to_lowercase).collect(), is_excluded: word.starts_with('!') }
+            let wanted = word.trim_start_matches('!');
+            let choices = wanted.split('|').filter(|choice| !choice.is_empty()).map(str::to_lowercase).collect();
+            Word { choices, pattern: pattern(wanted), is_excluded: word.starts_with('!') }
         };
         Self(text.split_whitespace().map(word).filter(|word| !word.choices.is_empty()).collect())
     }
@@ -39,9 +43,19 @@ impl Search {
 
     /// The texts are in lower case.
     pub fn matches(&self, texts: &[&str]) -> bool {
-        let is_there = |choice: &String| texts.iter().any(|text| text.contains(choice.as_str()));
-        self.0.iter().all(|word| word.choices.iter().any(is_there) != word.is_excluded)
+        let is_in = |word: &Word, text: &str| {
+            word.choices.iter().any(|choice| text.contains(choice.as_str()))
+                || word.pattern.as_ref().is_some_and(|pattern| pattern.is_match(text.as_bytes()))
+        };
+        self.0.iter().all(|word| texts.iter().any(|text| is_in(word, text)) != word.is_excluded)
     }
+}
+
+/// None for a plain word. A dot alone makes no pattern, since names and addresses are full of them.
+fn pattern(word: &str) -> Option<Regex> {
+    const LARGEST: usize = 256 << 10;
+    word.contains(['^', '$', '*', '+', '?', '[', '(', '\\']).then_some(())?;
+    RegexBuilder::new(word).unicode(false).case_insensitive(true).multi_line(true).size_limit(LARGEST).build().ok()
 }
 
 /// The items that have the letters of `pattern` in order, best first, and otherwise in the order given.
@@ -153,6 +167,12 @@ mod tests {
     fn a_filter_takes_words_choices_and_exclusions() {
         let all = ["pending", "WEB run", "pend|fail", "!running", "wb2", "nothing", "!"].map(|text| shown(text, None));
         assert_eq!(all, ["web-2", "web-1", "web-2 db", "web-2 db", "web-2 (close)", "", "web-1 web-2 db"]);
+    }
+
+    #[test]
+    fn a_word_can_be_a_regular_expression() {
+        let all = ["^Web.*2$", r"!^\d,", "^(run|fail)", "^ing$", "web["].map(|text| shown(text, None));
+        assert_eq!(all, ["web-2", "web-1 db", "web-1 db", "", ""]);
     }
 
     #[test]

@@ -58,6 +58,10 @@ impl Term {
         let fault = |rest: &str, problem: &str| SyntaxError::new(WHAT, text, text.len() - rest.len(), problem);
         let (spec, after) = rest.split_at(spec_len(rest));
         let index: Index = spec.parse().map_err(|e: SyntaxError| e.within(WHAT, text, text.len() - rest.len()))?;
+        // It would be a label's key, which no object has.
+        if ["spec.", "status.", "metadata."].iter().any(|top| spec.starts_with(top)) && !spec.contains('/') {
+            return Err(fault(rest, &format!("a field is written field:{spec}")));
+        }
         let spec = index.name().to_owned();
         let operator = ["!=", "==", "="].into_iter().find(|operator| after.starts_with(operator));
         let operator = operator.ok_or_else(|| fault(after, "expected = or !=, with no space, as in app=web"))?;
@@ -153,8 +157,15 @@ mod tests {
 
     #[test]
     fn faults_are_located() {
-        for (line, at) in [("app", 3), ("=web", 0), ("a=b c = d", 5), ("a=b field:x..y=1", 12), ("a='b", 2), ("a!b", 1)]
-        {
+        for (line, at) in [
+            ("app", 3),
+            ("=web", 0),
+            ("a=b c = d", 5),
+            ("a=b field:x..y=1", 12),
+            ("a='b", 2),
+            ("a!b", 1),
+            ("a=b status.phase=Pending", 4),
+        ] {
             assert_eq!(Term::parse_all(line).unwrap_err().offset(), at, "{line}");
         }
         assert_eq!("a=b,c=d".parse::<Term>().unwrap_err().offset(), 3);

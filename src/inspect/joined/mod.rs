@@ -124,6 +124,9 @@ impl Shared {
             informer.updates = ours.updates.clone();
             informer.budget = ours.budget;
             informer.events = ours.events.clone();
+            if informer.go.is_some() && informer.sees_cluster {
+                informer.reflector.events = ours.reflector.events.clone();
+            }
         }
         for (name, ours) in &state.links.alone {
             let informer = cluster.informer(ours.name()).cloned();

@@ -28,6 +28,7 @@ fn liveness(app: &App) -> (Role, String) {
     };
     match () {
         () if app.outage.is_some() => (Role::Bad, "DISCONNECTED".to_owned()),
+        () if app.travelling && app.about.length.is_some() => (Role::Warning, "seeking".to_owned()),
         () if app.is_in_the_past() => (Role::Match, format!(" THE PAST: {} ", text::time_of_day(app.snapshot.date))),
         () if app.frozen => (Role::Warning, "FROZEN".to_owned()),
         () if app.about.recorder.failure().is_some() => (Role::Bad, "RECORDING FAILED".to_owned()),
@@ -47,7 +48,8 @@ fn liveness(app: &App) -> (Role, String) {
 
 /// Where virtual time stands, unless it just runs along.
 fn time_state(app: &App) -> Option<String> {
-    app.place().is_none_or(|place| place.is_free()).then_some(())?;
+    let is_seeking = app.travelling && app.about.length.is_some();
+    (app.place().is_none_or(|place| place.is_free()) && !is_seeking).then_some(())?;
     if let Some(timeline) = app.timeline.as_ref().filter(|_| app.is_in_the_past()) {
         return Some(match app.about.length {
             Some(length) => format!("{} of {}", text::age(app.snapshot.now), text::age(length)),

@@ -52,8 +52,9 @@ impl Canvas<'_> {
             let (role, words) = super::sidebar::state(informer);
             title.extend(spans![Muted: " · ", (role): words]);
         }
-        let gone = if self.app.timeline.is_some() { " · not in the cache at this moment" } else { " · gone" };
-        title.extend(reader.error.iter().filter(|_| !reader.lines.is_empty()).map(|_| (Role::Bad, gone.to_owned())));
+        title.extend(
+            reader.error.iter().filter(|_| !reader.lines.is_empty()).map(|_| (Role::Bad, " · gone".to_owned())),
+        );
         let all = reader.matching_lines();
         let note = match all.iter().position(|line| Some(*line) == reader.found) {
             Some(at) => spans![Accent: format!("/{}  {} of {}", reader.search, at + 1, all.len())],

@@ -69,7 +69,7 @@ impl Canvas<'_> {
         let work = if page.sorting { "sorting…" } else { "searching…" };
         let done = page.progress.map(|done| format!("{} ", percent(done))).unwrap_or_default();
         let mut note = if pane.is_incomplete() { spans![Warning: format!("{work} {done}")] } else { Vec::new() };
-        if page.total > page.rows.len() || !pane.filter.is_empty() {
+        if page.total > page.rows.len() || !pane.filter.is_empty() || table.picks_type {
             note.extend(spans![Muted: format!("{} of {}", count(page.total.min(page.cursor + 1)), count(page.total))]);
         }
         // A long title must not push the count and the progress out.
@@ -89,7 +89,11 @@ impl Canvas<'_> {
         if let Some(error) = &pane.error {
             return self.paragraph(inner, Role::Warning, error);
         } else if page.rows.is_empty() {
-            let filtered = "Nothing matches the filter. Esc clears it.";
+            let is_partial = self.app.informer().is_some_and(|informer| informer.scope.metadata_only);
+            let filtered = match self.app.list(table).is_some_and(|list| list.is_of_objects()) && is_partial {
+                true => "Nothing matches the filter, but only metadata is watched. Esc clears it.",
+                false => "Nothing matches the filter. Esc clears it.",
+            };
             return self.empty(
                 inner,
                 if pane.is_incomplete() {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use ratatui::layout::{Margin, Rect};
 
 use super::canvas::{Canvas, Line, row, spans};
-use crate::session::travel::Timeline;
-use crate::term::text::{self, rate, sparkline};
+use crate::session::timeline::Timeline;
+use crate::term::text::{self, count, rate, sparkline};
 use crate::term::theme::Role;
 
 pub const HEIGHT: u16 = 3;
@@ -22,9 +22,9 @@ impl Canvas<'_> {
         let Some(timeline) = &self.app.timeline else { return };
         let area = area.inner(Margin::new(1, 0));
         let width = usize::from(area.width);
-        let peak_of = |rates: &[f64]| rates.iter().copied().fold(0.0, f64::max);
-        let peak = peak_of(&timeline.events_per_second);
-        let height = |cell| (peak_of(of_cell(&timeline.events_per_second, cell, width)) / peak * 1000.0).ceil() as u64;
+        let peak_of = |levels: &[f64]| levels.iter().copied().fold(0.0, f64::max);
+        let peak = peak_of(&timeline.levels);
+        let height = |cell| (peak_of(of_cell(&timeline.levels, cell, width)) / peak * 1000.0).ceil() as u64;
         self.line(area, spans![Chart: sparkline(&(0..width).map(height).collect::<Vec<_>>(), width)]);
         self.line(row(area, 1), axis(timeline, width));
 
@@ -38,8 +38,14 @@ impl Canvas<'_> {
             () if timeline.is_cut => format!("only the last {length} are kept"),
             () => format!("all {length} are kept"),
         };
-        let legend = format!("  {reach} · events, up to {} · ", rate(peak));
-        self.line(rest, spans![Text: clock(timeline.span.start), Muted: legend, Warning: "!", Muted: " findings"]);
+        let chart = match timeline.charts_backlog {
+            true => format!("up to {} waiting", count(peak as u64)),
+            false => format!("events, up to {}", rate(peak)),
+        };
+        let legend = format!("  {reach} · {chart} · ");
+        let unknown = if timeline.findings.contains(&None) { "  . unknown" } else { "" };
+        let start = clock(timeline.span.start);
+        self.line(rest, spans![Text: start, Muted: legend, Warning: "!", Muted: " findings", Muted: unknown]);
     }
 }
 

@@ -9,7 +9,8 @@ use super::layout::Layout;
 use super::view::{Table, View};
 use crate::learn;
 use crate::report::Interest;
-use crate::session::travel::{Goal, Timeline};
+use crate::session::timeline::Timeline;
+use crate::session::travel::Goal;
 use crate::session::{About, Switch};
 
 pub enum Effect {

@@ -17,7 +17,8 @@ use tokio::time::Instant;
 
 use crate::learn::{Place, Question, Stage, Trail};
 use crate::session::pages::ALL_TYPES;
-use crate::session::travel::Timeline;
+use crate::session::timeline::Timeline;
+use crate::session::travel::Goal;
 use crate::session::{About, SourceKind, overview};
 use crate::term::theme::{Role, Theme};
 use effect::Effect;
@@ -69,6 +70,7 @@ pub struct App {
     pub timeline: Option<Timeline>,
     /// A move in time is under way.
     pub travelling: bool,
+    pub next_goal: Option<Goal>,
     /// The object whose changes are being stepped through. It need not exist at the moment on show.
     pub followed: Option<String>,
     /// Those of `:where`.
@@ -124,6 +126,7 @@ impl App {
             snapshot: Snapshot::default(),
             timeline: None,
             travelling: false,
+            next_goal: None,
             followed: None,
             terms: Vec::new(),
             is_untouched: true,

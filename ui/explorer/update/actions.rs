@@ -1,7 +1,6 @@
 //! What the general keys do, and the actions that several views share.
 
 use anyhow::Context;
-use kinformer::did_you_mean;
 use kinformer::inspect::{Document, Sort};
 
 use super::{commands, keys};
@@ -245,8 +244,8 @@ pub fn sort_by(app: &mut App, title: &str) -> Outcome {
     let wanted = title.trim_start_matches('-');
     let titles = || pane.page.columns.iter().map(String::as_str);
     let column = titles().position(|title| title.eq_ignore_ascii_case(wanted));
-    let column =
-        column.with_context(|| format!("this table has no column {wanted}{}", did_you_mean(wanted, titles())))?;
+    let known = || titles().filter(|title| !title.is_empty()).collect::<Vec<_>>().join(", ");
+    let column = column.with_context(|| format!("this table has no column {wanted}; it has {}", known()))?;
     pane.rearrange(pane.filter.clone(), Some(Sort { column, descending: title.starts_with('-') }));
     done()
 }

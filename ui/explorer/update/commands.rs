@@ -78,7 +78,7 @@ pub fn run(app: &mut App, line: &str) -> Outcome {
     if !argument.is_empty() {
         bail!("there is no command \"{name}\"{hint}");
     }
-    if app.is_attached() && app.informer_named(name).is_some() {
+    if only_selects(app) && app.informer_named(name).is_some() {
         return watch(app, name);
     }
     Ok(vec![Effect::Watch(name.to_owned(), hint)])
@@ -127,14 +127,21 @@ fn namespaces(app: &App) -> Vec<String> {
     ["all".to_owned()].into_iter().chain(app.namespaces.iter().cloned()).collect()
 }
 
+/// An attached program and the past have their own informers, so naming a type goes to one of them.
+fn only_selects(app: &App) -> bool {
+    app.is_attached() || app.is_in_the_past()
+}
+
 fn watchable(app: &App) -> Vec<String> {
-    if app.is_attached() { watched(app) } else { app.catalogue.clone() }
+    if only_selects(app) { watched(app) } else { app.catalogue.clone() }
 }
 
 fn watch(app: &mut App, types: &str) -> Outcome {
-    // An attached program has its own informers, and can have dozens, so this goes to one of them.
-    if let Some(informer) = app.informer_named(types).filter(|_| app.is_attached()) {
+    if let Some(informer) = app.informer_named(types).filter(|_| only_selects(app)) {
         app.selected = informer.name.clone();
+        if app.focus.picks_type {
+            app.go(app.views[0]);
+        }
         return done();
     }
     Ok(vec![Effect::Watch(types.to_owned(), String::new())])

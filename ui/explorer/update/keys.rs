@@ -24,9 +24,9 @@ static OF_LESSONS: &[Binding] = &[
 
 #[rustfmt::skip]
 static OF_TIME: &[Binding] = &[
-    bind(Travel, "] [", "[ step", "Go a second forth or back", travel::step).hinted_if(has_timeline),
-    bind(Travel, "} {", "{ leap", "Go a twentieth of the timeline forth or back", travel::leap).hinted_if(has_timeline),
-    bind(Travel, ") (", "( change", "Go to the selected object's next or last change", travel::to_a_change)
+    bind(Travel, "] [", "[ step", "Go a second forward or back", travel::step).hinted_if(has_timeline),
+    bind(Travel, "} {", "{ leap", "Go a twentieth of the timeline forward or back", travel::leap).hinted_if(has_timeline),
+    bind(Travel, ") (", "( change", "Go to the selected object's next or previous change", travel::to_a_change)
         .hinted_if(|app| has_timeline(app) && actions::selected_key(app).is_some()),
     bind(Travel, "=", "now", "Return to the present", travel::to_the_present).hinted_if(has_timeline),
 ];
@@ -49,7 +49,8 @@ static OF_THE_MOMENT: &[Binding] = &[
 
 #[rustfmt::skip]
 static GENERAL: &[Binding] = &[
-    bind(Everywhere, "/", "filter", "Filter rows by any column: a b, a|b, !a, or -l SELECTOR", |app, _| actions::ask_for_filter(app))
+    bind(Everywhere, "esc", "close", "Clear the filter, or go back", actions::back).hinted_if(|app| !app.overlays.is_empty()),
+    bind(Everywhere, "/", "filter", "Filter rows by any column: a b, !a, a regular expression, or -l SELECTOR", |app, _| actions::ask_for_filter(app))
         .hinted_if(|app| app.informer().is_some() || app.pane(app.active()).page.total > 0),
     bind(Everywhere, ":", "command", "Enter a command", actions::open_prompt).hinted_if(|app| app.reader().is_none()),
     bind(Everywhere, "enter", "open", "Open the selected row", |app, _| actions::open(app))
@@ -69,7 +70,6 @@ static GENERAL: &[Binding] = &[
     bind(Everywhere, "pagedown pageup ctrl-f ctrl-b ctrl-d ctrl-u", "", "Move by a page", actions::move_by_page),
     bind(Everywhere, "G g end home", "", "Go to the end or the start", actions::move_to_end),
     bind(Views, "l h right left", "", "Go to the next or previous table", actions::next_table),
-    bind(Everywhere, "esc", "", "Clear the filter, or go back", actions::back),
     bind(Everywhere, "T", "", "Switch to the next theme", actions::next_theme),
     bind(Everywhere, "?", "", "Show the keys and commands", actions::toggle_help),
     bind(Everywhere, "ctrl-z", "", "Suspend; fg comes back", actions::suspend),

@@ -9,6 +9,7 @@ pub mod taking;
 pub mod travel;
 
 use crossterm::event::{Event, KeyCode, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
+use kinformer::inspect::Document;
 use ratatui::layout::Position;
 use tokio::time::Instant;
 
@@ -50,21 +51,7 @@ impl App {
             Message::Page(table, serial, answer) => {
                 self.changed |= self.pane_mut(table).receive(serial, answer, table.follows)
             }
-            Message::Text(document, answer) => {
-                let is_for_it = |reader: &&mut Reader| reader.origin.as_ref().is_some_and(|o| o.1 == document);
-                let height = self.layout.reader_height;
-                if let Some(reader) = self.reader_mut().filter(is_for_it) {
-                    let is_first = reader.lines.is_empty();
-                    let before = std::mem::replace(&mut reader.error, answer.as_ref().err().cloned());
-                    reader.waiting = false;
-                    let changed = (before != reader.error) | answer.is_ok_and(|text| reader.set_text(&text));
-                    // A search can be typed before the text has come.
-                    if is_first && !reader.search.is_empty() {
-                        reader.find(reader.search.clone(), height);
-                    }
-                    self.changed |= changed;
-                }
-            }
+            Message::Text(document, answer) => self.take_text(&document, answer),
             Message::Done(outcome) => {
                 self.awaited -= 1;
                 match outcome {
@@ -74,7 +61,7 @@ impl App {
             }
             Message::Arrived(sight, failure) => {
                 self.awaited -= 1;
-                self.arrive(*sight, failure);
+                effects = self.arrive(*sight, failure);
             }
             Message::Trail(trail) => (self.progress.trail, self.awaited) = (trail, self.awaited - 1),
             Message::Catalogue(types) => self.catalogue = types,
@@ -123,6 +110,24 @@ impl App {
         }
         self.panes.values_mut().for_each(|pane| pane.due = true);
         self.reader_mut().into_iter().for_each(|reader| reader.due |= reader.follows);
+    }
+
+    fn take_text(&mut self, document: &Document, answer: Result<String, String>) {
+        let height = self.layout.reader_height;
+        let is_moving_in_time = self.timeline.is_some();
+        let is_for_it = |reader: &&mut Reader| reader.origin.as_ref().is_some_and(|(_, own)| own == document);
+        let Some(reader) = self.reader_mut().filter(is_for_it) else { return };
+        let was_empty = reader.lines.is_empty();
+        let earlier_error = std::mem::replace(&mut reader.error, answer.as_ref().err().cloned());
+        reader.waiting = false;
+        // An object that has just been deleted stays to be read, but the text of another moment must not.
+        let text = answer.ok().or(is_moving_in_time.then(String::new));
+        let changed = (earlier_error != reader.error) | text.is_some_and(|text| reader.set_text(&text));
+        // A search can be typed before the text has come.
+        if was_empty && !reader.search.is_empty() {
+            reader.find(reader.search.clone(), height);
+        }
+        self.changed |= changed;
     }
 
     fn done(&mut self, done: Done) {

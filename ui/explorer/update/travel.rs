@@ -16,15 +16,16 @@ const SHORTEST_LEAP: u64 = 10;
 
 impl App {
     pub fn travel(&mut self, goal: Goal) -> Vec<Effect> {
-        // One move at a time, since each starts from where the last has ended.
+        // One move at a time, since each starts from where the last has ended. Of those that wait, the newest counts.
         if std::mem::replace(&mut self.travelling, true) {
+            self.next_goal = Some(goal);
             return Vec::new();
         }
         self.frozen = false;
         vec![Effect::Travel(goal)]
     }
 
-    pub(super) fn arrive(&mut self, sight: Sight, failure: Option<String>) {
+    pub(super) fn arrive(&mut self, sight: Sight, failure: Option<String>) -> Vec<Effect> {
         self.travelling = false;
         self.take_sight(sight);
         failure.into_iter().for_each(|failure| self.tell(Role::Bad, failure));
@@ -35,6 +36,7 @@ impl App {
         if let Some(key) = self.followed.clone().filter(|_| self.list(table).is_some_and(|list| list.is_of_objects())) {
             self.pane_mut(table).select(key);
         }
+        self.next_goal.take().map(|goal| self.travel(goal)).unwrap_or_default()
     }
 }
 
@@ -66,7 +68,11 @@ pub fn to_a_change(app: &mut App, press: Press) -> Outcome {
 
 pub fn to_the_present(app: &mut App, _: Press) -> Outcome {
     app.followed = None;
-    if app.timeline.is_none() { done() } else { Ok(app.travel(Goal::Present { shows_timeline: false })) }
+    if app.timeline.is_none() && !app.travelling {
+        done()
+    } else {
+        Ok(app.travel(Goal::Present { shows_timeline: false }))
+    }
 }
 
 pub fn at(app: &mut App, time: &str) -> Outcome {

@@ -148,7 +148,8 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 
 fn objects(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     if !canvas.app.terms.is_empty() {
-        let found = count(canvas.app.pane(&OBJECTS).page.total);
+        let page = &canvas.app.pane(&OBJECTS).page;
+        let found = if page.lookup.is_some() { count(page.total) } else { "?".to_owned() };
         let mut heading = title(informer, &format!("{found} of {}", count(informer.store.objects)));
         heading.extend(spans![Muted: " where ", Accent: terms_in_words(canvas.app)]);
         return canvas.table(area, &OBJECTS, heading, "No object passes. w changes the question, and Esc ends it.");
@@ -158,10 +159,10 @@ fn objects(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
         let heading = title(informer, &(plural(informer.store.objects, "object") + &heap));
         return canvas.table(area, &OBJECTS, heading, "The program's cache is empty.");
     }
+    let advice =
+        if informer.scope.namespace.is_some() { "Try :ns all, or :watch another type." } else { "Try another type." };
     let (objects, empty) = match informer.synced {
-        true => {
-            (informer.store.objects, format!("There are no {}. Try :ns all, or :watch another type.", informer.scope))
-        }
+        true => (informer.store.objects, format!("There are no {}. {advice}", informer.scope)),
         false => (informer.reflector.listed, "Rows show here as the list arrives.".to_owned()),
     };
     let partial = if informer.scope.metadata_only { ", metadata only" } else { "" };

@@ -169,7 +169,7 @@ fn tables(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     let height = (informer.store.indexes.len() as u16 + 3).max(area.height / 2).min(area.height * 2 / 3);
     let [top, objects] = rows(area, [Length(height), Fill(1)]);
     let longest = informer.store.indexes.iter().map(|index| text::width(&index.name)).max().unwrap_or(0);
-    let wanted = (longest + BESIDE_A_NAME).min(usize::from(area.width) * 3 / 5) as u16;
+    let wanted = (longest + BESIDE_A_NAME).min(usize::from(area.width).saturating_sub(40)) as u16;
     let [indexes, buckets] = columns(top, [Length(wanted.max(area.width * 2 / 5).max(40)), Fill(1)]);
     canvas.table(
         indexes,

@@ -81,7 +81,7 @@ fn sheet(app: &App) -> Sheet {
         row.cells.push(Cell::Status(trend.unwrap_or_default(), Tone::Notice));
         row
     };
-    let columns = overview::COLUMNS.into_iter().chain([""]).collect();
+    let columns = overview::columns(&app.snapshot).into_iter().chain([""]).collect();
     Sheet { columns, rows: overview::ranked(&app.snapshot).into_iter().map(row).collect() }
 }
 
@@ -89,7 +89,7 @@ fn explain(_: &App) -> Explanation {
     Explanation {
         title: "Overview",
         what: "Every type, by its watch events in the last minute. BYTES is the JSON of what is held, which is the \
-            metadata alone where no more is watched; in a Go program it is the heap. Writers come from the managedFields \
+            metadata alone where no more is watched. HEAP is an estimate for a Go cache. Writers come from the managedFields \
             of a sample of the updates.",
         now: None,
         in_go: "metadatainformer",

@@ -74,13 +74,16 @@ impl Past {
         Ok(Arc::new(MomentSource(work.await.map_err(|error| InspectErrorKind::Other.wrap(error))??)))
     }
 
-    /// When the object under this key was added, changed or deleted, oldest first.
+    /// When the object under this key was added, changed or deleted, oldest first. The first list does not count.
     pub fn changes_of(&self, informer: &str, key: &str) -> Vec<Duration> {
         let kept = self.log.kept.lock().clone();
         let mut times = Vec::new();
         for (identity, _) in kept.tracks.iter().filter(|(_, track)| track.informer.name() == informer) {
             let has_it = |record: &&Arc<log::Record>| {
-                record.changes_of(*identity).iter().any(|change| **change.event.key() == *key)
+                record
+                    .changes_of(*identity)
+                    .iter()
+                    .any(|change| **change.event.key() == *key && change.event.is_change())
             };
             times.extend(kept.records.iter().filter(has_it).map(|record| record.at));
         }

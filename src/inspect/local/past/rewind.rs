@@ -76,13 +76,23 @@ fn figures_before(kept: &Kept, position: u64) -> (BTreeMap<usize, Arc<Figures>>,
     let mut rest = &kept.first_rest;
     for record in kept.between(0, position) {
         match &record.what {
-            What::Changes(..) => {}
+            What::Changes(informer, _) => {
+                // An informer can sync before its first figures are taken.
+                all.entry(*informer).and_modify(|last| *last = last.or_else(|| next_figures(kept, *informer)));
+            }
             What::Figures(informer, figures) => _ = all.entry(*informer).and_modify(|last| *last = Some(figures)),
             What::End(informer) => _ = all.remove(informer),
             What::Rest(later) => rest = later,
         }
     }
     (all.into_iter().filter_map(|(identity, figures)| Some((identity, figures?.clone()))).collect(), rest.clone())
+}
+
+fn next_figures(kept: &Kept, identity: usize) -> Option<&Arc<Figures>> {
+    kept.records.iter().find_map(|record| match &record.what {
+        What::Figures(informer, figures) if *informer == identity => Some(figures),
+        _ => None,
+    })
 }
 
 fn start_of(track: &Track, near: Option<&Moment>, log: &Log) -> Start {
