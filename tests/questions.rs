@@ -13,7 +13,7 @@ fn asking(informer: &str, terms: &str) -> Query {
     Query::new(informer, List::Where(Term::parse_all(terms).unwrap()), 10_000)
 }
 
-async fn finished(source: &dyn Source, query: &Query) -> Page {
+pub async fn finished(source: &dyn Source, query: &Query) -> Page {
     loop {
         let page = source.page(query.clone()).await.unwrap();
         if page.progress.is_none() {

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::failure::{Failure, FailureKind};
-use super::frames::{Frame, Frames, ListWatch, Request};
+use super::frames::{Frame, Frames, ListWatch, Request, Verb};
 
 #[derive(Clone)]
 pub(super) struct Namespaces(Arc<[Namespace]>);
@@ -60,13 +60,17 @@ impl Namespaces {
         let frames = async_stream::try_stream! {
             let mut answers = stream::select_all((0..self.0.len()).map(|at| self.numbered_frames(at, &request)));
             let mut unopened = self.0.len();
-            let mut unlisted = self.0.len();
+            let mut is_listed = vec![request.verb() == Verb::Watch; self.0.len()];
             while let Some((at, Some(frame))) = answers.next().await {
                 let frame = frame?;
-                self.0[at].pass(&frame);
+                is_listed[at] |= matches!(frame, Frame::Bookmark { ends_list: true, .. });
+                // The objects of a streaming list come in no order, so their versions are none to resume from.
+                if is_listed[at] {
+                    self.0[at].pass(&frame);
+                }
                 match frame {
                     Frame::Opened if unopened > 1 => unopened -= 1,
-                    Frame::Bookmark { ends_list: true, .. } if unlisted > 1 => unlisted -= 1,
+                    Frame::Bookmark { ends_list: true, .. } if is_listed.contains(&false) => {}
                     frame => yield frame,
                 }
             }

@@ -104,6 +104,12 @@ async fn indexes(judge: &Judge, source: &dyn Source) {
     assert_eq!(rows(source, "configmaps", List::Buckets("team".into()), 2).await, theirs);
     let red = rows(source, "configmaps", List::Bucket("team".into(), "red".into()), 1).await;
     assert_eq!(red, ["map-00", "map-03", "map-06", "map-09"]);
+    let terms = kinformer::inspect::Term::parse_all("team=red field:metadata.name!=map-03").unwrap();
+    let mut by_column = Query::new("configmaps", List::Where(terms), 100);
+    by_column.filter = r"^2$ !map-06".to_owned();
+    by_column.in_columns = true;
+    let found = crate::questions::finished(source, &by_column).await;
+    assert_eq!(found.rows.iter().map(|row| &row.id[row.id.len() - 2..]).collect::<Vec<_>>(), ["00", "09"]);
     let said = source.command("configmaps".into(), Command::AddIndex("team".into())).await.unwrap();
     assert_has(&said, &["computed", "the program is unchanged"]);
     assert_eq!(rows(source, "configmaps", List::Buckets("label:team".into()), 2).await, theirs);

@@ -149,11 +149,13 @@ async fn perform(scene: Scene, effect: Effect) -> Ended {
             None => Vec::new(),
         }),
         Effect::Namespaces(informers) => {
-            let pages = informers
-                .into_iter()
-                .map(|name| source.page(Query::new(name, List::Buckets("namespace".into()), usize::MAX)));
-            let pages = futures::future::join_all(pages).await.into_iter().flatten();
-            Message::Namespaces(pages.flat_map(|page| page.rows).map(|row| row.id).collect())
+            let mut names = Vec::new();
+            // In turn, since each takes a thread.
+            for informer in informers {
+                let page = source.page(Query::new(informer, List::Buckets("namespace".into()), usize::MAX)).await;
+                names.extend(page.into_iter().flat_map(|page| page.rows).map(|row| row.id));
+            }
+            Message::Namespaces(names)
         }
         effect => match change(&scene.session, effect).await {
             Ok((done, next_scene)) => return Ended { message: Some(Message::Done(Ok(Box::new(done)))), next_scene },

@@ -21,7 +21,8 @@ impl Report<'_> {
             versions.push(format!("Kubernetes {}", version.as_deref().unwrap_or("unknown")));
         }
         if let Some(process) = &self.snapshot.process {
-            versions.push(format!("Go {}", process.go_version.as_deref().unwrap_or("unknown")));
+            versions
+                .push(format!("Go {}", process.go_version.as_deref().unwrap_or("unknown").trim_start_matches("go")));
             versions.push(format!("client-go {}", process.client_go_version.as_deref().unwrap_or("unknown")));
         }
         let date = text::zoned(self.snapshot.date).strftime("%Y-%m-%d %H:%M:%S %:z");

@@ -15,7 +15,7 @@ use tokio_util::task::AbortOnDropHandle;
 const INTERVAL: Duration = Duration::from_secs(1);
 /// With no sample for longer than this, the program did not answer.
 const LONGEST_GAP: Duration = Duration::from_secs(6);
-pub(super) const ONLY_FIGURES: &str = "Of an attached program's past, only the figures are kept.";
+pub(super) const ONLY_FIGURES: &str = "In an attached program's past, only the figures are kept.";
 
 pub(super) struct Samples {
     ring: Arc<Mutex<Ring>>,

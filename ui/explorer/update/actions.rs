@@ -38,7 +38,8 @@ pub fn ask(app: &mut App, text: &str) -> Outcome {
 
 pub fn open_prompt(app: &mut App, _: Press) -> Outcome {
     ask(app, "")?;
-    Ok(vec![Effect::Namespaces(app.snapshot.informers.iter().map(|one| one.name.clone()).collect())])
+    let filled = app.snapshot.informers.iter().filter(|one| one.store.objects > 0);
+    Ok(vec![Effect::Namespaces(filled.map(|one| one.name.clone()).collect())])
 }
 
 /// `q` first closes what lies on top; the second key always quits.
