@@ -4,10 +4,12 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::body::Compressor;
+use super::compressor::Compressor;
 use super::decodes::{Recent, Ticket};
 use super::key::Key;
 use super::metadata::{Head, Metadata};
+use super::outline::outline;
+use super::relations::KnownRelations;
 use super::transform::Transform;
 use super::{Inner, Object, raw, secret};
 
@@ -34,6 +36,7 @@ pub(crate) struct Encoder {
     is_of_secrets: bool,
     transforms: Vec<Transform>,
     compressor: Compressor,
+    relations: KnownRelations,
     /// Without it, each object keeps its own decoded copy.
     recent: Option<Arc<Recent>>,
 }
@@ -57,7 +60,8 @@ impl Encoder {
         known: impl FnOnce(&Key) -> Option<Object>,
     ) -> Result<Object, ObjectError> {
         let json = json.trim_ascii();
-        let (head, key) = read_head(json)?;
+        let short = outline(json);
+        let (head, key) = read_head(json, short.as_deref())?;
         let json: Cow<'_, [u8]> = match &self.type_members {
             Some(members) if head.kind.is_none() && head.api_version.is_none() => {
                 [b"{", members.as_bytes(), b",", &json[1..]].concat().into()
@@ -70,7 +74,8 @@ impl Encoder {
         let text = String::from_utf8_lossy(&json).into_owned();
         let changed = self.transforms.iter().try_fold(text, |text, transform| transform.apply(text));
         let changed = changed.map_err(|problem| ObjectError::Transform(key, problem))?;
-        let (head, key) = read_head(changed.as_bytes())?;
+        let short = outline(changed.as_bytes());
+        let (head, key) = read_head(changed.as_bytes(), short.as_deref())?;
         Ok(self.finish(known(&key), key, &head, changed.as_bytes()))
     }
 
@@ -88,7 +93,7 @@ impl Encoder {
         if let Some(same) = known.filter(|known| known.json_len() == json.len() && known.inner.body.bytes() == json) {
             return same;
         }
-        let metadata = Metadata::pack(&head.metadata);
+        let metadata = Metadata::pack(&head.metadata, &mut self.relations);
         let is_secret = head.kind.map_or(self.is_of_secrets, |kind| kind.get() == "\"Secret\"");
         let true_len = if is_secret { secret::true_len(&String::from_utf8_lossy(json)) } else { json.len() };
         let true_len = true_len.try_into().unwrap_or(u32::MAX);
@@ -101,7 +106,15 @@ impl Encoder {
     }
 }
 
-fn read_head(json: &[u8]) -> Result<(Head<'_>, Key), ObjectError> {
+/// What is wrong with an outline is looked for again in the whole text, so that the message is about that.
+fn read_head<'a>(json: &'a [u8], outline: Option<&'a [u8]>) -> Result<(Head<'a>, Key), ObjectError> {
+    match outline.map(parse_head) {
+        Some(Ok(read)) => Ok(read),
+        _ => parse_head(json),
+    }
+}
+
+fn parse_head(json: &[u8]) -> Result<(Head<'_>, Key), ObjectError> {
     if !json.starts_with(b"{") {
         return Err(ObjectError::Invalid("no fields".to_owned()));
     }

@@ -1,9 +1,8 @@
-//! The metadata that is read without a decode, packed into one string.
+//! The metadata that is read without a decode.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZeroU64;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
@@ -11,22 +10,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::raw::Text;
-
-/// One owner reference.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Owner<'a> {
-    /// The owner's group and version, such as `apps/v1`.
-    pub api_version: &'a str,
-    /// The owner's kind.
-    pub kind: &'a str,
-    /// The owner's name.
-    pub name: &'a str,
-    /// The owner's UID.
-    pub uid: &'a str,
-    /// Whether this owner is the managing controller.
-    pub controller: bool,
-}
+use super::relations::{KnownRelations, Labels, Owner, Reference, Relations};
 
 /// What one pass over an object's JSON picks out.
 #[derive(Deserialize)]
@@ -49,30 +33,18 @@ pub(super) struct Fields<'a> {
     generation: Option<i64>,
     creation_timestamp: Option<Text<'a>>,
     deletion_timestamp: Option<IgnoredAny>,
-    labels: Option<BTreeMap<Text<'a>, Option<Text<'a>>>>,
+    labels: Option<Labels<'a>>,
     annotations: Option<&'a RawValue>,
     owner_references: Option<Vec<Reference<'a>>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Reference<'a> {
-    #[serde(borrow)]
-    api_version: Cow<'a, str>,
-    #[serde(borrow)]
-    kind: Cow<'a, str>,
-    #[serde(borrow)]
-    name: Cow<'a, str>,
-    #[serde(borrow)]
-    uid: Cow<'a, str>,
-    controller: Option<bool>,
-}
-
-/// The parts of `text` are the version, the UID, two for each label, and five for each owner.
 pub(super) struct Metadata {
-    text: Box<str>,
-    ends: Box<[u32]>,
-    labels: u32,
+    /// The version, and then the UID.
+    identity: Box<str>,
+    version_len: u32,
+    relations: Option<Arc<Relations>>,
+    /// The relations count as the memory of the first object that had them.
+    is_first_with_relations: bool,
     created: Option<u32>,
     pub terminating: bool,
     pub generation: Option<i64>,
@@ -80,33 +52,18 @@ pub(super) struct Metadata {
     pub annotations: Option<NonZeroU64>,
 }
 
-const FIRST_LABEL: usize = 2;
-const OWNER_PARTS: usize = 5;
-
 impl Metadata {
-    pub fn pack(fields: &Fields<'_>) -> Self {
-        fn or_empty<'a>(text: &'a Option<Text<'_>>) -> &'a str {
-            text.as_deref().unwrap_or_default()
-        }
-        let mut parts: Vec<&str> = Vec::with_capacity(32);
-        parts.extend([or_empty(&fields.resource_version), or_empty(&fields.uid)]);
-        parts.extend(fields.labels.iter().flatten().flat_map(|(key, value)| [&**key, or_empty(value)]));
-        let labels = (parts.len() - FIRST_LABEL) / 2;
-        for owner in fields.owner_references.iter().flatten() {
-            let controller = if owner.controller == Some(true) { "c" } else { "" };
-            parts.extend([&*owner.api_version, &owner.kind, &owner.name, &owner.uid, controller]);
-        }
-        let mut end = 0;
-        let ends = parts.iter().map(|part| {
-            end += part.len() as u32;
-            end
-        });
+    pub fn pack(fields: &Fields<'_>, known: &mut KnownRelations) -> Self {
+        let version = fields.resource_version.as_deref().unwrap_or_default();
+        let uid = fields.uid.as_deref().unwrap_or_default();
+        let relations = known.share(fields.labels.as_ref(), fields.owner_references.as_deref().unwrap_or_default());
         let created =
             fields.creation_timestamp.as_deref().and_then(|text| text.parse::<k8s_openapi::jiff::Timestamp>().ok());
         Self {
-            ends: ends.collect(),
-            text: parts.concat().into(),
-            labels: labels as u32,
+            identity: [version, uid].concat().into(),
+            version_len: version.len() as u32,
+            is_first_with_relations: relations.as_ref().is_some_and(|relations| Arc::strong_count(relations) == 1),
+            relations,
             created: created.and_then(|time| time.as_second().try_into().ok()),
             terminating: fields.deletion_timestamp.is_some(),
             generation: fields.generation,
@@ -118,42 +75,28 @@ impl Metadata {
         }
     }
 
-    fn part(&self, at: usize) -> &str {
-        let start = at.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.text[start as usize..self.ends[at] as usize]
-    }
-
     pub fn resource_version(&self) -> &str {
-        self.part(0)
+        &self.identity[..self.version_len as usize]
     }
 
     pub fn uid(&self) -> &str {
-        self.part(1)
+        &self.identity[self.version_len as usize..]
     }
 
     pub fn created(&self) -> Option<SystemTime> {
         self.created.map(|seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.into()))
     }
 
-    fn first_owner(&self) -> usize {
-        FIRST_LABEL + 2 * self.labels as usize
-    }
-
     pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
-        (FIRST_LABEL..self.first_owner()).step_by(2).map(|at| (self.part(at), self.part(at + 1)))
+        self.relations.iter().flat_map(|relations| relations.labels())
     }
 
     pub fn owners(&self) -> impl Iterator<Item = Owner<'_>> {
-        (self.first_owner()..self.ends.len()).step_by(OWNER_PARTS).map(|at| Owner {
-            api_version: self.part(at),
-            kind: self.part(at + 1),
-            name: self.part(at + 2),
-            uid: self.part(at + 3),
-            controller: !self.part(at + 4).is_empty(),
-        })
+        self.relations.iter().flat_map(|relations| relations.owners())
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.text.len() + size_of_val(&*self.ends)
+        let own = self.relations.as_ref().filter(|_| self.is_first_with_relations);
+        self.identity.len() + own.map_or(0, |relations| relations.held_bytes())
     }
 }

@@ -1,17 +1,23 @@
 //! Objects as the pipeline holds them, and the ways to pick them and to read their fields.
 
 mod body;
+mod compressor;
 mod decodes;
 mod encoder;
 mod key;
 mod metadata;
+mod outline;
+mod patch;
 mod path;
 pub(crate) mod raw;
 mod reads;
+mod relations;
 mod resource;
 pub(crate) mod secret;
 mod selector;
+mod sketch;
 mod transform;
+mod weak_map;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -26,8 +32,8 @@ use crate::support::error::{Underlying, error_with_source};
 
 pub use encoder::ObjectError;
 pub use key::Key;
-pub use metadata::Owner;
 pub use path::FieldPath;
+pub use relations::Owner;
 pub use resource::{ResourceType, Scope};
 pub use selector::{FieldSelector, Selector};
 pub use transform::Transform;

@@ -1,5 +1,6 @@
 //! Small tools that know nothing of Kubernetes.
 
+pub(crate) mod blocks;
 pub(crate) mod brackets;
 pub(crate) mod clock;
 pub(crate) mod error;

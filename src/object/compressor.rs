@@ -1,0 +1,169 @@
+//! Choosing each object's dictionary. There are three levels:
+//!
+//! 1. Objects with one owner differ in a few hundred bytes, so the first of them is the dictionary of the others.
+//! 2. That first one, and any object without an owner, takes the recent *shape* that it resembles most.
+//! 3. One that resembles none becomes a shape, and is compressed against the *root*: one plain object of the type.
+
+use std::sync::{Arc, Weak};
+
+use super::body::{Body, LARGEST_DICTIONARY};
+use super::sketch::Sketch;
+use super::weak_map::WeakMap;
+
+/// When there are more, the one that has been unused for longest goes.
+const MOST_SHAPES: usize = 256;
+/// Below this likeness a shape is no better than the root.
+const USEFUL: u32 = 25;
+/// Below this likeness an object may well be the first of a new shape.
+const CLOSE: u32 = 70;
+/// That guess can be wrong for every object. So past the first few, only one object in so many is tried as a shape.
+const FIRST_GUESSES: u64 = 64;
+const OBJECTS_PER_GUESS: u64 = 32;
+/// A shape that has served this many objects is worth keeping plain, so that reading them need not expand it.
+const POPULAR: u32 = 24;
+
+/// Compresses the objects of one type.
+pub(super) struct Compressor {
+    by_owner: WeakMap<Box<str>, Body>,
+    shapes: Vec<Shape>,
+    root: Arc<Body>,
+    /// How many objects have looked for a shape.
+    searches: u64,
+    guesses: u64,
+}
+
+struct Shape {
+    sketch: Sketch,
+    body: Weak<Body>,
+    uses: u32,
+    /// The number of the last search that took it.
+    last_use: u64,
+}
+
+impl Default for Compressor {
+    fn default() -> Self {
+        Self { by_owner: WeakMap::default(), shapes: Vec::new(), root: Body::plain(b"", 0), searches: 0, guesses: 0 }
+    }
+}
+
+impl Compressor {
+    pub fn compress(&mut self, json: &[u8], true_len: u32, owner: Option<&str>) -> Arc<Body> {
+        let sibling = owner.and_then(|owner| self.by_owner.get(owner));
+        // A pod that was just created has no status yet, and is a poor dictionary for running ones.
+        if let Some(sibling) = sibling.filter(|sibling| json.len() <= sibling.json_len() * 9 / 8) {
+            return Body::against(&sibling, json, true_len);
+        }
+        if json.len() > LARGEST_DICTIONARY {
+            return Body::against(&self.root, json, true_len);
+        }
+        let body = self.by_shape(json, true_len);
+        if let Some(owner) = owner {
+            self.by_owner.insert(owner.into(), &body);
+        }
+        body
+    }
+
+    fn by_shape(&mut self, json: &[u8], true_len: u32) -> Arc<Body> {
+        self.searches += 1;
+        let sketch = Sketch::of(json);
+        let Some((at, dictionary)) = self.pick_shape(&sketch, json.len()) else {
+            let body = self.against_root(json, true_len);
+            self.add_shape(Shape { sketch, body: Arc::downgrade(&body), uses: 0, last_use: self.searches });
+            return body;
+        };
+        let shape = &mut self.shapes[at];
+        shape.last_use = self.searches;
+        shape.uses = shape.uses.saturating_add(1);
+        if shape.uses < POPULAR || dictionary.is_plain() {
+            return Body::against(&dictionary, json, true_len);
+        }
+        let body = Body::plain(json, true_len);
+        shape.sketch = sketch;
+        shape.body = Arc::downgrade(&body);
+        body
+    }
+
+    /// The closest shape's number and body, unless the object should become a shape itself.
+    fn pick_shape(&mut self, sketch: &Sketch, json_len: usize) -> Option<(usize, Arc<Body>)> {
+        loop {
+            let all = self.shapes.iter().map(|shape| shape.sketch.likeness(sketch)).zip(0..);
+            let (likeness, at) = all.filter(|(likeness, _)| *likeness >= USEFUL).max()?;
+            let Some(body) = self.shapes[at].body.upgrade() else {
+                self.shapes.swap_remove(at);
+                continue;
+            };
+            // A sketch knows only the start of a text.
+            let is_close = likeness >= CLOSE && json_len <= body.json_len() * 5 / 4;
+            if !is_close && self.guesses < FIRST_GUESSES + self.searches / OBJECTS_PER_GUESS {
+                self.guesses += 1;
+                return None;
+            }
+            return Some((at, body));
+        }
+    }
+
+    fn against_root(&mut self, json: &[u8], true_len: u32) -> Arc<Body> {
+        if json.len() <= 2 * self.root.json_len() {
+            return Body::against(&self.root, json, true_len);
+        }
+        self.root = Body::plain(json, true_len);
+        self.root.clone()
+    }
+
+    fn add_shape(&mut self, new: Shape) {
+        if self.shapes.len() < MOST_SHAPES {
+            self.shapes.push(new);
+        } else if let Some(stalest) = self.shapes.iter_mut().min_by_key(|shape| shape.last_use) {
+            *stalest = new;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn noise(seed: u64, len: usize) -> String {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        std::iter::repeat_with(|| rng.alphanumeric()).take(len).collect()
+    }
+
+    #[test]
+    fn siblings_cost_little_and_everything_reads_back() {
+        let mut compressor = Compressor::default();
+        let mut kept = Vec::new();
+        for n in 0..60 {
+            let json = format!("{}{n}", noise(n % 3, 4000));
+            let body = compressor.compress(json.as_bytes(), 0, Some(&(n % 3).to_string()));
+            assert_eq!(body.held_bytes() < 150, n >= 3, "{n}");
+            kept.push((json, body));
+        }
+        let huge = noise(9, 2 * LARGEST_DICTIONARY);
+        kept.push((huge.clone(), compressor.compress(huge.as_bytes(), 0, Some("0"))));
+        assert!(kept.iter().all(|(json, body)| body.bytes() == json.as_bytes()));
+    }
+
+    #[test]
+    fn objects_without_an_owner_find_their_shape_among_many() {
+        // With a long common start, different shapes resemble each other too.
+        for common in [0, 3000] {
+            let mut compressor = Compressor::default();
+            let json = |n: u64| format!("{}{}{}", noise(0, common), noise(100 + n, 30), noise(1 + n % 40, 3000));
+            let bodies: Vec<_> = (0..4000).map(|n| compressor.compress(json(n).as_bytes(), 0, None)).collect();
+            let held: usize = bodies.iter().map(|body| body.held_bytes()).sum();
+            assert!(held / bodies.len() < 250, "{held} with {common} in common");
+            assert!(bodies.iter().zip(0..).all(|(body, n)| body.bytes() == json(n).as_bytes()));
+        }
+    }
+
+    #[test]
+    fn shapes_are_bounded_and_keep_no_object_alive() {
+        let mut compressor = Compressor::default();
+        let bodies: Vec<_> = (0..1000).map(|n| compressor.compress(noise(n, 500).as_bytes(), 0, None)).collect();
+        assert_eq!(compressor.shapes.len(), MOST_SHAPES);
+        let last = Arc::downgrade(&bodies[999]);
+        drop(bodies);
+        assert!(last.upgrade().is_none());
+        assert_eq!(compressor.compress(noise(999, 500).as_bytes(), 0, None).bytes(), noise(999, 500).as_bytes());
+    }
+}
