@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::json;
 
+use crate::report::Report;
 use crate::report::Target::{self, AtMost};
-use crate::report::{Report, quantile};
 use crate::rig::{INDEXES, Rig, Size, column};
 
 const SLOW_LINK_PODS: usize = 5000;
@@ -42,8 +42,9 @@ pub fn sync(rig: &Rig, report: &mut Report) {
         bytes / rig.size.pods as f64
     ));
     let without = format!("--kubeconfig {uncompressed:?}");
-    let [ours, without, go, bare] = rig.in_turn(rig.size.pairs, |_| {
-        [dump(""), dump(&without), rig.go(&config, "sync '' 0"), rig.role(&config, "download")]
+    let [ours, without, go, bare, bare_without] = rig.in_turn(rig.size.pairs.min(5), |_| {
+        let [bare, bare_without] = ["download-gzip", "download"].map(|role| rig.role(&config, role));
+        [dump(""), dump(&without), rig.go(&config, "sync '' 0"), bare, bare_without]
     });
     let [streaming, plain, runtime] = rig.in_turn(rig.size.pairs.min(3), |_| {
         let mut plain = rig.go(&config, "sync '' 0");
@@ -53,13 +54,10 @@ pub fn sync(rig: &Rig, report: &mut Report) {
     for runs in [&ours, &without, &go, &streaming, &plain, &runtime] {
         assert!(column(runs, "objects").iter().all(|objects| *objects as usize == rig.size.pods), "{runs:?}");
     }
-    let [go_time, bare_time] = [&go, &bare].map(|runs| quantile(&column(runs, "seconds"), 0.5));
-    let (beside_go, beside_bare) =
-        if bare_time > go_time { (Target::None, AtMost(1.15)) } else { (AtMost(1.0), Target::None) };
     for (measure, figure, target) in [
         (("Peak memory of `dump`", "MiB"), "peak", AtMost(1.0 / 12.0)),
         (("CPU to sync", "s"), "cpu", AtMost(0.5)),
-        (("Time to synced", "s"), "seconds", beside_go),
+        (("Time to synced", "s"), "seconds", AtMost(1.0)),
     ] {
         for (peer, runs, target) in [
             ("client-go", &go, target),
@@ -71,7 +69,13 @@ pub fn sync(rig: &Rig, report: &mut Report) {
         }
     }
     let time = column(&ours, "seconds");
-    report.row(("Time to synced", "s"), &time, ("a bare download", &column(&bare, "seconds")), beside_bare);
+    report.row(("Time to synced", "s"), &time, ("a bare download", &column(&bare, "seconds")), AtMost(1.1));
+    report.row(
+        ("Time to synced, without compression", "s"),
+        &column(&without, "seconds"),
+        ("a bare download, without", &column(&bare_without, "seconds")),
+        AtMost(1.1),
+    );
     report.row(
         ("Time to synced", "s"),
         &time,

@@ -1,20 +1,26 @@
-//! Our side of each row, beside the last release. None may get more than 10% worse.
+//! Our side of each row, beside the last release. None may get more than 10% worse, and some have to be better.
 
 use std::time::Duration;
 
-use crate::report::Target::{AtLeast, AtMost};
+use crate::report::Target::{self, AtLeast, AtMost};
 use crate::report::{Report, quantile};
 use crate::rig::{Figures, INDEXES, Rig, column};
 use crate::screens;
 use crate::support::tools;
 
-/// A row's title, the name of its figure, and the unit. Only for a rate is more better.
-type Row<'a> = (&'a str, &'a str, &'a str);
+/// A row's title, the name of its figure, the unit, and the target.
+type Row<'a> = (&'a str, &'a str, &'a str, Target);
 
-const PEAK: Row<'_> = ("Peak memory", "peak", "MiB");
-const CPU: Row<'_> = ("CPU", "cpu", "s");
-const TIME: Row<'_> = ("Time", "seconds", "s");
-const RATE: Row<'_> = ("Events", "rate", "/s");
+const NO_WORSE: Target = AtMost(1.1);
+const NO_SLOWER: Target = AtLeast(0.9);
+const PEAK: Row<'_> = ("Peak memory", "peak", "MiB", NO_WORSE);
+const CPU: Row<'_> = ("CPU", "cpu", "s", NO_WORSE);
+const TIME: Row<'_> = ("Time", "seconds", "s", NO_WORSE);
+const RATE: Row<'_> = ("Events", "rate", "/s", NO_SLOWER);
+
+fn aiming((title, figure, unit, _): Row<'_>, target: Target) -> Row<'_> {
+    (title, figure, unit, target)
+}
 
 struct Comparison<'a> {
     rig: &'a Rig,
@@ -34,8 +40,7 @@ impl Comparison<'_> {
             side.push(measure(run));
         }
         self.rig.as_released.set(false);
-        for (title, figure, unit) in rows {
-            let target = if *unit == "/s" { AtLeast(0.9) } else { AtMost(1.1) };
+        for &(title, figure, unit, target) in rows {
             let theirs = column(&released, figure);
             self.report.row(
                 (&format!("{title}, {case}"), unit),
@@ -64,18 +69,18 @@ pub fn compare(rig: &Rig, section: &str, report: &mut Report) {
         "sync" => {
             // It waits for the server's own cache.
             role("download");
-            both.pairs = rig.size.pairs;
-            both.rows("to sync", &[PEAK, CPU, TIME], |_| dump("pods"));
-            both.pairs = rig.size.pairs.min(3);
+            both.rows("to sync", &[aiming(PEAK, AtMost(0.85)), aiming(CPU, AtMost(0.8)), TIME], |_| dump("pods"));
+            let by_default = format!("pods --kubeconfig {:?}", rig.real().kubeconfig());
+            both.rows("to sync, with our compression", &[aiming(CPU, AtMost(0.8))], |_| dump(&by_default));
             both.rows("to sync by streaming", &[TIME], |_| dump("pods --list-mode stream"));
         }
         "k9s" => {
             role("download");
             let rows = [
-                ("First rows", "0", "ms"),
-                ("A filter", "1", "ms"),
-                ("Idle CPU", "2", "%"),
-                ("Peak memory", "3", "MiB"),
+                ("First rows", "0", "ms", NO_WORSE),
+                ("A filter", "1", "ms", NO_WORSE),
+                ("Idle CPU", "2", "%", NO_WORSE),
+                ("Peak memory", "3", "MiB", NO_WORSE),
             ];
             both.rows("in the explorer", &rows, |_| numbered(screens::our_session(rig, Duration::from_secs(8))));
         }
@@ -84,7 +89,7 @@ pub fn compare(rig: &Rig, section: &str, report: &mut Report) {
         }),
         "events" => {
             for listeners in [1, 10, 100] {
-                both.rows(&format!("to {listeners} reading metadata"), &[RATE], |_| {
+                both.rows(&format!("to {listeners} reading metadata"), &[aiming(RATE, AtLeast(1.3))], |_| {
                     role(&format!("events {stream} {listeners}"))
                 });
                 let typed = format!("typed pods={pods},events={} {listeners}", pods / 2);
@@ -92,35 +97,40 @@ pub fn compare(rig: &Rig, section: &str, report: &mut Report) {
             }
         }
         "watched" => {
-            both.rows("with the analysis", &[("CPU an event", "micros", "µs")], |_| {
+            both.rows("with the analysis", &[("CPU an event", "micros", "µs", NO_WORSE)], |_| {
                 role(&format!("analysed {stream} 1"))
             });
             both.rows("with the explorer attached", &[RATE], |_| role(&format!("watched {stream} 1")));
         }
         "micro" => {
-            let rows = [("Lookups by index", "lookups", "/s"), ("Workqueue keys", "keys", "/s")];
+            let rows = [("Lookups by index", "lookups", "/s", NO_SLOWER), ("Workqueue keys", "keys", "/s", NO_SLOWER)];
             both.rows("alone", &rows, |_| role(&format!("micro pods={pods} {}", pods * 20)));
         }
         "growth" => {
             let large = pods * 3;
             both.rows(&format!("at {large} pods"), &[TIME, PEAK], |_| dump(&format!("pods -l pods={large}")));
             let frame = |_| numbered([quantile(&screens::frame_cost(rig, large), 0.5)]);
-            both.rows(&format!("at {large} pods"), &[("CPU a frame", "0", "ms")], frame);
+            both.rows(&format!("at {large} pods"), &[("CPU a frame", "0", "ms", NO_WORSE)], frame);
             let replace = format!("replace pods={pods},replace=5 {}", pods * 5);
-            both.rows("after five replacements", &[("Memory", "after", "MiB")], |_| role(&replace));
+            both.rows("after five replacements", &[("Memory", "after", "MiB", NO_WORSE)], |_| role(&replace));
         }
         "churn" => {
             let [churn, filling, buckets] = screens::PHASES;
-            let rows = [(churn, "1", "ms"), (filling, "2", "ms"), (buckets, "3", "ms")];
+            let rows = [(churn, "1", "ms", NO_WORSE), (filling, "2", "ms", NO_WORSE), (buckets, "3", "ms", NO_WORSE)];
             both.rows("p99 of a key", &rows, |_| numbered(screens::key_latency(rig)));
-            both.rows("p99 of an event's delay", &[(filling, "1", "ms"), (buckets, "2", "ms")], |_| {
-                role(&format!("lag pods={pods},rate=1000 0"))
-            });
+            both.rows(
+                "p99 of an event's delay",
+                &[(filling, "1", "ms", NO_WORSE), (buckets, "2", "ms", NO_WORSE)],
+                |_| role(&format!("lag pods={pods},rate=1000 0")),
+            );
         }
         "worst" => {
             both.rows("pods with no siblings", &[PEAK, CPU], |_| dump(&format!("pods -l pods={pods},lonely=1")));
             both.rows("incompressible ConfigMaps", &[PEAK, CPU], |_| {
                 dump(&format!("configmaps -l pods={}", pods / 10))
+            });
+            both.rows("ConfigMaps in 40 shapes", &[aiming(PEAK, AtMost(0.5)), CPU], |_| {
+                dump(&format!("configmaps -l pods={},shaped=1", pods * 3 / 5))
             });
             both.rows("a typed list of every pod", &[PEAK, CPU], |_| role(&format!("decode-all pods={pods} 0")));
         }

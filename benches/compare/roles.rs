@@ -64,7 +64,8 @@ async fn work(args: &[String]) -> Result<Value> {
     let (role, selector, number) = match args {
         [role, selector, number] => (role.as_str(), selector, number.parse()?),
         [role, count] if role == "load" => return crate::pods::load(client, count.parse()?).await.map(|()| json!({})),
-        _ => return download(client, args.get(1)).await,
+        [role] if role == "download-gzip" => return download(client, "gzip", None).await,
+        _ => return download(client, "identity", args.get(1)).await,
     };
     let events: usize = selector.split(',').find_map(|term| term.strip_prefix("events=")?.parse().ok()).unwrap_or(0);
     if role == "kube-runtime" {
@@ -138,13 +139,13 @@ async fn start(client: &kube::Client) -> Result<()> {
     Ok(())
 }
 
-/// The list that we ask for, thrown away or saved.
-async fn download(client: kube::Client, path: Option<&String>) -> Result<Value> {
+/// The list that we ask for, thrown away or saved as it comes.
+async fn download(client: kube::Client, encoding: &str, path: Option<&String>) -> Result<Value> {
     let mut file = path.map(std::fs::File::create).transpose()?;
     let mut bytes = 0;
     let mut body = loop {
-        let response =
-            client.send(http::Request::get("/api/v1/pods?resourceVersion=0").body(Vec::new().into())?).await?;
+        let request = http::Request::get("/api/v1/pods?resourceVersion=0").header("accept-encoding", encoding);
+        let response = client.send(request.body(Vec::new().into())?).await?;
         match response.status().as_u16() {
             200 => break response.into_body(),
             429 | 504 => tokio::time::sleep(Duration::from_secs(1)).await,

@@ -38,6 +38,7 @@ type encoded [2][]byte
 //	replace=N  every pod is replaced by one with a new owner, N times over
 //	expire=ID  the first watch with this ID gets a 410
 //	lonely=1   no pod has an owner (JSON only)
+//	shaped=1   the ConfigMaps are those of shapedMap
 //
 // The events and replacements wait for a request to /start, so that no client reads ahead of its own clock.
 func parse(selector string) map[string]int {
@@ -171,6 +172,10 @@ func serve(file, address string) {
 		names := meta.ObjectMeta{Namespace: "maps", Name: fmt.Sprint(mark, "-", number), ResourceVersion: version}
 		objects["ConfigMap"] = append(objects["ConfigMap"], encode(&core.ConfigMap{ObjectMeta: names, BinaryData: map[string][]byte{"blob": noise}}))
 	}
+	var shaped []encoded
+	for number := range len(saved.Items) * 3 / 5 {
+		shaped = append(shaped, encode(shapedMap(number)))
+	}
 	var types []string
 	for kind, all := range objects {
 		plural := strings.ToLower(kind) + "s"
@@ -178,6 +183,9 @@ func serve(file, address string) {
 		http.HandleFunc("/api/v1/"+plural, func(w http.ResponseWriter, r *http.Request) {
 			query := r.URL.Query()
 			a := answer{Writer: bufio.NewWriterSize(w, 64<<10), kind: kind, objects: all, scenario: parse(query.Get("labelSelector"))}
+			if a.scenario["shaped"] > 0 {
+				a.objects = shaped
+			}
 			flush := func() { _, _ = a.Flush(), http.NewResponseController(w).Flush() }
 			w.Header().Set("Content-Type", "application/json")
 			if query.Get("watch") == "" {
