@@ -47,8 +47,8 @@ pub use cluster::{
     ConnectError, Connection, ConnectionNotice, Connector, Discovery, DiscoveryError, FailureKind, WatchError,
 };
 pub use informer::{
-    Cause, Event, Factory, FactoryBuilder, Informer, Listener, ListenerOptions, Options, Policy, Predicate,
-    ShutdownError, SyncError, SyncReport,
+    Cause, Event, EventStream, Factory, FactoryBuilder, Informer, Listener, ListenerOptions, Options, Policy,
+    Predicate, ShutdownError, SyncError, SyncReport,
 };
 pub use object::{
     DecodeError, FieldPath, FieldSelector, Key, Object, ObjectError, Owner, ResourceType, Scope, Selector, Transform,

@@ -12,6 +12,8 @@ mod probe;
 mod processor;
 mod resync;
 mod tasks;
+#[cfg(feature = "kube-runtime")]
+mod watcher;
 mod witness;
 
 use std::future::Future;
@@ -28,7 +30,7 @@ use pipeline::Pipeline;
 pub use event::{Cause, Event};
 pub use factory::{Factory, FactoryBuilder, ShutdownError, SyncError, SyncReport};
 pub use journal::EventCounts;
-pub use listener::{InHand, Listener, ListenerOptions, ListenerStats, Policy};
+pub use listener::{EventStream, InHand, Listener, ListenerOptions, ListenerStats, Policy};
 pub use options::Options;
 pub use predicate::Predicate;
 pub use resync::ResyncStats;
@@ -104,6 +106,25 @@ impl<K: 'static> Informer<K> {
         mut handler: impl FnMut(Event<K>) + Send + 'static,
     ) -> Listener {
         listener::spawn_thread(&self.pipeline, options.into(), move |event| handler(event.cast()))
+    }
+
+    /// Adds a listener whose events are pulled from a `Stream`. As for a handler, cached objects come first.
+    ///
+    /// ```
+    /// # use futures::StreamExt;
+    /// # use k8s_openapi::api::core::v1::Pod;
+    /// # use kinformer::{Factory, ListenerOptions, Policy};
+    /// # #[tokio::main] async fn main() {
+    /// # let server = kinformer::sim::Simulator::new();
+    /// # server.put("pods", "shop/web", serde_json::json!({})).unwrap();
+    /// # let factory = Factory::new(server.client());
+    /// let mut events = factory.informer::<Pod>().stream(ListenerOptions::new("latest").policy(Policy::Coalesce));
+    /// factory.start();
+    /// assert_eq!(events.next().await.unwrap().key().name(), "web");
+    /// # }
+    /// ```
+    pub fn stream(&self, options: impl Into<ListenerOptions>) -> EventStream<K> {
+        EventStream::new(&self.pipeline, options.into())
     }
 
     /// The same informer, with its objects decoded as another type.

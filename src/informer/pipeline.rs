@@ -19,6 +19,7 @@ use super::listener::{ListenerOptions, Mailbox};
 use super::options::Options;
 use super::tasks::{STAGE, Tasks};
 use super::{processor, resync};
+use crate::cluster::WatchError;
 use crate::intake::{Encoding, EncodingThread, ErrorHandler, Intake, Outlets, Status, Worker};
 use crate::object::{Encoder, Scope, Transform};
 use crate::queue::Queue;
@@ -39,6 +40,8 @@ pub(super) struct Pipeline {
     pub journal: Mutex<Journal>,
     pub revision: Arc<Revision>,
     pub synced: watch::Sender<bool>,
+    /// The last failure of a list or a watch.
+    pub last_failure: watch::Sender<Option<WatchError>>,
     pub stopped: CancellationToken,
     pub has_transform: bool,
     pub tasks: Tasks,
@@ -96,6 +99,7 @@ impl Pipeline {
             journal: Mutex::default(),
             revision: Arc::new(Revision::new(environment.changed.clone())),
             synced: watch::Sender::new(false),
+            last_failure: watch::Sender::new(None),
             stopped: CancellationToken::new(),
             has_transform,
             tasks: Tasks::new(environment.runtime.clone()),
@@ -117,6 +121,11 @@ impl Pipeline {
         let Some(Unstarted { feeder, encoder, transform_may_block, on_error }) = unstarted.take() else { return };
         let worker = Arc::new(Mutex::new(Worker { encoder, status: self.status.clone() }));
         let encoding = Encoding { worker, thread: self.encoding_thread(transform_may_block) };
+        let last_failure = self.last_failure.clone();
+        let on_error = Arc::new(move |error: &WatchError| {
+            last_failure.send_replace(Some(error.clone()));
+            on_error(error);
+        });
         let outlets = Outlets {
             queue: self.queue.clone(),
             status: self.status.clone(),

@@ -4,6 +4,7 @@ mod backlog;
 mod convoy;
 mod mailbox;
 mod run;
+mod stream;
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -15,6 +16,7 @@ use backlog::Pending;
 
 pub use backlog::Policy;
 pub use mailbox::{InHand, ListenerStats};
+pub use stream::EventStream;
 
 pub(crate) use backlog::MOST_BACKLOG_BYTES;
 pub(super) use convoy::Convoy;
