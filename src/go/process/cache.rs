@@ -28,6 +28,7 @@ use crate::store::{Index, IndexStats};
 
 /// What takes a walk over the whole cache to know.
 struct Measures {
+    objects: usize,
     heap_bytes: u64,
     /// By index.
     coverage: HashMap<String, f64>,
@@ -85,7 +86,7 @@ impl Cache {
 
     /// Does the chores that are due.
     pub fn keep_up(&self) {
-        if self.measuring.is_due() {
+        if self.measuring.is_due() || self.has_outgrown_its_measures() {
             let measures = self.measuring.run(|| self.measure());
             let mut known = self.measures.lock();
             *known = measures.or(known.take());
@@ -97,12 +98,21 @@ impl Cache {
         self.orderings.drop_unused();
     }
 
+    /// Measures that were taken while the cache was still filling must not stand for a whole rest.
+    fn has_outgrown_its_measures(&self) -> bool {
+        let reading = self.program.reading(STEPS);
+        let now = GoStore(reading.value(&self.store)).items().and_then(|items| items.length());
+        let then = self.measures.lock().as_ref().map(|measures| measures.objects);
+        now.zip(then).is_some_and(|(now, then)| now.abs_diff(then) > then / 4)
+    }
+
     fn measure(&self) -> Option<Measures> {
         let reading = self.program.reading(STEPS);
         let store = GoStore(reading.value(&self.store));
+        let objects = store.items()?.length()?;
         let coverage = |(name, _): (String, usize)| store.coverage(&name).map(|share| (name, share));
         let coverage = store.indexes()?.into_iter().map(coverage).collect::<Option<_>>()?;
-        Some(Measures { coverage, heap_bytes: store.weight()? })
+        Some(Measures { objects, coverage, heap_bytes: store.weight()? })
     }
 
     /// Adds the estimate of its heap to a look at it.
