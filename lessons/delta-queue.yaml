@@ -1,3 +1,4 @@
+version: 1
 title: The delta queue
 follow: web-1
 steps:
@@ -19,9 +20,9 @@ steps:
     say: >-
       An item of this queue is one delta. The cache now has version 104 of web-1, while the server has 106: each
       object in a cache is one that once existed, and not always the newest.
-    go: Pop
+    go: Pop. From 0.35, PopBatch takes up to 1,000 at once, and handlers still hear each
     claims: {heard: update web-1, trail: "server v106, reflector, queue ×1, cache v104, handler v104"}
-  - fresh: --queue keyed
+  - fresh: keyed
     view: queue
     stage: queue
     do: [start, pause, change web-1, change db-1, change web-1]

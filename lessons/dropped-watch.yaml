@@ -1,3 +1,4 @@
+version: 1
 title: A dropped watch
 follow: web-2
 steps:
@@ -8,7 +9,7 @@ steps:
       Watches end all the time: servers time them out, and proxies cut them. So the reflector remembers the last
       version that it has seen, which is now 103.
     go: LastSyncResourceVersion
-    claims: {reflector.version: "103"}
+    claims: {trail: "server v102, reflector at 103, queue -, cache v102, handler v102"}
   - ask:
       text: The connection is cut, and web-2 changes in the gap. What does the reflector do?
       choices: [It lists everything again, It watches again from 103, It misses the change]

@@ -1,3 +1,4 @@
+version: 1
 title: List, then watch
 follow: web-1
 steps:
@@ -15,10 +16,10 @@ steps:
     say: >-
       The reflector has made one LIST, and put the whole answer on the queue. We have paused the queue, to hold a
       moment that on a large cluster lasts for many seconds.
-    go: Reflector.ListAndWatch
+    go: Reflector. From client-go 0.35 it asks for this first list as a stream, on a watch
     claims: {lists: 1, waiting: ReplacedAll a list of 3}
   - ask:
-      text: Your code now looks up web-1 in the cache. What does it get?
+      text: Your code now asks the informer's lister for web-1. What does it get?
       choices: [The pod, Not found, The call waits]
       right: b
     view: pipeline
@@ -27,7 +28,7 @@ steps:
     say: >-
       A cache that has not synced looks just like an empty cluster. A controller that acted now would create what
       already exists. That is why we wait for sync before any work.
-    go: WaitForCacheSync
+    go: WaitForCacheSync. A lister never waits; a read from controller-runtime's cache does
     claims: {synced: false, store.objects: 0}
   - view: pipeline
     stage: listeners
@@ -48,4 +49,4 @@ steps:
       The change came down the watch that was already open. Follow web-1: version 104 went from the server,
       through the queue, into the cache, and only then to the handler.
     go: OnUpdate
-    claims: {lists: 1, watches: 1, trail: "server v104, reflector, queue -, cache v104, handler v104"}
+    claims: {lists: 1, watches: 1, trail: "server v104, reflector at 104, queue -, cache v104, handler v104"}

@@ -1,3 +1,4 @@
+version: 1
 title: One watch, many listeners
 follow: web-1
 steps:

@@ -1,3 +1,4 @@
+version: 1
 title: Resync is not relist
 follow: web-1
 steps:
@@ -19,7 +20,7 @@ steps:
     say: >-
       A resync replays the cache: three updates whose old and new are the same, to the one listener that was due. It
       gives a handler another go at everything, say after a failed call to some outside system.
-    go: Resync, and deltas of the type Sync
+    go: Resync queues a Sync delta for each object, and from 0.36 one SyncAll for them all
     claims: {lists: 1, watches: 1, heard: "resync db-1, resync web-1, resync web-2", listeners.other.handled.total: 3}
   - ask:
       text: The watch goes silent, and web-1 changes on the server. Does the next resync repair the cache?

@@ -1,5 +1,7 @@
+version: 1
 title: The slow handler
 follow: web-1
+listener: slow
 steps:
   - view: pipeline
     stage: listeners
@@ -13,7 +15,7 @@ steps:
       text: A storm brings 20 updates a second for ten seconds. Where do they pile up?
       choices: [In the delta queue, In the listener of slow alone, On the server]
       right: b
-    view: pipeline
+    view: listeners slow
     stage: listeners
     do: [storm 20, wait 10s]
     say: >-
@@ -21,7 +23,7 @@ steps:
       the other handler are current. With the policy buffer nothing is lost, but memory grows.
     go: the ring buffer of processorListener, which has no limit
     claims: {listeners.slow.backlog: 149, listeners.handler.backlog: 0, queue.depth: 0}
-  - fresh: ""
+  - fresh: ordered
     ask:
       text: The same storm over the same three pods, with the policy coalesce. How long can the backlog get?
       choices: [Three, About half as long, Just as long]
@@ -34,7 +36,7 @@ steps:
       skips steps in between, and always ends with the latest state.
     go: nothing in the informer; a workqueue does the same for keys
     claims: {listeners.slow.backlog: 3, queue.depth: 0}
-  - fresh: ""
+  - fresh: ordered
     ask:
       text: Once more, with the policy block and room for ten. Who falls behind?
       choices: [Only slow, Only the handlers, The cache and every handler]

@@ -1,3 +1,4 @@
+version: 1
 title: The workqueue, and a manager
 follow: web-1
 steps:
@@ -8,7 +9,7 @@ steps:
       The cure for a slow handler: it only puts the key on a workqueue, and a worker does the rest, here in a second
       a key. The manager won its lease, started the informer, and waited for sync before any worker ran.
     go: workqueue, and controller-runtime's Manager
-    claims: {phases: register elect build informers sync start run, leading: true, controller.depth: 2, controller.inWork: 1}
+    claims: {phases: register elect build informers sync start run, leading: true, controllers.pods.depth: 2, controllers.pods.inWork: 1}
   - ask:
       text: A storm brings 200 updates to the three pods. How many keys can wait at once?
       choices: [Three, About 190, 200]
@@ -19,8 +20,8 @@ steps:
     say: >-
       A key that waits is held once, however often it is added: 189 adds were folded away. The listener never fell
       behind, and each reconcile reads the newest state from the cache.
-    go: the dirty set of workqueue.Typed
-    claims: {controller.folded: 189, listeners.pods.backlog: 0, controller.depth: 2}
+    go: workqueue.Typed's dirty set. controller-runtime's priority queue folds keys too
+    claims: {controllers.pods.folded: 189, listeners.pods.backlog: 0, controllers.pods.depth: 2}
   - ask:
       text: All is quiet again. web-1 changes, and changes twice more while its reconcile runs. How many reconciles is that?
       choices: [One, Two, Three]
@@ -32,9 +33,9 @@ steps:
       No key is ever with two workers. One that is added while in work is only marked, and runs once more afterwards,
       so no change is missed.
     go: Get and Done
-    claims: {controller.inWork: 1, controller.depth: 0, controller.adds.total: 16, controller.folded: 190}
+    claims: {controllers.pods.inWork: 1, controllers.pods.depth: 0, controllers.pods.adds.total: 16, controllers.pods.folded: 190}
   - ask:
-      text: The process gets SIGTERM now. What becomes of the reconcile in hand?
+      text: This Rust process gets SIGTERM now. What becomes of the reconcile in hand?
       choices: [It is cut off, It may finish]
       right: b
     view: controllers
@@ -43,5 +44,7 @@ steps:
     say: >-
       The manager took no new key, waited a second for that reconcile, and only then gave up its lease. What was
       still to do is not lost: the next leader starts with a list, and reconciles everything.
-    go: GracefulShutdownTimeout, LeaderElectionReleaseOnCancel
+    go: >-
+      controller-runtime differs. It cancels the reconcile's context at once, so requests in it fail, and waits up to
+      30 s. It lets the lease run out, unless LeaderElectionReleaseOnCancel is set
     claims: {phases: register elect build informers sync start run stop stopped, leading: false}

@@ -205,6 +205,29 @@ async fn models_and_their_findings() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn conflicts_are_told_from_other_errors_however_they_are_wrapped() {
+    #[derive(Debug, thiserror::Error)]
+    #[error(transparent)]
+    struct Wrapped(kube::Error);
+
+    let rig = Rig::new(Options::new(), &["a", "b", "c"]);
+    let mut manager = Manager::new(&rig.factory).start_jitter(std::time::Duration::ZERO);
+    for (name, reason) in [("stale", "Conflict"), ("twice", "AlreadyExists")] {
+        let informer = rig.informer.clone();
+        manager = manager.register(Descriptor::new(name, move |_| {
+            Ok(Controller::of(&informer, Predicate::always()).reconcile(move |_| async move {
+                Err(Wrapped(kube::Error::Api(kube::core::Status::failure("no", reason).with_code(409).boxed())).into())
+            }))
+        }));
+    }
+    tokio::spawn(manager.run_until(std::future::pending()));
+    sleep(secs(2)).await;
+    let found = rig.found().await;
+    assert_eq!(Vec::from_iter(found.iter().filter(|one| one.contains("conflicts"))), ["write-conflicts stale"]);
+    assert_has(&rig.says("write-conflicts").await, &["of stale since its start failed with 409 Conflict (100%)"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_standby_outlasts_a_brief_refusal_and_reports_a_lasting_one() {
     let server = Simulator::new();
     let replica = |name: &str| {

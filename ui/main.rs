@@ -23,6 +23,7 @@ use explorer::Look;
 use session::Session;
 use session::attach::Other;
 use session::setup::Setup;
+use term::text::plural;
 use term::{log, output, signals, terminal};
 use usage::Usage;
 
@@ -45,6 +46,15 @@ fn main() -> ExitCode {
 fn print(lines: impl Iterator<Item = impl Into<String>>) -> Result<ExitCode> {
     output::to_stdout(&lines.map(Into::into).collect::<Vec<_>>())?;
     Ok(ExitCode::SUCCESS)
+}
+
+async fn check(lesson: &'static learn::Lesson) -> Result<ExitCode> {
+    let wrong = learn::wrong_claims(lesson).await?;
+    wrong.iter().for_each(|claim| output::complain(&claim.to_string()));
+    let claims: usize = lesson.steps.iter().map(|step| step.claims.len()).sum();
+    let steps = plural(lesson.steps.len(), "step");
+    print([format!("{}: {steps}, {}, {} wrong", lesson.name, plural(claims, "claim"), wrong.len())].iter())?;
+    Ok(if wrong.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 async fn run(cli: Cli) -> Result<ExitCode> {
@@ -82,9 +92,13 @@ async fn run(cli: Cli) -> Result<ExitCode> {
                 .visit(flags, async |session| explorer::run(session, None, look, flags).await)
                 .await
         }
-        Mode::Learn(options) if options.list => print(learn::LESSONS.iter().map(|lesson| lesson.name)),
+        Mode::Learn(options) if options.list => print(learn::LESSONS.iter().map(|lesson| &lesson.name)),
         Mode::Learn(options) => {
-            let lesson = options.lesson.as_deref().map_or(Ok(0), learn::find).map_err(Usage)?;
+            let lesson = options.lesson.as_deref().map_or(Ok(&learn::LESSONS[0]), learn::open).map_err(Usage::from)?;
+            if options.check {
+                return check(lesson).await;
+            }
+            learn::rehearse(lesson).await?;
             let look = look(&config()?)?;
             let (session, classroom) = learn::play(learn::Place::start_of(lesson)).await?;
             explorer::run(session, Some(classroom), look, flags).await

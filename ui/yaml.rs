@@ -7,10 +7,10 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, bail};
 use kinformer::did_you_mean;
-use serde::de::{self, DeserializeOwned, Visitor};
+use serde::de::{self, DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-/// The version of the theme and config formats.
+/// The version of the theme, config and lesson formats.
 pub const VERSION: u32 = 1;
 
 pub fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
@@ -33,16 +33,14 @@ pub fn parse<T: DeserializeOwned + Default>(text: &str, file: &str) -> Result<T>
     {
         bail!("{file} has version {version}, and this kinformer-tui reads version {VERSION}");
     }
-    // Editors and generators leave document markers and no-break spaces behind.
-    let is_content = |line: &&str| !matches!(line.trim(), "" | "---" | "...") && !line.trim_start().starts_with('#');
+    let text = tidied(text);
     let lines: Vec<&str> = text.lines().collect();
-    let end = lines.iter().rposition(is_content).map_or(0, |last| last + 1);
-    let text = lines[..end].join("\n").replace('\u{a0}', " ");
     serde_yaml::from_str::<Option<T>>(&text).map(Option::unwrap_or_default).map_err(|error| {
         let message = error.to_string();
         let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
         let mut quoted = message.split('`').skip(1).step_by(2);
-        let hint = quoted.next().filter(|_| message.contains("unknown field")).map(|given| did_you_mean(given, quoted));
+        let is_a_name = message.contains("unknown field") || message.contains("unknown variant");
+        let hint = quoted.next().filter(|_| is_a_name).map(|given| did_you_mean(given, quoted));
         let has_tab = error
             .location()
             .and_then(|at| lines.get(at.line().saturating_sub(1)))
@@ -51,6 +49,61 @@ pub fn parse<T: DeserializeOwned + Default>(text: &str, file: &str) -> Result<T>
         let line = error.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
         anyhow!("{file}{line}: {message}{}", hint.unwrap_or_default())
     })
+}
+
+/// Editors and generators leave document markers and no-break spaces behind.
+fn tidied(text: &str) -> String {
+    let is_content = |line: &&str| !matches!(line.trim(), "" | "---" | "...") && !line.trim_start().starts_with('#');
+    let lines: Vec<&str> = text.lines().collect();
+    let end = lines.iter().rposition(is_content).map_or(0, |last| last + 1);
+    lines[..end].join("\n").replace('\u{a0}', " ")
+}
+
+/// The line of the value that these keys, or positions in lists, lead to.
+pub fn line_of(text: &str, keys: &[&str]) -> Option<usize> {
+    let error = Seek(keys).deserialize(serde_yaml::Deserializer::from_str(&tidied(text))).err()?;
+    error.location().map(|at| at.line())
+}
+
+/// Follows keys, and fails where they end, since the parser tells a line only with an error.
+struct Seek<'a>(&'a [&'a str]);
+
+impl<'de> DeserializeSeed<'de> for Seek<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Seek<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map or a list")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some((wanted, rest)) = self.0.split_first()
+            && let Some(key) = map.next_key::<String>()?
+        {
+            if key == *wanted {
+                return map.next_value_seed(Seek(rest));
+            }
+            map.next_value::<IgnoredAny>()?;
+        }
+        Err(de::Error::custom("here"))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
+        if let Some((position, rest)) = self.0.split_first() {
+            for _ in 0..position.parse().unwrap_or(0) {
+                list.next_element::<IgnoredAny>()?;
+            }
+            list.next_element_seed(Seek(rest))?;
+        }
+        Err(de::Error::custom("here"))
+    }
 }
 
 /// A value that is checked as it is read, so that the error gets its line.

@@ -57,6 +57,8 @@ pub struct ControllerStats {
     pub reconciles: Option<Flow>,
     /// Those that failed or panicked.
     pub errors: Option<Flow>,
+    /// Those that failed with the server's 409 Conflict.
+    pub conflicts: Option<Flow>,
     /// In a Go program's memory, the failures in a row of all keys together, as its rate limiter counts them.
     pub open_failures: Option<u64>,
     /// The key that has failed most often in a row.
@@ -205,6 +207,7 @@ pub(crate) struct State {
 struct Results {
     reconciles: Meter,
     errors: Meter,
+    conflicts: Meter,
     outcomes: Outcomes,
     failing: HashMap<Key, FailingKey>,
 }
@@ -240,6 +243,7 @@ impl State {
         let results = Results {
             reconciles: Meter::new(clock.now()),
             errors: Meter::new(clock.now()),
+            conflicts: Meter::new(clock.now()),
             outcomes: Outcomes::default(),
             failing: HashMap::new(),
         };
@@ -253,6 +257,10 @@ impl State {
         self.reads_secrets |= informer.scope().resource.is_secret();
         let [informer, listener, role] = [informer.name(), listener, role].map(str::to_owned);
         self.triggers.push((TriggerStats { informer, listener, role, ..TriggerStats::default() }, counted));
+    }
+
+    pub(super) fn note_conflict(&self) {
+        self.results.lock().conflicts.add(self.clock.now(), 1);
     }
 
     pub(super) fn note(&self, key: &Key, result: &Result<Outcome, String>) {
@@ -333,6 +341,7 @@ impl State {
                 retries: Some(keys.retries.flow(now)),
                 reconciles: Some(results.reconciles.flow(now)),
                 errors: Some(results.errors.flow(now)),
+                conflicts: Some(results.conflicts.flow(now)),
                 failing,
                 wait: keys.wait.recent.percentiles(),
                 work: keys.work.recent.percentiles(),

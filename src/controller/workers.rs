@@ -77,11 +77,20 @@ impl Drop for Running {
     }
 }
 
+/// Whether the server's answer is among the causes, and says that a write was made from an old version.
+fn is_conflict(error: &(dyn std::error::Error + 'static)) -> bool {
+    let causes = std::iter::successors(Some(error), |error| error.source());
+    causes.filter_map(|cause| cause.downcast_ref::<Box<kube::core::Status>>()).any(|status| status.reason == "Conflict")
+}
+
 async fn work(state: Arc<State>, reconciler: Reconciler) {
     let queue = &state.queue;
     while let Some(claim) = queue.get().await {
         let key = (*claim).clone();
         let result = AssertUnwindSafe(async { reconciler(key.clone()).await }).catch_unwind().await;
+        if matches!(&result, Ok(Err(error)) if is_conflict(&**error)) {
+            state.note_conflict();
+        }
         let result = result.map_err(panic_message).and_then(|result| result.map_err(|error| error_chain(&*error)));
         state.note(&key, &result);
         match result {

@@ -86,8 +86,11 @@ pub struct Attach {
 
 #[derive(Args)]
 pub struct Learn {
-    /// Its name or number [default: the first]
-    pub lesson: Option<String>,
+    /// Its name or number, or a file of your own [default: the first]
+    pub lesson: Option<PathBuf>,
+    /// Play it with no terminal, and say which of its claims are wrong
+    #[arg(long, requires = "lesson", conflicts_with = "list")]
+    pub check: bool,
     /// Name the lessons
     #[arg(long)]
     pub list: bool,

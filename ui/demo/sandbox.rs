@@ -7,6 +7,8 @@ use kinformer::sim::{Fault, Simulator};
 use kinformer::{Object, did_you_mean};
 use serde_json::{Value, json};
 
+pub const STORM_SECONDS: usize = 10;
+
 pub const ACTIONS: [(&str, &str); 9] = [
     ("create", "Create an object like the selected one, or with this key"),
     ("change", "Change the selected object's labels"),
@@ -50,7 +52,7 @@ pub fn act(server: &Simulator, resource: &str, selected: Option<&str>, line: &st
             let rate = argument.map_or(Some(200), |rate| rate.parse().ok().filter(|rate| (1..=5000).contains(rate)));
             let rate: usize = rate.context("expected 1 to 5000 updates a second")?;
             tokio::spawn(storm(server.clone(), resource.to_owned(), rate));
-            Ok(format!("a storm of {rate} updates a second hits {resource} for 10 s"))
+            Ok(format!("a storm of {rate} updates a second hits {resource} for {STORM_SECONDS} s"))
         }
         "drop" => fault(Fault::Cut, "cut every watch; each resumes from its last version"),
         "freeze" => {
@@ -83,7 +85,7 @@ fn create(
 }
 
 async fn storm(server: Simulator, resource: String, rate: usize) {
-    for tick in 0..200 {
+    for tick in 0..20 * STORM_SECONDS {
         let all = server.objects(&resource).unwrap_or_default();
         for at in rate * tick / 20..rate * (tick + 1) / 20 {
             let Some(object) = at.checked_rem(all.len()).map(|at| &all[at]) else { return };

@@ -117,7 +117,7 @@ fn finding(finding: &Finding) -> Value {
     let Finding { id, resource, subject, stage, message, advice, controller, caused_by, .. } = finding;
     let resource = Some(resource).filter(|resource| !resource.is_empty());
     json!({"id": id, "resource": resource, "subject": subject, "stage": stage, "message": message, "advice": advice,
-        "controller": controller, "causedBy": caused_by})
+        "controller": controller, "causedBy": caused_by, "lesson": crate::learn::lesson_for(id)})
 }
 
 /// Each row as an object, with these names for its first cells.

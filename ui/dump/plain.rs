@@ -122,6 +122,7 @@ fn verdict(report: &Report<'_>) -> Vec<String> {
         ));
         let sentences = [&finding.message, &finding.advice].into_iter().flat_map(|words| text::wrap(words, 96));
         lines.extend(sentences.map(|line| format!("    {line}")));
+        lines.extend(crate::learn::command_for(&finding.id).map(|command| format!("    Lesson: {command}")));
     }
     lines
 }

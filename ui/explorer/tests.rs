@@ -188,7 +188,8 @@ async fn the_sandbox_and_ascii() {
 
 #[tokio::test]
 async fn every_lesson_fits_and_a_step_back_shows_the_same_again() {
-    let (session, classroom) = crate::learn::play(crate::learn::Place::start_of(0)).await.unwrap();
+    let (session, classroom) =
+        crate::learn::play(crate::learn::Place::start_of(&crate::learn::LESSONS[0])).await.unwrap();
     let mut screen = Screen::on(session, Some(classroom), 80, 24);
     screen.handle(Message::Tick).await;
     for lesson in crate::learn::LESSONS.iter() {
@@ -199,7 +200,17 @@ async fn every_lesson_fits_and_a_step_back_shows_the_same_again() {
                 "{text}"
             );
             assert_eq!(text.contains("Right: "), step.ask.is_some(), "{text}");
-            assert!(step.view.starts_with(&screen.app.view.title.to_lowercase()));
+            assert_eq!(step.view_and_row().0, screen.app.view.title.to_lowercase());
+            println!("{text}");
+            let (shown, _) = text.split_once("╭ Step ").unwrap();
+            let trail = text.lines().find(|line| line.contains(" ▶ cache ")).unwrap();
+            let words = step.say.split([' ', '.', ':']).map(|word| word.trim_end_matches(','));
+            for number in words.filter(|word| word.parse().is_ok_and(|number: u32| (101..200).contains(&number))) {
+                assert!(shown.contains(number) || trail.contains(number), "{number} is not on the screen:\n{text}");
+            }
+            let lines: Vec<&str> = shown.lines().collect();
+            let is_empty_panel = |pair: &[&str]| pair[0].starts_with("\"╭") && pair[1].starts_with("\"╰");
+            assert!(!lines.windows(2).any(is_empty_panel), "{text}");
             let answer = lesson.steps.get(at + 1).and_then(|next| next.ask.as_ref()).map(|ask| ask.right.to_string());
             screen.keys(&format!("\r{}", answer.unwrap_or_default())).await;
         }
@@ -210,6 +221,12 @@ async fn every_lesson_fits_and_a_step_back_shows_the_same_again() {
     assert!(screen.keys("\ra").await.contains("Not quite. The answer: Not found"));
     insta::assert_snapshot!("lesson", screen.keys("\x7f").await);
     assert_eq!(screen.keys("").await, second);
+}
+
+#[test]
+fn a_lesson_can_name_every_view() {
+    let titles: Vec<String> = views::all().iter().map(|view| view.title.to_lowercase()).collect();
+    assert_eq!(titles, crate::learn::VIEWS);
 }
 
 /// Run with `INSTA_UPDATE=always` to write the tables into the page.

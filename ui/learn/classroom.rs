@@ -3,37 +3,45 @@
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::{Context, Result};
-use clap::Parser;
-use k8s_openapi::api::core::v1::Pod;
-use kinformer::controller::{Controller, Descriptor, LeaderElection, Manager, Outcome};
+use anyhow::{Result, anyhow, ensure};
 use kinformer::inspect::{Cell, Command, List, Query, Row, Tone};
 use kinformer::sim::Simulator;
-use kinformer::{Clock, Event, Factory, Predicate};
+use kinformer::{Clock, Event, Key, Object};
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::{LESSONS, Place, Stage};
-use crate::cli::{Cli, Speed};
+use super::action::{Action, HANDLER};
+use super::lesson::{PODS, Queue, unknown};
+use super::reconcilers::Surroundings;
+use super::{Place, Stage};
+use crate::cli::{self, Flags, Speed};
 use crate::demo::sandbox;
 use crate::session::origin::{Origin, Server};
 use crate::session::setup::Setup;
 use crate::session::time::Time;
 use crate::session::{About, Session, SourceKind};
+use crate::usage::{self, Usage};
+use crate::yaml::Checked;
 
-const PODS: [(&str, &str); 3] = [("web-1", "web"), ("web-2", "web"), ("db-1", "db")];
-/// The listener that every lesson has.
-const HANDLER: &str = "handler";
+/// Free play goes on for ever, so the notes have a limit.
+const MOST_HEARD: usize = 1000;
 
 pub struct Classroom {
     pub place: Place,
     pub(super) server: Simulator,
-    /// What the handler has heard in this step.
-    pub(super) heard: Mutex<Vec<Event>>,
-    /// What it last heard of the pod that is followed.
-    followed: Mutex<Option<String>>,
+    pub(super) notes: Mutex<Notes>,
     signal: CancellationToken,
+}
+
+#[derive(Default)]
+pub(super) struct Notes {
+    /// What the handler has heard in this step.
+    pub heard: Vec<String>,
+    /// The HTTP status of this step's last `update`.
+    pub answer: Option<u16>,
+    /// What the handler last heard of the pod that is followed.
+    followed: Option<String>,
 }
 
 /// What each stage knows of the pod that is followed.
@@ -46,34 +54,51 @@ pub async fn play(place: Place) -> Result<(Session, Arc<Classroom>)> {
 }
 
 async fn run(place: Place, time: Arc<Time>) -> Result<(Session, Arc<Classroom>)> {
-    let steps = &place.lesson().steps;
-    // Free play needs a pipeline that is still running.
-    let running = steps.iter().take_while(|step| !step.script.iter().any(|line| line == "signal")).count();
-    let steps = &steps[..if place.is_free() { running } else { place.step + 1 }];
-    let steps = &steps[steps.iter().rposition(|step| step.fresh.is_some()).unwrap_or(0)..];
+    let lesson = place.lesson;
+    let last = place.step.min(lesson.steps.len() - 1);
+    let first = lesson.steps[..=last].iter().rposition(|step| step.fresh.is_some()).unwrap_or(0);
+    let (session, classroom) = new_world(place, lesson.steps[first].fresh, &time).await?;
+    for at in first..=last {
+        classroom.begin_step();
+        for (line, Checked(action)) in lesson.steps[at].script.iter().enumerate() {
+            // Free play needs a pipeline that is still running.
+            if place.is_free() && matches!(action, Action::Signal) {
+                return Ok((session, classroom));
+            }
+            if let Err(error) = classroom.perform(&session, &time, action).await {
+                let mistake = lesson.mistake_in(at, &["do", &line.to_string()], usage::describe(&error));
+                return Err(Usage::from(mistake).into());
+            }
+            time.step(Duration::from_millis(1)).await;
+        }
+    }
+    Ok((session, classroom))
+}
 
+/// A simulator with three pods, and an informer that has not started. The user's flags have no part in it.
+async fn new_world(place: Place, queue: Option<Queue>, time: &Arc<Time>) -> Result<(Session, Arc<Classroom>)> {
     let clock = Clock::starting_at(UNIX_EPOCH + Duration::from_secs(1_798_200_000));
     let server = Simulator::with_clock(clock.clone());
     for (name, app) in PODS {
-        let pod = json!({"metadata": {"labels": {"app": app}}, "spec": {"containers": [{"name": app}]}, "status": {"phase": "Running", "containerStatuses": [{"name": app, "ready": true}]}});
-        server.put("pods", &format!("shop/{name}"), pod)?;
+        let pod = json!({
+            "metadata": {"labels": {"app": app}},
+            "spec": {"containers": [{"name": app}]},
+            "status": {"phase": "Running", "containerStatuses": [{"name": app, "ready": true}]},
+        });
+        server.put("pods", &key(name), pod)?;
     }
     let classroom = Arc::new(Classroom {
         place,
         server: server.clone(),
-        heard: Mutex::default(),
-        followed: Mutex::default(),
+        notes: Mutex::default(),
         signal: CancellationToken::new(),
     });
-    let flags = Cli::try_parse_from(
-        ["", "-n", "shop"].into_iter().chain(steps[0].fresh.iter().flat_map(|flags| flags.split_whitespace())),
-    )?
-    .flags;
+    let queue = if queue == Some(Queue::Keyed) { cli::Queue::Keyed } else { cli::Queue::Ordered };
+    let flags = Flags { namespace: Some("shop".to_owned()), queue, ..Flags::default() };
     let setup = Setup::new(&flags, &["pods".to_owned()], Default::default())?;
-    let title = format!("{} of {}: {}", place.lesson + 1, LESSONS.len(), place.lesson().title);
     let about = About {
         kind: SourceKind::Lesson,
-        place: title,
+        place: place.title(),
         time: Some(time.clone()),
         scripted: !place.is_free(),
         ..About::default()
@@ -83,109 +108,122 @@ async fn run(place: Place, time: Arc<Time>) -> Result<(Session, Arc<Classroom>)>
 
     let noted = classroom.clone();
     session.local()?.factory.informers()[0].listen(HANDLER, move |event| {
-        noted.hear(event);
+        noted.hear(&event);
         std::future::ready(())
     });
-    for step in steps {
-        classroom.heard.lock().clear();
-        for line in &step.script {
-            classroom
-                .perform(&session, &time, line)
-                .await
-                .with_context(|| format!("in the lesson's line \"{line}\""))?;
-            time.step(Duration::from_millis(1)).await;
-        }
-    }
     Ok((session, classroom))
 }
 
+fn key(pod: &str) -> Key {
+    Key::new(Some("shop"), pod)
+}
+
+fn version(object: Option<&Object>) -> String {
+    object.map_or_else(|| "-".to_owned(), |object| format!("v{}", object.resource_version()))
+}
+
 impl Classroom {
-    fn hear(&self, event: Event) {
-        if event.key().name() == self.place.lesson().follow {
-            let gone = matches!(event, Event::Delete { .. });
-            *self.followed.lock() =
-                Some(if gone { "gone".to_owned() } else { format!("v{}", event.object().resource_version()) });
+    fn begin_step(&self) {
+        let mut notes = self.notes.lock();
+        notes.heard.clear();
+        notes.answer = None;
+    }
+
+    fn hear(&self, event: &Event) {
+        let mut notes = self.notes.lock();
+        let name = event.key().name();
+        if name == self.place.lesson.followed() {
+            let is_gone = matches!(event, Event::Delete { .. });
+            notes.followed = Some(if is_gone { "gone".to_owned() } else { version(Some(event.object())) });
         }
-        let mut heard = self.heard.lock();
-        heard.truncate(999);
-        heard.push(event);
+        if notes.heard.len() < MOST_HEARD {
+            let described = format!("{event:?}");
+            notes.heard.push(format!("{} {name}", described.split(' ').next().unwrap_or_default()));
+        }
     }
 
-    async fn perform(&self, session: &Session, time: &Time, line: &str) -> Result<()> {
-        let (verb, rest) = line.split_once(' ').unwrap_or((line, ""));
+    /// The key of a pod that the server has now.
+    fn existing(&self, pod: &str) -> Result<Key> {
+        let all = self.server.objects("pods")?;
+        let names: Vec<&str> = all.iter().map(Object::name).collect();
+        ensure!(names.contains(&pod), unknown("pod", pod, &names));
+        Ok(key(pod))
+    }
+
+    async fn perform(&self, session: &Session, time: &Time, action: &Action) -> Result<()> {
         let factory = &session.local()?.factory;
-        let argument = rest.to_owned();
-        let command = match verb {
-            "handler" => Command::SetHandler(argument),
-            "unhandler" => Command::RemoveHandler(argument),
-            "index" => Command::AddIndex(argument),
-            "pause" | "resume" => Command::PauseQueue(verb == "pause"),
-            "step" => Command::StepQueue,
-            "resync" => Command::SetResync(HANDLER.to_owned(), kinformer::parse_duration(rest)?),
-            _ => {
-                match (verb, rest.split_once(' ')) {
-                    ("start", _) => factory.start(),
-                    ("wait", _) => time.step(kinformer::parse_duration(rest)?).await,
-                    ("manage", _) => self.manage(factory),
-                    ("elsewhere", _) => _ = sandbox::act(&self.server, "configmaps", None, "create")?,
-                    ("signal", _) => self.signal.cancel(),
-                    ("app", Some((name, app))) => {
-                        self.server.put(
-                            "pods",
-                            &format!("shop/{name}"),
-                            json!({"metadata": {"labels": {"app": Some(app).filter(|app| *app != "-")}}}),
-                        )?;
-                    }
-                    _ => _ = sandbox::act(&self.server, "pods", None, line)?,
-                }
-                return Ok(());
+        let followed = key(self.place.lesson.followed());
+        let around = Surroundings { factory: factory.clone(), server: self.server.clone(), followed };
+        let order = async |command| session.source.command("pods".to_owned(), command).await.map(drop);
+        let act = |line: &str| sandbox::act(&self.server, "pods", None, line).map(drop);
+        match action {
+            Action::Start => factory.start(),
+            Action::Wait(duration) => time.step(*duration).await,
+            Action::Inspect(command) => order(command.clone()).await?,
+            Action::Handler(model) => order(Command::SetHandler(model.to_string())).await?,
+            Action::Create(pod) => act(&format!("create {pod}"))?,
+            Action::OnPod { verb, pod } => act(&format!("{verb} {}", self.existing(pod)?))?,
+            Action::OnWatches(verb) => act(verb)?,
+            Action::Label { pod, key, value } => {
+                self.server.put("pods", &self.existing(pod)?, json!({"metadata": {"labels": {key: value}}}))?;
             }
-        };
-        Ok(session.source.command("pods".to_owned(), command).await.map(drop)?)
-    }
-
-    /// A real manager, with one controller whose reconcile takes a second.
-    fn manage(&self, factory: &Factory) {
-        let descriptor = Descriptor::new("pods", |factory| {
-            Ok(Controller::of(&factory.informer_with::<Pod>(factory.options().namespace("shop")), Predicate::always())
-                .reconcile(|_| async {
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                    Ok(Outcome::Done)
-                }))
-        });
-        let manager = Manager::new(factory).register(descriptor).start_jitter(Duration::ZERO);
-        let manager = manager.leader_election(LeaderElection::new("shop", "lesson").identity("this replica"));
-        tokio::spawn(manager.run_until(self.signal.clone().cancelled_owned()));
+            Action::Update(pod) => {
+                let answer = match around.update(&self.existing(pod)?, "updated", "yes").await {
+                    Ok(()) => 200,
+                    Err(error) => match error.downcast_ref() {
+                        Some(kube::Error::Api(status)) => status.code,
+                        _ => return Err(anyhow!(error)),
+                    },
+                };
+                self.notes.lock().answer = Some(answer);
+            }
+            Action::Storm(rate) => act(&format!("storm {rate}"))?,
+            Action::Elsewhere => _ = sandbox::act(&self.server, "configmaps", None, "create")?,
+            Action::Run { name, reconciler, filter } => {
+                let manager = around.manager(name, reconciler.clone(), filter.clone());
+                tokio::spawn(manager.run_until(self.signal.clone().cancelled_owned()));
+            }
+            Action::Signal => self.signal.cancel(),
+        }
+        Ok(())
     }
 
     pub async fn trail(&self, session: &Session) -> Result<Trail> {
-        let key = format!("shop/{}", self.place.lesson().follow);
-        let version = |object: Option<kinformer::Object>| {
-            object.map_or_else(|| "-".to_owned(), |object| format!("v{}", object.resource_version()))
-        };
-        let served = self.server.objects("pods")?.into_iter().find(|pod| **pod.key() == key);
+        let key = key(self.place.lesson.followed());
+        let served = self.server.objects("pods")?.into_iter().find(|pod| *pod.key() == key);
         let cached = session.local()?.factory.informers().first().and_then(|pods| pods.lister().get(&key));
         let waiting = async |list| {
-            let rows =
-                session.source.page(Query::new("pods", list, 1000)).await.map(|page| page.rows).unwrap_or_default();
+            let page = session.source.page(Query::new("pods", list, 1000)).await.unwrap_or_default();
             // Of the deltas that are about no one object, only a list has this tone.
             let is_a_list = |row: &Row| row.key.is_none() && matches!(&row.cells[0], Cell::Status(_, Tone::Warning));
-            rows.iter().filter(|row| row.key.as_ref() == Some(&key) || is_a_list(row)).count()
+            let more = if page.total > page.rows.len() { "+" } else { "" };
+            match page.rows.iter().filter(|row| row.key.as_deref() == Some(&*key) || is_a_list(row)).count() {
+                0 if more.is_empty() => "-".to_owned(),
+                count => format!("×{count}{more}"),
+            }
         };
-        let queued = Some(waiting(List::Queue).await)
-            .filter(|deltas| *deltas > 0)
-            .map_or_else(|| "-".to_owned(), |deltas| format!("×{deltas}"));
-        let heard = self.followed.lock().clone().unwrap_or_else(|| "-".to_owned());
+        let listener = match &self.place.lesson.listener {
+            Some(name) => format!("{name}'s backlog {}", waiting(List::Backlog(name.clone())).await),
+            None => format!("{HANDLER} {}", self.notes.lock().followed.as_deref().unwrap_or("-")),
+        };
+        let snapshot = session.source.snapshot().await?;
+        // The reflector's version is that of the whole type, so it is shown only in a step about the reflector.
+        let is_about_it = self.place.step().is_some_and(|step| step.stage == Some(Stage::Reflector));
+        let reflector = match snapshot.informers.first().map(|pods| &pods.reflector.version) {
+            Some(version) if is_about_it && !version.is_empty() => format!("reflector at {version}"),
+            _ => "reflector".to_owned(),
+        };
         let mut trail = vec![
-            (Stage::Server, format!("server {}", version(served))),
-            (Stage::Reflector, "reflector".to_owned()),
-            (Stage::Queue, format!("queue {queued}")),
-            (Stage::Cache, format!("cache {}", version(cached))),
-            (Stage::Listeners, format!("handler {heard}")),
+            (Stage::Server, format!("server {}", version(served.as_ref()))),
+            (Stage::Reflector, reflector),
+            (Stage::Queue, format!("queue {}", waiting(List::Queue).await)),
+            (Stage::Cache, format!("cache {}", version(cached.as_ref()))),
+            (Stage::Listeners, listener),
         ];
-        if !session.source.snapshot().await?.controllers.is_empty() {
+        if let Some(controller) = snapshot.controllers.first() {
+            let keys = waiting(List::Workqueue(controller.name.clone())).await;
             trail.remove(1);
-            trail.push((Stage::Workqueue, format!("workqueue ×{}", waiting(List::Workqueue("pods".to_owned())).await)));
+            trail.push((Stage::Workqueue, format!("workqueue {keys}")));
         }
         Ok(trail)
     }

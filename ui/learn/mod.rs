@@ -1,16 +1,24 @@
-//! Lessons: each file of lessons/ is a script for the real library on the simulator, with words and claims.
+//! Lessons: scripts for the real library on the simulator, with words and claims. Ours are the files of lessons/.
 
+mod action;
+mod claims;
 mod classroom;
+mod lesson;
+mod reconcilers;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::LazyLock;
 
+use anyhow::{Result, anyhow};
 use kinformer::did_you_mean;
-use serde::Deserialize;
 
+pub use claims::{rehearse, wrong_claims};
 pub use classroom::{Classroom, Trail, play};
+#[cfg(test)]
+pub use lesson::VIEWS;
+pub use lesson::{Lesson, Question, Stage, Step};
 
 macro_rules! lessons {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../lessons/", $name, ".yaml")))),*] };
@@ -25,101 +33,95 @@ pub static LESSONS: LazyLock<Vec<Lesson>> = LazyLock::new(|| {
         "slow-handler",
         "resync",
         "dropped-watch",
-        "workqueue"
+        "workqueue",
+        "own-write",
+        "write-loop",
+        "two-writers"
     ];
-    let parse = |(name, text)| Lesson { name, ..crate::yaml::parse(text, name).expect("a test plays every lesson") };
-    files.into_iter().map(parse).collect()
+    files.into_iter().map(|(name, text)| Lesson::parse(name, text).expect("a test plays every lesson")).collect()
 });
 
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Lesson {
-    #[serde(skip)]
-    pub name: &'static str,
-    pub title: String,
-    /// The pod that is followed from the server to the handler.
-    pub follow: String,
-    pub steps: Vec<Step>,
+/// The command for the lesson that explains the finding with this id.
+pub fn command_for(finding: &str) -> Option<String> {
+    lesson_for(finding).map(|lesson| format!("kinformer-tui learn {lesson}"))
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Step {
-    /// It starts a new world, with these flags.
-    fresh: Option<String>,
-    /// It is put before the step is played.
-    pub ask: Option<Question>,
-    #[serde(default, rename = "do")]
-    script: Vec<String>,
-    /// A view's name and, after a space, the row to select.
-    pub view: String,
-    pub stage: Stage,
-    pub say: String,
-    /// What client-go calls it.
-    pub go: String,
-    /// What `say` claims, as paths into the pipeline's state with their values.
-    #[cfg_attr(not(test), expect(dead_code, reason = "the tests check them"))]
-    claims: BTreeMap<String, serde_json::Value>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Question {
-    pub text: String,
-    pub choices: Vec<String>,
-    /// `a`, `b` or `c`.
-    pub right: char,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Stage {
-    Server,
-    Reflector,
-    Queue,
-    Cache,
-    Listeners,
-    Workqueue,
+pub fn lesson_for(finding: &str) -> Option<&'static str> {
+    Some(match finding {
+        "write-conflicts" => "own-write",
+        "write-loop" | "mostly-no-op-updates" => "write-loop",
+        "writers-fighting" => "two-writers",
+        "listener-falling-behind" | "backlog-coalescing" | "listener-blocking" => "slow-handler",
+        "handler-stuck" | "handler-always-busy" | "handler-blocked" => "slow-handler",
+        "handler-panicked" => "listeners",
+        "resync-too-slow" => "resync",
+        "relist-loop" | "silent-watch" => "dropped-watch",
+        "workers-saturated" => "workqueue",
+        "slow-index" => "indexes",
+        _ => return None,
+    })
 }
 
 /// A step of a lesson. One past the last is free play.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Place {
-    pub lesson: usize,
+    pub lesson: &'static Lesson,
     pub step: usize,
 }
 
 impl Place {
-    pub fn start_of(lesson: usize) -> Self {
-        Self { lesson: lesson % LESSONS.len(), step: 0 }
-    }
-
-    pub fn lesson(self) -> &'static Lesson {
-        &LESSONS[self.lesson]
+    pub fn start_of(lesson: &'static Lesson) -> Self {
+        Self { lesson, step: 0 }
     }
 
     pub fn step(self) -> Option<&'static Step> {
-        self.lesson().steps.get(self.step)
+        self.lesson.steps.get(self.step)
     }
 
     pub fn is_free(self) -> bool {
         self.step().is_none()
     }
 
+    /// Where its lesson stands among ours. A user's own stands nowhere.
+    fn position(self) -> Option<usize> {
+        LESSONS.iter().position(|lesson| lesson == self.lesson)
+    }
+
+    /// After free play comes the next of our lessons, or a user's own once more.
     pub fn next(self) -> Self {
-        if self.is_free() { Self::start_of(self.lesson + 1) } else { Self { step: self.step + 1, ..self } }
+        if !self.is_free() {
+            return Self { step: self.step + 1, ..self };
+        }
+        Self::start_of(self.position().map_or(self.lesson, |at| &LESSONS[(at + 1) % LESSONS.len()]))
     }
 
     pub fn back(self) -> Self {
         Self { step: self.step.saturating_sub(1), ..self }
     }
+
+    fn title(self) -> String {
+        match self.position() {
+            Some(at) => format!("{} of {}: {}", at + 1, LESSONS.len(), self.lesson.title),
+            None => self.lesson.title.clone(),
+        }
+    }
 }
 
-/// A lesson by its name or its number.
-pub fn find(name: &str) -> Result<usize, String> {
-    let names = || LESSONS.iter().map(|lesson| lesson.name);
-    let found = names().zip(1..).position(|(known, number)| known == name || name.parse() == Ok(number));
-    found.ok_or_else(|| {
-        format!("the lessons are {}{}", names().collect::<Vec<_>>().join(", "), did_you_mean(name, names()))
+/// One of our lessons, by its name or its number.
+pub fn find(name: &str) -> Result<&'static Lesson> {
+    let found = LESSONS.iter().zip(1..).find(|(lesson, number)| lesson.name == name || name.parse() == Ok(*number));
+    found.map(|(lesson, _)| lesson).ok_or_else(|| {
+        let names: Vec<&str> = LESSONS.iter().map(|lesson| lesson.name.as_str()).collect();
+        anyhow!("the lessons are {}{}", names.join(", "), did_you_mean(name, names.iter().copied()))
     })
+}
+
+/// One of our lessons, or else the one in the file of this name.
+pub fn open(name: &Path) -> Result<&'static Lesson> {
+    let text = name.to_string_lossy();
+    match find(&text) {
+        // A run of the program reads one file at most.
+        Err(_) if text.contains(['.', '/']) || name.exists() => Ok(Box::leak(Box::new(Lesson::read(name)?))),
+        found => found,
+    }
 }

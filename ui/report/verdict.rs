@@ -73,6 +73,7 @@ impl Report<'_> {
             format!("- **Began:** {} earlier", text::time(self.snapshot.now.saturating_sub(finding.since))),
         ];
         items.extend(finding.caused_by.iter().map(|cause| format!("- **Caused by:** {}", text(cause))));
+        items.extend(crate::learn::command_for(&finding.id).map(|command| format!("- **Lesson:** `{command}`")));
         self.add(items.join("\n"));
     }
 }

@@ -23,7 +23,7 @@ impl Canvas<'_> {
             self.app.progress.trail.iter().map(|(stage, words)| {
                 (if Some(*stage) == self.app.stage { Role::Selection } else { Role::Text }, words)
             });
-        let follow = &place.lesson().follow;
+        let follow = place.lesson.followed();
         if beside {
             lines.extend([Vec::new(), spans![Heading: format!("FOLLOWING {follow}")]]);
             lines.extend(
@@ -45,7 +45,7 @@ impl Canvas<'_> {
         let title = match self.app.question() {
             _ if place.is_free() => "Free play".to_owned(),
             Some(_) => "Predict".to_owned(),
-            None => format!("Step {} of {}", place.step + 1, place.lesson().steps.len()),
+            None => format!("Step {} of {}", place.step + 1, place.lesson.steps.len()),
         };
         let inner = self.frame(panel, spans![Accent: title], verdict, true);
         self.lines(inner, lines);
@@ -62,7 +62,8 @@ impl Canvas<'_> {
                 vec![wrapped(Role::Strong, &question.text, room), choices.collect()]
             }
             (None, Some(step)) => {
-                vec![wrapped(Role::Text, &step.say, room), wrapped(Role::Muted, &format!("In Go: {}", step.go), room)]
+                let in_go = step.go.iter().map(|go| wrapped(Role::Muted, &format!("In Go: {go}"), room));
+                [wrapped(Role::Text, &step.say, room)].into_iter().chain(in_go).collect()
             }
             (None, None) => vec![wrapped(Role::Text, FREE, room)],
         };

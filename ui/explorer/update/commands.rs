@@ -198,7 +198,7 @@ fn simulate(app: &mut App, line: &str) -> Outcome {
 
 fn lesson(app: &mut App, name: &str) -> Outcome {
     app.place().context("lessons start with: kinformer-tui learn")?;
-    Ok(vec![Effect::Lesson(learn::Place::start_of(learn::find(name).map_err(|problem| anyhow!(problem))?))])
+    Ok(vec![Effect::Lesson(learn::Place::start_of(learn::find(name)?))])
 }
 
 fn quit(app: &mut App, _: &str) -> Outcome {

@@ -2,7 +2,7 @@
 
 use crate::explorer::state::App;
 use crate::explorer::state::effect::Effect;
-use crate::learn::Place;
+use crate::learn::{Place, Step};
 
 impl App {
     /// Goes on: to the next step's question or, with or without an answer, past it.
@@ -28,9 +28,9 @@ impl App {
     /// Shows what the step is about.
     pub(super) fn enter_step(&mut self) {
         self.progress.asking = false;
-        self.stage = self.place().and_then(Place::step).map(|step| step.stage);
-        let wanted = self.place().and_then(Place::step).map_or("pipeline", |step| &step.view);
-        let (name, row) = wanted.split_once(' ').unwrap_or((wanted, ""));
+        let step = self.place().and_then(Place::step);
+        self.stage = step.and_then(|step| step.stage);
+        let (name, row) = step.map_or(("pipeline", ""), Step::view_and_row);
         self.reveal(self.view_named(name).unwrap_or(self.views[0]), row.to_owned());
     }
 }

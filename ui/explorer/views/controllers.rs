@@ -162,6 +162,10 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     };
     let mut details = controller.map(of_one).unwrap_or_default();
     details.truncate(if is_short || is_crowded { 2 } else { usize::MAX });
+    // A short window has no room for the manager, the details and the keys.
+    if is_short && manager.is_some() && !top.is_empty() {
+        details.clear();
+    }
     let framed = |lines: &[Line]| Length(if lines.is_empty() { 0 } else { lines.len() as u16 + 2 });
     let height = (snapshot.controllers.len() as u16 + 3).min(area.height * 2 / 5).max(4);
     let has_keys = controller.is_some() && (!is_go || in_memory.is_some());

@@ -12,6 +12,7 @@ use crate::explorer::state::view::Place::OwnView;
 use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Sheet, Table, View, bind};
 use crate::explorer::state::{App, Overlay};
 use crate::explorer::update::actions::done;
+use crate::learn;
 use crate::session::coverage;
 use crate::term::phrases;
 use crate::term::text;
@@ -121,15 +122,28 @@ fn gaps(app: &App, room: u16) -> Vec<Line> {
     notes.chain(unjudged.into_iter().flat_map(|gap| facts("not judged", Role::Muted, &gap, room))).collect()
 }
 
+fn details(finding: &Finding, room: u16) -> Vec<Line> {
+    let mut lines = facts("evidence", Role::Text, &finding.message, room);
+    lines.push(Vec::new());
+    lines.extend(facts("what to do", Role::Text, &finding.advice, room));
+    if let Some(command) = learn::command_for(&finding.id) {
+        lines.extend(facts("lesson", Role::Muted, &command, room));
+    }
+    lines
+}
+
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let app = canvas.app;
     let room = area.width.saturating_sub(4).min(110);
     let finding = selected(app);
-    let parts = finding.map(|finding| {
-        [facts("evidence", Role::Text, &finding.message, room), facts("what to do", Role::Text, &finding.advice, room)]
-    });
-    let words = parts.map(|parts| parts.join(&Vec::new())).unwrap_or_default();
-    let mut gaps = gaps(app, room);
+    // A lesson's panel takes much of the room, and gives the advice in its own words.
+    let is_in_a_step = app.place().is_some_and(|place| !place.is_free());
+    let words = match finding {
+        Some(finding) if is_in_a_step && area.height < 20 => facts("evidence", Role::Text, &finding.message, room),
+        Some(finding) => details(finding, room),
+        None => Vec::new(),
+    };
+    let mut gaps = if is_in_a_step { Vec::new() } else { gaps(app, room) };
     let list_height = (app.pane(&FINDINGS).page.total.min(1000) as u16 + 3).max(if area.height < 24 { 4 } else { 7 });
     let list_height = list_height.min(area.height * 2 / 5);
     let spare = area.height.saturating_sub(list_height + words.len() as u16 + 2).max(3);

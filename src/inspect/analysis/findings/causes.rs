@@ -79,7 +79,9 @@ fn explains(cause: &Finding, effect: &Finding, snapshot: &Snapshot) -> bool {
         ("watch-failing", "watch-failing") => cause.resource.is_empty() && !is_same_type,
         (reconciles_failing::ID, key_keeps_failing::ID) => is_same_controller,
         (write_conflicts::ID, reconciles_failing::ID) => {
-            let conflicts = snapshot.process.as_ref().and_then(|process| process.conflicts.as_ref());
+            let of_the_process = snapshot.process.as_ref().and_then(|process| process.conflicts.as_ref());
+            let of_its_own = controller().filter(|_| is_same_controller).and_then(|one| one.conflicts.as_ref());
+            let conflicts = of_the_process.or(of_its_own);
             let errors = controller().and_then(|one| one.errors.as_ref());
             conflicts.zip(errors).is_some_and(|(conflicts, errors)| conflicts.total >= errors.total * 4 / 5)
         }

@@ -78,6 +78,7 @@ const OF_A_CONTROLLER: &[ControllerRule] = &[
     workers_saturated::check,
     reconciles_failing::check,
     key_keeps_failing::check,
+    write_conflicts::check_controller,
 ];
 const OF_A_PROCESS: &[ProcessRule] = &[api_errors::check, client_throttled::check, write_conflicts::check];
 

@@ -1,6 +1,7 @@
-//! `write-conflicts`: a marked share of a Go program's writes get 409.
+//! `write-conflicts`: a marked share of a Go program's writes get 409, or of a Rust controller's reconciles.
 
 use super::Counted;
+use super::board::Board;
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::{count, percent};
 use crate::inspect::api::{Finding, ProcessStats, Stage};
@@ -39,4 +40,24 @@ pub(super) fn check(process: &ProcessStats, controllers: &[ControllerStats]) -> 
         percent(share)
     );
     Some(Finding::new(ID, Stage::Server, "API server", message, ADVICE))
+}
+
+/// A Rust controller's requests are not seen, but the errors of its reconciles are.
+pub(super) fn check_controller(_: &Board, controller: &ControllerStats) -> Option<Finding> {
+    let span = Counted::enough_of(controller.reconciles.as_ref()?, ENOUGH_WRITES);
+    let reconciles = span.sum(controller.reconciles.as_ref()?);
+    let conflicts = span.sum(controller.conflicts.as_ref()?);
+    let share = conflicts as f64 / reconciles as f64;
+    if conflicts < LEAST_CONFLICTS || share < MARKED_SHARE {
+        return None;
+    }
+    let message = format!(
+        "{} of the {} reconciles of {} {} failed with 409 Conflict ({}), and were run again.",
+        count(conflicts),
+        count(reconciles),
+        controller.label(),
+        span.words(),
+        percent(share)
+    );
+    Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, ADVICE))
 }
