@@ -18,7 +18,7 @@ steps:
     stage: reflector
     do: [drop, change web-2, wait 3s]
     say: >-
-      It resumed, and the server sent what had happened since 103. The handler heard one ordinary update. A
+      It resumed, and the server sent what had happened since then. The handler heard one ordinary update. A
       reconnect is not a relist: there has still been only one list.
     go: Reflector.watch
     claims: {lists: 1, watches: 2, heard: update web-2}

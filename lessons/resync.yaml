@@ -41,4 +41,4 @@ steps:
       This is a relist. The watch passed its deadline, its version had expired meanwhile, and so the reflector read
       everything from the server again. Only that repaired the cache, and every listener heard of it.
     go: Reflector, and Replace
-    claims: {lists: 2, listeners.other.handled.total: 6, trail: "server v104, reflector, queue -, cache v104, handler v104"}
+    claims: {lists: 2, listeners.other.handled.total: 6, trail: "server v104, reflector at 105, queue -, cache v104, handler v104"}

@@ -92,7 +92,10 @@ async fn watchers_share_a_watch_join_late_and_lose_no_delete() {
         rig.put("c", 0);
         assert_eq!(told(&mut first).await, ["Delete a", "Apply c"]);
         let mut late = maps.watcher("late").boxed();
-        assert_eq!(told(&mut late).await, ["Init", "InitApply b", "InitApply c", "InitDone"]);
+        let mut joined = told(&mut late).await;
+        // A cache has no order.
+        joined[1..3].sort();
+        assert_eq!(joined, ["Init", "InitApply b", "InitApply c", "InitDone"]);
         assert_eq!(rig.lists(), 1);
 
         rig.delete("c");
@@ -112,7 +115,7 @@ async fn a_watcher_reports_what_fails_and_goes_on() {
     let factory = Factory::new(rig.server.client());
     let mut stream = factory.informer::<ConfigMap>().watcher("w").boxed();
     let items = told(&mut stream).await;
-    assert_has(&items[0], &["Err", "initial object list", "403"]);
+    assert_has(&items[0], &["Err", "initial object list", "forbidden"]);
     assert_eq!(items[1..3], ["Init", "InitApply a"]);
     assert_has(&items[3], &["Err", "ns/odd"]);
     assert_eq!(items[4..], ["InitDone"]);

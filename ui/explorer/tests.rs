@@ -201,7 +201,6 @@ async fn every_lesson_fits_and_a_step_back_shows_the_same_again() {
             );
             assert_eq!(text.contains("Right: "), step.ask.is_some(), "{text}");
             assert_eq!(step.view_and_row().0, screen.app.view.title.to_lowercase());
-            println!("{text}");
             let (shown, _) = text.split_once("╭ Step ").unwrap();
             let trail = text.lines().find(|line| line.contains(" ▶ cache ")).unwrap();
             let words = step.say.split([' ', '.', ':']).map(|word| word.trim_end_matches(','));

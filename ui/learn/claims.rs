@@ -77,10 +77,10 @@ async fn state(session: Session, classroom: Arc<Classroom>) -> Result<Value> {
     state["phases"] = Vec::from_iter(phases).join(" ").into();
     state["leading"] = json!(manager.and_then(|manager| manager.leading));
     state["findings"] = listed(snapshot.findings.iter().map(|finding| finding.id.clone()));
-    state["waiting"] = rows(&session, List::Queue).await?;
+    state["waiting"] = rows(&session, List::Queue).await;
     state["buckets"] = json!({});
     for index in snapshot.informers.iter().flat_map(|pods| &pods.store.indexes) {
-        state["buckets"][&index.name] = rows(&session, List::Buckets(index.name.clone())).await?;
+        state["buckets"][&index.name] = rows(&session, List::Buckets(index.name.clone())).await;
     }
     state["trail"] = listed(classroom.trail(&session).await?.into_iter().map(|(_, words)| words));
 
@@ -105,13 +105,13 @@ fn listed(items: impl Iterator<Item = String>) -> Value {
     Vec::from_iter(items).join(", ").into()
 }
 
-/// The first two cells of each row.
-async fn rows(session: &Session, list: List) -> Result<Value> {
+/// The first two cells of each row, or null once the informer has been stopped.
+async fn rows(session: &Session, list: List) -> Value {
     let word = |cell: &Cell| match cell {
         Cell::Text(text) | Cell::Status(text, _) => text.trim_start_matches("shop/").to_owned(),
         Cell::Count(count) => count.to_string(),
         other => format!("{other:?}"),
     };
-    let page = session.source.page(Query::new("pods", list, 1000)).await?;
-    Ok(listed(page.rows.iter().map(|row| Vec::from_iter(row.cells.iter().take(2).map(word)).join(" "))))
+    let Ok(page) = session.source.page(Query::new("pods", list, 1000)).await else { return Value::Null };
+    listed(page.rows.iter().map(|row| Vec::from_iter(row.cells.iter().take(2).map(word)).join(" ")))
 }

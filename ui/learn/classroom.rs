@@ -83,7 +83,7 @@ async fn new_world(place: Place, queue: Option<Queue>, time: &Arc<Time>) -> Resu
         let pod = json!({
             "metadata": {"labels": {"app": app}},
             "spec": {"containers": [{"name": app}]},
-            "status": {"phase": "Running", "containerStatuses": [{"name": app, "ready": true}]},
+            "status": {"phase": "Running", "containerStatuses": [{"name": app, "ready": true, "state": {"running": {}}}]},
         });
         server.put("pods", &key(name), pod)?;
     }
@@ -165,7 +165,8 @@ impl Classroom {
             Action::OnPod { verb, pod } => act(&format!("{verb} {}", self.existing(pod)?))?,
             Action::OnWatches(verb) => act(verb)?,
             Action::Label { pod, key, value } => {
-                self.server.put("pods", &self.existing(pod)?, json!({"metadata": {"labels": {key: value}}}))?;
+                let patch = json!({"metadata": {"labels": {key: value}}});
+                self.server.put_as("kubectl", "pods", &self.existing(pod)?, patch)?;
             }
             Action::Update(pod) => {
                 let answer = match around.update(&self.existing(pod)?, "updated", "yes").await {
