@@ -100,7 +100,9 @@ async fn watchers_share_a_watch_join_late_and_lose_no_delete() {
 
         rig.delete("c");
         rig.server.inject(Fault::Expire);
-        assert_eq!(told(&mut first).await, ["Apply b", "Delete c"]);
+        let relisted = told(&mut first).await;
+        assert_has(&relisted[0], &["Err", "version expired"]);
+        assert_eq!(relisted[1..], ["Apply b", "Delete c"]);
         drop(factory);
         assert_has(&told(&mut first).await.concat(), &["Err", "configmaps has stopped"]);
         assert!(first.next().await.is_none());

@@ -63,11 +63,11 @@ impl<K: Clone + DeserializeOwned + Send + Sync + 'static> Informer<K> {
             loop {
                 let item = tokio::select! {
                     biased;
+                    failure = next_failure(&mut failures) => Err(watcher::Error::WatchFailed(as_kube_error(failure))),
                     event = events.next() => match event {
                         Some(event) => told.translate(event),
                         None => break,
                     },
-                    failure = next_failure(&mut failures) => Err(watcher::Error::WatchFailed(as_kube_error(failure))),
                 };
                 yield item;
             }
