@@ -36,14 +36,16 @@ steps:
     claims: {answer: 200, trail: "server v105, reflector, queue -, cache v105, handler v105"}
   - fresh: ordered
     ask:
-      text: A controller makes those two writes for each change. Nobody pauses the queue. 30 changes come; how many conflicts?
+      text: >-
+        For each change, a controller writes, reads the cache, and sends an update. Nobody pauses the queue. 30 changes
+        come; how many conflicts?
       choices: [None, A few, "30"]
       right: c
     view: findings
     stage: workqueue
     do: [reread operator, wait 1s, storm 3, wait 11s]
     say: >-
-      Its read came before the watch's news every time, and the explorer names that. The cure: go on with the object
-      that the first write returned, write once, or send a patch.
+      Its read came before the watch's news for all 30; the other reconciles are retries and echoes of its writes. The
+      cure: go on with the object that the first write returned, write once, or send a patch.
     go: Update and Patch put the server's answer into the object that you pass
     claims: {findings: write-conflicts, controllers.operator.conflicts.total: 30}

@@ -119,6 +119,22 @@ async fn a_hot_key_with_its_path_and_its_writer() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_hot_key_shows_the_last_of_the_writes_within_one_second() {
+    for earlier in [1, 10, 200] {
+        let rig = rig(Options::new(), 1).await;
+        rig.server.put_as("helm", "cm", "ns/0", json!({"data": {"a": "", "b": ""}})).unwrap();
+        sleep(secs(2)).await;
+        for at in 0..earlier {
+            rig.server.put_as("first", "cm", "ns/0", json!({"data": {"a": at.to_string()}})).unwrap();
+        }
+        rig.server.put_as("last", "cm", "ns/0", json!({"data": {"b": "x"}})).unwrap();
+        sleep(secs(2)).await;
+        let page = rig.inspector.page(Query::new("configmaps", List::HotKeys, 5)).await.unwrap();
+        assert_has(&format!("{:?}", page.rows[0].cells), &["\"data.b\"", "\"last\""]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn verifying_lists_what_a_held_watch_missed_and_nothing_in_flight() {
     let rig = rig(Options::new(), 100).await;
     let slow = ListenerOptions::new("lag").policy(kinformer::Policy::Block).limit(1);

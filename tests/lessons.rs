@@ -53,6 +53,25 @@ fn a_wrong_claim_is_shown_with_its_line_and_the_true_value() {
 }
 
 #[test]
+fn a_claim_can_be_a_list_and_a_row_that_is_not_there_is_wrong() {
+    let check = |more: &str| {
+        let (_folder, path) = saved(format!("title: t\nsteps:\n  - say: s\n    do: [start]\n    {more}\n"));
+        run(tui(&["learn", "--check"]).arg(path))
+    };
+    check("claims: {findings: [], heard: [initial db-1, initial web-1, initial web-2]}").ok();
+    check("view: listeners handler").ok();
+    for (more, words) in [
+        ("claims: {heard: [initial web-1, initial db-1, initial web-2]}", "heard is"),
+        ("claims: {findings: [hot-key]}", "findings is"),
+        ("claims: {heard: initial db-1, initial web-1}", "a comma needs quotes"),
+        ("claims: {listeners.handler.handled: 3}", "listeners.handler.handled.total"),
+        ("view: listeners handlr", "no row \"handlr\"; did you mean handler?"),
+    ] {
+        check(more).fails(1, &["mine.yaml:5:", words]);
+    }
+}
+
+#[test]
 fn a_mistake_names_its_line_and_the_nearest_name() {
     for (right, wrong, words) in [
         ("version: 1", "version: 2", ["mine.yaml has version 2", "reads version 1"]),
@@ -66,6 +85,9 @@ fn a_mistake_names_its_line_and_the_nearest_name() {
         ("view: queue", "stage: cach", ["mine.yaml:5:", "did you mean cache?"]),
         ("[None, One]", "[One]", ["mine.yaml:10:", "two or three choices"]),
         ("right: b", "right: c", ["mine.yaml:11:", "one of a, b"]),
+        ("right: b", "right: One", ["mine.yaml:11:", "the letter of a choice"]),
+        ("view: queue", "view: queue web-1", ["mine.yaml:5:", "only in indexes, listeners"]),
+        ("[resume]", "[handler name=slow,delay=1s]", ["mine.yaml:12:", "needs quotes"]),
         ("[resume]", "[wait 2h]", ["mine.yaml:12:", "at most an hour"]),
         ("[resume]", "[storm 2000, storm 1]", ["mine.yaml:12:", "at most 20000 updates"]),
         ("[resume]", "[handler polcy=block]", ["mine.yaml:12:", "did you mean policy?"]),

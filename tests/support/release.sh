@@ -21,9 +21,9 @@ if [ "$(cat "$home/commit" 2>/dev/null)" != $RELEASE ]; then
   sed -i 's/CARGO_BIN_EXE_kinformer-tui/CARGO_BIN_EXE_kinformer-released/' "$home/source/tests/support/mod.rs"
   # And its library needs a version of its own, or cargo takes the one crate's build for the other's.
   sed -i '/^name = "kinformer"$/{n;s/"$/+released"/}' "$home"/source/Cargo.{toml,lock}
-  # They share them only under the same profiles, so the release gets today's.
-  sed -i '/^\[profile/,/^$/d' "$home/source/Cargo.toml"
-  sed -n '/^\[profile/,/^$/p' Cargo.toml >>"$home/source/Cargo.toml"
+  # They share them only under the same profiles, so the release gets today's for the tests.
+  sed -i '/^\[profile.dev/,/^$/d' "$home/source/Cargo.toml"
+  sed -n '/^\[profile.dev/,/^$/p' Cargo.toml >>"$home/source/Cargo.toml"
   echo $RELEASE >"$home/commit"
 fi
 [ ! -x "$home/$profile/kinformer-tui" ] || exit 0

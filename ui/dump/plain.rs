@@ -107,7 +107,7 @@ fn verdict(report: &Report<'_>) -> Vec<String> {
     let unjudged =
         coverage::unjudged(report.about, &report.snapshot).into_iter().map(|gap| format!("not judged: {gap}"));
     let mut lines: Vec<String> = notes.chain(unjudged).collect();
-    let none = if lines.is_empty() { "no findings" } else { "no findings in the rest" };
+    let none = if lines.is_empty() { "no findings" } else { "no findings in what could be judged" };
     lines.splice(..0, (!lines.is_empty()).then(String::new));
     let findings = &report.snapshot.findings;
     let cleared = &report.snapshot.cleared;

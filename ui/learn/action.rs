@@ -82,6 +82,7 @@ impl FromStr for Action {
 
     fn from_str(line: &str) -> Result<Self> {
         let (verb, rest) = first_word(line);
+        ensure!(!verb.contains('='), "there is no action \"{verb}\"; an action with a comma needs quotes");
         let verbs = FORMS.map(|form| first_word(form).0);
         let form = FORMS.iter().find(|form| first_word(form).0 == verb);
         let form = form.with_context(|| unknown("action", verb, &verbs))?;
@@ -118,7 +119,7 @@ impl Action {
             "update" => Self::Update(name),
             "storm" => {
                 let rate = rest.parse().ok().filter(|rate| (1..=2000).contains(rate));
-                Self::Storm(rate.context("expected 1 to 2000 updates a second")?)
+                Self::Storm(rate.context("expected the updates a second, as a plain number from 1 to 2000")?)
             }
             "elsewhere" => Self::Elsewhere,
             "bookmark" | "drop" | "freeze" | "expire" => Self::OnWatches(verb.to_owned()),

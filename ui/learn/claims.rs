@@ -7,7 +7,7 @@ use kinformer::inspect::{Cell, List, Query};
 use serde_json::{Value, json};
 
 use super::lesson::unknown;
-use super::{Classroom, Lesson, Place, play};
+use super::{Classroom, Lesson, Place, Step, play};
 use crate::session::Session;
 
 fn places(lesson: &'static Lesson) -> impl Iterator<Item = Place> {
@@ -32,13 +32,28 @@ pub async fn wrong_claims(lesson: &'static Lesson) -> Result<Vec<Error>> {
         for (path, claimed) in &step.claims {
             let problem = match look_up(&state, path) {
                 Ok(found) if agrees(found, claimed) => continue,
+                Ok(found) if path == "findings" && items(found) == items(claimed) => continue,
+                Ok(Value::Object(parts)) => {
+                    let parts = Vec::from_iter(parts.keys().map(|part| format!("{path}.{part}")));
+                    format!("{path} has several figures; claim one of {}", parts.join(", "))
+                }
                 Ok(found) => format!("{path} is {found}, and not {claimed}"),
+                Err(problem) if claimed.is_null() => format!("{problem}; a value with a comma needs quotes"),
                 Err(problem) => problem,
             };
             wrong.push(lesson.mistake_in(place.step, &["claims", path], problem));
         }
+        wrong.extend(missing_row(&state, step).map(|problem| lesson.mistake_in(place.step, &["view"], problem)));
     }
     Ok(wrong)
+}
+
+/// A step that selects a row claims that it is there.
+fn missing_row(state: &Value, step: &Step) -> Option<String> {
+    let (view, row) = step.view_and_row();
+    let rows = state[view].as_object().filter(|_| !row.is_empty())?;
+    let names: Vec<&str> = rows.keys().map(String::as_str).collect();
+    (!names.contains(&row)).then(|| unknown("row", row, &names))
 }
 
 /// YAML makes a number of a version such as 104, and `0` is not written `0.0`.
@@ -46,8 +61,23 @@ fn agrees(found: &Value, claimed: &Value) -> bool {
     match (found, claimed) {
         (Value::Number(found), Value::Number(claimed)) => found.as_f64() == claimed.as_f64(),
         (Value::String(found), Value::Number(claimed)) => *found == claimed.to_string(),
+        (Value::String(_), Value::Array(claimed)) => *found == listed(claimed.iter().map(text)),
         _ => found == claimed,
     }
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// The items of a list, or of a text with commas, in no order.
+fn items(value: &Value) -> Vec<String> {
+    let mut items: Vec<String> = match value {
+        Value::Array(items) => items.iter().map(text).collect(),
+        other => text(other).split(',').map(|item| item.trim().to_owned()).collect(),
+    };
+    items.sort();
+    items
 }
 
 /// A name can have dots itself, as an index's often does.

@@ -16,6 +16,8 @@ use crate::yaml::{self, Checked};
 pub(super) const PODS: [(&str, &str); 3] = [("web-1", "web"), ("web-2", "web"), ("db-1", "db")];
 pub const VIEWS: [&str; 10] =
     ["pipeline", "cache", "indexes", "queue", "listeners", "resync", "controllers", "findings", "activity", "overview"];
+/// The views in which a step can select a row.
+const VIEWS_WITH_ROWS: [&str; 3] = ["indexes", "listeners", "controllers"];
 
 // Each step is reached by playing from the start, so all of a lesson has to be quick to play.
 const MOST_STEPS: usize = 50;
@@ -70,7 +72,7 @@ pub struct Question {
     pub text: String,
     pub choices: Vec<String>,
     /// `a`, `b` or `c`.
-    pub right: char,
+    right: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -157,9 +159,13 @@ impl Lesson {
     }
 
     fn check_step(&self, at: usize, step: &Step) -> Result<()> {
-        let (view, _) = step.view_and_row();
+        let (view, row) = step.view_and_row();
         if !VIEWS.contains(&view) {
             return Err(self.mistake_in(at, &["view"], unknown("view", view, &VIEWS)));
+        }
+        if !row.is_empty() && !VIEWS_WITH_ROWS.contains(&view) {
+            let problem = format!("a row can be selected only in {}", VIEWS_WITH_ROWS.join(", "));
+            return Err(self.mistake_in(at, &["view"], problem));
         }
         let question = step.ask.iter().flat_map(|ask| ask.choices.iter().chain([&ask.text]));
         let answer = step.go.iter().chain([&step.say]);
@@ -171,18 +177,15 @@ impl Lesson {
         }
         let Some(ask) = &step.ask else { return Ok(()) };
         if at == 0 {
-            return Err(self.mistake_in(
-                at,
-                &["ask"],
-                "a question is put after the step before, so the first has none",
-            ));
+            return Err(self.mistake_in(at, &["ask"], "the first step cannot ask; put a step before it"));
         }
         if !(2..=3).contains(&ask.choices.len()) {
             return Err(self.mistake_in(at, &["ask", "choices"], "a question has two or three choices"));
         }
         let letters = &["a", "b", "c"][..ask.choices.len()];
-        if !letters.contains(&&*ask.right.to_string()) {
-            return Err(self.mistake_in(at, &["ask", "right"], format!("expected one of {}", letters.join(", "))));
+        if !letters.contains(&ask.right.as_str()) {
+            let problem = format!("right is the letter of a choice: one of {}", letters.join(", "));
+            return Err(self.mistake_in(at, &["ask", "right"], problem));
         }
         Ok(())
     }
@@ -206,6 +209,13 @@ impl Lesson {
             }
         }
         Ok(())
+    }
+}
+
+impl Question {
+    /// The letter of the right choice.
+    pub fn right(&self) -> char {
+        self.right.chars().next().unwrap_or('a')
     }
 }
 

@@ -97,7 +97,7 @@ impl Session {
     pub fn resolve(&self, when: When) -> Result<Duration> {
         let end = self.about.length.unwrap_or_else(|| self.now());
         let span = time::span(self.zero(), self.span()?);
-        when.within(self.zero(), end).with_context(|| format!("that is outside {span}"))
+        when.within(self.zero(), end).with_context(|| format!("that is outside what can be reached, which is {span}"))
     }
 
     /// Goes there. To reach what is no longer kept, a replay starts again, as the session that is returned.

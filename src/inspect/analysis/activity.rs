@@ -91,10 +91,11 @@ struct Second {
     keys: Vec<(Key, f64)>,
     /// There were too many updates, or keys, to count them all.
     has_estimates: bool,
+    /// The newest first.
     samples: Vec<Sample>,
     /// How many updates the samples stand for.
     represented: f64,
-    /// The last updates of the hottest keys.
+    /// The last updates of the hottest keys, where they are not among the samples.
     hottest: Vec<Sample>,
 }
 
@@ -146,6 +147,7 @@ fn ranked<T: Hash + Ord>(weighted: impl Iterator<Item = (T, f64)>) -> Vec<(T, f6
 }
 
 impl Second {
+    /// `events` has the newest first.
     fn of(updates: Updates, events: &[Entry], dropped: &[Key], seed: u64, origin: Origin<'_>) -> Self {
         // In a storm the journal knows only the end of the second.
         let known = events.len() + dropped.len();
@@ -157,12 +159,13 @@ impl Second {
         let represented = if events.len() < LEAST_COMPARED { events.len() as f64 } else { updates.watched as f64 };
         let compared = (updates.watched as usize / ONE_IN).clamp(LEAST_COMPARED, MOST_COMPARED);
         // At random, since a fixed stride can fall in step with a writer.
-        let picked = fastrand::Rng::with_seed(seed).choose_multiple(events, compared);
-        let samples: Vec<Sample> = picked.into_iter().filter_map(|entry| Sample::of(entry, origin)).collect();
-        let unsampled = keys.iter().take(3).filter(|(key, _)| samples.iter().all(|sample| sample.key != *key));
-        let hottest = unsampled
-            .filter_map(|(key, _)| Sample::of(events.iter().find(|e| e.event.key() == key)?, origin))
-            .collect();
+        let mut picked = fastrand::Rng::with_seed(seed).choose_multiple(0..events.len(), compared);
+        picked.sort_unstable();
+        let compare = |at: usize| Sample::of(&events[at], origin);
+        let samples = picked.iter().copied().filter_map(compare).collect();
+        let last_of = |(key, _): &(Key, f64)| events.iter().position(|entry| entry.event.key() == key);
+        let unsampled = keys.iter().take(3).filter_map(last_of).filter(|at| !picked.contains(at));
+        let hottest = unsampled.filter_map(compare).collect();
         Self { updates, keys, has_estimates, samples, represented, hottest }
     }
 }
@@ -234,6 +237,11 @@ impl Activity {
         })
     }
 
+    /// Every update that was compared. Of those of one key, the newest comes first.
+    fn compared(&self) -> impl DoubleEndedIterator<Item = &Sample> {
+        self.seconds.iter().flat_map(|second| second.hottest.iter().chain(&second.samples))
+    }
+
     fn total(&self, seconds: usize, count: fn(Updates) -> u64) -> f64 {
         self.seconds.iter().take(seconds).map(|second| count(second.updates)).sum::<u64>() as f64
     }
@@ -275,8 +283,7 @@ impl Activity {
         let sum = counts.iter().sum::<f64>();
         // One burst is not a rate.
         let rate = (sum / SUSTAINED as f64).min(least * 3.0);
-        let mut samples = self.seconds.iter().flat_map(|second| second.samples.iter().chain(&second.hottest));
-        let last_update = samples.find(|sample| sample.key == *key)?;
+        let last_update = self.compared().find(|sample| sample.key == *key)?;
         Some(HotKey { last_update, per_second: rate, share: sum / self.watched(SUSTAINED) })
     }
 
@@ -324,7 +331,7 @@ impl Activity {
 
     pub fn hot_keys(&self, bodies: bool) -> Vec<Row> {
         let keys = ranked(self.seconds.iter().flat_map(|second| &second.keys).map(|(key, count)| (&**key, *count)));
-        let oldest_first = self.seconds.iter().rev().flat_map(|second| second.samples.iter().chain(&second.hottest));
+        let oldest_first = self.compared().rev();
         let last: HashMap<&str, &Sample> =
             oldest_first.filter(|_| bodies).map(|sample| (&*sample.key, sample)).collect();
         let described = |mut row: Row| {

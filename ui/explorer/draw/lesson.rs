@@ -75,9 +75,9 @@ impl Canvas<'_> {
         else {
             return Vec::new();
         };
-        let right = &question.choices[question.right as usize - 'a' as usize];
+        let right = &question.choices[question.right() as usize - 'a' as usize];
         match self.app.progress.answer {
-            Some(answer) if answer == question.right => spans![Good: "Right: ", Text: right],
+            Some(answer) if answer == question.right() => spans![Good: "Right: ", Text: right],
             Some(_) => spans![Warning: "Not quite. The answer: ", Text: right],
             None => spans![Muted: "The answer: ", Text: right],
         }
