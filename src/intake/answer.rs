@@ -14,7 +14,7 @@ use crate::store::Lister;
 
 /// A job is full at this many frames, or at this many bytes.
 const JOB_FRAMES: usize = 32;
-const JOB_BYTES: usize = 512 << 10;
+const JOB_BYTES: usize = 256 << 10;
 /// How many jobs of one answer the thread may have at once.
 const MOST_JOBS: usize = 3;
 /// How long a list's frames wait for their job to fill. They come one by one, and waking the thread is costly.

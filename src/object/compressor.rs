@@ -19,12 +19,14 @@ const CLOSE: u32 = 70;
 /// That guess can be wrong for every object. So past the first few, only one object in so many is tried as a shape.
 const FIRST_GUESSES: u64 = 64;
 const OBJECTS_PER_GUESS: u64 = 32;
-/// A shape that has served this many objects is worth keeping plain, so that reading them need not expand it.
+/// A dictionary that serves this many objects is worth keeping plain, so that using it need not expand it.
 const POPULAR: u32 = 24;
 
 /// Compresses the objects of one type.
 pub(super) struct Compressor {
     by_owner: WeakMap<Box<str>, Body>,
+    /// The dictionary of the last object that had a sibling. It is still expanded.
+    last_sibling: Weak<Body>,
     shapes: Vec<Shape>,
     root: Arc<Body>,
     /// How many objects have looked for a shape.
@@ -42,7 +44,14 @@ struct Shape {
 
 impl Default for Compressor {
     fn default() -> Self {
-        Self { by_owner: WeakMap::default(), shapes: Vec::new(), root: Body::plain(b"", 0), searches: 0, guesses: 0 }
+        Self {
+            by_owner: WeakMap::default(),
+            last_sibling: Weak::new(),
+            shapes: Vec::new(),
+            root: Body::plain(b"", 0),
+            searches: 0,
+            guesses: 0,
+        }
     }
 }
 
@@ -50,17 +59,23 @@ impl Compressor {
     pub fn compress(&mut self, json: &[u8], true_len: u32, owner: Option<&str>) -> Arc<Body> {
         let sibling = owner.and_then(|owner| self.by_owner.get(owner));
         // A pod that was just created has no status yet, and is a poor dictionary for running ones.
-        if let Some(sibling) = sibling.filter(|sibling| json.len() <= sibling.json_len() * 9 / 8) {
-            return Body::against(&sibling, json, true_len);
-        }
-        if json.len() > LARGEST_DICTIONARY {
-            return Body::against(&self.root, json, true_len);
-        }
-        let body = self.by_shape(json, true_len);
+        let body = match sibling.filter(|sibling| json.len() <= sibling.json_len() * 9 / 8) {
+            Some(sibling) if self.is_worth_a_plain_one(&sibling) => Body::plain(json, true_len),
+            Some(sibling) => return Body::against(&sibling, json, true_len),
+            None if json.len() > LARGEST_DICTIONARY => return Body::against(&self.root, json, true_len),
+            None => self.by_shape(json, true_len),
+        };
         if let Some(owner) = owner {
             self.by_owner.insert(owner.into(), &body);
         }
         body
+    }
+
+    /// A list has siblings one after another. Events mix the owners, and would expand a dictionary each time.
+    fn is_worth_a_plain_one(&mut self, sibling: &Arc<Body>) -> bool {
+        let last = std::mem::replace(&mut self.last_sibling, Arc::downgrade(sibling));
+        let is_popular = Arc::strong_count(sibling) > POPULAR as usize;
+        is_popular && !sibling.is_plain() && last.as_ptr() != Arc::as_ptr(sibling)
     }
 
     fn by_shape(&mut self, json: &[u8], true_len: u32) -> Arc<Body> {
@@ -141,6 +156,22 @@ mod tests {
         let huge = noise(9, 2 * LARGEST_DICTIONARY);
         kept.push((huge.clone(), compressor.compress(huge.as_bytes(), 0, Some("0"))));
         assert!(kept.iter().all(|(json, body)| body.bytes() == json.as_bytes()));
+    }
+
+    #[test]
+    fn a_large_owner_gets_one_plain_dictionary_only_once_its_objects_mix_with_others() {
+        let mut compressor = Compressor::default();
+        let mut compress = |owner: u64, n: u64| {
+            let json = format!("{}{n}", noise(owner, 4000));
+            let body = compressor.compress(json.as_bytes(), 0, Some(&owner.to_string()));
+            assert_eq!(body.bytes(), json.as_bytes());
+            body
+        };
+        let plain = |bodies: &[Arc<Body>]| bodies.iter().filter(|body| body.is_plain()).count();
+        let listed: Vec<_> = (0..300).map(|n| compress(n / 100, n)).collect();
+        assert_eq!(plain(&listed), 1, "the root");
+        let mixed: Vec<_> = (0..300).map(|n| compress(n % 3, n)).collect();
+        assert_eq!(plain(&mixed), 2);
     }
 
     #[test]

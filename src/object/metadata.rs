@@ -47,7 +47,9 @@ pub(super) struct Metadata {
     is_first_with_relations: bool,
     created: Option<u32>,
     pub terminating: bool,
-    pub generation: Option<i64>,
+    /// These two are an `Option<i64>`, which would make every object 16 bytes larger.
+    generation: i64,
+    has_generation: bool,
     /// A hash of the annotations, if there are any.
     pub annotations: Option<NonZeroU64>,
 }
@@ -66,7 +68,8 @@ impl Metadata {
             relations,
             created: created.and_then(|time| time.as_second().try_into().ok()),
             terminating: fields.deletion_timestamp.is_some(),
-            generation: fields.generation,
+            generation: fields.generation.unwrap_or_default(),
+            has_generation: fields.generation.is_some(),
             annotations: fields.annotations.map(RawValue::get).filter(|json| *json != "{}").map(|json| {
                 let mut hasher = DefaultHasher::new();
                 json.hash(&mut hasher);
@@ -81,6 +84,10 @@ impl Metadata {
 
     pub fn uid(&self) -> &str {
         &self.identity[self.version_len as usize..]
+    }
+
+    pub fn generation(&self) -> Option<i64> {
+        self.has_generation.then_some(self.generation)
     }
 
     pub fn created(&self) -> Option<SystemTime> {

@@ -3,6 +3,7 @@
 mod body;
 mod compressor;
 mod decodes;
+mod digits;
 mod encoder;
 mod key;
 mod metadata;
@@ -109,7 +110,7 @@ impl<K> Object<K> {
 
     /// The generation, for types whose server counts changes to the spec.
     pub fn generation(&self) -> Option<i64> {
-        self.inner.metadata.generation
+        self.inner.metadata.generation()
     }
 
     /// When it was created.

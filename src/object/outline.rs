@@ -12,9 +12,9 @@ use crate::support::blocks::{Block, Strings, positions, switched};
 const DEEPEST: u32 = 64;
 
 /// The object with `{}` in place of its managedFields, and of each object or list beside its metadata. `None` if it is
-/// not an object in valid, compact JSON.
+/// not an object with members, in valid, compact JSON.
 pub(super) fn outline(json: &[u8]) -> Option<Vec<u8>> {
-    if !json.starts_with(b"{") {
+    if !json.starts_with(b"{\"") {
         return None;
     }
     let mut strings = Strings::default();
@@ -33,7 +33,7 @@ pub(super) fn outline(json: &[u8]) -> Option<Vec<u8>> {
             all: block.all(),
             in_string: quoted.inside,
             quotes: quoted.quotes,
-            in_list: nesting.follow(start, opening | closing)?,
+            in_list: nesting.follow(start, (opening | closing) & !block.empty_objects())?,
             bare: outside & !(opening | closing | colons | commas),
             opening,
             closing,
@@ -258,6 +258,13 @@ mod tests {
             }
         }
         assert!(refused > 50_000, "{refused}");
+    }
+
+    #[test]
+    fn nothing_may_follow_the_object() {
+        for json in [r#"{},"a":{"b":1}"#, r#"{"a":1}{}"#, r#"{"a":{}},"b":{}"#, r#"{"a":{}"#] {
+            assert!(outline(json.as_bytes()).is_none(), "{json}");
+        }
     }
 
     #[test]

@@ -1,11 +1,13 @@
 //! A text as its few differences from a base. Siblings differ in names, addresses and times, and in the same places, so
 //! walking both side by side is several times quicker than a general compressor, which first has to index the base.
 //!
-//! A patch is a series of steps. Each has three numbers and then some bytes: where a copy from the base starts, how
-//! long it is, and how many new bytes follow it.
+//! A patch is a series of steps. Each says where a copy from the base starts and how long it is, and then has the new
+//! bytes that follow it. A start is written as 0 if the last step's new bytes replaced as many, and else as itself plus 1.
 
 use memchr::memmem;
 use prost::{decode_length_delimiter as read_number, encode_length_delimiter as write_number};
+
+use super::digits;
 
 /// Both texts are in step again where this many bytes agree.
 const IN_STEP: usize = 8;
@@ -27,15 +29,17 @@ struct Place {
 /// Writes the patch that turns `base` into `text`. It gives up, with `None`, past `limit` bytes.
 pub(super) fn make(text: &[u8], base: &[u8], limit: usize, patch: &mut Vec<u8>) -> Option<()> {
     let mut place = Place { text: 0, base: 0 };
+    let mut usual_start = 0;
     while place.text < text.len() {
         let same = common_len(&text[place.text..], &base[place.base..]);
         let apart = Place { text: place.text + same, base: place.base + same };
         let next = after_replacement(text, base, apart).or_else(|| after_shift(text, base, apart))?;
         let new = &text[apart.text..next.text];
-        for number in [place.base, same, new.len()] {
-            write_number(number, patch).ok()?;
-        }
-        patch.extend_from_slice(new);
+        let start = if place.base == usual_start { 0 } else { place.base + 1 };
+        write_number(start, patch).ok()?;
+        write_number(same, patch).ok()?;
+        digits::write(new, patch)?;
+        usual_start = apart.base + new.len();
         if patch.len() > limit {
             return None;
         }
@@ -46,14 +50,14 @@ pub(super) fn make(text: &[u8], base: &[u8], limit: usize, patch: &mut Vec<u8>) 
 
 /// Appends the text that `patch` was made of.
 pub(super) fn apply(mut patch: &[u8], base: &[u8], text: &mut Vec<u8>) {
+    let mut usual_start = 0;
     while !patch.is_empty() {
         let mut number = || read_number(&mut patch).expect("a patch is read as it was written");
-        let start = number();
+        let start = number().checked_sub(1).unwrap_or(usual_start);
         let same = number();
-        let new = number();
         text.extend_from_slice(&base[start..start + same]);
-        text.extend_from_slice(&patch[..new]);
-        patch = &patch[new..];
+        let new = digits::read(&mut patch, text);
+        usual_start = start + same + new;
     }
 }
 

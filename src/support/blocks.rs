@@ -44,6 +44,13 @@ impl Block {
         self.mask(|part| (part | u8x16::splat(0x20)).simd_eq(u8x16::splat(b'}')))
     }
 
+    /// Both bytes of each `{}`. Most of the brackets in managedFields are such.
+    #[inline(always)]
+    pub fn empty_objects(&self) -> u64 {
+        let starts = self.equal_to(b'{') & (self.equal_to(b'}') >> 1);
+        starts | (starts << 1)
+    }
+
     #[inline(always)]
     pub fn has_control_characters(&self) -> bool {
         let [a, b, c, d] = self.parts;

@@ -2,6 +2,7 @@
 
 use std::future::Future;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::RwLock;
@@ -17,6 +18,9 @@ pub struct Clock(Arc<Inner>);
 #[derive(Debug)]
 struct Inner {
     started: SystemTime,
+    made: Instant,
+    /// Until the pace is first changed, a reading needs no lock, for which busy listeners would contend.
+    has_changed: AtomicBool,
     pace: RwLock<Pace>,
     changed: Notify,
 }
@@ -46,13 +50,16 @@ impl Clock {
 
     /// A clock whose zero stands for the given date.
     pub fn starting_at(started: SystemTime) -> Self {
-        let pace = Pace { since: Instant::now(), reading: Duration::ZERO, speed: 1.0 };
-        Self(Arc::new(Inner { started, pace: RwLock::new(pace), changed: Notify::new() }))
+        let made = Instant::now();
+        let pace = RwLock::new(Pace { since: made, reading: Duration::ZERO, speed: 1.0 });
+        Self(Arc::new(Inner { started, made, has_changed: AtomicBool::new(false), pace, changed: Notify::new() }))
     }
 
     /// The time since the clock was made.
     pub fn now(&self) -> Duration {
-        self.0.pace.read().now()
+        // The time is read before the flag, so that no reading can be later than one that follows a change.
+        let elapsed = self.0.made.elapsed();
+        if self.0.has_changed.load(SeqCst) { self.0.pace.read().now() } else { elapsed }
     }
 
     /// The date that [`now`](Self::now) stands for.
@@ -82,6 +89,7 @@ impl Clock {
 
     fn change(&self, change: impl FnOnce(&mut Pace)) {
         let mut pace = self.0.pace.write();
+        self.0.has_changed.store(true, SeqCst);
         pace.reading = pace.now();
         pace.since = Instant::now();
         change(&mut pace);

@@ -42,6 +42,8 @@ pub(crate) struct Pending {
     pub serial: u64,
     pub at: Duration,
     /// What it adds to the backlog's `bytes`.
+    /// What the event says of itself. Asking it would touch objects that other threads are using.
+    pub is_change: bool,
     bytes: u32,
     /// In a coalesced delete, the object that has been created under the key since.
     reborn: Option<Object>,
@@ -98,8 +100,9 @@ impl Backlog {
     pub fn push(&mut self, event: Event, at: Duration) {
         self.serial += 1;
         self.initial += usize::from(event.is_initial());
-        let bytes = if event.is_change() { event.object().held_bytes() } else { 0 };
-        let pending = Pending { event, serial: self.serial, at, bytes: bytes as u32, reborn: None };
+        let is_change = event.is_change();
+        let bytes = if is_change { event.object().held_bytes() } else { 0 };
+        let pending = Pending { event, serial: self.serial, at, is_change, bytes: bytes as u32, reborn: None };
         if self.is_folded() {
             return self.fold(pending);
         }
@@ -156,10 +159,11 @@ impl Backlog {
             match pending.reborn.take() {
                 Some(object) => {
                     let event = Event::Add { object, initial: false };
-                    self.folded.insert(serial, Pending { event, serial, at: pending.at, bytes: 0, reborn: None });
+                    self.folded.insert(serial, Pending { event, bytes: 0, reborn: None, ..pending });
                 }
                 None => _ = self.serials.remove(pending.event.key()),
             }
+            pending.is_change = pending.event.is_change();
             Some(pending)
         })?;
         self.initial -= usize::from(pending.event.is_initial());

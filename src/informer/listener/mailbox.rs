@@ -216,7 +216,7 @@ impl Mailbox {
                     && let Some(pending) = state.backlog.pop()
                 {
                     let event = &pending.event;
-                    if event.is_change() {
+                    if pending.is_change {
                         state.wait.record(now, now.saturating_sub(pending.at));
                     }
                     state.in_hand = Some(Work { key: event.key().clone(), is_initial: event.is_initial(), since: now });
