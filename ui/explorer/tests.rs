@@ -210,7 +210,7 @@ async fn every_lesson_fits_and_a_step_back_shows_the_same_again() {
             let lines: Vec<&str> = shown.lines().collect();
             let is_empty_panel = |pair: &[&str]| pair[0].starts_with("\"╭") && pair[1].starts_with("\"╰");
             assert!(!lines.windows(2).any(is_empty_panel), "{text}");
-            let answer = lesson.steps.get(at + 1).and_then(|next| next.ask.as_ref()).map(|ask| ask.right.to_string());
+            let answer = lesson.steps.get(at + 1).and_then(|next| next.ask.as_ref()).map(|ask| ask.right().to_string());
             screen.keys(&format!("\r{}", answer.unwrap_or_default())).await;
         }
         assert!(screen.keys("").await.contains("Free play"));
