@@ -2,12 +2,15 @@
 
 use super::blocks::{Block, Strings, positions};
 
+/// Deeper than this, every bracket is counted, so that a limit on nesting is exact.
+const USUAL_DEPTH: u32 = 1000;
+
 /// It can be given a text that grows, and goes on where it had stopped.
 #[derive(Default)]
 pub(crate) struct Brackets {
     /// How far the text has been read.
     pub at: usize,
-    /// The deepest nesting so far, give or take what one block holds.
+    /// The deepest nesting so far. It is exact only well beyond [`USUAL_DEPTH`].
     pub deepest: u32,
     /// How many members or elements so far are objects or lists.
     pub children: u32,
@@ -45,11 +48,10 @@ impl Brackets {
     /// Takes a whole block at once, if it cannot reach the top level, where ends matter.
     fn skip_deep(&mut self, opening: u64, closing: u64, empty_objects: u64) -> bool {
         let closed = (closing & !empty_objects).count_ones();
-        if self.depth <= closed + 1 {
+        if self.depth <= closed + 1 || self.depth > USUAL_DEPTH {
             return false;
         }
         self.depth = self.depth + (opening & !empty_objects).count_ones() - closed;
-        self.deepest = self.deepest.max(self.depth);
         true
     }
 }
