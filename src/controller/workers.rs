@@ -12,7 +12,7 @@ use super::builder::{Controller, Outcome, Reconciler, Trigger};
 use super::stats::{Counted, State};
 use crate::informer::Listener;
 use crate::support::clock::Clock;
-use crate::support::error::error_chain;
+use crate::support::error::{error_chain, find_cause};
 use crate::support::task::panic_message;
 
 /// Dropping it ends the controller at once.
@@ -79,8 +79,7 @@ impl Drop for Running {
 
 /// Whether the server's answer is among the causes, and says that a write was made from an old version.
 fn is_conflict(error: &(dyn std::error::Error + 'static)) -> bool {
-    let causes = std::iter::successors(Some(error), |error| error.source());
-    causes.filter_map(|cause| cause.downcast_ref::<Box<kube::core::Status>>()).any(|status| status.reason == "Conflict")
+    find_cause::<Box<kube::core::Status>>(error).is_some_and(|status| status.reason == "Conflict")
 }
 
 async fn work(state: Arc<State>, reconciler: Reconciler) {

@@ -41,9 +41,9 @@ pub(crate) struct Pending {
     pub event: Event,
     pub serial: u64,
     pub at: Duration,
-    /// What it adds to the backlog's `bytes`.
     /// What the event says of itself. Asking it would touch objects that other threads are using.
     pub is_change: bool,
+    /// What it adds to the backlog's `bytes`.
     bytes: u32,
     /// In a coalesced delete, the object that has been created under the key since.
     reborn: Option<Object>,
