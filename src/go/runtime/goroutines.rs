@@ -9,6 +9,8 @@ use super::value::{Place, Value};
 use crate::go::stacks::Call;
 
 const MOST_GOROUTINES: u64 = 1 << 20;
+/// A new goroutine is at the end of the list before it is filled in, and each processor can be making one.
+const MOST_HALF_MADE: usize = 256;
 const MOST_FRAMES: usize = 200;
 const LARGEST_BSS: u64 = 64 << 20;
 /// How many words of one frame are searched for a pointer.
@@ -93,9 +95,10 @@ impl Goroutines {
     fn list_at(&self, reading: &Reading<'_>, at: u64) -> Option<(u64, u64)> {
         let start = reading.word(at, 0)?;
         let length = reading.word(at, 1).filter(|length| (1..=MOST_GOROUTINES).contains(length))?;
-        let first = self.goroutine(reading, reading.word(start, 0)?)?;
-        self.goroutine(reading, reading.word(start, length - 1)?)?;
-        (first.id == 1).then_some((start, length))
+        let goroutine_at = |position: u64| self.goroutine(reading, reading.word(start, position)?);
+        goroutine_at(0).filter(|first| first.id == 1)?;
+        (0..length).rev().take(MOST_HALF_MADE + 1).find_map(goroutine_at)?;
+        Some((start, length))
     }
 
     fn goroutine(&self, reading: &Reading<'_>, at: u64) -> Option<Goroutine> {
