@@ -1,5 +1,6 @@
 //! Memory that moves, is damaged, or goes away while it is read.
 
+use std::collections::HashSet;
 use std::os::unix::fs::FileExt;
 
 use nix::sys::signal::{SIGSTOP, kill};
@@ -44,6 +45,57 @@ async fn under_churn_no_object_is_torn_and_an_exit_is_said() {
     eventually("the exit", has_exited).await;
 }
 
+/// Its memory is written after a look has begun, and may lie beside something that the look has read already.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_listener_that_joins_during_a_look_has_its_name() {
+    let Some(judge) = Court::new("go", "exe", "go-listen").map(Court::start) else { return };
+    let mut sources = Vec::new();
+    for _ in 0..4 {
+        sources.push(judge.attach().await);
+    }
+    judge.ask("/listen");
+    for source in sources {
+        let has_all = |seen: &Snapshot| Some(seen.informer("configmaps")?.listeners.len() == 603);
+        let seen = when(&*source, "all listeners", has_all).await;
+        let names = seen.informer("configmaps").unwrap().listeners.iter().map(|one| one.name.as_str());
+        let others: Vec<_> = names.filter(|name| !name.starts_with("main.bystander")).collect();
+        assert_eq!(others, ["main.auditor", "main.bookKeeper", "main.countUpdate"]);
+    }
+}
+
+/// `runtime.newproc1` puts a goroutine in the list of all, and only then makes its `sched.g` point at it.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_half_made_goroutine_hides_no_other() {
+    const SCHED_G: u64 = 72;
+    let Some(judge) = Court::new("go", "exe", "go-half").map(Court::start) else { return };
+    let memory = freeze(&judge);
+    let mut words = Vec::new();
+    for (start, page) in image(judge.pid, &memory) {
+        let values = page.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+        words.extend((start..).step_by(8).zip(values));
+    }
+    let goroutines: HashSet<u64> =
+        words.iter().filter(|(at, word)| at - SCHED_G == *word).map(|(_, word)| *word).collect();
+    // A processor's run queue is as long as the list of all, but has only some, again and again.
+    let variety = |run: &&[(u64, u64)]| run.iter().map(|(_, word)| word).collect::<HashSet<_>>().len();
+    let list = words.split(|(_, word)| !goroutines.contains(word)).max_by_key(variety).unwrap();
+    let (_, newest) = list.last().unwrap();
+    memory.write_all_at(&[0; 8], newest + SCHED_G).unwrap();
+    let seen = judge.attach().await.snapshot().await.unwrap();
+    assert_eq!(seen.informer("configmaps").unwrap().store.objects, MAPS);
+}
+
+/// The judge never runs again, so its memory is an image that can be written to.
+fn freeze(judge: &Judge) -> std::fs::File {
+    kill(Pid::from_raw(judge.pid as i32), SIGSTOP).unwrap();
+    until("every thread's stop", || {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", judge.pid)).unwrap();
+        let mut states = threads.map(|thread| std::fs::read_to_string(thread.unwrap().path().join("status")).unwrap());
+        states.all(|state| state.contains("(stopped)")).then_some(())
+    });
+    std::fs::File::options().read(true).write(true).open(format!("/proc/{}/mem", judge.pid)).unwrap()
+}
+
 /// The writable memory of a process that is in use: the heap, the stacks and the data.
 fn image(pid: u32, memory: &std::fs::File) -> Vec<(u64, Vec<u8>)> {
     let maps = std::fs::read_to_string(format!("/proc/{pid}/maps")).unwrap();
@@ -80,12 +132,10 @@ fn seeded_damage_causes_no_panic_no_hang_and_no_large_allocation() {
     for toolchain in ["go1.22.12", "go"] {
         let name = format!("damage-{}", toolchain.replace('.', "-"));
         let Some(judge) = Court::new(toolchain, "exe", &name).map(Court::start) else { return };
-        // It never runs again, so it is an image that can be written to.
-        kill(Pid::from_raw(judge.pid as i32), SIGSTOP).unwrap();
-        let memory = std::fs::File::options().read(true).write(true).open(format!("/proc/{}/mem", judge.pid)).unwrap();
+        let memory = freeze(&judge);
         let whole = image(judge.pid, &memory);
         let seeds = std::env::var("DAMAGES").map_or(12, |count| count.parse().unwrap());
-        let mut outputs = std::collections::HashSet::new();
+        let mut outputs = HashSet::new();
         for seed in 0..seeds {
             let mut random = fastrand::Rng::with_seed(seed);
             let one_in = [30, 100, 300, 1000][seed as usize % 4];

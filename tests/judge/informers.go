@@ -52,6 +52,16 @@ func blockTheQueue(any) {
 	select {}
 }
 
+func bystander(any) {}
+
+// addBystanders gives an informer 600 more listeners, one after the other.
+func addBystanders(informer cache.SharedIndexInformer) {
+	for range 600 {
+		must(informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: bystander}))
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
 func byTeam(object any) ([]string, error) {
 	if team, found := object.(*corev1.ConfigMap).Labels["team"]; found {
 		return []string{team}, nil

@@ -67,6 +67,7 @@ func main() {
 		return failure == 0
 	})
 	answer("/churn", func() any { startChurn(ctx); return true })
+	answer("/listen", func() any { go addBystanders(maps); return true })
 	go func() { panic(http.ListenAndServe(os.Args[2], nil)) }()
 	fmt.Println("the judge is in session")
 	<-ctx.Done()

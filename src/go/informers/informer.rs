@@ -21,6 +21,8 @@ use crate::store::{IndexStats, StoreStats};
 use crate::support::meter::Gauge;
 
 const MOST_LISTENERS: usize = 1000;
+/// An object that is being put in the cache cannot be read yet, but one that never can must not be tried for ever.
+const MOST_SAMPLES: usize = 3;
 
 /// A line of things that wait.
 #[derive(Clone)]
@@ -47,8 +49,8 @@ pub(super) struct Informer {
     shared: Option<Place>,
     store: Place,
     holding: Holding,
-    /// Whether `holding` was made with an object at hand.
-    has_sampled: bool,
+    /// How many more objects may be read to complete `holding`.
+    samples_left: usize,
     queue_trail: Trail,
     queue_trend: Gauge,
     state: ReflectorState,
@@ -78,15 +80,14 @@ impl Informer {
                 config.get("Queue.knownObjects.cacheStorage").or_else(|| handler::captured_store(&process))?.target()?
             }
         };
-        let sample = GoStore(store.clone()).any_object();
-        let holding = holding(look, &config, shared.as_ref(), sample.clone())?;
+        let holding = holding(look, &config, shared.as_ref(), &GoStore(store.clone()))?;
         Some(Self {
             name: unique(&name(&holding), |name| others.iter().any(|other| other.name == name)),
             controller: controller.clone(),
             shared,
             store: store.place(),
             holding,
-            has_sampled: sample.is_some(),
+            samples_left: MOST_SAMPLES,
             queue_trail: Trail::default(),
             queue_trend: Gauge::new(look.now),
             state: ReflectorState::Connecting,
@@ -102,9 +103,9 @@ impl Informer {
         let queue = config.get("Queue")?.target()?;
         let store = GoStore(look.reading.value(&self.store));
         let objects = store.items()?.length()?;
-        if !self.has_sampled && objects > 0 {
-            self.holding = holding(look, &config, self.shared.as_ref(), store.any_object())?;
-            self.has_sampled = true;
+        if !self.holding.has_sample && objects > 0 && self.samples_left > 0 {
+            self.samples_left -= 1;
+            self.holding = holding(look, &config, self.shared.as_ref(), &store)?;
         }
         let synced = queue.get("populated")?.boolean()? && queue.get("initialPopulationCount")?.count()? == 0;
         let mut reflector = self.reflector(look, &controller.get("reflector")?)?;
@@ -198,6 +199,8 @@ impl Informer {
         self.listeners.retain(|known| !known.has_a_better_name(look));
         for listener in present {
             if !self.listeners.iter().any(|known| is_at(known, listener.at)) {
+                // It may be younger than what this look has read of the memory around it, and its name stays.
+                look.reading.forget();
                 let new = Listener::new(look, listener.get("handler"), Some(listener.place()), &self.listeners);
                 self.listeners.push(new);
             }
@@ -225,11 +228,13 @@ impl Informer {
     }
 }
 
-fn holding(look: &Look<'_>, config: &Value<'_>, shared: Option<&Place>, sample: Option<Value<'_>>) -> Option<Holding> {
+fn holding(look: &Look<'_>, config: &Value<'_>, shared: Option<&Place>, store: &GoStore<'_>) -> Option<Holding> {
+    // The cache's objects may be younger than what this look has read of the memory around them.
+    look.reading.forget();
     let mut caches = look.census.all(Role::Caches).map(|(_, caches)| look.reading.value(caches));
     let origin = caches.find_map(|caches| Origin::in_caches(&caches, shared?.at));
     let origin = origin.or_else(|| Origin::of_list_watch(&config.get("ListerWatcher")?));
-    Holding::of(config, origin.unwrap_or_default(), sample)
+    Holding::of(config, origin.unwrap_or_default(), store.any_object())
 }
 
 fn name(holding: &Holding) -> String {

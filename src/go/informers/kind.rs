@@ -16,6 +16,8 @@ pub(crate) struct Holding {
     pub has_everything: bool,
     /// Whether the group is known, since an empty one is the core group.
     pub has_group: bool,
+    /// Whether one of its objects could be read, which tells the rest.
+    pub(super) has_sample: bool,
 }
 
 impl Holding {
@@ -26,6 +28,7 @@ impl Holding {
         let metadata_only = go_type == "v1.PartialObjectMetadata";
         let is_typed = !metadata_only && go_type != "unstructured.Unstructured";
         let sample = sample.and_then(|object| objects::json(&object)?.parse::<serde_json::Value>().ok());
+        let sample = sample.filter(serde_json::Value::is_object);
         let text = |path: &str| sample.as_ref()?.pointer(path)?.as_str();
         let namespaced = sample.is_none() || text("/metadata/namespace").is_some();
         let told = || {
@@ -47,6 +50,7 @@ impl Holding {
             scope_words: origin.words(sample.as_ref().map(|_| namespaced)),
             has_everything: origin.namespace.is_some() && !origin.selects,
             has_group,
+            has_sample: sample.is_some(),
         })
     }
 
