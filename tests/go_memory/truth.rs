@@ -1,7 +1,7 @@
 //! What is read, beside what the judge and the server say, on each version of Go and client-go.
 
 use kinformer::QueueKind;
-use kinformer::inspect::{Command, ReflectorState};
+use kinformer::inspect::{Command, InformerSnapshot, ReflectorState};
 
 use super::*;
 
@@ -34,7 +34,10 @@ async fn go_1_27_with_client_go_0_37() {
 async fn trial(court: Option<Court>, client_go: &str) {
     let Some(judge) = court.map(Court::start) else { return };
     let source = &*judge.attach().await;
-    let has_all = |seen: &Snapshot| Some(seen.informers.len() == 7 && seen.informer("resourcequotas")?.is_live());
+    let has_all = |seen: &Snapshot| {
+        let have_listed = seen.informers.iter().all(|one| one.store.objects > 0);
+        Some(seen.informers.len() == 7 && have_listed && seen.informer("resourcequotas")?.is_live())
+    };
     let seen = when(source, "seven informers", has_all).await;
     let process = seen.process.as_ref().unwrap();
     assert_eq!((process.client_go_version.as_deref(), &process.unread[..]), (Some(client_go), &[][..]));
@@ -49,7 +52,7 @@ async fn trial(court: Option<Court>, client_go: &str) {
 
 fn informers(judge: &Judge, seen: &Snapshot) {
     let scope = format!("namespace {}", judge.court.namespace);
-    let describe = |one: &kinformer::inspect::InformerSnapshot| {
+    let describe = |one: &InformerSnapshot| {
         let go = one.go.as_ref().unwrap();
         assert!(go.scope.as_ref().unwrap().starts_with(&scope), "{}: {:?}", one.name, go.scope);
         format!("{}: {} {} {}", one.name, go.api_version.as_ref().unwrap(), one.scope.resource.kind, go.is_shared)
@@ -133,9 +136,14 @@ async fn delta_queue(judge: &Judge, source: &dyn Source, client_go: &str) {
     };
     let delta = if waiting.len() == 1 { "Updated" } else { "Replaced" };
     let theirs: Vec<String> = waiting.map(|at| format!("{delta} {namespace}/account-{at}")).collect();
+    let deltas = async || {
+        let mut all = rows(source, "serviceaccounts", List::Queue, 2).await;
+        all.retain(|row| !row.starts_with("Bookmark"));
+        all
+    };
+    eventually("the deltas", async || deltas().await.len() >= theirs.len()).await;
     let seen = when(source, "deltas", |seen| Some(seen.informer("serviceaccounts")?.queue.depth >= theirs.len())).await;
-    let mut ours = rows(source, "serviceaccounts", List::Queue, 2).await;
-    ours.retain(|row| !row.starts_with("Bookmark"));
+    let ours = deltas().await;
     assert_eq!((seen.informer("serviceaccounts").unwrap().queue.kind, ours), (kind, theirs));
 }
 
