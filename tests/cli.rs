@@ -80,3 +80,12 @@ fn tail_prints_each_event_and_ends_with_its_reader() {
     let ended = child.wait_with_output().unwrap();
     assert_eq!((ended.status.code(), ended.stderr), (Some(0), Vec::new()));
 }
+
+#[test]
+fn an_empty_index_on_a_fields_path_gives_the_spelling() {
+    let indexes = ["--index", "status.phase", "--index", "status.example.com/ready", "--index", "absent"];
+    let text = run(tui(&["dump", "--demo", "pods"]).args(indexes)).ok();
+    assert!(text.contains("label:status.phase: 0 buckets; a field is written field:status.phase\n"), "{text}");
+    assert!(text.contains("label:status.example.com/ready: 0 buckets\n"), "{text}");
+    assert!(text.contains("label:absent: 0 buckets\n"), "{text}");
+}

@@ -219,6 +219,9 @@ fn index(index: &IndexStats, buckets: &Rows) -> String {
     if let Some(largest) = buckets.as_ref().filter(|largest| !largest.is_empty()) {
         line += &format!("; {}{}", if largest.len() < index.buckets { "the largest: " } else { "" }, ranking(buckets));
     }
+    if let Some(spec) = phrases::field_meant(index) {
+        line += &format!("; a field is written {spec}");
+    }
     line + &index
         .failure
         .as_ref()

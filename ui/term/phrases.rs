@@ -2,8 +2,8 @@
 
 use kinformer::QueueKind;
 use kinformer::inspect::{
-    ControllerStats, Finding, Flow, GoDetails, GoStack, GoWorker, InformerSnapshot, ListenerStats, ProcessStats,
-    ReflectorState, ReflectorStats, Snapshot, UpdateMix,
+    ControllerStats, Finding, Flow, GoDetails, GoStack, GoWorker, IndexStats, InformerSnapshot, ListenerStats,
+    ProcessStats, ReflectorState, ReflectorStats, Snapshot, UpdateMix,
 };
 
 use super::text::{bytes, count, percent, plural, rate, time};
@@ -18,6 +18,14 @@ pub fn mix(mix: &UpdateMix) -> String {
     let sampled =
         if mix.sampled < 1.0 { format!(" (from a sample of {})", percent(mix.sampled)) } else { String::new() };
     shares.iter().map(|(kind, share)| format!("{} {kind}", percent(*share))).collect::<Vec<_>>().join(", ") + &sampled
+}
+
+/// The SPEC that was likely meant, if an index is empty and its label's key reads like a field's path.
+pub fn field_meant(index: &IndexStats) -> Option<String> {
+    let key = index.name.strip_prefix("label:")?;
+    let (top, _) = key.split_once('.')?;
+    let is_a_path = matches!(top, "spec" | "status" | "metadata") && !key.contains('/');
+    (is_a_path && index.buckets == 0).then(|| format!("field:{key}"))
 }
 
 /// What a finding is about, such as `pods · audit`.

@@ -17,6 +17,7 @@ use crate::explorer::state::{App, Overlay};
 use crate::explorer::update::actions::{self, ask, done};
 use crate::explorer::update::commands::target;
 use crate::explorer::update::keys::{has_informer, takes_commands};
+use crate::term::phrases;
 use crate::term::text::{self, percent, plural};
 use crate::term::theme::Role;
 
@@ -184,15 +185,12 @@ fn tables(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     heading.extend(is_ours.then(|| (Role::Muted, " · computed here, not in the program".to_owned())));
     heading
         .extend(index.and_then(|index| index.failure.as_ref()).map(|why| (Role::Bad, format!(" · failed on {why}"))));
-    canvas.table(
-        buckets,
-        &BUCKETS,
-        heading,
-        match informer.scope.metadata_only {
-            true => "No object has a value for this index. Only their metadata is cached.",
-            false => "No object has a value for this index. Press i for the labels that they have.",
-        },
-    );
+    let advice = match index.and_then(phrases::field_meant) {
+        Some(spec) => format!("A field is written {spec}"),
+        None if informer.scope.metadata_only => "Only their metadata is cached.".to_owned(),
+        None => "Press i for the labels that they have.".to_owned(),
+    };
+    canvas.table(buckets, &BUCKETS, heading, &format!("No object has a value for this index. {advice}"));
     let bucket = selected(&BUCKETS).map(|value| format!(" · {}", if value.is_empty() { "(empty)" } else { &value }));
     canvas.table(
         objects,
