@@ -34,7 +34,7 @@ fn the_manuals_example_plays_and_holds_however_it_is_saved() {
     ui.send("b");
     ui.sees(&["Why our cache lags", "Right: One", "[2J update", "In Go: OnUpdate"]);
     ui.send("\r");
-    ui.sees(&["Free play"]);
+    ui.sees(&["Free play", "n plays this lesson again"]);
     ui.send("n");
     ui.sees(&["Why our cache lags", "Step 1 of 2"]);
 }

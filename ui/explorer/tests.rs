@@ -213,13 +213,25 @@ async fn every_lesson_fits_and_a_step_back_shows_the_same_again() {
             let answer = lesson.steps.get(at + 1).and_then(|next| next.ask.as_ref()).map(|ask| ask.right().to_string());
             screen.keys(&format!("\r{}", answer.unwrap_or_default())).await;
         }
-        assert!(screen.keys("").await.contains("Free play"));
+        let free_play = screen.keys("").await;
+        let next = crate::learn::LESSONS.iter().skip_while(|one| *one != lesson).nth(1);
+        let what_follows = next.map_or("That was the last lesson".to_owned(), |next| format!("Next: {}", next.title));
+        assert!(free_play.contains("Free play") && free_play.contains(&what_follows), "{free_play}");
         screen.keys("n").await;
     }
     let second = screen.keys("\r").await;
     assert!(screen.keys("\ra").await.contains("Not quite. The answer: Not found"));
     insta::assert_snapshot!("lesson", screen.keys("\x7f").await);
     assert_eq!(screen.keys("").await, second);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_empty_index_on_a_fields_path_gives_the_spelling() {
+    let mut screen = Screen::demo(160, 45).await;
+    screen.keys(":index spec.nodeName\r").await;
+    screen.wait(1000).await;
+    let text = screen.keys("").await;
+    assert!(text.contains("A field is written"), "{text}");
 }
 
 #[test]

@@ -95,6 +95,15 @@ impl Place {
         Self::start_of(self.position().map_or(self.lesson, |at| &LESSONS[(at + 1) % LESSONS.len()]))
     }
 
+    /// Where [`Self::next`] leads from free play, as a sentence.
+    pub fn what_follows(self) -> String {
+        match self.position().map(|at| LESSONS.get(at + 1)) {
+            Some(Some(next)) => format!("Next: {}", next.title),
+            Some(None) => "That was the last lesson. n goes back to the first.".to_owned(),
+            None => "n plays this lesson again.".to_owned(),
+        }
+    }
+
     pub fn back(self) -> Self {
         Self { step: self.step.saturating_sub(1), ..self }
     }

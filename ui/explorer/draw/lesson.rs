@@ -65,7 +65,7 @@ impl Canvas<'_> {
                 let in_go = step.go.iter().map(|go| wrapped(Role::Muted, &format!("In Go: {go}"), room));
                 [wrapped(Role::Text, &step.say, room)].into_iter().chain(in_go).collect()
             }
-            (None, None) => vec![wrapped(Role::Text, FREE, room)],
+            (None, None) => vec![wrapped(Role::Text, FREE, room), wrapped(Role::Muted, &place.what_follows(), room)],
         };
         if airy { paragraphs.join(&Vec::new()) } else { paragraphs.concat() }
     }
