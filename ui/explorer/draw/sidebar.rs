@@ -25,8 +25,8 @@ pub fn state(informer: &InformerSnapshot) -> (Role, String) {
             (if reflector.error.is_some() { Role::Bad } else { Role::Warning }, format!("stale: {words}"))
         }
         () if reflector.error.is_some() => (Role::Bad, words),
-        () if reflector.state == ReflectorState::Listing => (Role::Warning, words),
-        () => (Role::Warning, "indexing".to_owned()),
+        () if reflector.state == ReflectorState::Watching => (Role::Warning, "indexing".to_owned()),
+        () => (Role::Warning, words),
     }
 }
 
@@ -109,6 +109,29 @@ impl Canvas<'_> {
                 self.line(row(inner, at), spans![Muted: format!(" {}", attempt.reason)]);
                 at += 1;
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A Go program's reflector can be backing off with no error to show.
+    #[test]
+    fn a_type_that_has_not_synced_is_indexing_only_once_it_watches() {
+        let cases = [
+            (ReflectorState::Connecting, "connecting"),
+            (ReflectorState::BackingOff, "backing off"),
+            (ReflectorState::Listing, "listing"),
+            (ReflectorState::HeldBack, "held back"),
+            (ReflectorState::Watching, "indexing"),
+            (ReflectorState::Stopped, "not running"),
+        ];
+        for (reflector, words) in cases {
+            let mut informer = InformerSnapshot::default();
+            informer.reflector.state = reflector;
+            assert_eq!(state(&informer).1, words);
         }
     }
 }
