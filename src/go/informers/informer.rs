@@ -194,16 +194,20 @@ impl Informer {
         let entries = shared.get("processor.listeners")?.first_entries(MOST_LISTENERS)?;
         let mut present: Vec<Value<'_>> = entries.iter().map(|(listener, _)| listener.held()).collect::<Option<_>>()?;
         present.sort_by_key(|listener| listener.at);
+        // A map that is read while it grows can show an entry twice.
+        present.dedup_by_key(|listener| listener.at);
         let is_at = |listener: &Listener, at: u64| listener.place.as_ref().is_some_and(|place| place.at == at);
         self.listeners.retain(|known| present.iter().any(|listener| is_at(known, listener.at)));
         self.listeners.retain(|known| !known.has_a_better_name(look));
-        for listener in present {
-            if !self.listeners.iter().any(|known| is_at(known, listener.at)) {
-                // It may be younger than what this look has read of the memory around it, and its name stays.
-                look.reading.forget();
-                let new = Listener::new(look, listener.get("handler"), Some(listener.place()), &self.listeners);
-                self.listeners.push(new);
-            }
+        present.retain(|listener| !self.listeners.iter().any(|known| is_at(known, listener.at)));
+        let newcomers = present;
+        if !newcomers.is_empty() {
+            // They may be younger than what this look has read of the memory around them, and their names stay.
+            look.reading.forget();
+        }
+        for listener in newcomers {
+            let new = Listener::new(look, listener.get("handler"), Some(listener.place()), &self.listeners);
+            self.listeners.push(new);
         }
         self.listeners.sort_by(|a, b| a.name.cmp(&b.name));
         self.listeners.iter_mut().map(|listener| listener.read(look, is_quiet, synced)).collect()
