@@ -53,6 +53,24 @@ fn a_command_that_fails_shows_its_exit_and_its_last_output() {
 }
 
 #[test]
+fn output_that_comes_after_the_commands_exit_is_shown() {
+    let folder = scratch();
+    let script = "echo early; (until [ -e go-on ]; do sleep 0.05; done; echo afterwards) & exit 3";
+    let mut ui = Pty::spawn(tui(&["attach", "--", "sh", "-c", script]).current_dir(folder.path()), 100, 30);
+    ui.sees(&["ended with exit status: 3"]).send("o").sees(&["early"]);
+    std::fs::write(folder.path().join("go-on"), "").unwrap();
+    ui.sees(&["early", "afterwards"]);
+}
+
+#[test]
+fn the_last_lines_of_a_failed_command_are_whole_and_in_their_order() {
+    let script = "seq 200000; for n in 1 2 3 4 5; do echo out $n; echo err $n >&2; done; exit 3";
+    let ran = run(&mut tui(&["dump", "--", "sh", "-c", script]));
+    let turns: String = (1..=5).map(|n| format!("out {n}\nerr {n}\n")).collect();
+    ran.fails(1, &[&format!("200000\n{turns}")]);
+}
+
+#[test]
 fn what_cannot_be_read_is_refused_with_what_to_do() {
     let dump = |pid: u32| run(&mut tui(&["dump", "--pid", &pid.to_string()]));
     // No PID is ever that large.

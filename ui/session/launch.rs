@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
+use std::io::{BufRead, BufReader, PipeReader, Read};
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,9 +12,9 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use kinformer::inspect::{Command as Order, Document, InspectError, Page, Query, Snapshot, Source};
 use parking_lot::Mutex;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use crate::term::output;
 use crate::term::text::{plural, time};
@@ -26,12 +27,24 @@ const GRACE: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(50);
 /// How much of the output is printed if the command has failed.
 const LAST_WORDS: usize = 20;
+/// How long the end of the output is waited for. A process that has left the group can hold the pipe open for ever.
+const OUTPUT_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The last lines of standard output and standard error together.
 #[derive(Default)]
 struct Output {
     lines: VecDeque<String>,
     dropped: usize,
+}
+
+impl Output {
+    fn push(&mut self, line: &[u8]) {
+        self.lines.push_back(String::from_utf8_lossy(line).trim_end().replace('\t', "  "));
+        if self.lines.len() > MOST_LINES {
+            self.lines.pop_front();
+            self.dropped += 1;
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -47,6 +60,8 @@ pub struct Launched {
     /// The command line, to be shown.
     pub words: String,
     output: Arc<Mutex<Output>>,
+    /// Cancelled when the output has been read to its end.
+    all_read: CancellationToken,
     state: watch::Receiver<State>,
 }
 
@@ -54,14 +69,15 @@ impl Launched {
     pub fn start(line: &[OsString]) -> Result<Self> {
         let (program, arguments) = line.split_first().context("there is no command after --")?;
         let mut command = tokio::process::Command::new(program);
-        command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // One pipe for both, so that the lines keep their order.
+        let (pipe, writer) = std::io::pipe()?;
+        command.args(arguments).stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         #[cfg(unix)]
         command.process_group(0);
         let mut child = command.spawn().with_context(|| format!("cannot start {}", program.display()))?;
         let pid = child.id().context("the command has no PID")?;
         let output = Arc::<Mutex<Output>>::default();
-        child.stdout.take().into_iter().for_each(|pipe| drop(tokio::spawn(keep(pipe, output.clone()))));
-        child.stderr.take().into_iter().for_each(|pipe| drop(tokio::spawn(keep(pipe, output.clone()))));
+        let all_read = keep_output(pipe, output.clone());
         let keeper = keeper(pid);
         let (tell, state) = watch::channel(State::default());
         tokio::spawn(async move {
@@ -77,7 +93,7 @@ impl Launched {
         });
         // Its arguments may hold a credential.
         let words = [program.display().to_string()].into_iter().chain((!arguments.is_empty()).then(|| "…".to_owned()));
-        Ok(Self { pid, words: words.collect::<Vec<_>>().join(" "), output, state })
+        Ok(Self { pid, words: words.collect::<Vec<_>>().join(" "), output, all_read, state })
     }
 
     /// Ends it, if it still runs, and says how it ended. If it has failed, its last lines go to standard error.
@@ -88,6 +104,7 @@ impl Launched {
             self.ask(Signal::Kill, Duration::from_secs(2)).await;
         }
         if own_exit.is_some_and(|exit| !exit.success()) {
+            let _ = timeout(OUTPUT_PATIENCE, self.all_read.cancelled()).await;
             let lines = &self.output.lock().lines;
             lines.iter().skip(lines.len().saturating_sub(LAST_WORDS)).for_each(|line| output::to_stderr(line));
         }
@@ -130,18 +147,20 @@ fn keeper(leader: u32) -> std::io::Result<tokio::process::Child> {
     shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
 
-async fn keep(pipe: impl AsyncRead + Unpin, output: Arc<Mutex<Output>>) {
-    let mut pipe = BufReader::new(pipe);
-    let mut line = Vec::new();
-    while (&mut pipe).take(LONGEST_LINE).read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0) {
-        let mut output = output.lock();
-        output.lines.push_back(String::from_utf8_lossy(&line).trim_end().replace('\t', "  "));
-        if output.lines.len() > MOST_LINES {
-            output.lines.pop_front();
-            output.dropped += 1;
+/// Reads the pipe on a thread of its own. The token is cancelled at the pipe's end.
+fn keep_output(pipe: PipeReader, output: Arc<Mutex<Output>>) -> CancellationToken {
+    let all_read = CancellationToken::new();
+    let at_the_end = all_read.clone();
+    std::thread::spawn(move || {
+        let mut pipe = BufReader::new(pipe);
+        let mut line = Vec::new();
+        while (&mut pipe).take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+            output.lock().push(&line);
+            line.clear();
         }
-        line.clear();
-    }
+        at_the_end.cancel();
+    });
+    all_read
 }
 
 #[derive(Clone, Copy)]

@@ -52,6 +52,11 @@ impl Reader {
         matches!(self.origin, Some((_, Document::Object(_))))
     }
 
+    /// Whether it shows the output of a command that we have started.
+    pub fn is_of_the_output(&self) -> bool {
+        matches!(self.origin, Some((_, Document::Output)))
+    }
+
     /// The index SPEC of the field on the selected line, if that has a value.
     pub fn spec_at_cursor(&self) -> Option<String> {
         yaml_path::spec_at(&self.lines.join("\n"), self.cursor)
@@ -86,7 +91,7 @@ impl Reader {
         let last = self.lines.len().saturating_sub(height);
         self.top = self.top.min(last).saturating_add_signed(by).min(last);
         // Output that is read at its end stays there as it grows.
-        if self.top == last && matches!(self.origin, Some((_, Document::Output))) {
+        if self.top == last && self.is_of_the_output() {
             self.top = usize::MAX;
         }
     }

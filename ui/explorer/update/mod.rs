@@ -46,6 +46,10 @@ impl App {
                 if !self.frozen && !self.travelling {
                     self.outage = answer.map(|sight| self.take_sight(*sight)).err();
                     self.changed = true;
+                    // A command's output can grow while there is no snapshot, as after its exit.
+                    if let Some(reader) = self.reader_mut().filter(|reader| reader.is_of_the_output()) {
+                        reader.due = true;
+                    }
                 }
             }
             Message::Page(table, serial, answer) => {
