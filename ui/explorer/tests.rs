@@ -225,6 +225,32 @@ async fn every_lesson_fits_and_a_step_back_shows_the_same_again() {
     assert_eq!(screen.keys("").await, second);
 }
 
+#[tokio::test]
+async fn a_question_that_is_up_before_the_first_snapshot_stays_up() {
+    let lesson = crate::learn::find("resync").unwrap();
+    let (session, classroom) = crate::learn::play(crate::learn::Place::start_of(lesson)).await.unwrap();
+    let mut screen = Screen::on(session, Some(classroom), 80, 24);
+    screen.keys("\r").await;
+    screen.handle(Message::Tick).await;
+    let text = screen.keys("").await;
+    assert!(text.contains("Predict"), "{text}");
+    let text = screen.keys("c").await;
+    assert!(text.contains("Step 2 of") && text.contains("Right: "), "{text}");
+}
+
+#[test]
+fn a_key_waits_for_the_first_snapshot_or_its_failure() {
+    let key = |letter| Event::Key(KeyEvent::from(KeyCode::Char(letter)));
+    for answer in [Ok(Box::default()), Err("gone".to_owned())] {
+        let mut app = App::new(views::all(), Default::default(), None, plain_look());
+        assert!(!app.is_ready_for(&key('2')));
+        assert!(app.is_ready_for(&key('q')));
+        app.update(Message::Tick);
+        app.update(Message::Snapshot(answer));
+        assert!(app.is_ready_for(&key('2')));
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn an_empty_index_on_a_fields_path_gives_the_spelling() {
     let mut screen = Screen::demo(160, 45).await;

@@ -27,7 +27,6 @@ impl App {
 
     /// Shows what the step is about.
     pub(super) fn enter_step(&mut self) {
-        self.progress.asking = false;
         let step = self.place().and_then(Place::step);
         self.stage = step.and_then(|step| step.stage);
         let (name, row) = step.map_or(("pipeline", ""), Step::view_and_row);

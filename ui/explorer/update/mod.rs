@@ -88,7 +88,9 @@ impl App {
         let is_urgent =
             event.as_key_event().is_none_or(|key| ["q", "ctrl-c", "/", "?"].contains(&keys::name(&key).as_str()));
         let lacks_its_text = self.reader().is_some_and(|reader| reader.waiting && reader.lines.is_empty());
-        (self.is_settled() && !lacks_its_text) || is_urgent || (self.prompt.is_some() && !needs_answers)
+        let lacks_a_snapshot = self.starting && self.outage.is_none();
+        let has_all_answers = self.is_settled() && !lacks_its_text && !lacks_a_snapshot;
+        has_all_answers || is_urgent || (self.prompt.is_some() && !needs_answers)
     }
 
     fn take_sight(&mut self, Sight { snapshot, timeline }: Sight) {
@@ -138,6 +140,7 @@ impl App {
         if let Some(about) = done.about {
             self.about = about;
             self.progress.place = done.place;
+            self.progress.asking = false;
             self.starting = true;
             self.panes.clear();
             self.overlays.clear();
