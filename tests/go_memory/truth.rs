@@ -79,7 +79,7 @@ async fn objects(judge: &Judge, source: &dyn Source) {
     assert_eq!(page.rows.iter().map(|row| row.id.clone()).collect::<Vec<_>>(), keys);
     let mut query = Query::new("configmaps", List::Cache, 100);
     query.filter = "-l team=red".to_owned();
-    assert_eq!(source.page(query).await.unwrap().total, MAPS / 3);
+    assert_eq!(crate::questions::finished(source, &query).await.total, MAPS / 3);
 
     let kinds = [
         ("configmaps", "configmap", "map-00"),

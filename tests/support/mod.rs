@@ -197,7 +197,7 @@ impl Rig {
 
     pub async fn start(&self) {
         self.factory.start();
-        self.factory.wait_for_sync(secs(5)).await.all().unwrap();
+        self.factory.wait_for_sync(PATIENCE).await.all().unwrap();
         settle().await;
     }
 

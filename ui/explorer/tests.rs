@@ -57,6 +57,8 @@ impl Screen {
                 Message::Drawn(layout)
             } else if !self.app.is_settled() || self.app.reader().is_some_and(|reader| reader.waiting) {
                 self.runner.next().await
+            } else if self.app.is_searching() {
+                Message::Poll
             } else {
                 return;
             };
