@@ -135,7 +135,9 @@ async fn perform(scene: Scene, effect: Effect) -> Ended {
     let session = &*scene.session;
     let source = &session.shown();
     let message = match effect {
-        Effect::Snapshot => Message::Snapshot(sight(session).await.map(Box::new).map_err(|error| error.to_string())),
+        Effect::Snapshot(changes) => {
+            Message::Snapshot(changes, sight(session).await.map(Box::new).map_err(|error| error.to_string()))
+        }
         Effect::Fetch(pane, serial, query) => {
             Message::Page(pane, serial, session.page(query).await.map_err(|e| e.to_string()))
         }
@@ -207,7 +209,7 @@ async fn change(session: &Arc<Session>, effect: Effect) -> anyhow::Result<(Done,
             done.text = format!("now on {} · {}{missing}", new.about.place, new.about.scope);
             next = Some(Scene { session: Arc::new(new), classroom: None });
         }
-        Effect::Snapshot
+        Effect::Snapshot(_)
         | Effect::Fetch(..)
         | Effect::Read(..)
         | Effect::Namespaces(_)

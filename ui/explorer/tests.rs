@@ -240,6 +240,25 @@ async fn a_question_that_is_up_before_the_first_snapshot_stays_up() {
     assert!(text.contains("Step 2 of") && text.contains("Right: "), "{text}");
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_snapshot_that_a_command_has_overtaken_undoes_nothing() {
+    let mut screen = Screen::demo(120, 24).await;
+    screen.runner.run(screen.app.update(Message::Tick));
+    let overtaken = loop {
+        match screen.runner.next().await {
+            snapshot @ Message::Snapshot(..) => break snapshot,
+            other => screen.runner.run(screen.app.update(other)),
+        }
+    };
+    screen.app.awaited -= 1;
+    assert!(screen.app.informer_named("secrets").is_none());
+    screen.keys(":secrets\r").await;
+    assert_eq!(screen.app.selected, "secrets");
+    screen.app.awaited += 1;
+    screen.handle(overtaken).await;
+    assert_eq!(screen.app.selected, "secrets");
+}
+
 #[test]
 fn a_key_waits_for_the_first_snapshot_or_its_failure() {
     let key = |letter| Event::Key(KeyEvent::from(KeyCode::Char(letter)));
@@ -248,7 +267,7 @@ fn a_key_waits_for_the_first_snapshot_or_its_failure() {
         assert!(!app.is_ready_for(&key('2')));
         assert!(app.is_ready_for(&key('q')));
         app.update(Message::Tick);
-        app.update(Message::Snapshot(answer));
+        app.update(Message::Snapshot(0, answer));
         assert!(app.is_ready_for(&key('2')));
     }
 }

@@ -14,7 +14,8 @@ use crate::session::travel::Goal;
 use crate::session::{About, Switch};
 
 pub enum Effect {
-    Snapshot,
+    /// With the app's `changes_made`, which comes back with the answer.
+    Snapshot(u64),
     Fetch(&'static Table, u64, Query),
     Read(String, Document),
     /// A command for an informer, and the view and row to show if it works.
@@ -64,7 +65,7 @@ pub enum Message {
     Poll,
     Suspend,
     Drawn(Layout),
-    Snapshot(Result<Box<Sight>, String>),
+    Snapshot(u64, Result<Box<Sight>, String>),
     Page(&'static Table, u64, Result<Page, String>),
     Text(Document, Result<String, String>),
     Done(Result<Box<Done>, String>),

@@ -108,6 +108,8 @@ pub struct App {
     pub awaited: usize,
     /// The number of the last request for rows.
     pub serial: u64,
+    /// How many commands and moves in time are done. Each brings a snapshot, which outdates those on their way.
+    pub changes_made: u64,
     pub changed: bool,
     /// Text for the terminal to put on the clipboard.
     pub clipboard: Option<String>,
@@ -149,6 +151,7 @@ impl App {
             layout: Layout::default(),
             awaited: 0,
             serial: 0,
+            changes_made: 0,
             changed: true,
             suspend: false,
             quit: false,

@@ -78,7 +78,7 @@ pub fn next_theme(app: &mut App, _: Press) -> Outcome {
 
 pub fn freeze(app: &mut App, _: Press) -> Outcome {
     app.frozen = !app.frozen;
-    if app.frozen { done() } else { Ok(vec![Effect::Snapshot]) }
+    if app.frozen { done() } else { Ok(vec![Effect::Snapshot(app.changes_made)]) }
 }
 
 pub fn pause_time(app: &mut App, _: Press) -> Outcome {

@@ -27,23 +27,25 @@ impl App {
         let mut effects = Vec::new();
         self.changed |= !matches!(
             message,
-            Message::Tick | Message::Poll | Message::Page(..) | Message::Text(..) | Message::Snapshot(_)
+            Message::Tick | Message::Poll | Message::Page(..) | Message::Text(..) | Message::Snapshot(..)
         );
         let changes_no_table = matches!(message, Message::Tick);
-        let is_news = matches!(message, Message::Snapshot(_) | Message::Done(_));
+        let is_news = matches!(message, Message::Snapshot(..) | Message::Done(_));
         match message {
             Message::Input(event) => effects = self.input(event),
             Message::Tick => {
                 self.changed |= self.notice.take_if(|notice| notice.until <= Instant::now()).is_some();
                 let is_moving = !self.frozen && !self.travelling;
-                effects.extend((is_moving && (self.awaited == 0 || self.outage.is_none())).then_some(Effect::Snapshot));
+                if is_moving && (self.awaited == 0 || self.outage.is_none()) {
+                    effects.push(Effect::Snapshot(self.changes_made));
+                }
             }
             Message::Poll => self.panes.values_mut().for_each(|pane| pane.due |= pane.is_incomplete()),
             Message::Suspend => self.suspend = true,
             Message::Drawn(layout) => self.layout = layout,
-            Message::Snapshot(answer) => {
+            Message::Snapshot(changes_then, answer) => {
                 self.awaited -= 1;
-                if !self.frozen && !self.travelling {
+                if !self.frozen && !self.travelling && changes_then == self.changes_made {
                     self.outage = answer.map(|sight| self.take_sight(*sight)).err();
                     self.changed = true;
                     // A command's output can grow while there is no snapshot, as after its exit.
@@ -150,6 +152,7 @@ impl App {
         if done.is_a_new_type && self.focus.picks_type {
             self.go(self.views[0]);
         }
+        self.changes_made += 1;
         self.take_sight(done.sight);
         if !done.text.is_empty() {
             self.tell(Role::Good, done.text);

@@ -27,6 +27,7 @@ impl App {
 
     pub(super) fn arrive(&mut self, sight: Sight, failure: Option<String>) -> Vec<Effect> {
         self.travelling = false;
+        self.changes_made += 1;
         self.take_sight(sight);
         failure.into_iter().for_each(|failure| self.tell(Role::Bad, failure));
         if let Some(reader) = self.reader_mut() {
