@@ -79,6 +79,7 @@ pub(crate) struct Work {
     shown: Cell<Instant>,
     /// Time that making it again will not take.
     spent_once: Cell<Duration>,
+    is_cheap: Cell<bool>,
     so_far: watch::Sender<Option<Arc<Ordering>>>,
 }
 
@@ -113,8 +114,14 @@ impl Work {
         result
     }
 
+    /// Says that there is little to do, so the result is never served out of date, however long a busy machine takes.
+    pub fn count_as_cheap(&self) {
+        self.is_cheap.set(true);
+    }
+
     fn ordering(&self, items: Items, progress: Option<f64>, generation: u64) -> Ordering {
-        let cost = self.elapsed().saturating_sub(self.spent_once.get());
+        let measured = self.elapsed().saturating_sub(self.spent_once.get());
+        let cost = if self.is_cheap.get() { Duration::ZERO } else { measured };
         Ordering { items, remarks: self.remarks.lock().clone(), progress, generation, made: Instant::now(), cost }
     }
 }
@@ -268,6 +275,7 @@ impl Job {
             started: Instant::now(),
             shown: Cell::new(Instant::now()),
             spent_once: Cell::default(),
+            is_cheap: Cell::new(false),
             so_far: shower,
         };
         let task = tokio::task::spawn_blocking(move || {
@@ -277,5 +285,27 @@ impl Job {
         });
         let result = task.map(|ended| ended.map_err(|error| InspectErrorKind::Other.wrap(error))?).boxed().shared();
         Self { result, so_far, _cancel: Arc::new(cancel.drop_guard()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::Store;
+
+    #[tokio::test]
+    async fn a_cheap_ordering_that_was_held_up_is_made_again_on_the_spot() {
+        let orderings = Orderings::default();
+        let query = Query::new("pods", List::Cache, 1);
+        let cache = <Store>::new().lister();
+        for generation in [1, 2] {
+            let held_up = |work: &Work| {
+                work.count_as_cheap();
+                std::thread::sleep(CHEAP * 2);
+                Ok(Items::Rows(Vec::new()))
+            };
+            let ordering = orderings.get(&query, generation, &cache, held_up).await.unwrap();
+            assert_eq!(ordering.generation, generation);
+        }
     }
 }

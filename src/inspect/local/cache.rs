@@ -15,6 +15,9 @@ use crate::inspect::api::{InspectError, InspectErrorKind, List, Page, Query};
 use crate::object::{Object, secret};
 use crate::store::Lister;
 
+/// The rows of a cache with no more JSON than this are always up to date. Those of a larger one can lag a moment.
+const SMALL_BYTES: usize = 256 << 10;
+
 #[derive(Clone)]
 pub(super) struct Cache {
     pub informer: Informer,
@@ -42,8 +45,13 @@ impl Cache {
         let generation = self.store.generation() ^ (arrived << 40);
         let cache = self.clone();
         let asked = query.clone();
-        let ordering =
-            self.pages.orderings.get(query, generation, &self.store, move |work| cache.order(&asked, work)).await?;
+        let make = move |work: &Work| {
+            if cache.is_small() {
+                work.count_as_cheap();
+            }
+            cache.order(&asked, work)
+        };
+        let ordering = self.pages.orderings.get(query, generation, &self.store, make).await?;
         let page = match &ordering.items {
             Items::Objects(objects) => {
                 let current = |ordered: &Object| self.store.get(ordered.key()).unwrap_or_else(|| ordered.clone());
@@ -55,6 +63,10 @@ impl Cache {
             Items::Rows(rows) => query.window.page_of(&listing::LABEL_COLUMNS, rows),
         };
         Ok(ordering.annotate(page, query))
+    }
+
+    fn is_small(&self) -> bool {
+        !self.is_arriving && self.store.stats().json_bytes <= SMALL_BYTES
     }
 
     fn order(&self, query: &Query, work: &Work) -> Result<Items, InspectError> {
