@@ -32,7 +32,8 @@ fn a_command_is_started_followed_and_ended() {
     ui.sees(&["Reflector", "main.bookKeeper", "ConfigMap in v1"]).send("2").sees(&["map-11", "of heap"]);
     ui.send("y").sees(&["binaryData"]).send("q3").sees(&["team"]).send("4").sees(&["RealFIFO"]);
     ui.send("5j").sees(&["waits on a mutex", "informers.go:", "initial"]).send("6").sees(&["10m"]);
-    ui.send(":resourcequotas\r1").sees(&["ResourceQuota in v1", "▶ quotas"]);
+    // The manager starts this informer after the others.
+    ui.sees(&["resourcequotas"]).send(":resourcequotas\r1").sees(&["ResourceQuota in v1", "▶ quotas"]);
     ui.send("7/inv\r").sees(&["invoices", "shop/second", "main.processNextInvoice"]);
     ui.send("8").sees(&["handler-stuck"]).send("9").sees(&["Unknown"]);
     ui.send("o").sees(&["building", "the judge is in session"]).send("q").loses("building").send("q");
