@@ -64,6 +64,17 @@ fn output_that_comes_after_the_commands_exit_is_shown() {
 }
 
 #[test]
+fn a_command_that_has_ended_is_no_longer_waited_for() {
+    let folder = scratch();
+    let script = "until [ -e go-on ]; do sleep 0.05; done; exit 3";
+    let mut ui = Pty::spawn(tui(&["attach", "--", "sh", "-c", script]).current_dir(folder.path()), 100, 30);
+    ui.sees(&["Waiting for the command"]);
+    std::fs::write(folder.path().join("go-on"), "").unwrap();
+    ui.sees(&["Disconnected: the command has ended with exit status: 3"]);
+    ui.loses("Waiting for the command");
+}
+
+#[test]
 fn the_last_lines_of_a_failed_command_are_whole_and_in_their_order() {
     let script = "seq 200000; for n in 1 2 3 4 5; do echo out $n; echo err $n >&2; done; exit 3";
     let ran = run(&mut tui(&["dump", "--", "sh", "-c", script]));

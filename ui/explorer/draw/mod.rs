@@ -85,7 +85,10 @@ impl Canvas<'_> {
     }
 
     pub fn no_type(&mut self, area: Rect) {
-        let why = if self.app.starting {
+        let why = if let Some(outage) = &self.app.outage {
+            // What the last snapshot was waiting for may never come now.
+            format!("Disconnected: {outage}")
+        } else if self.app.starting {
             "Starting…".to_owned()
         } else if let Some(process) = self.app.snapshot.process.as_ref().filter(|process| process.is_from_memory) {
             let output = if self.app.about.has_output { " Press o for its output." } else { "" };
