@@ -46,6 +46,7 @@ mod support;
 pub use cluster::{
     ConnectError, Connection, ConnectionNotice, Connector, Discovery, DiscoveryError, FailureKind, WatchError,
 };
+pub use go::runtime::descendants;
 pub use informer::{
     Cause, Event, EventStream, Factory, FactoryBuilder, Informer, Listener, ListenerOptions, Options, Policy,
     Predicate, ShutdownError, SyncError, SyncReport,
@@ -59,3 +60,4 @@ pub use store::{Index, IndexError, Lister, Store};
 pub use support::clock::Clock;
 pub use support::syntax::{SyntaxError, did_you_mean, parse_duration};
 pub use support::text_file::read_text_file;
+pub use support::watchdog::Watchdog;

@@ -45,7 +45,10 @@ fn a_fault_is_named_with_file_line_and_the_nearest_name() {
         ("--config", "\nhandlers:\n- name=a,dealy=1s\n", 2, ["mine.yaml:3", "did you mean delay?"]),
         ("--config", "# mine\ntheme: drak\n", 2, ["mine.yaml:2", "did you mean dark?"]),
         ("--theme", "version: '1'\nroles:\n\ttext: red\n", 2, ["mine.yaml:3", "has a tab"]),
-        ("--config", "version: 2\nnew: 1\n", 2, ["version 2", "reads version 1"]),
+        ("--config", "version: 3\nnew: 1\n", 2, ["version 3", "reads versions 1 to 2"]),
+        ("--theme", "version: 2\n", 2, ["version 2", "reads version 1"]),
+        ("--config", "watch:\n  selectr: a=b\n", 2, ["mine.yaml:2", "did you mean selector?"]),
+        ("--config", "watch:\n  namespace: Shop\n", 2, ["mine.yaml:2", "lower-case"]),
         ("--theme", "roles:\n  acent: red\n", 2, ["mine.yaml:2", "did you mean accent?"]),
         ("--theme", "roles:\n  text: plain\n  bad: bold rde\n", 2, ["mine.yaml:3", "did you mean red?"]),
         ("--config", "types:\n- pods\n- widgts\n", 1, ["mine.yaml:3", "did you mean widgets?"]),
@@ -109,4 +112,43 @@ fn lessons_completions_and_the_version() {
     let script = run(&mut tui(&["completions", "bash"])).ok();
     assert_has(&script, &["--replay", "complete -F"]);
     assert_has(&run(&mut tui(&["--version"])).ok(), &[env!("CARGO_PKG_VERSION")]);
+}
+
+#[test]
+fn nesting_past_the_limit_is_refused_by_name() {
+    let folder = scratch();
+    for opening in ["[", "{a: ", "[\"]\", ", "- "] {
+        std::fs::write(folder.path().join("deep.yaml"), format!("types:\n  {}", opening.repeat(40_000))).unwrap();
+        for args in ["--demo --config deep.yaml", "--demo --theme deep.yaml", "learn --check deep.yaml"] {
+            run(tui(&[]).args(words(args)).current_dir(folder.path())).fails(2, &["deep.yaml", "limit of 128 levels"]);
+        }
+    }
+}
+
+#[test]
+fn a_saved_config_gives_the_same_session() {
+    use crate::support::apiserver::{ApiServer, namespace, object};
+    let Some(server) = ApiServer::shared() else { return };
+    let map = |key, label| object("v1", "ConfigMap", key, json!({"metadata": {"labels": {"saved": label}}}));
+    server.apply([namespace("saved"), map("saved/in", "yes"), map("saved/out", "no"), map("default/saved", "yes")]);
+    let file = server.path("saved.yaml").display().to_string();
+    let flags =
+        "cm -n saved -l saved=yes --field-selector metadata.name!=x --metadata-only --queue keyed --show-secrets";
+    Pty::spawn(&server.tui(flags), 160, 24).sees(&["live"]).send(&format!(":save {file}\r")).sees(&["saved /"]);
+    assert!(!std::fs::read_to_string(&file).unwrap().to_lowercase().contains("secret"));
+    let paths = "/informers/0/namespace /informers/0/objects /informers/0/metadataOnly /informers/0/queue/kind";
+    let dump = |args: &str| pick(&server.run(&format!("dump -o json --config {file} {args}")).json(), paths);
+    assert_eq!(dump(""), json!(["saved", 1, true, "keyed"]));
+    assert_eq!(dump("-A"), json!([null, 2, true, "keyed"]), "flags win");
+    assert_eq!(dump("cm"), json!(["saved", 2, false, "keyed"]), "the selectors go with the file's types");
+}
+
+#[test]
+fn version_2_opens_whole() {
+    let fixture = FIXTURE.replace("v1-config", "v2-config");
+    let dump = run(&mut tui(&["dump", "--demo", "-o", "json", "--config", &fixture])).json();
+    let paths = "/informers/0/resource /informers/0/namespace /informers/0/metadataOnly /informers/0/queue/kind";
+    assert_eq!(pick(&dump, paths), json!(["pods", "shop", true, "keyed"]));
+    let mut ui = Pty::spawn(&tui(&["--demo", "--config", &fixture]), 200, 24);
+    ui.sees(&["namespace shop · app=web · metadata.name!=none · metadata only"]);
 }

@@ -268,3 +268,42 @@ fn a_plugin_may_prompt_at_the_start_and_its_later_failure_is_shown() {
     court.file("token", ADMIN_TOKEN);
     ui.sees(&["· live"]);
 }
+
+/// The policies are those of kubectl 1.35 and later.
+#[test]
+fn a_kuberc_decides_which_exec_plugins_run() {
+    let Some(server) = ApiServer::shared() else { return };
+    let home = scratch();
+    std::fs::create_dir(home.path().join(".kube")).unwrap();
+    let credential = json!({"kind": "ExecCredential", "status": {"token": ADMIN_TOKEN}});
+    let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "interactiveMode": "Never",
+        "args": ["-c", format!("touch ran; echo '{credential}'")]});
+    std::fs::write(home.path().join(".kube/config"), server.config(json!({}), json!({"exec": plugin})).to_string())
+        .unwrap();
+    let sh = tools::on_path("sh").unwrap();
+    let allowing = |entry: &str| format!("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{{{entry}}}]");
+    let deny = "credentialPluginPolicy: DenyAll".to_owned();
+    for (settings, variable, refusal) in [
+        (String::new(), "", None),
+        (deny.clone(), "", Some("DenyAll")),
+        (deny.clone(), "KUBERC=off", None),
+        (deny, "KUBECTL_KUBERC=false", None),
+        (String::new(), "KUBERC=missing", Some("missing")),
+        (allowing("command: sh"), "", None),
+        (allowing(&format!("name: {}", sh.display())), "", None),
+        (allowing("command: /opt/sh"), "", Some("not in the credentialPluginAllowlist")),
+        ("credentialPluginPolicy: denyall".to_owned(), "", Some("denyall")),
+        ("credentialPluginPolicy: [DenyAll".to_owned(), "", Some("not valid YAML")),
+    ] {
+        let kuberc =
+            format!("kind: Other\n---\napiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\n{settings}\n");
+        std::fs::write(home.path().join(".kube/kuberc"), kuberc).unwrap();
+        let mut dump = tui(&["dump", "namespaces"]);
+        let ran = run(dump.env("HOME", home.path()).envs(variable.split_once('=')).current_dir(home.path()));
+        assert_eq!(std::fs::remove_file(home.path().join("ran")).is_ok(), refusal.is_none(), "{settings} {variable}");
+        match refusal {
+            Some(words) => ran.fails(1, &["the exec plugin sh is not run", words]),
+            None => ran.ok(),
+        };
+    }
+}

@@ -23,6 +23,7 @@ mod go_causes;
 mod go_heap;
 #[cfg(target_os = "linux")]
 mod go_memory;
+mod interface;
 mod kubeconfig;
 mod layout;
 mod lessons;
@@ -33,7 +34,7 @@ mod parsers;
 mod past;
 mod questions;
 mod recording;
-mod release;
+
 mod replay;
 mod safety;
 mod saved_files;

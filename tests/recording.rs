@@ -203,3 +203,42 @@ fn tail_says_at_once_that_the_disk_is_full_and_goes_on() {
     tail.signal(nix::sys::signal::SIGTERM);
     assert_eq!(tail.ends_cleanly(), 1);
 }
+
+#[test]
+fn nothing_of_ours_is_written_over_a_recording() {
+    let folder = scratch();
+    let in_folder = |args: &str| {
+        let mut command = tui(&[]);
+        command.args(words(args)).current_dir(folder.path());
+        command
+    };
+    let mut ui = Pty::spawn(&in_folder("--demo pods --record rec"), 160, 24);
+    ui.sees(&["live, recording"]);
+    until("the recording's start", || (folder.path().join("rec").metadata().unwrap().len() > 100).then_some(()));
+    ui.send(":report ./rec\r").sees(&["cannot write ./rec: it is a recording"]);
+    ui.send(":save rec\r").sees(&["cannot write rec: it is a recording"]);
+    ui.send(":record off\r").sees(&["ended the recording"]);
+    run(&mut in_folder("dump --replay rec --log-file rec")).fails(2, &["it is a recording"]);
+    assert_has(&run(&mut in_folder("dump --replay rec")).ok(), &["pods: "]);
+    run(&mut in_folder("dump --demo --record both --report ./both")).fails(2, &["the same file"]);
+
+    ui.send(":record gone\r").sees(&["recording to gone"]);
+    std::fs::remove_file(folder.path().join("gone")).unwrap();
+    ui.send(":record off\r").sees(&["another program has removed or replaced the file"]);
+}
+
+#[test]
+fn a_recording_past_a_limit_is_refused_by_name() {
+    let folder = scratch();
+    let start = |date: u64| format!("[0,0,{{\"start\":{{\"dateMs\":{date},\"source\":\"x\"}}}}]\n");
+    for (lines, limit) in [
+        (start(0) + &format!("[1,0,{{\"item\":\"{}\"}}]\n", "x".repeat(66 << 20)), "limit of 65 MiB"),
+        (start(0) + "[99999999999999999999999,0,\"opened\"]\n", "limit of 1000000 informers"),
+        (start(0) + "[0,99999999999999999999999,\"end\"]\n", "limit of 100 years"),
+        (start(u64::MAX) + "[0,0,\"end\"]\n", "limit of the year 6000"),
+    ] {
+        let packed = zstd::encode_all(lines.as_bytes(), 1).unwrap();
+        std::fs::write(folder.path().join("rec"), [b"kinformer-recording 2\n", &packed[..]].concat()).unwrap();
+        run(tui(&["dump", "--replay", "rec"]).current_dir(folder.path())).fails(2, &[limit]);
+    }
+}

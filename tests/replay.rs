@@ -16,32 +16,30 @@ fn dump_of(path: &Path) -> Value {
 }
 
 /// Records a session that switches its namespace and stops a watch, three times each.
-fn assert_switching_replays_without_findings(explorer: &Path) {
+#[test]
+fn switching_and_unwatching_are_no_faults_in_a_replay_of_either_version() {
     let folder = scratch();
     let path = folder.path().join("rec");
-    let mut ui =
-        Pty::spawn(isolated(explorer).args(["services", "--demo", "-n", "shop", "--record"]).arg(&path), 120, 30);
+    let mut ui = Pty::spawn(tui(&["services", "--demo", "-n", "shop", "--record"]).arg(&path), 120, 30);
     for _ in 0..3 {
         ui.sees(&["namespace shop · live"]).send(":ns payments\r").sees(&["namespace payments · live"]);
         ui.send(":ns shop\r").sees(&["namespace shop · live"]);
         ui.send(":unwatch\r").sees(&["No type is being watched"]).send(":watch services\r");
     }
     assert_eq!(ui.sees(&["namespace shop · live"]).send("q").ends_cleanly(), 0);
-    let dump = dump_of(&path);
-    assert_eq!(json!([dump["findings"], dump["clearedFindings"]]), json!([[], []]));
-    let shop = &dump["informers"][0];
-    assert_eq!(json!([shop["objects"], shop["live"], shop["reflector"]["relists"]]), json!([5, true, 0]));
-}
-
-#[test]
-fn switching_and_unwatching_are_no_faults_in_a_replay() {
-    assert_switching_replays_without_findings(BINARY.as_ref());
-}
-
-#[test]
-fn the_released_explorers_switching_is_no_fault_either() {
-    let Some(release) = tools::release() else { return };
-    assert_switching_replays_without_findings(&release);
+    // Version 1 differs only in that it does not say when a watch was stopped.
+    let file = std::fs::read(&path).unwrap();
+    let text = String::from_utf8(zstd::decode_all(&file[b"kinformer-recording 2\n".len()..]).unwrap()).unwrap();
+    let kept: String = text.split_inclusive('\n').filter(|line| !line.ends_with("\"stopped\"]\n")).collect();
+    assert!(kept.len() < text.len());
+    let first_version = folder.path().join("v1");
+    let packed = zstd::encode_all(kept.as_bytes(), 1).unwrap();
+    std::fs::write(&first_version, [b"kinformer-recording 1\n", &packed[..]].concat()).unwrap();
+    for dump in [dump_of(&path), dump_of(&first_version)] {
+        assert_eq!(json!([dump["findings"], dump["clearedFindings"]]), json!([[], []]));
+        let shop = &dump["informers"][0];
+        assert_eq!(json!([shop["objects"], shop["live"], shop["reflector"]["relists"]]), json!([5, true, 0]));
+    }
 }
 
 #[tokio::test(start_paused = true)]

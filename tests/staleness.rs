@@ -59,6 +59,46 @@ async fn a_server_that_went_back_in_time_is_listed_again() {
     assert_eq!(stats(&factory).await.events.tombstones, 2);
 }
 
+/// The objects that changed last are the same in both histories, and our version is the server's again.
+#[test]
+fn a_quiet_cache_is_right_after_a_restore_during_which_we_slept() {
+    use nix::sys::signal::{SIGCONT, SIGSTOP};
+    let Some(server) = tools::etcd("3.4").and_then(|etcd| ApiServer::start(&etcd)) else { return };
+    let write_elsewhere = |name: &str, objects: usize| {
+        server.send("create", (0..objects).map(|n| map(&format!("kube-public/{name}-{n}"), "")));
+    };
+    server.send("create", ["default/old", "default/b", "default/c"].map(|key| map(key, "")));
+    server.etcd.save();
+    write_elsewhere("lost", 60);
+    let mut tail = crate::support::pty::Pty::spawn(&server.tui("tail cm -n default --changes"), 200, 30);
+    tail.sees(&["default/old", "default/c"]).signal(SIGSTOP);
+    let stopped = std::time::Instant::now();
+    server.restore();
+    server.kubectl("label configmap old changed=yes");
+    write_elsewhere("new", 200);
+    // A restore by hand takes longer than this.
+    std::thread::sleep(secs(4).saturating_sub(stopped.elapsed()));
+    tail.signal(SIGCONT);
+    tail.sees(&["metadata.labels"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_long_absence_makes_a_quiet_cache_compare_all_its_objects() {
+    let rig = Rig::new(Options::new(), &["a", "b"]);
+    rig.start().await;
+    let reconnect = async |absence| {
+        rig.server.put("pods", "ns/elsewhere", json!({"n": fastrand::u32(..)})).unwrap();
+        rig.server.bookmark();
+        tokio::time::sleep(secs(10)).await;
+        tokio::time::advance(absence).await;
+        rig.server.inject(kinformer::sim::Fault::Cut);
+        tokio::time::sleep(secs(10)).await;
+        (rig.lists(), rig.stats().await.reflector.relists.total)
+    };
+    assert_eq!(reconnect(secs(0)).await, (1, 0), "an ordinary reconnect reads nothing");
+    assert_eq!(reconnect(secs(60)).await, (2, 0), "the metadata is compared, and is the same");
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_frozen_connection_is_found_by_pings_and_resumed_without_a_list() {
     let Some(server) = ApiServer::shared() else { return };

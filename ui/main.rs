@@ -60,6 +60,7 @@ async fn check(lesson: &'static learn::Lesson) -> Result<ExitCode> {
 async fn run(cli: Cli) -> Result<ExitCode> {
     let mode = cli.mode.unwrap_or(Mode::Explore(cli.explore));
     let flags = &cli.flags;
+    let absolute = |path| std::path::absolute(path).ok();
     flags.log_file.iter().try_for_each(|path| log::to_file(path))?;
     match (&mode, flags.questioning_one()) {
         (Mode::Tail(_) | Mode::Learn(_), Some(flag)) => {
@@ -70,6 +71,9 @@ async fn run(cli: Cli) -> Result<ExitCode> {
                 "--at needs --replay, since a new session has no past yet; :at goes back later".to_owned(),
             )
             .into());
+        }
+        _ if flags.report.is_some() && flags.report.as_ref().map(absolute) == flags.record.as_ref().map(absolute) => {
+            return Err(Usage("--report and --record name the same file".to_owned()).into());
         }
         _ => flags.report.iter().try_for_each(|path| report::check(path))?,
     }

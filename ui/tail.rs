@@ -55,7 +55,7 @@ impl Writer {
         // It blocks the informer, so that a slow reader delays lines and loses none.
         let options = ListenerOptions::new("tail").policy(Policy::Block).limit(10_000);
         informer.listen(options, move |event: Event| {
-            let changes = self.options.changes.then(|| Changes::of(&event, &scope, clock.date()));
+            let changes = self.options.changes.then(|| Changes::of(&event, &scope));
             let line = match self.options.output {
                 Output::Json => json_line(&name, &event, changes),
                 Output::Text => {

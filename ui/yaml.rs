@@ -10,10 +10,15 @@ use kinformer::did_you_mean;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-/// The version of the theme, config and lesson formats.
-pub const VERSION: u32 = 1;
+/// serde_yaml's time grows with the square of the depth, and it refuses what is deeper than this only afterwards.
+const DEEPEST: usize = 128;
 
-pub fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
+/// A kind of file. It opens in every version from 1 to its newest.
+pub trait Format: DeserializeOwned + Default {
+    const NEWEST_VERSION: u32;
+}
+
+pub fn read<T: Format>(path: &Path) -> Result<T> {
     let text = kinformer::read_text_file(path).with_context(|| format!("cannot read {}", path.display()))?;
     parse(&text, &path.display().to_string())
 }
@@ -23,17 +28,25 @@ pub fn write(value: &impl serde::Serialize) -> Result<String> {
 }
 
 /// Reads a file's text. An error names the file, the line, and the nearest valid name.
-pub fn parse<T: DeserializeOwned + Default>(text: &str, file: &str) -> Result<T> {
+pub fn parse<T: Format>(text: &str, file: &str) -> Result<T> {
     #[derive(Deserialize)]
     struct Versioned {
         version: Checked<u32>,
     }
-    if let Ok(Versioned { version: Checked(version) }) = serde_yaml::from_str(text)
-        && version != VERSION
-    {
-        bail!("{file} has version {version}, and this kinformer-tui reads version {VERSION}");
-    }
     let text = tidied(text);
+    if is_too_deep(&text) {
+        bail!("{file} is nested deeper than the limit of {DEEPEST} levels");
+    }
+    if let Ok(Versioned { version: Checked(version) }) = serde_yaml::from_str(&text)
+        && !(1..=T::NEWEST_VERSION).contains(&version)
+    {
+        let known = if T::NEWEST_VERSION == 1 {
+            "version 1".to_owned()
+        } else {
+            format!("versions 1 to {}", T::NEWEST_VERSION)
+        };
+        bail!("{file} has version {version}, and this kinformer-tui reads {known}");
+    }
     let lines: Vec<&str> = text.lines().collect();
     serde_yaml::from_str::<Option<T>>(&text).map(Option::unwrap_or_default).map_err(|error| {
         let message = error.to_string();
@@ -49,6 +62,16 @@ pub fn parse<T: DeserializeOwned + Default>(text: &str, file: &str) -> Result<T>
         let line = error.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
         anyhow!("{file}{line}: {message}{}", hint.unwrap_or_default())
     })
+}
+
+/// The other YAML parser stops at the limit, and so takes no time. Any other fault is left for serde_yaml to name.
+fn is_too_deep(text: &str) -> bool {
+    use serde_saphyr::budget::{BudgetBreach, EnforcingPolicy, check_yaml_budget};
+    let budget = serde_saphyr::budget! { max_depth: DEEPEST };
+    match check_yaml_budget(text, budget.unwrap_or_default(), EnforcingPolicy::AllContent) {
+        Ok(report) => matches!(report.breached, Some(BudgetBreach::Depth { .. })),
+        Err(error) => error.to_string().contains("recursion limit"),
+    }
 }
 
 /// Editors and generators leave document markers and no-break spaces behind.

@@ -1,6 +1,6 @@
 //! kinformer beside client-go, kube-runtime and k9s. docs/performance.md has the method.
 //!
-//! `cargo bench -- [smoke|quick|full] [release] [SECTION...]`. Whatever is measured runs in a process of its own: this program
+//! `cargo bench -- [smoke|quick|full]  [SECTION...]`. Whatever is measured runs in a process of its own: this program
 //! starts itself again in one of the [`roles`].
 
 mod all_types;
@@ -10,7 +10,7 @@ mod past;
 mod pods;
 mod questions;
 mod real;
-mod release;
+
 mod replay;
 mod report;
 mod rig;
@@ -50,8 +50,7 @@ fn main() {
         return roles::play(rest);
     }
     let sizes = [("smoke", 300, 1), ("quick", 5000, 3), ("full", 50_000, 7)];
-    let known: Vec<&str> =
-        sizes.iter().map(|size| size.0).chain(SECTIONS.iter().map(|section| section.0)).chain(["release"]).collect();
+    let known: Vec<&str> = sizes.iter().map(|size| size.0).chain(SECTIONS.iter().map(|section| section.0)).collect();
     if let Some(unknown) = args.iter().find(|arg| !known.contains(&arg.as_str())) {
         eprintln!("there is no size or section \"{unknown}\"; there are {}", known.join(", "));
         std::process::exit(2);
@@ -61,12 +60,8 @@ fn main() {
     let rig = Rig::new(Size { pods, pairs });
     let mut report = Report::new(pods);
     let all = !SECTIONS.iter().any(|section| is_named(section.0));
-    for (name, section) in SECTIONS.iter().filter(|section| all || is_named(section.0)) {
-        if is_named("release") {
-            release::compare(&rig, name, &mut report);
-        } else {
-            section(&rig, &mut report);
-        }
+    for (_, section) in SECTIONS.iter().filter(|section| all || is_named(section.0)) {
+        section(&rig, &mut report);
     }
     report.finish(&support::tools::home().with_file_name("bench.json"));
 }

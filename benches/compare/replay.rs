@@ -8,18 +8,17 @@ use crate::rig::{Figures, Rig, column};
 use crate::support::tools;
 
 #[derive(Clone, Copy)]
-pub struct Shape {
-    pub title: &'static str,
+struct Shape {
     events: usize,
     types: usize,
     seconds: usize,
 }
 
-pub const SHAPES: [Shape; 4] = [
-    Shape { title: "10 events in 10 hours", events: 10, types: 1, seconds: 36_000 },
-    Shape { title: "10 events in 10 seconds", events: 10, types: 1, seconds: 10 },
-    Shape { title: "10,000 events of 300 types", events: 10_000, types: 300, seconds: 100 },
-    Shape { title: "10,000 events of one type", events: 10_000, types: 1, seconds: 100 },
+const SHAPES: [Shape; 4] = [
+    Shape { events: 10, types: 1, seconds: 36_000 },
+    Shape { events: 10, types: 1, seconds: 10 },
+    Shape { events: 10_000, types: 300, seconds: 100 },
+    Shape { events: 10_000, types: 1, seconds: 100 },
 ];
 /// Each recording has this many objects, spread over its types.
 const OBJECTS: usize = 300;
@@ -53,7 +52,7 @@ impl Shape {
         [b"kinformer-recording 1\n".as_slice(), &packed].concat()
     }
 
-    pub fn replay(self, rig: &Rig) -> Figures {
+    fn replay(self, rig: &Rig) -> Figures {
         let path = tools::home().join("bench.rec");
         std::fs::write(&path, self.recording()).expect("target/ can be written");
         rig.measure(rig.tui("".as_ref(), "dump -o json --replay").arg(&path))

@@ -1,6 +1,6 @@
 //! The servers and programs of a run.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -27,8 +27,7 @@ pub struct Rig {
     /// etcd's data and a saved list, which are kept between runs.
     home: PathBuf,
     go: PathBuf,
-    /// While it is set, "our" programs are those of the last release.
-    pub as_released: Cell<bool>,
+
     real: RefCell<Option<Rc<ApiServer>>>,
     canned: RefCell<Option<Daemon>>,
 }
@@ -58,7 +57,7 @@ impl Rig {
             .args(["build", "-buildvcs=false", "-o"])
             .arg(&go);
         tools::install(&mut build).expect("the benchmark needs Go");
-        Self { size, home, go, as_released: Cell::new(false), real: RefCell::default(), canned: RefCell::default() }
+        Self { size, home, go, real: RefCell::default(), canned: RefCell::default() }
     }
 
     /// The real server, loaded. Only one of the two servers runs at a time.
@@ -125,12 +124,8 @@ impl Rig {
         command
     }
 
-    fn ours(&self, today: PathBuf, released: &str) -> PathBuf {
-        if self.as_released.get() { tools::home().join("release/release").join(released) } else { today }
-    }
-
     pub fn tui(&self, kubeconfig: &Path, args: &str) -> Command {
-        Self::command(self.ours(BINARY.into(), "kinformer-tui"), kubeconfig, args)
+        Self::command(BINARY, kubeconfig, args)
     }
 
     pub fn go(&self, kubeconfig: &Path, args: &str) -> Command {
@@ -139,7 +134,7 @@ impl Rig {
 
     pub fn role(&self, kubeconfig: &Path, args: &str) -> Command {
         Self::command(
-            self.ours(std::env::current_exe().expect("the benchmark knows its own path"), "compare"),
+            std::env::current_exe().expect("the benchmark knows its own path"),
             kubeconfig,
             &format!("role {args}"),
         )

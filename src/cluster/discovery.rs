@@ -10,8 +10,8 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
+use super::client::{Cluster, JSON};
 use super::failure::{Failure, FailureKind};
-use super::list_watch::{Cluster, JSON};
 use super::names::{self, Fit};
 use crate::object::ResourceType;
 use crate::support::debug_as_handle;

@@ -1,8 +1,11 @@
 //! The requests of a list and a watch, and the pieces in which their answers arrive.
 
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::time::Duration;
 
 use bytes::Bytes;
+use foldhash::quality::FixedState;
 use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
@@ -28,9 +31,47 @@ pub(crate) enum Request {
     Watch {
         version: String,
         timeout: Duration,
-        /// After an outage, it fails as too large unless the server has reached `version`, and by way of these.
-        landmarks: Option<Vec<Landmark>>,
+        /// After an outage, it fails as too large unless the server has reached `version` by the history that we know.
+        history: Option<KnownHistory>,
     },
+}
+
+/// What we know of the collection at the version from which a watch resumes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct KnownHistory {
+    pub landmarks: Vec<Landmark>,
+    /// It is given where the landmarks are not enough. Checking it takes a list of all objects' metadata.
+    pub fingerprint: Option<Fingerprint>,
+}
+
+/// Which objects there are, and when the last of them changed, in a size that does not grow with their number.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Fingerprint {
+    /// The version of the last change to any of them.
+    pub newest: u64,
+    /// By namespace, the sum of the hashes of the keys, in which each key undoes itself.
+    keys: BTreeMap<String, u64>,
+}
+
+impl Fingerprint {
+    /// Notes that the object under this key has come or gone.
+    pub fn toggle(&mut self, key: &Key) {
+        let namespace = key.namespace().unwrap_or_default();
+        let sum = self.keys.remove(namespace).unwrap_or(0) ^ FixedState::default().hash_one(&**key);
+        self.keys.extend((sum != 0).then(|| (namespace.to_owned(), sum)));
+    }
+
+    pub fn note_version(&mut self, version: &str) {
+        self.newest = self.newest.max(version.parse().unwrap_or(0));
+    }
+
+    pub fn keep_only(&mut self, namespace: &str) {
+        self.keys.retain(|name, _| name == namespace);
+    }
+
+    pub fn has_the_keys_of(&self, other: &Self) -> bool {
+        self.keys == other.keys
+    }
 }
 
 /// What was true of one object at the version from which a watch resumes.

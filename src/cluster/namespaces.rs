@@ -100,7 +100,7 @@ impl ListWatch for Namespaces {
 }
 
 impl Namespace {
-    /// The request, with this namespace's own version and landmarks.
+    /// The request, with this namespace's own version and history.
     fn own(&self, request: &Request) -> Request {
         let mut request = request.clone();
         if let Request::List { version: Some(version), .. }
@@ -110,8 +110,9 @@ impl Namespace {
         {
             version.clone_from(&self.version.lock());
         }
-        if let Request::Watch { landmarks: Some(landmarks), .. } = &mut request {
-            landmarks.retain(|landmark| landmark.key.namespace() == Some(&self.name));
+        if let Request::Watch { history: Some(history), .. } = &mut request {
+            history.landmarks.retain(|landmark| landmark.key.namespace() == Some(&self.name));
+            history.fingerprint.iter_mut().for_each(|fingerprint| fingerprint.keep_only(&self.name));
         }
         request
     }

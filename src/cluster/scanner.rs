@@ -3,7 +3,7 @@
 use bytes::{Bytes, BytesMut};
 
 use super::failure::Failure;
-use crate::support::brackets::Brackets;
+use kinformer_common::brackets::Brackets;
 
 /// The largest object or event. etcd stores 1.5 MiB by default, and the server accepts requests of 3 MiB.
 pub(super) const LARGEST: usize = 64 << 20;

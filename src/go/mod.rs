@@ -3,7 +3,7 @@
 mod informers;
 mod objects;
 pub(crate) mod process;
-mod runtime;
+pub(crate) mod runtime;
 mod sightings;
 mod stacks;
 mod starvation;

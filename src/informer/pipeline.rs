@@ -26,6 +26,7 @@ use crate::queue::Queue;
 use crate::store::Store;
 use crate::support::clock::Clock;
 use crate::support::revision::Revision;
+use std::sync::atomic::AtomicBool;
 
 pub(super) struct Pipeline {
     /// No other informer of the factory has had the same.
@@ -44,6 +45,7 @@ pub(super) struct Pipeline {
     pub last_failure: watch::Sender<Option<WatchError>>,
     pub stopped: CancellationToken,
     pub has_transform: bool,
+    pub has_met_a_secret: Arc<AtomicBool>,
     pub tasks: Tasks,
     /// Held from a change to the store until the listeners have it, and while a listener joins. So a late one misses
     /// nothing, and hears nothing twice.
@@ -80,7 +82,7 @@ impl Pipeline {
     pub fn new(name: String, scope: Scope, options: Options, environment: Arc<Environment>) -> Self {
         let clock = environment.clock.clone();
         let store = Store::new();
-        let has_transform = !options.transforms.is_empty();
+        let has_transform = options.transforms.iter().any(|transform| transform.applies_to.is_none());
         let order = Order { scope: &scope, list_mode: options.list_mode, watch_timeout: options.watch_timeout };
         let unstarted = Unstarted {
             feeder: environment.feed.feeder(order),
@@ -102,6 +104,7 @@ impl Pipeline {
             last_failure: watch::Sender::new(None),
             stopped: CancellationToken::new(),
             has_transform,
+            has_met_a_secret: unstarted.encoder.has_met_a_secret.clone(),
             tasks: Tasks::new(environment.runtime.clone()),
             environment,
             gate: Mutex::default(),

@@ -37,6 +37,11 @@ impl Informer {
         }
     }
 
+    /// Whether its objects are Secrets, or one of them has had a Secret inside.
+    pub(crate) fn holds_secrets(&self) -> bool {
+        self.scope().resource.is_secret() || self.pipeline.has_met_a_secret.load(std::sync::atomic::Ordering::SeqCst)
+    }
+
     /// A number that grows whenever something enters the pipeline, or its reflector's state changes.
     pub(crate) fn revision(&self) -> u64 {
         self.pipeline.revision.get()

@@ -1,6 +1,5 @@
 //! Looking at another process: finding out what kind of source it is.
 
-use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -27,8 +26,7 @@ pub struct Attach {
     pprof: Option<String>,
     trust: Trust,
     process: Option<Whom>,
-    /// `Attach` was released as `UnwindSafe`, which a factory is not. It only hands the factory on.
-    cluster: Option<Arc<AssertUnwindSafe<Beside>>>,
+    cluster: Option<Beside>,
 }
 
 impl Attach {
@@ -81,7 +79,7 @@ impl Attach {
     /// give the namespace, where they name one.
     pub fn cluster(self, factory: &Factory, types: Vec<ResourceType>) -> Self {
         let beside = Beside { factory: factory.clone(), types };
-        Self { cluster: Some(Arc::new(AssertUnwindSafe(beside))), ..self }
+        Self { cluster: Some(beside), ..self }
     }
 
     /// Fails unless the target answers now. Later outages are errors of the source's calls, and heal by themselves.
@@ -93,7 +91,7 @@ impl Attach {
             None => self.detect().await.map_err(|error| self.at_target(error))?,
         };
         match &self.cluster {
-            Some(beside) => Ok(Arc::new(Joined::start(target, memory, beside.0.clone()).await?)),
+            Some(beside) => Ok(Arc::new(Joined::start(target, memory, beside.clone()).await?)),
             None => Ok(target),
         }
     }

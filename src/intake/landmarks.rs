@@ -1,6 +1,6 @@
 //! The last objects that were written, and the last that was deleted. A server that has lost any has another past.
 
-use crate::cluster::Landmark;
+use crate::cluster::{Fingerprint, Landmark};
 use crate::object::{Key, Object};
 use crate::queue::Delta;
 
@@ -11,6 +11,7 @@ pub(super) struct Landmarks {
     written_before: Option<Object>,
     /// Only if that came after the writes.
     deleted: Option<Key>,
+    pub fingerprint: Fingerprint,
 }
 
 impl Landmarks {
@@ -18,10 +19,22 @@ impl Landmarks {
         let version = |object: &&Object| object.resource_version().parse::<u64>().ok();
         let newest = objects.iter().max_by_key(version);
         let others = objects.iter().filter(|object| Some(object.key()) != newest.map(Object::key));
-        Self { written: newest.cloned(), written_before: others.max_by_key(version).cloned(), deleted: None }
+        let mut fingerprint = Fingerprint::default();
+        objects.iter().for_each(|object| fingerprint.toggle(object.key()));
+        fingerprint.note_version(newest.map_or("", Object::resource_version));
+        Self {
+            written: newest.cloned(),
+            written_before: others.max_by_key(version).cloned(),
+            deleted: None,
+            fingerprint,
+        }
     }
 
     pub fn note(&mut self, delta: &Delta) {
+        if let Delta::Added(object) | Delta::Deleted { object, .. } = delta {
+            self.fingerprint.toggle(object.key());
+        }
+        self.fingerprint.note_version(delta.object().map_or("", Object::resource_version));
         match delta {
             Delta::Added(object) | Delta::Updated(object) => {
                 let previous = self.written.replace(object.clone());

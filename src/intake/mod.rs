@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::cluster::{Change, Failure, FailureKind, Frame, Landmark, Verb, WatchError};
+use crate::cluster::{Change, Failure, FailureKind, Frame, KnownHistory, Verb, WatchError};
 use crate::object::{Object, ObjectError, Scope};
 use crate::queue::{Delta, Queue};
 use crate::store::Lister;
@@ -114,9 +114,10 @@ impl Intake {
         matches!(self.reading, Reading::Watch { .. })
     }
 
-    /// What the last changes were, by which to know the server again.
-    pub fn landmarks(&self) -> Vec<Landmark> {
-        self.landmarks.list()
+    /// Says what the last changes were, by which to know the server again.
+    pub fn fill_in(&self, history: &mut KnownHistory) {
+        history.landmarks = self.landmarks.list();
+        history.fingerprint.iter_mut().for_each(|fingerprint| fingerprint.clone_from(&self.landmarks.fingerprint));
     }
 
     /// Notes that a request is being made, and why.

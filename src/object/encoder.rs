@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::compressor::Compressor;
 use super::decodes::{Recent, Ticket};
@@ -34,6 +35,8 @@ pub(crate) struct Encoder {
     /// The `kind` and `apiVersion` members, for the items of a list, which have neither.
     type_members: Option<String>,
     is_of_secrets: bool,
+    /// It is set once an object with a Secret inside has passed, and stays set.
+    pub has_met_a_secret: Arc<AtomicBool>,
     transforms: Vec<Transform>,
     compressor: Compressor,
     relations: KnownRelations,
@@ -68,7 +71,7 @@ impl Encoder {
             }
             _ => json.into(),
         };
-        if self.transforms.is_empty() {
+        if self.transforms.iter().all(|transform| transform.applies_to.is_some_and(|applies_to| !applies_to(&json))) {
             return Ok(self.finish(known(&key), key, &head, &json));
         }
         let text = String::from_utf8_lossy(&json).into_owned();
@@ -92,6 +95,9 @@ impl Encoder {
     fn finish(&mut self, known: Option<Object>, key: Key, head: &Head<'_>, json: &[u8]) -> Object {
         if let Some(same) = known.filter(|known| known.json_len() == json.len() && known.inner.body.bytes() == json) {
             return same;
+        }
+        if !self.has_met_a_secret.load(SeqCst) && secret::is_inside(json) {
+            self.has_met_a_secret.store(true, SeqCst);
         }
         let metadata = Metadata::pack(&head.metadata, &mut self.relations);
         let is_secret = head.kind.map_or(self.is_of_secrets, |kind| kind.get() == "\"Secret\"");

@@ -10,11 +10,9 @@ mod metadata;
 mod outline;
 mod patch;
 mod path;
-pub(crate) mod raw;
 mod reads;
 mod relations;
 mod resource;
-pub(crate) mod secret;
 mod selector;
 mod sketch;
 mod transform;
@@ -30,6 +28,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::support::error::{Underlying, error_with_source};
+
+pub(crate) use kinformer_common::{raw, secret};
 
 pub use encoder::ObjectError;
 pub use key::Key;

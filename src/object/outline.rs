@@ -6,7 +6,7 @@
 
 use serde::de::IgnoredAny;
 
-use crate::support::blocks::{Block, Strings, positions, switched};
+use kinformer_common::blocks::{Block, Strings, positions, switched};
 
 /// The nesting that one `u64` can follow.
 const DEEPEST: u32 = 64;

@@ -16,6 +16,8 @@ pub struct Transform {
     change: Arc<dyn Fn(String) -> Result<String, String> + Send + Sync>,
     /// It runs the user's code, which may be slow or never return.
     pub(crate) may_block: bool,
+    /// A quick test of an object's JSON. Objects that fail it are not changed, and cost no more than with no transform.
+    pub(crate) applies_to: Option<fn(&[u8]) -> bool>,
 }
 
 impl Transform {
@@ -26,11 +28,11 @@ impl Transform {
             edit(&mut value);
             Ok(value.to_string())
         });
-        Self { change, may_block: true }
+        Self { change, may_block: true, applies_to: None }
     }
 
     fn built_in(change: impl Fn(String) -> String + Send + Sync + 'static) -> Self {
-        Self { change: Arc::new(move |json| Ok(change(json))), may_block: false }
+        Self { change: Arc::new(move |json| Ok(change(json))), may_block: false, applies_to: None }
     }
 
     /// Drops `metadata.managedFields`, often a third of an object.
@@ -49,9 +51,12 @@ impl Transform {
     }
 
     /// Replaces a Secret's values, and every annotation that could repeat them, by their size and a mark that
-    /// changes with the value. Other kinds pass.
+    /// changes with the value. That includes Secrets inside objects of other kinds.
     pub fn hide_secret_values() -> Self {
-        Self::built_in(secret::hide_values)
+        Self {
+            applies_to: Some(secret::is_mentioned),
+            ..Self::built_in(|json| secret::hide(&json, false).into_owned())
+        }
     }
 
     /// Keeps the metadata alone, under the type's own kind where the server says `PartialObjectMetadata`.

@@ -1,5 +1,6 @@
 //! The file: one line of plain text, and then a zstd stream of JSON lines.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
@@ -11,12 +12,13 @@ use serde_json::value::RawValue;
 
 use super::error::{RecordingError, RecordingErrorKind};
 use crate::cluster::{Change, Failure, FailureKind, Frame, Verb};
-use crate::object::Scope;
+use crate::object::{Scope, secret};
 
 pub(super) const MAGIC: &str = "kinformer-recording ";
 pub(super) const VERSION: u32 = 2;
 /// The most informers that one recording can hold.
 pub(super) const MOST_STREAMS: usize = 1_000_000;
+const LONGEST: Duration = Duration::from_secs(100 * 366 * 86_400);
 /// A little more than the largest object.
 const LONGEST_LINE: u64 = 65 << 20;
 
@@ -82,8 +84,12 @@ impl Record {
         let object = |json: Bytes| {
             let json = String::from_utf8_lossy(&json).replace(['\n', '\r'], " ");
             let json = RawValue::from_string(json).map_err(|_| Failure::unreadable("an object is not JSON"))?;
-            let hidden = is_secret.then(|| RawValue::from_string(crate::object::secret::hide_in_secret(json.get())));
-            hidden.unwrap_or(Ok(json)).map_err(|_| Failure::unreadable("a Secret is malformed"))
+            match secret::hide(json.get(), is_secret) {
+                Cow::Borrowed(_) => Ok(json),
+                Cow::Owned(hidden) => {
+                    RawValue::from_string(hidden).map_err(|_| Failure::unreadable("a Secret is malformed"))
+                }
+            }
         };
         let record = frame.and_then(|frame| match frame {
             Frame::Opened => Ok(Self::Opened),
@@ -118,12 +124,22 @@ impl Record {
     }
 }
 
+/// Whether a file begins as a recording does.
+pub fn is_recording(path: &Path) -> bool {
+    let mut start = [0; MAGIC.len()];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == MAGIC.as_bytes()
+}
+
 /// Reads lines up to the first one that is not whole.
 pub(super) struct Reader {
     pub version: u32,
     /// Empty after a line that is not whole.
     text: Option<BufReader<zstd::Decoder<'static, BufReader<File>>>>,
     line: Vec<u8>,
+    /// The limit that the last line was past, if that is why there is no next one.
+    pub past_a_limit: Option<String>,
 }
 
 impl Reader {
@@ -141,7 +157,12 @@ impl Reader {
             )));
         }
         let text = BufReader::new(zstd::Decoder::with_buffer(file).map_err(unreadable)?);
-        Ok(Self { version, text: Some(text), line: Vec::new() })
+        Ok(Self { version, text: Some(text), line: Vec::new(), past_a_limit: None })
+    }
+
+    fn refuse(&mut self, limit: String) -> Option<Line> {
+        self.past_a_limit = Some(limit);
+        None
     }
 
     /// The next line of a stream that is `wanted`. Other lines are passed over without being parsed.
@@ -149,10 +170,23 @@ impl Reader {
         let mut text = self.text.take()?;
         loop {
             self.line.clear();
-            (&mut text).take(LONGEST_LINE).read_until(b'\n', &mut self.line).ok()?;
-            let whole = self.line.strip_prefix(b"[")?.strip_suffix(b"\n")?;
-            let stream = str::from_utf8(whole.split(|byte| *byte == b',').next()?).ok()?.trim().parse().ok()?;
-            if wanted(stream) {
+            let length = (&mut text).take(LONGEST_LINE).read_until(b'\n', &mut self.line);
+            // zstd has no kind of error for this.
+            if length.as_ref().is_err_and(|error| error.to_string().contains("too much memory")) {
+                return self.refuse("it is compressed with a window past the limit of 128 MiB".to_owned());
+            }
+            if length.ok()? as u64 == LONGEST_LINE && !self.line.ends_with(b"\n") {
+                return self.refuse(format!("it has a record past the limit of {} MiB", LONGEST_LINE >> 20));
+            }
+            let mut parts = self.line.strip_prefix(b"[")?.strip_suffix(b"\n")?.split(|byte| *byte == b',');
+            let mut number = || str::from_utf8(parts.next()?).ok()?.trim().parse::<f64>().ok();
+            let (stream, millis) = (number()?, number()?);
+            if stream > MOST_STREAMS as f64 {
+                return self.refuse(format!("it has more than the limit of {MOST_STREAMS} informers"));
+            } else if millis > LONGEST.as_millis() as f64 {
+                return self.refuse("it is longer than the limit of 100 years".to_owned());
+            }
+            if wanted(stream as usize) {
                 let (stream, millis, record) = serde_json::from_slice(&self.line).ok()?;
                 self.text = Some(text);
                 return Some(Line { stream, at: Duration::from_millis(millis), record });

@@ -14,6 +14,7 @@ mod track;
 mod writer;
 
 pub use error::{RecordingError, RecordingErrorKind};
+pub use format::is_recording;
 pub use recorder::Recorder;
 pub use recording::Recording;
 pub use replay::Replay;

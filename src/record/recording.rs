@@ -7,12 +7,11 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::error::{RecordingError, RecordingErrorKind};
-use super::format::{MOST_STREAMS, Reader, Record};
+use super::format::{Reader, Record};
 use crate::object::{Scope, ScopeId};
 
-const LONGEST: Duration = Duration::from_secs(100 * 366 * 86_400);
 /// A later start, in milliseconds since 1970, could overflow a date.
-const LATEST_START: u64 = 1 << 47;
+const LATEST_START: u64 = 127_206_028_800_000;
 
 /// A recording that has been checked. Its content stays in the file.
 #[derive(Clone, Debug)]
@@ -62,18 +61,19 @@ impl Recording {
         let unfit = |problem: &str| RecordingError::unplayable(RecordingErrorKind::Format, path, problem);
         let mut reader = Reader::open(path)?;
         let Some(Record::Start { date_ms, source }) = reader.next(|_| true).map(|line| line.record) else {
-            return Err(unfit("it is cut off or damaged before its first record"));
+            return Err(unfit(
+                reader.past_a_limit.as_deref().unwrap_or("it is cut off or damaged before its first record"),
+            ));
         };
+        if date_ms > LATEST_START {
+            return Err(unfit("its start is past the limit of the year 6000"));
+        }
         let mut contents = Contents { version: reader.version, ..Contents::default() };
         let mut length = Duration::ZERO;
         let mut complete = false;
         while let Some(line) = reader.next(|_| true) {
             length = length.max(line.at);
-            if line.stream > MOST_STREAMS {
-                return Err(unfit(&format!("it has more than the limit of {MOST_STREAMS} informers")));
-            } else if length > LONGEST {
-                return Err(unfit("it is longer than the limit of 100 years"));
-            }
+
             match line.record {
                 Record::Scope(scope) if line.stream == contents.streams.len() + 1 => contents.add_stream(*scope),
                 Record::Event(..) => *contents.events.entry(line.at.as_secs()).or_default() += 1,
@@ -81,7 +81,10 @@ impl Recording {
                 _ => {}
             }
         }
-        let started = UNIX_EPOCH + Duration::from_millis(date_ms.min(LATEST_START));
+        if let Some(limit) = &reader.past_a_limit {
+            return Err(unfit(limit));
+        }
+        let started = UNIX_EPOCH + Duration::from_millis(date_ms);
         Ok(Self { path: path.to_owned(), started, contents: Arc::new(contents), source, length, complete })
     }
 

@@ -23,6 +23,10 @@ pub(super) trait Disk: Write + Send + 'static {
 
 impl Disk for std::fs::File {
     fn sync(&self) -> io::Result<()> {
+        #[cfg(unix)]
+        if std::os::unix::fs::MetadataExt::nlink(&self.metadata()?) == 0 {
+            return Err(io::Error::other("another program has removed or replaced the file"));
+        }
         self.sync_all()
     }
 }

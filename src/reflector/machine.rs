@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::cluster::{Failure, FailureKind, Request};
+use crate::cluster::{Failure, FailureKind, Fingerprint, KnownHistory, Request};
 use crate::intake::{Reason, SHORT_WATCH};
 
 const PAGE: u32 = 500;
@@ -55,8 +55,17 @@ pub(crate) struct Machine {
     list_was_cut: bool,
     /// The last list had no version to watch from.
     lacks_versions: bool,
-    /// The server may have been restored from a backup while we did not hear it. The next watch has to check.
-    doubts_the_server: bool,
+    doubt: Doubt,
+}
+
+/// Whether the server may have been restored from a backup while we did not hear it. The next watch has to check.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Doubt {
+    None,
+    /// A watch ended badly, but the server was out of reach for a moment at most.
+    Slight,
+    /// It was out of reach, or we were not listening, for long enough that a restore fits in.
+    Serious,
 }
 
 enum Phase {
@@ -80,7 +89,7 @@ impl Machine {
             silent_lists: 0,
             list_was_cut: false,
             lacks_versions: false,
-            doubts_the_server: false,
+            doubt: Doubt::None,
         }
     }
 
@@ -116,7 +125,7 @@ impl Machine {
         self.lacks_versions = version.is_empty();
         self.version = Some(version).filter(|version| !version.is_empty());
         self.list_was_cut = false;
-        self.doubts_the_server = false;
+        self.doubt = Doubt::None;
         self.version_refused = false;
         self.silent_lists = 0;
         self.listed_at = Some(now);
@@ -135,14 +144,25 @@ impl Machine {
 
     /// The server has accepted a watch, and passed any check that came with it.
     pub fn accepted(&mut self) {
-        self.doubts_the_server = false;
+        self.doubt = Doubt::None;
+    }
+
+    /// What the next watch has to check, for the intake to fill in.
+    pub fn history_to_check(&self) -> Option<KnownHistory> {
+        let fingerprint = (self.doubt == Doubt::Serious).then(Fingerprint::default);
+        (self.doubt > Doubt::None).then_some(KnownHistory { landmarks: Vec::new(), fingerprint })
+    }
+
+    /// We have not been listening for seconds, as when a laptop sleeps.
+    pub fn was_absent(&mut self) {
+        self.doubt = Doubt::Serious;
     }
 
     pub fn watch(&mut self, now: Duration, wait: Duration, reason: Reason) -> Plan {
         self.phase = Phase::Watching { since: now + wait, heard: false };
         let version = self.version.clone().unwrap_or_default();
-        let request =
-            Request::Watch { version, timeout: self.timeout(), landmarks: self.doubts_the_server.then(Vec::new) };
+
+        let request = Request::Watch { version, timeout: self.timeout(), history: self.history_to_check() };
         Plan { wait, request, reason }
     }
 
@@ -189,7 +209,12 @@ impl Machine {
                 let wait = if routine { Duration::ZERO } else { self.back_off(now, failure) };
                 // An end that is read late, as behind a paused queue, says nothing of the time since.
                 let is_late = now > since + self.watch_timeout + GRACE;
-                self.doubts_the_server |= kind.is_some() || !heard || is_late;
+                let was_out_of_reach = kind.is_some_and(|kind| !matches!(kind, Cut | FailureKind::Throttled));
+                self.doubt = self.doubt.max(match () {
+                    () if is_late || was_out_of_reach => Doubt::Serious,
+                    () if kind.is_some() || !heard => Doubt::Slight,
+                    () => Doubt::None,
+                });
                 self.watch(now, wait, reason)
             }
         }

@@ -1,5 +1,6 @@
 //! List and watch: [`machine`] decides what to ask the server for, and [`driver`] asks and feeds the intake.
 
+mod absence;
 mod driver;
 mod machine;
 #[cfg(test)]

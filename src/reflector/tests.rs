@@ -114,13 +114,13 @@ fn every_request_has_a_deadline() {
     assert_eq!(machine.deadline(&request, secs(0), secs(2)), secs(67));
     fail(&mut machine, 67, Silent);
     assert_eq!(machine.deadline(&request, secs(0), secs(0)), secs(130));
-    let watch = Request::Watch { version: String::new(), timeout: secs(50), landmarks: None };
+    let watch = Request::Watch { version: String::new(), timeout: secs(50), history: None };
     assert_eq!(machine.deadline(&watch, secs(0), secs(20)), secs(55));
 }
 
 #[test]
 fn the_server_is_checked_unless_the_last_watch_was_heard_and_ended_on_time() {
-    let checks = |plan: Plan| matches!(plan.request, Request::Watch { landmarks: Some(_), .. });
+    let checks = |plan: Plan| matches!(plan.request, Request::Watch { history: Some(_), .. });
     let after_a_bookmark = || {
         let mut machine = watching(ListMode::List);
         machine.advanced("8");

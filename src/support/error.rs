@@ -2,23 +2,23 @@
 
 use std::error::Error;
 use std::fmt;
-use std::panic::AssertUnwindSafe;
+
 use std::sync::Arc;
 
 /// The error beneath one of ours, if there is one. It lets ours be cloned and compared, and does not count in a
 /// comparison.
 #[derive(Clone, Default)]
-pub(crate) struct Underlying(Option<Arc<AssertUnwindSafe<Box<dyn Error + Send + Sync>>>>);
+pub(crate) struct Underlying(Option<Arc<dyn Error + Send + Sync>>);
 
 impl Underlying {
     pub fn new(error: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
-        Self(Some(Arc::new(AssertUnwindSafe(error.into()))))
+        Self(Some(error.into().into()))
     }
 
     /// What [`Error::source`] returns.
     pub fn as_source(&self) -> Option<&(dyn Error + 'static)> {
         let error = self.0.as_ref()?;
-        Some(error.0.as_ref())
+        Some(error.as_ref())
     }
 }
 

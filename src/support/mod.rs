@@ -1,17 +1,14 @@
 //! Small tools that know nothing of Kubernetes.
 
-pub(crate) mod blocks;
-pub(crate) mod brackets;
 pub(crate) mod clock;
 pub(crate) mod error;
-pub(crate) mod go_allocator;
-pub(crate) mod keeper;
 pub(crate) mod meter;
 pub(crate) mod process;
 pub(crate) mod revision;
 pub(crate) mod syntax;
 pub(crate) mod task;
 pub(crate) mod text_file;
+pub(crate) mod watchdog;
 
 /// Implements `Debug` for a handle, as the type's name and the fields that are listed.
 macro_rules! debug_as_handle {

@@ -10,7 +10,7 @@ use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep};
 
 use super::error::clip;
-use super::keeper::Keeper;
+use super::watchdog::Watchdog;
 
 /// How much of each output stream is kept.
 const KEPT: usize = 1 << 20;
@@ -27,9 +27,9 @@ pub(crate) struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// `hear` gets its standard error as it comes. After an error, drop the keeper, to end all that it has started.
-    pub async fn run(mut self, keeper: &Keeper, mut hear: impl FnMut(&[u8])) -> io::Result<Output> {
-        keeper.adopt(&mut self.command);
+    /// `hear` gets its standard error as it comes. After an error, drop the watchdog, to end all that it has started.
+    pub async fn run(mut self, watchdog: &Watchdog, mut hear: impl FnMut(&[u8])) -> io::Result<Output> {
+        watchdog.adopt(&mut self.command);
         let mut child = self.command.stdin(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
         let stdin = child.stdin.take();
         let feed = async {
@@ -66,11 +66,11 @@ impl Job<'_> {
 /// Runs a program that may use our terminal, for as long as it takes.
 pub(crate) async fn run_on_the_terminal(mut command: Command) -> io::Result<Output> {
     let child = command.kill_on_drop(true).spawn()?;
-    // The keeper has to act first, while the process is there to name its children.
-    let keeper = child.id().map(Keeper::of_a_tree);
-    let mut running = (keeper, Box::pin(output_of(child, |_| {})));
+    // The watchdog has to act first, while the process is there to name its children.
+    let watchdog = child.id().map(|pid| Watchdog::of_a_tree(pid, Duration::ZERO));
+    let mut running = (watchdog, Box::pin(output_of(child, |_| {})));
     let output = (&mut running.1).await;
-    running.0.take().into_iter().for_each(Keeper::dismiss);
+    running.0.take().into_iter().for_each(Watchdog::dismiss);
     output
 }
 

@@ -43,11 +43,28 @@ fn a_command_is_started_followed_and_ended() {
 }
 
 #[test]
+fn a_controller_in_a_session_of_its_own_is_ended_too_also_if_we_are_killed() {
+    let Some(court) = Court::new("go", "exe", "go-setsid") else { return };
+    let is_running = || std::net::TcpStream::connect(&court.address).is_ok();
+    let attach = || {
+        let mut command = tui(&["attach", "--", "sh", "-c", "setsid env \"$@\" & wait", "sh"]);
+        let mut ui = Pty::spawn(command.args(court.command_line()), 130, 36);
+        ui.sees(&["main.bookKeeper"]);
+        until("the controller", || is_running().then_some(()));
+        ui
+    };
+    assert_eq!(attach().send("q").ends_cleanly(), 0);
+    assert!(!is_running(), "the controller lives on");
+    attach().signal(nix::sys::signal::SIGKILL);
+    until("the controller's end", || (!is_running()).then_some(()));
+}
+
+#[test]
 fn a_command_that_fails_shows_its_exit_and_its_last_output() {
     let mut ui =
         Pty::spawn(&tui(&["attach", "--", "sh", "-c", r"seq 9000; printf '\033[2Jlast\n' >&2; exit 3"]), 100, 30);
     ui.sees(&["ended with exit status: 3"]).send("o").sees(&["9000"]).send("g").sees(&["lines before these"]);
-    ui.send("q").loses("before these").send("q").ends_cleanly();
+    assert_eq!(ui.send("q").loses("before these").send("q").ends_cleanly(), 1);
     ui.sees(&["exit status: 3"]);
     let mut ui = Pty::spawn(&tui(&["attach", "--", "no-such-program"]), 100, 30);
     ui.sees(&["cannot start no-such-program"]);

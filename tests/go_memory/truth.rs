@@ -260,3 +260,27 @@ async fn an_informer_that_never_reaches_its_server_is_named() {
         when(&*source, "the failing list", is_named).await;
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_secret_is_hidden_in_whatever_shape_it_is_cached() {
+    let Some(judge) = Court::new("go", "exe", "go-secrets").map(Court::start) else { return };
+    judge.ask("/secrets");
+    let source = &*judge.attach().await;
+    let all = [
+        ("Secret", "Password", "CANARY-slim"),
+        ("Endpoints", "Login.stringData.password", "CANARY-typed"),
+        ("Parcel", "manifests[*].stringData.password", "CANARY-nested"),
+    ];
+    for (kind, path, value) in all {
+        let is_it = |one: &&InformerSnapshot| one.scope.resource.kind == kind && one.scope.namespace.is_none();
+        let seen = when(source, kind, |seen| Some(seen.informers.iter().find(is_it)?.store.objects == 1)).await;
+        let informer = &seen.informers.iter().find(is_it).unwrap().name;
+        let object = cached(source, informer, "marsh/gate").await.to_string();
+        assert!(!object.contains("CANARY"), "{object}");
+        assert_has(&object, &[&format!("<hidden: {} bytes>", value.len())]);
+        let terms = kinformer::inspect::Term::parse_all(&format!("field:{path}={value}")).unwrap();
+        let query = Query::new(informer, List::Where(terms), 10);
+        let is_refused = async || source.page(query.clone()).await.is_err_and(|why| why.to_string().contains("hidden"));
+        eventually("a refusal to compare", is_refused).await;
+    }
+}

@@ -66,6 +66,7 @@ func main() {
 		_, _, failure := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_DUMPABLE, 0, 0)
 		return failure == 0
 	})
+	answer("/secrets", func() any { cacheSecretsInOtherShapes(ctx); return true })
 	answer("/churn", func() any { startChurn(ctx); return true })
 	answer("/listen", func() any { go addBystanders(maps); return true })
 	go func() { panic(http.ListenAndServe(os.Args[2], nil)) }()

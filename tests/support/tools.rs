@@ -136,18 +136,3 @@ pub fn judge(toolchain: &str, build_mode: &str) -> Option<PathBuf> {
     }
     Some(program)
 }
-
-/// The explorer of the last release, built from this repository's history.
-pub fn release() -> Option<PathBuf> {
-    static BUILT: OnceLock<Result<(), String>> = OnceLock::new();
-    match BUILT.get_or_init(|| build_release("dev")) {
-        Ok(()) => Some(home().join("release/dev/kinformer-tui")),
-        Err(why) => left_out(&format!("the last release could not be built: {why}")),
-    }
-}
-
-/// Builds the last release with a cargo profile, into `release/PROFILE` under [`home`].
-pub fn build_release(profile: &str) -> Result<(), String> {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/release.sh");
-    install(Command::new("bash").arg(script).arg(home().with_file_name("")).arg(profile))
-}

@@ -8,8 +8,9 @@ use etcetera::BaseStrategy;
 use kinformer::inspect::{ControllerModel, HandlerModel};
 use serde::Deserialize;
 
+use super::flags::Flags;
 use super::values::{ForType, Period, Spec};
-use crate::cli::Flags;
+use super::watch_settings::WatchSettings;
 use crate::term::theme;
 use crate::term::theme::Theme;
 use crate::yaml::{self, Checked};
@@ -21,6 +22,7 @@ type List<T> = Option<Vec<Checked<T>>>;
 struct File {
     #[serde(rename = "version")]
     _version: Option<Checked<u32>>,
+    watch: Option<WatchSettings>,
     types: List<String>,
     indexes: List<ForType<Spec>>,
     resync: List<ForType<Period>>,
@@ -30,11 +32,19 @@ struct File {
     ascii: Option<bool>,
 }
 
+/// Version 2 has added `watch`.
+pub const VERSION: u32 = 2;
+
+impl yaml::Format for File {
+    const NEWEST_VERSION: u32 = VERSION;
+}
+
 /// What a config file adds to the flags.
 #[derive(Clone, Default)]
 pub struct Config {
     path: PathBuf,
     text: String,
+    watch: WatchSettings,
     pub types: Vec<String>,
     pub indexes: Vec<ForType<Spec>>,
     pub resync: Vec<ForType<Period>>,
@@ -70,6 +80,7 @@ impl Config {
         let indexes = plain(file.indexes);
         let resync = plain(file.resync);
         Ok(Self {
+            watch: file.watch.unwrap_or_default(),
             types,
             indexes,
             resync,
@@ -77,6 +88,11 @@ impl Config {
             controllers: plain(file.controllers),
             ..config
         })
+    }
+
+    /// The flags, with the file's `watch` settings where they are silent.
+    pub fn beneath(&self, flags: &Flags, names_types: bool) -> Flags {
+        self.watch.beneath(flags, names_types)
     }
 
     /// `FILE:LINE` of a word, for a fault that shows only after the file was read.
@@ -123,6 +139,9 @@ pub fn save(path: &Path, text: &str, replace: bool) -> Result<bool> {
         }
         if path.exists() && !path.is_file() {
             return Err(std::io::Error::other("it is no regular file"));
+        }
+        if kinformer::record::is_recording(&path) {
+            return Err(std::io::Error::other("it is a recording, which is never replaced"));
         }
         let mut file = tempfile::NamedTempFile::new_in(folder).map_err(|error| match folder.metadata() {
             Ok(_) => std::io::Error::from(error.kind()),

@@ -12,10 +12,10 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::action::{Action, HANDLER};
-use super::lesson::{PODS, Queue, unknown};
+use super::lesson::{PODS, unknown};
 use super::reconcilers::Surroundings;
 use super::{Place, Stage};
-use crate::cli::{self, Flags, Speed};
+use crate::cli::{Flags, Queue, Speed};
 use crate::demo::sandbox;
 use crate::session::origin::{Origin, Server};
 use crate::session::setup::Setup;
@@ -93,7 +93,7 @@ async fn new_world(place: Place, queue: Option<Queue>, time: &Arc<Time>) -> Resu
         notes: Mutex::default(),
         signal: CancellationToken::new(),
     });
-    let queue = if queue == Some(Queue::Keyed) { cli::Queue::Keyed } else { cli::Queue::Ordered };
+
     let flags = Flags { namespace: Some("shop".to_owned()), queue, ..Flags::default() };
     let setup = Setup::new(&flags, &["pods".to_owned()], Default::default())?;
     let about = About {

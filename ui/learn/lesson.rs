@@ -10,6 +10,7 @@ use kinformer::did_you_mean;
 use serde::Deserialize;
 
 use super::action::Action;
+use crate::cli::Queue;
 use crate::yaml::{self, Checked};
 
 /// The pods that every lesson starts with, and their `app` labels.
@@ -73,13 +74,6 @@ pub struct Question {
     pub choices: Vec<String>,
     /// `a`, `b` or `c`.
     right: String,
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Queue {
-    Ordered,
-    Keyed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -233,4 +227,8 @@ pub(super) fn unknown(what: &str, name: &str, known: &[&str]) -> String {
         hint => hint,
     };
     format!("there is no {what} \"{name}\"{hint}")
+}
+
+impl yaml::Format for Lesson {
+    const NEWEST_VERSION: u32 = 1;
 }

@@ -1,6 +1,6 @@
 //! The part of a report that is about what the viewer was looking at, and asking.
 
-use kinformer::inspect::{InformerSnapshot, List, Term};
+use kinformer::inspect::{InformerSnapshot, InspectErrorKind, List, Term};
 
 use super::markdown::{self, text};
 use super::{Exhibit, Interest, Report, WITHHELD};
@@ -38,7 +38,9 @@ impl Report<'_> {
                 continue;
             }
             // Somebody who looks for a Secret by its value has typed that value.
-            let has_secrets = self.snapshot.informers.iter().filter(is_asked).any(|one| one.scope.resource.is_secret());
+            let is_refused = answer.as_ref().is_err_and(|error| error.kind() == InspectErrorKind::Forbidden);
+            let has_secrets =
+                is_refused || self.snapshot.informers.iter().filter(is_asked).any(|one| one.holds_secrets);
             let could_be_one =
                 |term: &Term| has_secrets && (term.spec.starts_with("field:") || term.spec.starts_with("annotation:"));
             let word = |term: &Term| if could_be_one(term) { format!("{} …", term.spec) } else { term.to_string() };

@@ -82,7 +82,7 @@ impl Report<'_> {
     }
 
     fn is_of_secrets(&self, informer: &str) -> bool {
-        self.snapshot.informer(informer).is_some_and(|informer| informer.scope.resource.is_secret())
+        self.snapshot.informer(informer).is_some_and(|informer| informer.holds_secrets)
     }
 
     /// With `--show-secrets`, whatever is made from a Secret's body can hold its values.

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -80,12 +81,15 @@ impl<'a> Other<'a> {
     }
 
     /// Opens a session for `visit`. A command is started before it, and ended whatever becomes of the visit.
-    pub async fn visit<T>(&self, flags: &Flags, visit: impl AsyncFnOnce(Session) -> Result<T>) -> Result<T> {
+    pub async fn visit(&self, flags: &Flags, visit: impl AsyncFnOnce(Session) -> Result<ExitCode>) -> Result<ExitCode> {
         self.check(flags)?;
         let cluster = if self.reach.cluster { Some(self.connect_to_the_cluster(flags).await?) } else { None };
         let command = (!self.command.is_empty()).then(|| Launched::start(self.command)).transpose()?.map(Arc::new);
-        let outcome = async { visit(self.open(flags, cluster, command.clone()).await?).await }.await;
+        let mut outcome = async { visit(self.open(flags, cluster, command.clone()).await?).await }.await;
         if let Some(command) = command {
+            if command.has_failed() {
+                outcome = outcome.map(|_| ExitCode::FAILURE);
+            }
             let ending = command.end().await;
             // An error is the last word, and often says the same.
             if outcome.is_ok() {

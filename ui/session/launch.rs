@@ -11,11 +11,13 @@ use anyhow::{Context, Result};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use kinformer::inspect::{Command as Order, Document, InspectError, Page, Query, Snapshot, Source};
+use nix::sys::signal::{SIGKILL, SIGTERM, Signal};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::family::Family;
 use crate::term::output;
 use crate::term::text::{plural, time};
 
@@ -25,6 +27,8 @@ const LONGEST_LINE: u64 = 2000;
 /// How long it has to end by itself, once it has been asked to.
 const GRACE: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(50);
+/// How often its descendants are looked at, for new process groups.
+const FAMILY_POLL: Duration = Duration::from_millis(250);
 /// How much of the output is printed if the command has failed.
 const LAST_WORDS: usize = 20;
 /// How long the end of the output is waited for. A process that has left the group can hold the pipe open for ever.
@@ -47,14 +51,7 @@ impl Output {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-struct State {
-    exit: Option<ExitStatus>,
-    /// Nothing is left of its process group, whose number may now go to a stranger.
-    is_gone: bool,
-}
-
-/// It has a process group of its own, so that all that it starts is ended with it.
+/// It has a process group of its own. All that it starts is ended with it, also in other groups.
 pub struct Launched {
     pub pid: u32,
     /// The command line, to be shown.
@@ -62,7 +59,8 @@ pub struct Launched {
     output: Arc<Mutex<Output>>,
     /// Cancelled when the output has been read to its end.
     all_read: CancellationToken,
-    state: watch::Receiver<State>,
+    exit: watch::Receiver<Option<ExitStatus>>,
+    family: Arc<Mutex<Family>>,
 }
 
 impl Launched {
@@ -78,30 +76,27 @@ impl Launched {
         let pid = child.id().context("the command has no PID")?;
         let output = Arc::<Mutex<Output>>::default();
         let all_read = keep_output(pipe, output.clone());
-        let keeper = keeper(pid);
-        let (tell, state) = watch::channel(State::default());
+        let family = Arc::new(Mutex::new(Family::of(pid, GRACE)));
+        let (tell, exit) = watch::channel(None);
+        tokio::spawn(async move { tell.send_replace(child.wait().await.ok()) });
+        let followed = family.clone();
         tokio::spawn(async move {
-            let exit = child.wait().await.ok();
-            tell.send_replace(State { exit, is_gone: false });
-            while signal_group(pid, Signal::Probe) {
-                sleep(POLL).await;
+            while !followed.lock().is_gone() {
+                sleep(FAMILY_POLL).await;
+                followed.lock().refresh();
             }
-            if let Ok(mut keeper) = keeper {
-                let _ = keeper.kill().await;
-            }
-            tell.send_replace(State { exit, is_gone: true });
         });
         // Its arguments may hold a credential.
         let words = [program.display().to_string()].into_iter().chain((!arguments.is_empty()).then(|| "…".to_owned()));
-        Ok(Self { pid, words: words.collect::<Vec<_>>().join(" "), output, all_read, state })
+        Ok(Self { pid, words: words.collect::<Vec<_>>().join(" "), output, all_read, exit, family })
     }
 
     /// Ends it, if it still runs, and says how it ended. If it has failed, its last lines go to standard error.
     pub async fn end(&self) -> String {
-        let own_exit = self.state.borrow().exit;
-        if !self.ask(Signal::End, GRACE).await {
+        let own_exit = *self.exit.borrow();
+        if !self.ask(SIGTERM, GRACE).await {
             output::complain(&format!("the command did not end within {} of SIGTERM, and is killed", time(GRACE)));
-            self.ask(Signal::Kill, Duration::from_secs(2)).await;
+            self.ask(SIGKILL, Duration::from_secs(2)).await;
         }
         if own_exit.is_some_and(|exit| !exit.success()) {
             let _ = timeout(OUTPUT_PATIENCE, self.all_read.cancelled()).await;
@@ -117,15 +112,24 @@ impl Launched {
 
     /// Returns whether the command has ended. What it started may linger as a zombie, which no signal ends.
     async fn ask(&self, signal: Signal, patience: Duration) -> bool {
-        let mut state = self.state.clone();
-        if !state.borrow().is_gone {
-            signal_group(self.pid, signal);
-        }
-        timeout(patience, state.wait_for(|state| state.is_gone)).await.is_ok()
+        self.family.lock().signal(signal);
+        let all_gone = async {
+            let _ = self.exit.clone().wait_for(Option::is_some).await;
+            while !self.family.lock().is_gone() {
+                sleep(POLL).await;
+                self.family.lock().refresh();
+            }
+        };
+        timeout(patience, all_gone).await.is_ok()
+    }
+
+    /// Whether it has ended by itself, with a failure. Ask before [`end`](Self::end).
+    pub fn has_failed(&self) -> bool {
+        self.exit.borrow().is_some_and(|exit| !exit.success())
     }
 
     fn ending(&self) -> Option<String> {
-        self.state.borrow().exit.map(|exit| format!("the command has ended with {exit}"))
+        self.exit.borrow().map(|exit| format!("the command has ended with {exit}"))
     }
 
     fn text(&self) -> String {
@@ -134,17 +138,6 @@ impl Launched {
         let lines: Vec<String> = dropped.into_iter().chain(output.lines.iter().cloned()).collect();
         if lines.is_empty() { "It has printed nothing.".to_owned() } else { lines.join("\n") }
     }
-}
-
-/// A shell that ends the group if we die first, even of SIGKILL. Only we hold its input open.
-fn keeper(leader: u32) -> std::io::Result<tokio::process::Child> {
-    const SCRIPT: &str = r#"read -r _; kill -TERM -"$1"; left=$2
-        while kill -0 -"$1"; do sleep 1; left=$((left - 1)); [ "$left" -gt 0 ] || { kill -9 -"$1"; exit; }; done"#;
-    let mut shell = tokio::process::Command::new("/bin/sh");
-    shell.args(["-c", SCRIPT, "keeper", &leader.to_string(), &GRACE.as_secs().to_string()]);
-    #[cfg(unix)]
-    shell.process_group(0);
-    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
 
 /// Reads the pipe on a thread of its own. The token is cancelled at the pipe's end.
@@ -163,31 +156,6 @@ fn keep_output(pipe: PipeReader, output: Arc<Mutex<Output>>) -> CancellationToke
     all_read
 }
 
-#[derive(Clone, Copy)]
-enum Signal {
-    /// None at all, to learn whether the group is there.
-    Probe,
-    End,
-    Kill,
-}
-
-/// Returns whether the group has a member.
-#[cfg(unix)]
-fn signal_group(leader: u32, signal: Signal) -> bool {
-    use nix::sys::signal::{SIGKILL, SIGTERM, killpg};
-    let signal = match signal {
-        Signal::Probe => None,
-        Signal::End => Some(SIGTERM),
-        Signal::Kill => Some(SIGKILL),
-    };
-    killpg(nix::unistd::Pid::from_raw(leader as i32), signal).is_ok()
-}
-
-#[cfg(not(unix))]
-fn signal_group(_: u32, _: Signal) -> bool {
-    false
-}
-
 /// The controller that a command has started, with the command's output and its end.
 pub struct WithOutput {
     pub controller: Arc<dyn Source>,
@@ -198,7 +166,14 @@ impl Source for WithOutput {
     fn snapshot(&self) -> BoxFuture<'_, Result<Snapshot, InspectError>> {
         match self.command.ending() {
             Some(ending) => async move { Err(InspectError::new(ending)) }.boxed(),
-            None => self.controller.snapshot(),
+            None => async {
+                let snapshot = self.controller.snapshot().await?;
+                // Its parent may have ended before we looked, and then it is nobody's descendant.
+                let read = snapshot.process.as_ref().and_then(|process| process.pid);
+                read.into_iter().for_each(|pid| self.command.family.lock().include(pid));
+                Ok(snapshot)
+            }
+            .boxed(),
         }
     }
 

@@ -22,12 +22,7 @@ impl Session {
             return overview::writers(&*source, updated, &query).await;
         }
         if query.list.is_of_objects() || (query.filter.is_empty() && query.sort.is_none()) {
-            let asks_for_columns = query.in_columns && !query.filter.is_empty() && !query.filter.starts_with("-l");
-            let mut page = source.page(query).await?;
-            if asks_for_columns && !page.in_columns {
-                page.note = Some("Only names are matched: the program is on an earlier kinformer.".to_owned());
-            }
-            return Ok(page);
+            return source.page(query).await;
         }
         let whole = first_rows(&*source, &query.informer, query.list.clone(), MOST_ROWS).await?;
         let cut = (whole.total > MOST_ROWS)

@@ -9,8 +9,8 @@ use kinformer::{Factory, Informer, Options, ResourceType, Scope, Transform, Watc
 use serde_json::json;
 
 use super::local::Wanted;
-use crate::cli::config::Config;
-use crate::cli::{Flags, ForType, ListMode, Queue, Spec};
+use crate::cli::config::{self, Config};
+use crate::cli::{Flags, ForType, ListMode, Queue, Spec, watch_settings};
 use crate::usage::Usage;
 use crate::{demo, yaml};
 
@@ -44,10 +44,11 @@ impl Setup {
             .handlers
             .retain(|model| model.name().is_none() || flags.handler.iter().all(|other| other.name() != model.name()));
         config.controllers.retain(|model| flags.controller.iter().all(|other| other.name() != model.name()));
+        let flags = config.beneath(flags, !types.is_empty());
         let types = if types.is_empty() { &config.types } else { types };
         let types = types.iter().flat_map(|names| names.split(',')).filter(|name| !name.is_empty());
         let setup = Self {
-            flags: flags.clone(),
+            flags,
             types: types.map(str::to_owned).collect(),
             explorer: false,
             config,
@@ -137,12 +138,12 @@ impl Setup {
             .fields(&flags.field_selector.clone().unwrap_or_default())
             .metadata_only(flags.metadata_only || wanted == Wanted::AmongAll)
             .resync(self.resync(resource).unwrap_or_default())
-            .queue(if flags.queue == Queue::Keyed {
+            .queue(if flags.queue == Some(Queue::Keyed) {
                 kinformer::QueueKind::Keyed
             } else {
                 kinformer::QueueKind::Ordered
             })
-            .list_mode(if flags.list_mode == ListMode::Stream {
+            .list_mode(if flags.list_mode == Some(ListMode::Stream) {
                 kinformer::ListMode::Stream
             } else {
                 kinformer::ListMode::List
@@ -151,7 +152,7 @@ impl Setup {
         if let Some(timeout) = flags.watch_timeout {
             options = options.watch_timeout(timeout);
         }
-        if resource.is_secret() && !flags.show_secrets {
+        if !flags.show_secrets {
             options = options.transform(Transform::hide_secret_values());
         }
         if flags.strip_managed_fields { options.transform(Transform::strip_managed_fields()) } else { options }
@@ -243,7 +244,8 @@ pub fn as_config(setup: &Setup, snapshot: &Snapshot, theme: &str, ascii: bool) -
         types.push(name);
     }
     let parts = [
-        json!({"version": yaml::VERSION}),
+        json!({"version": config::VERSION}),
+        json!({"watch": watch_settings::section_of(&setup.flags)}),
         json!({"types": types}),
         json!({"indexes": indexes}),
         json!({"handlers": handlers}),

@@ -25,6 +25,9 @@ impl Write for Escaped {
 }
 
 pub fn to_file(path: &Path) -> Result<(), Usage> {
+    if kinformer::record::is_recording(path) {
+        return Err(Usage(format!("cannot log to {}: it is a recording", path.display())));
+    }
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);

@@ -38,9 +38,7 @@ pub fn place(finding: &Finding) -> String {
 
 /// Whether a finding is about this controller.
 pub fn is_troubled(snapshot: &Snapshot, controller: &ControllerStats) -> bool {
-    // A program of an earlier release names it only as the subject.
-    let is_about_it = |finding: &Finding| finding.controller.as_ref().unwrap_or(&finding.subject) == &controller.name;
-    snapshot.findings.iter().any(is_about_it)
+    snapshot.findings.iter().any(|finding| finding.controller.as_ref() == Some(&controller.name))
 }
 
 /// The troubled controllers, then the busy ones. Numbers count by their size alone, so that the order seldom changes.

@@ -111,6 +111,10 @@ struct Base(String);
 /// Such as `bold red on #101418`.
 struct Look(Style);
 
+impl yaml::Format for File {
+    const NEWEST_VERSION: u32 = 1;
+}
+
 impl Theme {
     /// A built-in theme, or a file, which changes only the roles that it names.
     pub fn load(name: Option<&str>) -> Result<Self> {

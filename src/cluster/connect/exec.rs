@@ -13,8 +13,8 @@ use super::credentials::{Fetched, bearer};
 use super::identity::Identity;
 use super::kubeconfig::Entry;
 use super::notice::{ConnectionNotice, Notices};
-use crate::support::keeper::Keeper;
 use crate::support::process::{self, Job};
+use crate::support::watchdog::Watchdog;
 
 /// The time that a plugin gets when nobody can answer its questions.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -45,8 +45,10 @@ impl Plugin {
             "config": extension.map(|extension| extension.value["extension"].clone()),
         });
         info.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        let command = exec.path("command").filter(|_| command.contains('/')).unwrap_or_else(|| command.into());
+        super::kuberc::check(&command)?;
         Ok(Self {
-            command: exec.path("command").filter(|_| command.contains('/')).unwrap_or_else(|| command.into()),
+            command,
             args: exec.texts("args"),
             env: exec
                 .parts("env")
@@ -57,6 +59,13 @@ impl Plugin {
             install_hint: exec.text("installHint"),
             cluster: exec.flag("provideClusterInfo").then_some(info),
         })
+    }
+
+    /// The file to run. It is looked up in our own `PATH`, as the policy was, and not in one that the kubeconfig sets.
+    fn program(&self) -> Result<PathBuf, String> {
+        let sets_the_path = self.env.iter().any(|(name, _)| name == "PATH");
+        let missing = || format!("the exec plugin {} did not run: it is not in PATH", self.command.display());
+        if sets_the_path { super::kuberc::look_up(&self.command).ok_or_else(missing) } else { Ok(self.command.clone()) }
     }
 
     /// With `terminal`, the plugin may write to it and ask questions. Without, its words become notices.
@@ -71,7 +80,7 @@ impl Plugin {
         if let Some(cluster) = &self.cluster {
             info["spec"]["cluster"] = cluster.clone();
         }
-        let mut command = tokio::process::Command::new(&self.command);
+        let mut command = tokio::process::Command::new(self.program()?);
         command.args(&self.args).envs(self.env.iter().cloned()).env("KUBERNETES_EXEC_INFO", info.to_string());
         command.stdout(Stdio::piped());
         command.stdin(if interactive { Stdio::inherit() } else { Stdio::null() });
@@ -89,20 +98,20 @@ impl Plugin {
 }
 
 async fn run_apart(command: tokio::process::Command, notices: &Notices) -> io::Result<Output> {
-    let keeper = Keeper::of_a_new_group();
+    let watchdog = Watchdog::of_a_new_group();
     let mut has_spoken = false;
     let hear = |bytes: &[u8]| {
         has_spoken = true;
         notices.tell(ConnectionNotice::PluginSaid(String::from_utf8_lossy(bytes).into_owned()));
     };
     let job = Job { command, input: b"", patience: PATIENCE, patience_once_heard: SIGN_IN_PATIENCE };
-    let output = job.run(&keeper, hear).await;
+    let output = job.run(&watchdog, hear).await;
     if has_spoken {
         notices.tell(ConnectionNotice::PluginEnded);
     }
     // What it leaves running is an agent, which kubectl would leave too.
     if output.is_ok() {
-        keeper.dismiss();
+        watchdog.dismiss();
     }
     output
 }

@@ -111,6 +111,11 @@ fn parse(text: &str) -> Result<Value, String> {
     if let Ok(json) = serde_json::from_str(text) {
         return Ok(json);
     }
+    documents(text).next().unwrap_or(Ok(Value::Null))
+}
+
+/// The documents of a YAML text, up to the first that is not valid.
+pub(super) fn documents(text: &str) -> impl Iterator<Item = Result<Value, String>> {
     let options = serde_saphyr::options! {
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
         strict_booleans: true,
@@ -118,11 +123,17 @@ fn parse(text: &str) -> Result<Value, String> {
         budget: None,
     };
     let mut bytes = text.as_bytes();
-    let first = serde_saphyr::read_with_options::<_, Value>(&mut bytes, options).next();
-    first.unwrap_or(Ok(Value::Null)).map_err(|error| match error.location() {
-        Some(at) => format!("it is not valid YAML at line {}, column {}", at.line(), at.column()),
-        None => "it is not valid YAML".to_owned(),
-    })
+    let mut all = Vec::new();
+    for document in serde_saphyr::read_with_options::<_, Value>(&mut bytes, options) {
+        all.push(document.map_err(|error| match error.location() {
+            Some(at) => format!("it is not valid YAML at line {}, column {}", at.line(), at.column()),
+            None => "it is not valid YAML".to_owned(),
+        }));
+        if all.last().is_some_and(Result::is_err) {
+            break;
+        }
+    }
+    all.into_iter()
 }
 
 impl Entry {

@@ -5,6 +5,7 @@ mod credentials;
 mod exec;
 mod identity;
 mod kubeconfig;
+mod kuberc;
 mod notice;
 mod pool;
 mod proxy;

@@ -1,7 +1,7 @@
 //! What a connection has to tell its user, beside its answers.
 
 use std::collections::BTreeSet;
-use std::panic::AssertUnwindSafe;
+
 use std::sync::Arc;
 
 use http::HeaderMap;
@@ -29,18 +29,18 @@ type Hear = dyn Fn(ConnectionNotice) + Send + Sync;
 
 /// Where notices go. Without a listener, that is the log.
 #[derive(Clone, Default)]
-pub(super) struct Notices(Option<Arc<AssertUnwindSafe<Box<Hear>>>>);
+pub(super) struct Notices(Option<Arc<Hear>>);
 
 debug_as_handle!(Notices);
 
 impl Notices {
     pub fn to(hear: impl Fn(ConnectionNotice) + Send + Sync + 'static) -> Self {
-        Self(Some(Arc::new(AssertUnwindSafe(Box::new(hear)))))
+        Self(Some(Arc::new(hear)))
     }
 
     pub fn tell(&self, notice: ConnectionNotice) {
         match (&self.0, notice) {
-            (Some(hear), notice) => hear.0(notice),
+            (Some(hear), notice) => hear(notice),
             (None, ConnectionNotice::Warning(text) | ConnectionNotice::PluginSaid(text)) => tracing::warn!("{text}"),
             (None, ConnectionNotice::PluginEnded) => {}
         }

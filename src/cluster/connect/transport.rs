@@ -109,6 +109,8 @@ impl Transport {
         if config.accept_invalid_certs || config.cluster_url.scheme_str() == Some("http") {
             config.root_cert.get_or_insert_default();
         }
+        // As kube does. If the program also has ring, rustls cannot choose by itself. A choice that was made stays.
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let mut tls = config.rustls_client_config()?;
         let provider = tls.crypto_provider().clone();
         if let Some(trusted) = config.root_cert.filter(|all| !all.is_empty() && !config.accept_invalid_certs) {

@@ -1,6 +1,6 @@
 //! Checking a server's certificate. The TLS library does that, with a little help where Go takes more than it does.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -10,29 +10,17 @@ use rustls::pki_types::{
 };
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use tower::BoxError;
-use webpki::aws_lc_rs as more;
 
 /// The identifier of the extension `basicConstraints`, and the start of its content where it says `CA:TRUE`.
 const BASIC_CONSTRAINTS: [u8; 5] = [0x06, 0x03, 0x55, 0x1d, 0x13];
 const TRUE: [u8; 3] = [0x01, 0x01, 0xff];
-
-/// ring's, with P-521 and SHA-512, which it lacks. rustls's own feature for aws-lc is left off: with two of them on, it
-/// makes every program that uses rustls choose, or panic.
-static ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> = LazyLock::new(|| {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, and only its signatures are used here")]
-    let usual = rustls::crypto::ring::default_provider().signature_verification_algorithms;
-    let of_p521 = [more::ECDSA_P521_SHA512, more::ECDSA_P521_SHA384, more::ECDSA_P521_SHA256];
-    let all = [usual.all, &of_p521, &[more::ECDSA_P256_SHA512, more::ECDSA_P384_SHA512]].concat();
-    let for_handshakes: &[_] = vec![more::ECDSA_P521_SHA512].leak();
-    let mapping = [usual.mapping, &[(SignatureScheme::ECDSA_NISTP521_SHA512, for_handshakes)]].concat();
-    WebPkiSupportedAlgorithms { all: all.leak(), mapping: mapping.leak() }
-});
 
 #[derive(Debug)]
 pub(super) struct Verifier {
     usual: Arc<WebPkiServerVerifier>,
     roots: Arc<RootCertStore>,
     trusted: Vec<Vec<u8>>,
+    algorithms: WebPkiSupportedAlgorithms,
 }
 
 impl Verifier {
@@ -40,9 +28,9 @@ impl Verifier {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(trusted.iter().map(|der| der.as_slice().into()));
         let roots = Arc::new(roots);
-        let provider = CryptoProvider { signature_verification_algorithms: *ALGORITHMS, ..provider.clone() };
-        let usual = WebPkiServerVerifier::builder_with_provider(roots.clone(), provider.into()).build()?;
-        Ok(Self { usual, roots, trusted })
+
+        let usual = WebPkiServerVerifier::builder_with_provider(roots.clone(), provider.clone().into()).build()?;
+        Ok(Self { usual, roots, trusted, algorithms: provider.signature_verification_algorithms })
     }
 
     /// The library refuses a server whose certificate says `CA:TRUE`, before it has looked at the chain. So it gets a
@@ -50,7 +38,7 @@ impl Verifier {
     fn check_an_authoritys(&self, own: &[u8], chain: &[CertificateDer<'_>], now: UnixTime) -> Result<(), Error> {
         let copy = as_an_ordinary_one(own).ok_or(CertificateError::BadEncoding)?;
         let algorithms: Vec<_> =
-            ALGORITHMS.all.iter().map(|inner| OnTheOriginal { inner: *inner, own, copy: &copy }).collect();
+            self.algorithms.all.iter().map(|inner| OnTheOriginal { inner: *inner, own, copy: &copy }).collect();
         let algorithms: Vec<&dyn SignatureVerificationAlgorithm> = algorithms.iter().map(|one| one as _).collect();
         let der = CertificateDer::from(&copy[..]);
         let certificate = webpki::EndEntityCert::try_from(&der).map_err(|_| CertificateError::BadEncoding)?;

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use kinformer_common::secret;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -76,9 +77,26 @@ fn write(text: &mut Vec<u8>, value: &Value<'_>, depth: usize) -> Option<()> {
             })
         }),
         Kind::Map => within(text, *b"{}", |text| write_entries(text, value, depth)),
-        Kind::Struct => within(text, *b"{}", |text| write_members(text, value, depth)),
+        Kind::Struct => {
+            let start = text.len();
+            within(text, *b"{}", |text| write_members(text, value, depth))?;
+            if is_secret(value, depth) {
+                let hidden = secret::hide(str::from_utf8(&text[start..]).ok()?, true).into_owned();
+                text.splice(start.., hidden.into_bytes());
+            }
+            Some(())
+        }
         _ => None,
     }
+}
+
+/// Whether a struct is a Secret, or embeds one. A typed Secret's `kind` is usually empty, so only its type tells.
+fn is_secret(value: &Value<'_>, depth: usize) -> bool {
+    let embeds_one = || {
+        let embedded = value.ty.fields.iter().filter(|field| field.is_embedded && field.json_name.is_empty());
+        embedded.filter_map(|field| value.member(field)?.target()).any(|inner| is_secret(&inner, depth - 1))
+    };
+    (value.ty.name.ends_with(".Secret") && value.ty.package.contains("k8s.io/")) || (depth > 0 && embeds_one())
 }
 
 fn put(text: &mut Vec<u8>, value: impl Serialize) -> Option<()> {

@@ -85,5 +85,5 @@ fn as_served(json: &str, holding: &Holding) -> String {
     let missing: Vec<_> = missing.filter_map(|(name, text)| Some((name, Json::from(text?).to_string()))).collect();
     let added = missing.iter().map(|(name, value)| (*name, value.as_str()));
     let whole = raw::object(added.chain(members.iter().map(|(name, value)| (&**name, *value))));
-    if holding.may_be_secret() || own("kind") == Some("\"Secret\"") { secret::hide_in_secret(&whole) } else { whole }
+    secret::hide(&whole, holding.may_be_secret()).into_owned()
 }

@@ -15,7 +15,8 @@ mod value;
 mod weight;
 
 pub(crate) use goroutines::{Frame, Goroutine, Goroutines};
-pub(crate) use program::{Program, descendants};
+pub(crate) use program::Program;
+pub use program::descendants;
 pub(crate) use reading::Reading;
 pub(crate) use types::{Kind, Type};
 pub(crate) use value::{Place, Value};

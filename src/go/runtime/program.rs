@@ -144,7 +144,7 @@ fn data_mappings(maps: &str) -> Vec<Range<u64>> {
 }
 
 /// A process and all that it has started, each with its executable's name.
-pub(crate) fn descendants(root: u32) -> Vec<(u32, String)> {
+pub fn descendants(root: u32) -> Vec<(u32, String)> {
     let mut all = vec![root];
     let mut next = 0;
     while next < all.len().min(MOST_DESCENDANTS) {

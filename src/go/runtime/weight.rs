@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::types::Kind;
 use super::value::Value;
-use crate::support::go_allocator::rounded;
+use kinformer_common::go_allocator::rounded;
 
 const MAP_HEADER: u64 = 48;
 const LARGEST: u64 = 1 << 32;

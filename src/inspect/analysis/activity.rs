@@ -50,7 +50,7 @@ impl<'a> Origin<'a> {
     }
 
     pub fn changes(self, entry: &Entry) -> Changes {
-        Changes::of(&entry.event, self.scope, self.zero + entry.at)
+        Changes::of(&entry.event, self.scope)
     }
 }
 

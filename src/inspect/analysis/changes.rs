@@ -1,7 +1,6 @@
 //! What an update changed, and who changed it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::time::SystemTime;
 
 use super::writers;
 use crate::informer::Event;
@@ -29,11 +28,11 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// Of an event that an informer of this scope gave at about this date.
-    pub fn of(event: &Event, scope: &Scope, date: SystemTime) -> Self {
+    /// Of an event that an informer of this scope  gave.
+    pub fn of(event: &Event, scope: &Scope) -> Self {
         match event {
             Event::Update { old, new, .. } if event.is_change() && scope.metadata_only => {
-                between_metadata(&old.json(), &new.json(), date)
+                between_metadata(&old.json(), &new.json())
             }
             Event::Update { old, new, .. } if event.is_change() => between(&old.json(), &new.json()),
             Event::Add { object, initial: false } => {
@@ -72,12 +71,12 @@ impl Field<'_> {
     }
 }
 
-fn between_metadata(old: &str, new: &str, date: SystemTime) -> Changes {
+fn between_metadata(old: &str, new: &str) -> Changes {
     let seen = between(old, new);
     if !seen.paths.is_empty() {
         return seen;
     }
-    Changes { paths: vec![UNSEEN.to_owned()], manager: writers::of_unseen_fields(old, new, date) }
+    Changes { paths: vec![UNSEEN.to_owned()], manager: writers::of_unseen_fields(old, new) }
 }
 
 fn between(old: &str, new: &str) -> Changes {

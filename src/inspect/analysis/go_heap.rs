@@ -4,7 +4,7 @@
 //! estimates to the heap of real informers.
 
 use crate::object::{Scope, raw, secret};
-use crate::support::go_allocator::rounded;
+use kinformer_common::go_allocator::rounded;
 
 /// A string's or an interface's two words, and a slice's three.
 const TWO_WORDS: u64 = 16;

@@ -59,14 +59,7 @@ impl Ordering {
     pub fn annotate(&self, page: Page, query: &Query) -> Page {
         let Remarks { note, lookup } = self.remarks.clone();
         let sorting = self.progress.is_some() && query.sort.is_some();
-        Page {
-            note: note.or(page.note),
-            lookup,
-            progress: self.progress,
-            sorting,
-            in_columns: query.in_columns,
-            ..page
-        }
+        Page { note: note.or(page.note), lookup, progress: self.progress, sorting, ..page }
     }
 }
 

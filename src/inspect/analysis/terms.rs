@@ -25,7 +25,7 @@ pub(crate) fn select(cache: &Lister, scope: &Scope, terms: &[Term], work: &Work)
         refuse_what_is_not_cached(term, scope)?;
         let index: Index = term.spec.parse()?;
         // A bucket of hidden values would answer "none" for any value.
-        match cache.by_index(index.name(), &term.value).ok().filter(|_| !may_be_hidden(term, scope)) {
+        match cache.by_index(index.name(), &term.value).ok().filter(|_| !has_hidden_buckets(cache, term, &index)) {
             Some(bucket) => buckets.push((term, bucket)),
             None => scans.push(Scan { term, index, has_seen_a_value: false, has_seen_none: false }),
         }
@@ -36,7 +36,7 @@ pub(crate) fn select(cache: &Lister, scope: &Scope, terms: &[Term], work: &Work)
     scans.sort_by_key(|scan| reads_the_body(scan.term));
     let mut found = Vec::new();
     for (at, object) in work.live(&candidates).enumerate() {
-        if all_hold(&mut scans, object, scope)? {
+        if all_hold(&mut scans, object)? {
             found.push(object.clone());
         }
         work.show_if_due(at as f64 / candidates.len() as f64, || {
@@ -68,10 +68,10 @@ fn in_all(mut buckets: Vec<(&Term, Vec<Object>)>, cache: &Lister) -> Vec<Object>
     objects
 }
 
-fn all_hold(scans: &mut [Scan<'_>], object: &Object, scope: &Scope) -> Result<bool, InspectError> {
+fn all_hold(scans: &mut [Scan<'_>], object: &Object) -> Result<bool, InspectError> {
     for scan in scans {
         let values = scan.index.values(object);
-        if scope.resource.is_secret() && values.iter().any(|value| secret::has_hidden_values(value)) {
+        if values.iter().any(|value| secret::has_hidden_values(value)) {
             return Err(Forbidden.error(format!("{} cannot be compared: Secret values are hidden", scan.term.spec)));
         }
         scan.has_seen_a_value |= !values.is_empty();
@@ -87,8 +87,9 @@ fn reads_the_body(term: &Term) -> bool {
     term.spec.starts_with("field:") || term.spec.starts_with("annotation:")
 }
 
-fn may_be_hidden(term: &Term, scope: &Scope) -> bool {
-    scope.resource.is_secret() && reads_the_body(term)
+fn has_hidden_buckets(cache: &Lister, term: &Term, index: &Index) -> bool {
+    let buckets = reads_the_body(term).then(|| cache.buckets(index.name()).ok()).flatten();
+    buckets.iter().flatten().any(|(value, _)| secret::has_hidden_values(value))
 }
 
 /// Otherwise such a term would match nothing, which is not the same as being unknown.

@@ -1,13 +1,6 @@
 //! Telling a writer from `managedFields` alone, where the fields that it wrote are not at hand.
 
-use std::time::{Duration, SystemTime};
-
-use k8s_openapi::jiff::Timestamp;
-
 use crate::object::raw;
-
-/// An entry's time has whole seconds, and an event takes a moment to arrive.
-const JUST_NOW: Duration = Duration::from_secs(2);
 
 /// The entries of an object's `managedFields`.
 pub(super) fn entries(json: &str) -> Vec<&str> {
@@ -19,19 +12,13 @@ pub(super) fn creator(json: &str) -> Option<String> {
     only_manager(&entries(json))
 }
 
-/// The manager of an update that came at `date`. The server stamps a manager's entry whenever it changes a field.
-pub(super) fn of_unseen_fields(old: &str, new: &str, date: SystemTime) -> Option<String> {
+/// The manager of an update. The server stamps a manager's entry whenever it changes a field, but in whole seconds. So
+/// a second write within one second leaves no trace, just as a removal by somebody else does, and its writer is unknown.
+pub(super) fn of_unseen_fields(old: &str, new: &str) -> Option<String> {
     let before = entries(old);
     let mut after = entries(new);
-    if before == after {
-        // Only a second write within one second leaves its own entry as it was.
-        let newest = after.iter().filter_map(|entry| time(entry)).max()?;
-        let age = date.duration_since(newest).unwrap_or_else(|ahead| ahead.duration());
-        after.retain(|entry| time(entry) == Some(newest) && age < JUST_NOW);
-    } else {
-        // An entry that has only shrunk has lost fields to the writer.
-        after.retain(|entry| !before.iter().any(|earlier| is_left_of(entry, earlier)));
-    }
+    // An entry that has only shrunk has lost fields to the writer.
+    after.retain(|entry| !before.iter().any(|earlier| is_left_of(entry, earlier)));
     only_manager(&after)
 }
 
@@ -39,10 +26,6 @@ pub(super) fn of_unseen_fields(old: &str, new: &str, date: SystemTime) -> Option
 fn is_left_of(entry: &str, earlier: &str) -> bool {
     let is_same = |name| raw::member(entry, name) == raw::member(earlier, name);
     ["manager", "operation", "subresource", "time"].into_iter().all(is_same) && entry.len() <= earlier.len()
-}
-
-fn time(entry: &str) -> Option<SystemTime> {
-    raw::plain(raw::member(entry, "time")?)?.parse::<Timestamp>().ok().map(SystemTime::from)
 }
 
 fn only_manager(entries: &[&str]) -> Option<String> {
@@ -65,13 +48,10 @@ mod tests {
     #[test]
     fn the_writer_is_the_one_whose_entry_was_stamped() {
         let old = owned(&[("alice", 1, "f:ab"), ("bob", 5, "f:c")]);
-        let writer = |new: &[(&str, u64, &str)], second| {
-            of_unseen_fields(&old, &owned(new), SystemTime::UNIX_EPOCH + Duration::from_secs(second))
-        };
-        assert_eq!(writer(&[("alice", 9, "f:ab"), ("bob", 5, "f:c")], 9).as_deref(), Some("alice"));
-        assert_eq!(writer(&[("alice", 1, "f:a"), ("bob", 5, "f:bc")], 5).as_deref(), Some("bob"), "it took a field");
-        assert_eq!(writer(&[("alice", 1, "f:ab"), ("bob", 5, "f:c")], 6).as_deref(), Some("bob"), "twice in a second");
-        assert_eq!(writer(&[("alice", 1, "f:ab"), ("bob", 5, "f:c")], 30), None, "a write that leaves no trace");
-        assert_eq!(writer(&[("alice", 1, "f:a"), ("bob", 5, "f:c")], 6), None, "a removal");
+        let writer = |new: &[(&str, u64, &str)]| of_unseen_fields(&old, &owned(new));
+        assert_eq!(writer(&[("alice", 9, "f:ab"), ("bob", 5, "f:c")]).as_deref(), Some("alice"));
+        assert_eq!(writer(&[("alice", 1, "f:a"), ("bob", 5, "f:bc")]).as_deref(), Some("bob"), "it took a field");
+        assert_eq!(writer(&[("alice", 1, "f:ab"), ("bob", 5, "f:c")]), None, "a write that leaves no trace");
+        assert_eq!(writer(&[("alice", 1, "f:a"), ("bob", 5, "f:c")]), None, "a removal");
     }
 }

@@ -1,7 +1,6 @@
 //! The seam: all that a source gives, and all that a viewer can ask.
 //!
-//! These types are also the attach protocol. A released explorer ignores a field that it does not know, but refuses
-//! an answer with a variant that it does not know: add fields, and no variants to what a program sends.
+//! These types are also the attach protocol. Within a version of it, what a program sends only gains fields.
 
 mod command;
 mod error;

@@ -126,8 +126,7 @@ pub struct Page {
     pub note: Option<String>,
     /// The rows are those found so far, in this share of the objects. Ask again for the rest.
     pub progress: Option<f64>,
-    /// Whether the filter was matched as [`Query::in_columns`] asks. The first release does not know of that.
-    pub in_columns: bool,
+
     /// How a [`List::Where`] was answered.
     pub lookup: Option<Lookup>,
 }

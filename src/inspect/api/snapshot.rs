@@ -53,6 +53,8 @@ pub struct InformerSnapshot {
     pub synced: bool,
     /// Whether it has a transform.
     pub transforms: bool,
+    /// Whether its objects are Secrets, or have had Secrets inside.
+    pub holds_secrets: bool,
     /// The reflector.
     pub reflector: ReflectorStats,
     /// The delta queue.

@@ -115,10 +115,7 @@ impl Watches {
             let shared: Vec<&str> = held.split(',').filter(|held| named.covers(held)).collect();
             options = options.namespace(shared.join(","));
         }
-        if resource.is_secret() {
-            options = options.transform(Transform::hide_secret_values());
-        }
-        self.beside.factory.dynamic(resource.clone(), options)
+        self.beside.factory.dynamic(resource.clone(), options.transform(Transform::hide_secret_values()))
     }
 
     async fn stop_the_unneeded(&mut self, links: &Links) {

@@ -21,7 +21,7 @@ impl Access {
     }
 
     pub fn hides_secrets_of(self, informer: &Informer) -> bool {
-        !self.secrets && informer.scope().resource.is_secret()
+        !self.secrets && informer.holds_secrets()
     }
 
     pub fn may_read_bodies(self) -> Result<(), InspectError> {

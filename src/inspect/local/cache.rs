@@ -120,8 +120,12 @@ impl Cache {
     /// The object's JSON, as far as it may be seen.
     pub fn json(&self, object: &Object) -> Result<String, InspectError> {
         self.access.may_read_bodies()?;
-        let hides = self.access.hides_secrets_of(&self.informer);
-        Ok(if hides { secret::hide_in_secret(&object.json()) } else { object.json() })
+        let json = object.json();
+        Ok(if self.access.secrets {
+            json
+        } else {
+            secret::hide(&json, self.informer.scope().resource.is_secret()).into_owned()
+        })
     }
 
     pub fn yaml(&self, key: &str) -> Result<String, InspectError> {

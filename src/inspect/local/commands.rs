@@ -56,7 +56,7 @@ impl Subject {
         require(self.access.programs || !model.runs_a_program(), "a model cannot run a program in another process")?;
         let mut models = self.notes.handlers.lock();
         let Some(name) = model.name().filter(|name| self.listener(name).is_ok()) else {
-            let running = RunningHandler::start(&self.informer, model, self.hides_secrets());
+            let running = RunningHandler::start(&self.informer, model, !self.access.secrets);
             let done = format!("added the model {} to {}", running.name(), self.informer.name());
             models.push(running);
             return Ok(done);

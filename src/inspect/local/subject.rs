@@ -45,6 +45,7 @@ impl Subject {
             scope: self.informer.scope().clone(),
             synced: stats.synced,
             transforms: stats.has_transform,
+            holds_secrets: self.informer.holds_secrets(),
             updates: self.activity().mix(),
             budget: Budget::of(&stats.reflector.events.history),
             reflector: stats.reflector,
@@ -104,7 +105,7 @@ impl Subject {
 
 /// The program's own messages could quote an object.
 fn withhold_messages(mut snapshot: InformerSnapshot, access: Access) -> InformerSnapshot {
-    if !access.bodies || (!access.secrets && snapshot.scope.resource.is_secret()) {
+    if !access.bodies || (!access.secrets && snapshot.holds_secrets) {
         let failures = snapshot.store.indexes.iter_mut().map(|index| &mut index.failure);
         let panics = snapshot.listeners.iter_mut().map(|listener| &mut listener.last_panic);
         for message in failures.chain(panics).chain([&mut snapshot.reflector.last_skipped]).flatten() {

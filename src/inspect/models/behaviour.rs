@@ -8,10 +8,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::settings::{Settings, share};
 use crate::informer::{Event, Predicate};
-use crate::object::{Object, secret};
+use crate::object::Object;
 use crate::support::clock::Clock;
-use crate::support::keeper::Keeper;
 use crate::support::process::{self, Job};
+use crate::support::watchdog::Watchdog;
 
 const EXEC_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -52,7 +52,7 @@ pub(super) struct Behaviour {
     failing: f64,
     exec: Option<(String, Duration)>,
     /// Of what its commands have left running. It is away while one runs.
-    keeper: Mutex<Option<Keeper>>,
+    watchdog: Mutex<Option<Watchdog>>,
     /// Seeded, so that two runs of one recording agree.
     rng: Mutex<fastrand::Rng>,
 }
@@ -68,7 +68,7 @@ impl Behaviour {
                 .get("exec")
                 .filter(|c| !c.is_empty())
                 .map(|c| (c.to_owned(), settings.duration("timeout").unwrap_or(EXEC_TIMEOUT))),
-            keeper: Mutex::default(),
+            watchdog: Mutex::default(),
             rng: Mutex::new(fastrand::Rng::with_seed(1)),
         }
     }
@@ -87,30 +87,30 @@ impl Behaviour {
         let real_start = Instant::now();
         let abandoned = CancellationToken::new();
         let _guard = abandoned.clone().drop_guard();
-        let keeper = self.keeper.lock().take();
+        let watchdog = self.watchdog.lock().take();
         // On a runtime of its own, since the program runs in real time and this one's may be virtual.
         let ran = tokio::task::spawn_blocking(move || {
             let mut command = tokio::process::Command::new("sh");
             command.args(["-c", &line]).stdout(Stdio::null());
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            let keeper = keeper.unwrap_or_else(Keeper::of_a_new_group);
+            let watchdog = watchdog.unwrap_or_else(Watchdog::of_a_new_group);
             let job = Job { command, input: input.as_bytes(), patience: timeout, patience_once_heard: timeout };
-            let output = runtime.block_on(abandoned.run_until_cancelled(job.run(&keeper, |_| {}))).transpose()?;
-            std::io::Result::Ok(output.map(|output| (output, keeper)))
+            let output = runtime.block_on(abandoned.run_until_cancelled(job.run(&watchdog, |_| {}))).transpose()?;
+            std::io::Result::Ok(output.map(|output| (output, watchdog)))
         });
         let ran = ran.await.map_err(|error| error.to_string())?;
         clock.sleep_until(started + real_start.elapsed()).await;
-        let Some((output, keeper)) = ran.map_err(|error| format!("the command failed: {error}"))? else {
+        let Some((output, watchdog)) = ran.map_err(|error| format!("the command failed: {error}"))? else {
             return Ok(());
         };
-        *self.keeper.lock() = Some(keeper);
+        *self.watchdog.lock() = Some(watchdog);
         if output.status.success() { Ok(()) } else { Err(format!("the command {}", process::complaint(&output))) }
     }
 }
 
 /// A line of `tail -o json`, with `object` and, in an update, `oldObject`.
-pub(super) fn exec_input(event: &Event, resource: &str, hide_secret: bool) -> String {
-    let json = |object: &Object| if hide_secret { secret::hide_in_secret(&object.json()) } else { object.json() };
+pub(super) fn exec_input(event: &Event, resource: &str, hide: impl Fn(String) -> String) -> String {
+    let json = |object: &Object| hide(object.json());
     let mut line = event.summary(resource).to_string();
     line.pop();
     if let Some(old) = event.old() {

@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use super::behaviour::{Behaviour, Pacer, exec_input};
 use super::settings::{Rule, Settings, is_count, is_duration, is_filter, is_name, is_share, require};
 use crate::informer::{Event, Informer, Listener, ListenerOptions, Policy};
+use crate::object::secret;
 use crate::support::clock::Clock;
 use crate::support::syntax::{SyntaxError, did_you_mean};
 
@@ -106,7 +107,8 @@ struct Handler {
     clock: Clock,
     stopped: Shared<BoxFuture<'static, ()>>,
     resource: String,
-    hide_secret: bool,
+    is_of_secrets: bool,
+    hides_secrets: bool,
     /// How many events its filter has dropped.
     filtered: AtomicU64,
 }
@@ -121,7 +123,10 @@ impl Handler {
         let work = async {
             let (delay, fails) = behaviour.draw();
             self.pacer.spend(&self.clock, delay).await;
-            behaviour.exec(&self.clock, || exec_input(&event, &self.resource, self.hide_secret)).await?;
+            let hide = |json: String| {
+                if self.hides_secrets { secret::hide(&json, self.is_of_secrets).into_owned() } else { json }
+            };
+            behaviour.exec(&self.clock, || exec_input(&event, &self.resource, hide)).await?;
             if fails { Err("the model was told to".to_owned()) } else { Ok(()) }
         };
         tokio::select! {
@@ -135,14 +140,15 @@ impl Handler {
 }
 
 impl RunningHandler {
-    pub fn start(informer: &Informer, mut model: HandlerModel, hide_secret: bool) -> Self {
+    pub fn start(informer: &Informer, mut model: HandlerModel, hides_secrets: bool) -> Self {
         let (behaviour, current) = watch::channel(Arc::new(Behaviour::of(&model.0)));
         let handler = Arc::new(Handler {
             pacer: Pacer::default(),
             clock: informer.clock().clone(),
             stopped: informer.until_stopped().boxed().shared(),
             resource: informer.name().to_owned(),
-            hide_secret,
+            is_of_secrets: informer.scope().resource.is_secret(),
+            hides_secrets,
             filtered: AtomicU64::new(0),
         });
         let own = handler.clone();

@@ -2,6 +2,7 @@
 
 mod client;
 pub(crate) mod endpoint;
+mod peer;
 mod prometheus;
 mod protocol;
 mod serve;

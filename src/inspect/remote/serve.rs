@@ -38,7 +38,7 @@ const LIFETIME: Duration = Duration::from_secs(60);
 /// ```
 /// # #[tokio::main] async fn main() -> std::io::Result<()> {
 /// # let factory = kinformer::Factory::new(kinformer::sim::Simulator::new().client());
-/// let _inspect = kinformer::inspect::Server::new(&factory).serve("127.0.0.1:0")?;
+/// let _inspect = kinformer::inspect::Server::new(&factory).token("sesame").serve("127.0.0.1:0")?;
 /// # Ok(()) }
 /// ```
 ///
@@ -91,7 +91,8 @@ impl Server {
         Self { token: Some(token.into().trim().to_owned()).filter(|token| !token.is_empty()), ..self }
     }
 
-    /// Listens on `unix:PATH`, which only this user can reach, or on a loopback `HOST:PORT`.
+    /// Listens on `unix:PATH` or on a loopback `HOST:PORT`. Without a token, only this user and root get an answer. Only
+    /// Linux says who connects to a port, so on other systems a port needs a token.
     pub fn serve(self, address: &str) -> io::Result<Serving> {
         let runtime = self.factory.runtime();
         let _inside = runtime.enter();
@@ -113,22 +114,23 @@ async fn accept(socket: Socket, shared: Arc<Service>) {
     let mut clients = JoinSet::new();
     let mut order = std::collections::VecDeque::new();
     loop {
-        let stream = socket.accept().await;
+        let client = socket.accept().await;
         while clients.try_join_next().is_some() {}
         order.retain(|client: &tokio::task::AbortHandle| !client.is_finished());
         // The oldest gives way, so that stuck clients cannot lock others out.
         order.drain(..(order.len() + 1).saturating_sub(MOST_CLIENTS)).for_each(|oldest| oldest.abort());
         let shared = shared.clone();
         order.push_back(clients.spawn(async move {
-            let service =
-                hyper::service::service_fn(|request| answer(&shared.inspector, shared.token.as_deref(), request));
+            let is_admitted = shared.token.is_some() || client.is_trusted().await;
+            let service = hyper::service::service_fn(|request| answer(&shared, is_admitted, request));
             let mut builder = hyper::server::conn::http1::Builder::new();
             builder
                 .keep_alive(false)
                 .max_buf_size(LARGEST_REQUEST)
                 .timer(TokioTimer::new())
                 .header_read_timeout(REQUEST_PATIENCE);
-            let _ = tokio::time::timeout(LIFETIME, builder.serve_connection(TokioIo::new(stream), service)).await;
+            let _ =
+                tokio::time::timeout(LIFETIME, builder.serve_connection(TokioIo::new(client.stream), service)).await;
         }));
     }
 }
@@ -137,14 +139,17 @@ async fn accept(socket: Socket, shared: Arc<Service>) {
 type Refusal = (u16, String);
 
 async fn answer(
-    inspector: &Inspector,
-    token: Option<&str>,
+    service: &Service,
+    is_admitted: bool,
     request: Request<Incoming>,
 ) -> Result<Response<Full<Bytes>>, Infallible> {
     let is_metrics = request.uri().path() == "/metrics";
     let answer = async {
-        admit(request.headers(), token, is_metrics)?;
-        route(inspector, request).await
+        if !is_admitted {
+            return Err((403, "without a token, it answers only to its own user and to root".to_owned()));
+        }
+        admit(request.headers(), service.token.as_deref(), is_metrics)?;
+        route(&service.inspector, request).await
     };
     let (code, body) =
         answer.await.map_or_else(|(code, error)| (code, json!({"error": error}).to_string()), |body| (200, body));

@@ -1,15 +1,35 @@
 //! Where a [`Server`](super::Server) listens.
 
 use std::io;
-use std::net::ToSocketAddrs;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 
+use super::peer;
+
 pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+/// A connection that has been accepted.
+pub(super) struct Client {
+    pub stream: Box<dyn Stream>,
+    /// Over TCP, its address and ours. The user at a Unix socket has been checked already.
+    addresses: Option<(SocketAddr, SocketAddr)>,
+}
+
+impl Client {
+    /// Whether it is a program of our own user, or of root.
+    pub fn is_trusted(&self) -> impl Future<Output = bool> + use<> {
+        let addresses = self.addresses;
+        async move {
+            let Some((peer, ours)) = addresses else { return true };
+            tokio::task::spawn_blocking(move || peer::is_trusted(peer, ours)).await.unwrap_or(false)
+        }
+    }
+}
 
 pub(super) enum Socket {
     Tcp(TcpListener),
@@ -31,21 +51,28 @@ impl Socket {
                 "an address other than loopback needs a token",
             ));
         }
+        if !has_token && !peer::can_be_known() {
+            let why =
+                "this system does not say which user connects to a port, so a port needs a token; or use unix:PATH";
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, why));
+        }
         let listener = std::net::TcpListener::bind(&*addresses)?;
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?.to_string();
         Ok((Self::Tcp(TcpListener::from_std(listener)?), address))
     }
 
-    pub async fn accept(&self) -> Box<dyn Stream> {
+    pub async fn accept(&self) -> Client {
         loop {
             let accepted = match self {
-                Self::Tcp(listener) => listener.accept().await.map(|(stream, _)| Box::new(stream) as Box<dyn Stream>),
+                Self::Tcp(listener) => listener.accept().await.and_then(|(stream, peer)| {
+                    Ok(Client { addresses: Some((peer, stream.local_addr()?)), stream: Box::new(stream) })
+                }),
                 #[cfg(unix)]
-                Self::Unix(private) => private.accept().await,
+                Self::Unix(private) => private.accept().await.map(|stream| Client { stream, addresses: None }),
             };
             match accepted {
-                Ok(stream) => return stream,
+                Ok(client) => return client,
                 // Such as no free descriptor, which spinning would not bring back.
                 Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
             }

@@ -32,9 +32,8 @@ impl Pane {
         self.asked.is_some()
     }
 
-    /// A program of the first release tells only of a sort.
     pub fn is_incomplete(&self) -> bool {
-        self.page.progress.is_some() || self.page.sorting
+        self.page.progress.is_some()
     }
 
     /// Starts afresh if the table is now about something else.

@@ -1,13 +1,13 @@
 //! Finding the bracket that closes a JSON object or list, 64 bytes at a time. It does not check the syntax.
 
-use super::blocks::{Block, Strings, positions};
+use crate::blocks::{Block, Strings, positions};
 
 /// Deeper than this, every bracket is counted, so that a limit on nesting is exact.
 const USUAL_DEPTH: u32 = 1000;
 
 /// It can be given a text that grows, and goes on where it had stopped.
 #[derive(Default)]
-pub(crate) struct Brackets {
+pub struct Brackets {
     /// How far the text has been read.
     pub at: usize,
     /// The deepest nesting so far. It is exact only well beyond [`USUAL_DEPTH`].

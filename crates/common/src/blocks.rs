@@ -3,7 +3,7 @@
 use wide::u8x16;
 
 /// Up to 64 bytes of a text.
-pub(crate) struct Block {
+pub struct Block {
     parts: [u8x16; 4],
     len: usize,
 }
@@ -67,14 +67,14 @@ impl Block {
 
 /// Follows the strings of a text from one block to the next.
 #[derive(Default)]
-pub(crate) struct Strings {
+pub struct Strings {
     is_inside: bool,
     /// Whether the last byte was a backslash that escapes the next.
     escapes: bool,
 }
 
 /// The strings of one block.
-pub(crate) struct Quoted {
+pub struct Quoted {
     /// From each opening quote up to the byte before the closing one.
     pub inside: u64,
     /// The opening and closing quotes.
@@ -103,7 +103,7 @@ impl Strings {
 
 /// Where something is on, if each bit of `switches` turns it on or off. `is_on` is the state before, and then after.
 #[inline(always)]
-pub(crate) fn switched(switches: u64, is_on: &mut bool) -> u64 {
+pub fn switched(switches: u64, is_on: &mut bool) -> u64 {
     let mut on = switches ^ u64::from(*is_on);
     for by in [1, 2, 4, 8, 16, 32] {
         on ^= on << by;
@@ -114,7 +114,7 @@ pub(crate) fn switched(switches: u64, is_on: &mut bool) -> u64 {
 
 /// The numbers of the bits that are set, the lowest first.
 #[inline(always)]
-pub(crate) fn positions(mut mask: u64) -> impl Iterator<Item = usize> {
+pub fn positions(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let at = (mask != 0).then_some(mask.trailing_zeros() as usize)?;
         mask &= mask - 1;

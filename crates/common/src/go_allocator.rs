@@ -13,7 +13,7 @@ const TINY: u64 = 16;
 /// Larger things with pointers carry a word that names their type.
 const LARGEST_WITHOUT_HEADER: u64 = 512;
 
-pub(crate) fn rounded(size: u64, has_pointers: bool) -> u64 {
+pub fn rounded(size: u64, has_pointers: bool) -> u64 {
     if size < TINY && !has_pointers {
         return size;
     }

@@ -8,11 +8,11 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
-use crate::support::brackets::Brackets;
+use crate::brackets::Brackets;
 
 /// A JSON string that is borrowed unless it has escapes.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
+pub struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 impl Deref for Text<'_> {
     type Target = str;
@@ -23,22 +23,22 @@ impl Deref for Text<'_> {
 }
 
 /// The members of a JSON object in their order, each value as text; none if it is not an object.
-pub(crate) fn members(json: &str) -> Vec<(Text<'_>, &str)> {
+pub fn members(json: &str) -> Vec<(Text<'_>, &str)> {
     each_member(json).collect()
 }
 
 /// One member of a JSON object.
-pub(crate) fn member<'a>(json: &'a str, name: &str) -> Option<&'a str> {
+pub fn member<'a>(json: &'a str, name: &str) -> Option<&'a str> {
     each_member(json).find(|(key, _)| &**key == name).map(|(_, value)| value)
 }
 
 /// The elements of a JSON array; none if it is not an array.
-pub(crate) fn elements(json: &str) -> Vec<&str> {
+pub fn elements(json: &str) -> Vec<&str> {
     let mut rest = json.trim_ascii_start().strip_prefix('[').unwrap_or_default();
     std::iter::from_fn(|| take_value(&mut rest)).collect()
 }
 
-pub(crate) fn each_member(json: &str) -> impl Iterator<Item = (Text<'_>, &str)> {
+pub fn each_member(json: &str) -> impl Iterator<Item = (Text<'_>, &str)> {
     let mut rest = json.trim_ascii_start().strip_prefix('{').unwrap_or_default();
     std::iter::from_fn(move || {
         let quoted = take_value(&mut rest)?;
@@ -79,12 +79,12 @@ fn string_len(bytes: &[u8]) -> Option<usize> {
 }
 
 /// A string's content, or any other value's JSON; nothing for null.
-pub(crate) fn plain(json: &str) -> Option<String> {
+pub fn plain(json: &str) -> Option<String> {
     (json != "null").then(|| serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()))
 }
 
 /// Writes members back as a JSON object.
-pub(crate) fn object<'a>(members: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+pub fn object<'a>(members: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     let mut json = String::from("{");
     for (name, value) in members {
         let comma = if json.len() > 1 { "," } else { "" };
