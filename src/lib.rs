@@ -31,7 +31,7 @@
 
 mod cluster;
 pub mod controller;
-mod go;
+
 mod informer;
 pub mod inspect;
 mod intake;
@@ -40,13 +40,15 @@ mod queue;
 pub mod record;
 mod reflector;
 pub mod sim;
+#[cfg(feature = "tui")]
+pub mod sources;
 mod store;
 mod support;
 
 pub use cluster::{
     ConnectError, Connection, ConnectionNotice, Connector, Discovery, DiscoveryError, FailureKind, WatchError,
 };
-pub use go::runtime::descendants;
+
 pub use informer::{
     Cause, Event, EventStream, Factory, FactoryBuilder, Informer, Listener, ListenerOptions, Options, Policy,
     Predicate, ShutdownError, SyncError, SyncReport,

@@ -4,7 +4,8 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 
-use kinformer::inspect::{Attach, Command, Document, List, Query, Server};
+use kinformer::inspect::{Command, Document, List, Query, Server};
+use kinformer::sources::Attach;
 use kinformer::{Options, ResourceType};
 use serde_json::json;
 

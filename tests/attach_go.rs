@@ -42,7 +42,9 @@ fn of_a_quick_a_slow_and_a_deadlocked_handler_the_last_two_are_named() {
         [&Value::Null; 3]
     );
 
-    let live = dump(&format!("{metrics} --pprof {pprof} --after 8s")).json();
+    let live = dump_until(&["handler-blocked", "handler-always-busy"], || {
+        dump(&format!("{metrics} --pprof {pprof} --after 8s"))
+    });
     assert_eq!(
         named(&live),
         [("main.deadlockedHandler", "handler-blocked"), ("main.slowHandler", "handler-always-busy")].into()
@@ -58,7 +60,7 @@ fn of_a_quick_a_slow_and_a_deadlocked_handler_the_last_two_are_named() {
 
     #[cfg(target_os = "linux")]
     {
-        let attach = kinformer::inspect::Attach::process(running.pid());
+        let attach = kinformer::sources::Attach::process(running.pid());
         let snapshot = async { attach.connect().await.unwrap().snapshot().await.unwrap() };
         let listeners = tokio::runtime::Runtime::new().unwrap().block_on(snapshot).informers.remove(0).listeners;
         let names: Vec<String> = listeners.into_iter().map(|listener| listener.name).collect();
@@ -104,7 +106,8 @@ fn kube_controller_manager_rolls_out_a_deployment() {
     dump("--insecure-skip-tls-verify").fails(1, &["403", "--token-file"]);
 
     server.kubectl("create deployment web --image=example.com/web:1 --replicas=120");
-    let seen = dump(&format!("{trusting} --after 3s")).json();
+    until("the rollout", || (server.kubectl("get pods -o name").lines().count() > 20).then_some(()));
+    let seen = dump(&format!("{trusting} --after 0")).json();
     let sets = seen["controllers"].as_array().unwrap().iter().find(|one| one["name"] == "replicaset").unwrap();
     assert!(sets["adds"].as_u64() > Some(0) && sets["workers"].is_null(), "{sets}");
     let process = &seen["process"];
@@ -133,9 +136,8 @@ fn rates_priorities_and_where_the_token_goes() {
     });
     std::fs::write(folder.path().join("token"), "mine").unwrap();
     let elsewhere = target.replace("127.0.0.1", "localhost");
-    let dump = run(tui(&["dump", "-o", "json", "--attach", &target, "--pprof", &elsewhere, "--token-file", "token"])
-        .current_dir(folder.path()))
-    .json();
+    let args = ["dump", "-o", "json", "--attach", &target, "--pprof", &elsewhere, "--token-file", "token"];
+    let dump = dump_until(&["api-errors"], || run(tui(&args).current_dir(folder.path())));
     let paths = [
         "/controllers/0/depth",
         "/controllers/1",

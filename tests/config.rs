@@ -87,7 +87,7 @@ fn saving_asks_before_it_replaces_and_reads_back() {
     assert_eq!(std::fs::read_to_string(&path).unwrap(), "precious");
     ui.send(":save no/such/file\r").sees(&["cannot write no/such/file"]);
     ui.send(":save mine.yaml\r").sees(&["Replace it?"]).send("y").sees(&["saved mine.yaml"]);
-    assert_has(&std::fs::read_to_string(&path).unwrap(), &["version: 1", "theme: dark"]);
+    assert_has(&std::fs::read_to_string(&path).unwrap(), &["version: 2", "theme: dark"]);
     let dump = run(tui(&["dump", "--demo", "-o", "json", "--config"]).arg(&path)).json();
     let paths = "/informers/1 /informers/0/indexes/1/name /informers/0/listeners/0/model /controllers/0/workers";
     assert_eq!(pick(&dump, paths), json!([null, "label:app", "name=x,filter=app in (a,b),exec=: \"#\", no", 4]));

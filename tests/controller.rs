@@ -92,9 +92,13 @@ async fn owners_mappers_and_predicates_decide_what_is_reconciled() {
         assert_eq!(take(&log).join(" "), woken, "{patch}");
     }
     let snapshot = inspector.snapshot().await.unwrap();
-    let counts: Vec<_> = snapshot.controllers[0].triggers.iter().map(|t| (t.events, t.dropped, t.keys)).collect();
+    let counts: Vec<_> = snapshot.controllers[0]
+        .triggers
+        .iter()
+        .map(|t| (t.events.unwrap(), t.dropped.unwrap(), t.keys.unwrap()))
+        .collect();
     assert_eq!(counts, [(4, 1, 3), (5, 1, 3), (3, 2, 2)]);
-    let phases: Vec<_> = snapshot.managers[0].phases.iter().map(|phase| phase.name.as_str()).collect();
+    let phases: Vec<_> = snapshot.managers[0].phases.iter().map(|phase| phase.name.to_string()).collect();
     assert_eq!(phases, ["register", "build", "informers", "sync", "start", "run"]);
 }
 

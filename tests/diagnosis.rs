@@ -109,7 +109,7 @@ async fn a_hot_key_with_its_path_and_its_writer() {
         let page = rig.inspector.page(Query::new("configmaps", list, 5)).await.unwrap();
         assert_eq!((&*page.rows[0].id, &page.rows[0].cells[1], page.total), (top, &Cell::Count(100), 1));
     }
-    assert_eq!(rig.stats().await.updates.shares(), [("status only", 1.0)]);
+    assert_eq!(rig.stats().await.updates.unwrap().shares(), [("status only", 1.0)]);
     assert_has(
         &read(&rig, Document::History("ns/7".into())).await,
         &["by prober", "\n-   checkTime: 98\n+   checkTime: 99"],
@@ -239,7 +239,7 @@ async fn models_side_by_side() {
     found.sort();
     assert_eq!(found, ["backlog-coalescing stuck", "handler-panicked shaky", "handler-stuck stuck"]);
     let listeners = rig.stats().await.listeners;
-    assert!((70..130).contains(&listeners[1].panics.total) && listeners[3].backlog <= 100);
+    assert!((70..130).contains(&listeners[1].panics.total.unwrap()) && listeners[3].backlog <= 100);
     assert_eq!(listeners[2].filtered, Some(900));
     rig.model("name=wall,delay=100ms,policy=block,limit=5").await;
     rig.churn(100, 4).await;

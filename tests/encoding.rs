@@ -43,7 +43,7 @@ async fn an_informer_reads_only_a_little_past_a_full_queue() {
     // Each step reads on as far as it may, so by the last one every job of the earlier ones has been done.
     for step in 1..=100 {
         rig.order(Command::StepQueue).await;
-        eventually("the next event", async || rig.stats().await.reflector.events.total == 2 + step).await;
+        eventually("the next event", async || rig.stats().await.reflector.events.total == Some(2 + step)).await;
         assert!(calls.load(SeqCst) as u64 <= 2 + step + 128, "{calls:?} after {step} steps");
     }
     rig.order(Command::PauseQueue(false)).await;

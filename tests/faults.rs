@@ -22,10 +22,6 @@ use crate::support::*;
 
 type Versions = BTreeMap<String, String>;
 
-fn length(variable: &str, default: u64) -> u64 {
-    std::env::var(variable).map_or(default, |text| text.parse().unwrap())
-}
-
 /// An informer, and the state that each of its listeners has built from its notifications.
 struct Witness {
     informer: Informer,
@@ -175,7 +171,9 @@ async fn real_faults(etcd: PathBuf, streams: bool) {
     }
     let snapshots = async || futures::future::join_all(runs.iter().map(|run| run.1.snapshot())).await;
     let informers = snapshots().await.into_iter().flat_map(|snapshot| snapshot.unwrap().informers);
-    let fell_back = informers.flat_map(|one| one.reflector.history).any(|one| one.reason == "streaming list failed");
+    let fell_back = informers
+        .flat_map(|one| one.reflector.history.unwrap())
+        .any(|one| one.reason.label() == "streaming list failed");
     assert_eq!(fell_back, !streams);
 
     let api = Api::<ConfigMap>::namespaced(server.client().await, "default");
@@ -219,9 +217,9 @@ async fn real_faults(etcd: PathBuf, streams: bool) {
     on.0.store(false, SeqCst);
     let all: Vec<_> = snapshots().await.into_iter().flat_map(|snapshot| snapshot.unwrap().informers).collect();
     let sum = |of: fn(&kinformer::inspect::InformerSnapshot) -> u64| all.iter().map(of).sum::<u64>();
-    let resumes = sum(|one| one.reflector.resumes);
-    let relists = sum(|one| one.reflector.relists.total);
-    let tombstones = sum(|one| one.events.tombstones);
+    let resumes = sum(|one| one.reflector.resumes.unwrap());
+    let relists = sum(|one| one.reflector.relists.total.unwrap());
+    let tombstones = sum(|one| one.events.as_ref().unwrap().tombstones);
     println!(
         "streams: {streams}; {faults} faults, {writes:?} writes, {resumes} resumes, {relists} relists, {tombstones} tombstones"
     );

@@ -19,16 +19,16 @@ const LIBRARY: &[&str] = &[
     "inspect/models",
     "inspect/local",
     "inspect/remote",
-    "go/stacks",
-    "go/sightings",
-    "go/starvation",
-    "go/text",
-    "go/runtime",
-    "go/objects",
-    "go/informers",
-    "go/process",
-    "inspect/joined",
-    "inspect/attach",
+    "sources/stacks",
+    "sources/starvation",
+    "sources/limiter",
+    "sources/capabilities",
+    "sources/endpoint",
+    "sources/text",
+    "sources/go",
+    "sources/remote",
+    "sources/joined",
+    "sources/attach",
 ];
 
 const PROGRAM: &[&str] = &[
@@ -96,4 +96,29 @@ fn faults(root: &str, order: &[&str]) -> Vec<String> {
 fn imports_run_one_way() {
     assert_eq!([faults("src", LIBRARY), faults("ui", PROGRAM)].concat(), [""; 0]);
     assert!(!faults("src", &["object", "support"]).is_empty(), "the check can fail");
+}
+
+/// The reader has to run alone in a pod, as a small static program.
+#[test]
+fn the_reader_needs_no_runtime_no_client_no_tls_and_no_c() {
+    let needed = dependencies("--package kinformer-go-informers");
+    assert!(needed.contains(&"serde".to_owned()), "{needed:?}");
+    let is_heavy = |name: &&String| {
+        name.ends_with("-sys") && *name != "linux-raw-sys" || ["tokio", "kube", "rustls", "cc"].contains(&name.as_str())
+    };
+    assert_eq!(needed.iter().find(is_heavy), None);
+}
+
+#[test]
+fn the_library_alone_needs_no_reader_and_one_crypto_library() {
+    let needed = dependencies("--package kinformer --no-default-features");
+    let telling = ["aws-lc-rs", "ring", "openssl", "kinformer-go-informers", "kinformer-go-runtime"];
+    assert_eq!(telling.map(|name| needed.contains(&name.to_owned())), [true, false, false, false, false]);
+}
+
+fn dependencies(args: &str) -> Vec<String> {
+    let mut tree = std::process::Command::new(env!("CARGO"));
+    tree.current_dir(env!("CARGO_MANIFEST_DIR")).args(["tree", "--frozen", "--edges=normal,build", "--prefix=none"]);
+    let lines = crate::support::run(tree.args(args.split(' '))).ok();
+    lines.lines().filter_map(|line| Some(line.split_once(' ')?.0.to_owned())).collect()
 }

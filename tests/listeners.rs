@@ -103,7 +103,7 @@ async fn a_slow_stuck_or_panicking_handler_harms_no_other() {
     settle().await;
     let stats = rig.stats().await;
     assert_eq!(stats.listeners.iter().map(|one| one.backlog).collect::<Vec<_>>(), [20, 0, 20, 0]);
-    assert_eq!((quick.take().len(), stats.queue.depth, stats.listeners[1].panics.total), (21, 0, 21));
+    assert_eq!((quick.take().len(), stats.queue.depth, stats.listeners[1].panics.total), (21, 0, Some(21)));
     assert_eq!((stuck.has_synced(), panicky.has_synced()), (false, true));
     panicky.remove();
     rig.put("a", 99);
@@ -199,7 +199,7 @@ async fn the_store_changes_before_a_listener_hears_of_it() {
         rig.factory.start();
         for round in 0..3 {
             has_entered.recv_timeout(PATIENCE).unwrap();
-            assert_eq!(rig.stats().await.listeners[0].received.total, round, "the store has not changed yet");
+            assert_eq!(rig.stats().await.listeners[0].received.total, Some(round), "the store has not changed yet");
             release.send(()).unwrap();
             assert!(told.recv_timeout(PATIENCE).unwrap(), "the cache was older than the event");
             if round < 2 {
@@ -231,7 +231,7 @@ async fn a_delete_takes_effect_even_if_the_transform_fails_on_its_body() {
         assert_eq!(last["data"]["n"], "transformed", "a handler never sees a body that has not passed the transform");
         assert_eq!(heard.take()[3..], ["tombstone a", "tombstone b"]);
         assert_eq!(names(rig.informer.lister().list()), ["c"]);
-        assert_eq!((rig.stats().await.reflector.skipped, rig.lists()), (2, 1));
+        assert_eq!((rig.stats().await.reflector.skipped.unwrap(), rig.lists()), (2, 1));
     }
 }
 

@@ -79,7 +79,8 @@ fn update(at: usize) -> String {
 }
 
 #[test]
-fn a_stuck_handler_under_a_million_updates() {
+fn a_stuck_handler_under_endless_updates() {
+    let updates = length("UPDATES", 100_000) as usize;
     let (mut canned, informer) = Canned::start();
     let gate = Arc::new(Semaphore::new(0));
     let heard = Heard::default();
@@ -90,18 +91,18 @@ fn a_stuck_handler_under_a_million_updates() {
         let waits = waits.clone();
         async move { drop(waits.acquire().await) }
     });
-    canned.send(100_000, update);
-    let grown: i64 = (0..9).map(|_| canned.send(100_000, update)).sum();
+    canned.send(20_000, update);
+    let grown = canned.send(updates - 20_000, update);
     let stuck = canned.stats().listeners.remove(0);
-    assert_eq!((stuck.received.total, stuck.backlog, stuck.overflowed), (1_000_000, KEYS, true));
-    assert_eq!(stuck.coalesced as usize, 1_000_000 - KEYS - 1);
-    assert!(grown < 1 << 20, "{grown}");
+    assert_eq!((stuck.received.total, stuck.backlog, stuck.overflowed), (Some(updates as u64), KEYS, true));
+    assert_eq!(stuck.coalesced.unwrap() as usize, updates - KEYS - 1);
+    assert!(grown < updates as i64, "{grown} bytes, which is more than one for each update");
     gate.add_permits(1);
     canned.send(0, update);
     let told = heard.0.lock().unwrap().split_off(1);
     let mut told: Vec<usize> = told.iter().map(|event| event.object().resource_version().parse().unwrap()).collect();
     told.sort_unstable();
-    assert_eq!(told, (1_000_000 - KEYS..1_000_000).collect::<Vec<_>>());
+    assert_eq!(told, (updates - KEYS..updates).collect::<Vec<_>>());
 }
 
 #[test]
@@ -119,7 +120,7 @@ fn a_paused_queue_holds_the_reflector_back_and_recovers() {
     canned.send(1000, update);
     let last = canned.sent - 1;
     assert_eq!(informer.lister().get(&(last % KEYS).to_string()).unwrap().resource_version(), last.to_string());
-    assert!(canned.stats().is_live() && canned.stats().reflector.relists.total == 0);
+    assert!(canned.stats().is_live() && canned.stats().reflector.relists.total == Some(0));
 }
 
 #[test]

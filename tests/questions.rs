@@ -1,7 +1,8 @@
 //! Filters and terms, and taking the answers away.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kinformer::inspect::{Attach, Command, List, Page, Query, Server, Source, Term};
+use kinformer::inspect::{Command, List, Page, Query, Server, Source, Term};
+use kinformer::sources::Attach;
 use kinformer::{Options, ResourceType};
 use serde_json::{Value, json};
 

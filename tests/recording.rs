@@ -59,7 +59,13 @@ async fn a_replay_tells_a_handler_the_same_at_the_same_times_through_every_fault
         recorder.finish().unwrap();
         let history = |factory: &Factory| {
             let informer = Inspector::new(factory).snapshot().now_or_never().unwrap().unwrap().informers.remove(0);
-            informer.reflector.history.into_iter().map(|one| (one.action, one.reason, one.times)).collect::<Vec<_>>()
+            informer
+                .reflector
+                .history
+                .unwrap()
+                .into_iter()
+                .map(|one| (one.action, one.reason, one.times))
+                .collect::<Vec<_>>()
         };
         let live_history = history(&factory);
         let bytes = std::fs::read(&path).unwrap();

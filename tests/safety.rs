@@ -80,7 +80,7 @@ async fn a_program_on_the_library_gives_no_secret_from_inside_another_object() {
     rig.informer.add_index(PASSWORD.parse().unwrap()).unwrap();
     let serving = Server::new(&rig.factory).allow_bodies(true).serve("127.0.0.1:0").unwrap();
     rig.start().await;
-    let source = kinformer::inspect::Attach::new(serving.address()).connect().await.unwrap();
+    let source = kinformer::sources::Attach::new(serving.address()).connect().await.unwrap();
     let yaml = source.document("configmaps".into(), Document::Object("ns/gate".into())).await.unwrap();
     assert!(yaml.contains("<hidden: 6 bytes>") && !yaml.contains("CANARY"), "{yaml}");
     for list in [List::Buckets(PASSWORD.into()), List::Where(Term::parse_all(&format!("{PASSWORD}=CANARY")).unwrap())] {

@@ -56,7 +56,7 @@ async fn a_server_that_went_back_in_time_is_listed_again() {
     server.apply((0..50).map(|n| map(&format!("kube-public/{n}"), "")));
     proxy.cut_after_bytes.store(0, SeqCst);
     comes_to_hold(&informer, &["kept"]).await;
-    assert_eq!(stats(&factory).await.events.tombstones, 2);
+    assert_eq!(stats(&factory).await.events.unwrap().tombstones, 2);
 }
 
 /// The objects that changed last are the same in both histories, and our version is the server's again.
@@ -95,8 +95,8 @@ async fn only_a_long_absence_makes_a_quiet_cache_compare_all_its_objects() {
         tokio::time::sleep(secs(10)).await;
         (rig.lists(), rig.stats().await.reflector.relists.total)
     };
-    assert_eq!(reconnect(secs(0)).await, (1, 0), "an ordinary reconnect reads nothing");
-    assert_eq!(reconnect(secs(60)).await, (2, 0), "the metadata is compared, and is the same");
+    assert_eq!(reconnect(secs(0)).await, (1, Some(0)), "an ordinary reconnect reads nothing");
+    assert_eq!(reconnect(secs(60)).await, (2, Some(0)), "the metadata is compared, and is the same");
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -115,7 +115,7 @@ async fn a_frozen_connection_is_found_by_pings_and_resumed_without_a_list() {
     let told = until("an error", || errors.lock().unwrap().first().cloned());
     assert_has(&told, &["has not answered a ping"]);
     comes_to_hold(&informer, &["a", "b", "c"]).await;
-    assert_eq!(stats(&factory).await.reflector.relists.total, 0);
+    assert_eq!(stats(&factory).await.reflector.relists.total, Some(0));
 }
 
 #[tokio::test(flavor = "multi_thread")]

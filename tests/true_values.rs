@@ -128,7 +128,7 @@ async fn a_backlog_has_a_limit_in_bytes() {
     sleep(secs(2)).await;
     let stats = rig.stats().await;
     assert!(stats.listeners[0].overflowed && stats.listeners[0].backlog == 1, "{:?}", stats.listeners[0]);
-    assert!((256 << 20..258 << 20).contains(&stats.listeners[1].backlog_bytes) && stats.queue.depth > 0);
+    assert!((256 << 20..258 << 20).contains(&stats.listeners[1].backlog_bytes.unwrap()) && stats.queue.depth > 0);
     assert_has(&rig.says("backlog-coalescing").await, &["256 MiB"]);
     assert_has(&rig.says("listener-blocking").await, &["block is full"]);
 }

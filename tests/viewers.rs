@@ -2,7 +2,8 @@
 
 use std::error::Error;
 
-use kinformer::inspect::{Attach, Command, InspectErrorKind, List, Query, Server, Sort, Source};
+use kinformer::inspect::{Command, InspectErrorKind, List, Query, Server, Sort, Source};
+use kinformer::sources::Attach;
 use kinformer::{Options, SyntaxError};
 
 use crate::support::*;

@@ -108,7 +108,9 @@ fn all_types_are_ranked_and_followed_as_they_come_and_go() {
     server.send("create --field-manager painter", [noisy]);
     tail.sees(&["add doodads ranked/noisy"]);
     for colour in ["green", "blue", "teal"] {
-        server.kubectl(&format!(r#"patch doodad noisy -n ranked --type merge --field-manager painter -p '{{"spec":{{"colour":"{colour}"}}}}'"#));
+        // Within one second, only a new field leaves a trace of its writer in the metadata.
+        let patch = json!({"spec": {"colour": colour, colour: true}});
+        server.kubectl(&format!("patch doodad noisy -n ranked --type merge --field-manager painter -p '{patch}'"));
     }
     ui.sees(&["doodads 4 1", "painter 3"]).send("9").sees(&["100% spec", "(outside metadata) 3"]);
     ui.send("0\r").sees(&["watching doodads", "Reflector"]).send("2").sees(&["NAME COLOUR", "noisy teal"]);

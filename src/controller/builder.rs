@@ -7,6 +7,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::Error;
+use super::stats::TriggerRole;
 use crate::informer::{Informer, Predicate};
 use crate::object::{Key, Object};
 use crate::support::debug_as_handle;
@@ -43,7 +44,7 @@ pub struct ControllerBuilder {
 
 pub(super) struct Trigger {
     pub informer: Informer,
-    pub role: &'static str,
+    pub role: TriggerRole,
     pub predicate: Predicate,
     pub keys: Mapper,
 }
@@ -51,8 +52,12 @@ pub(super) struct Trigger {
 impl Controller {
     /// Starts with the primary type: an event that passes puts the object's own key on the workqueue.
     pub fn of<K: 'static>(primary: &Informer<K>, predicate: Predicate) -> ControllerBuilder {
-        ControllerBuilder { triggers: Vec::new(), workers: 1 }
-            .with(primary, "primary", predicate, |object| vec![object.key().clone()])
+        ControllerBuilder { triggers: Vec::new(), workers: 1 }.with(
+            primary,
+            TriggerRole::Primary,
+            predicate,
+            |object| vec![object.key().clone()],
+        )
     }
 }
 
@@ -60,7 +65,7 @@ impl ControllerBuilder {
     fn with<K: 'static>(
         mut self,
         informer: &Informer<K>,
-        role: &'static str,
+        role: TriggerRole,
         predicate: Predicate,
         keys: impl Fn(&Object) -> Vec<Key> + Send + Sync + 'static,
     ) -> Self {
@@ -71,7 +76,7 @@ impl ControllerBuilder {
     /// An event of this type wakes the object of the primary type that is its controlling owner.
     pub fn owns<K: 'static>(self, owned: &Informer<K>, predicate: Predicate) -> Self {
         let primary = self.triggers[0].informer.scope().resource.clone();
-        self.with(owned, "owned", predicate, move |object| {
+        self.with(owned, TriggerRole::Owned, predicate, move |object| {
             let owners = object.owners().filter(|owner| {
                 let group = owner.api_version.split_once('/').map_or("", |(group, _)| group);
                 owner.controller && owner.kind == primary.kind && group == primary.group
@@ -87,7 +92,7 @@ impl ControllerBuilder {
         predicate: Predicate,
         keys: impl Fn(&Object<K>) -> Vec<Key> + Send + Sync + 'static,
     ) -> Self {
-        self.with(other, "watched", predicate, move |object| keys(&object.clone().cast()))
+        self.with(other, TriggerRole::Watched, predicate, move |object| keys(&object.clone().cast()))
     }
 
     /// How many keys are reconciled at a time: 1 by default, and at most 10,000.

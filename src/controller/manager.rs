@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::Error;
 use super::builder::Controller;
 use super::election::{Candidate, LeaderElection};
-use super::stats::{ManagerStats, Phase, Registry};
+use super::stats::{ManagerStats, Phase, PhaseKind, Registry};
 use super::workers::Running;
 use crate::informer::{Factory, Listener, SyncError};
 use crate::support::debug_as_handle;
@@ -97,7 +97,7 @@ impl Manager {
             jitter: Duration::from_millis(100),
             stats: Arc::default(),
         };
-        manager.enter("register");
+        manager.enter(PhaseKind::Register);
         manager
     }
 
@@ -165,13 +165,13 @@ impl Manager {
         registry.managers.lock().push(self.stats.clone());
 
         let result = self.lead(enabled.into_iter().map(|(one, _)| one).collect(), &registry, stop).await;
-        self.enter("stopped");
+        self.enter(PhaseKind::Stopped);
         result.and(self.factory.shutdown(self.stop_timeout).await.map_err(|error| ManagerError::Stuck(error.stuck)))
     }
 
-    fn enter(&self, phase: &str) {
+    fn enter(&self, phase: PhaseKind) {
         tracing::info!("the manager's phase is now {phase}");
-        self.stats.lock().phases.push(Phase { name: phase.to_owned(), at: self.factory.clock().now() });
+        self.stats.lock().phases.push(Phase { name: phase, at: self.factory.clock().now() });
     }
 
     async fn lead(
@@ -185,7 +185,7 @@ impl Manager {
         let mut candidate =
             self.election.take().map(|election| Candidate::new(election, &self.factory, self.stats.clone()));
         if let Some(candidate) = &mut candidate {
-            self.enter("elect");
+            self.enter(PhaseKind::Elect);
             tokio::select! {
                 won = candidate.win() => won?,
                 () = &mut stop => return Ok(()),
@@ -203,7 +203,7 @@ impl Manager {
             () = &mut stop => Ok(()),
         };
 
-        self.enter("stop");
+        self.enter(PhaseKind::Stop);
         let patience = self.stop_timeout;
         let mut stopped = Vec::new();
         if !matches!(result, Err(ManagerError::LeaseLost(_))) {
@@ -240,7 +240,7 @@ impl Manager {
         running: &mut Vec<Running>,
     ) -> Result<(), ManagerError> {
         let clock = self.factory.clock().clone();
-        self.enter("build");
+        self.enter(PhaseKind::Build);
         for Descriptor { name, build, .. } in enabled {
             let unfit = |problem| ManagerError::Config(format!("the controller \"{name}\" {problem}"));
             let controller =
@@ -255,9 +255,9 @@ impl Manager {
             registry.enter(&one.state, &self.factory);
             running.push(one);
         }
-        self.enter("informers");
+        self.enter(PhaseKind::Informers);
         self.factory.start();
-        self.enter("sync");
+        self.enter(PhaseKind::Sync);
         let deadline = clock.now().saturating_add(self.sync_timeout);
         self.factory.wait_for_sync(self.sync_timeout).await.all()?;
         while let Some(late) = running.iter().find(|one| !one.listeners.iter().all(Listener::has_synced)) {
@@ -269,12 +269,12 @@ impl Manager {
             }
             clock.sleep(Duration::from_millis(10)).await;
         }
-        self.enter("start");
+        self.enter(PhaseKind::Start);
         for one in running {
             clock.sleep(self.jitter.mul_f64(fastrand::f64())).await;
             one.start();
         }
-        self.enter("run");
+        self.enter(PhaseKind::Run);
         Ok(())
     }
 }

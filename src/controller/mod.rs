@@ -47,7 +47,9 @@ pub(crate) use unmanaged::Unmanaged;
 
 pub(crate) use stats::{ControllerStats, ManagerStats};
 pub(crate) mod seen {
-    pub use crate::controller::stats::{ControllerStats, FailingKey, ManagerStats, Phase, StarvedKeys, TriggerStats};
+    pub use crate::controller::stats::{
+        ControllerStats, FailingKey, ManagerStats, Phase, PhaseKind, StarvedKeys, TriggerRole, TriggerStats,
+    };
 }
 
 /// Any error. `?` makes one from the error of a kube client, a decode, or a `&str`.

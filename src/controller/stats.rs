@@ -16,6 +16,7 @@ use super::workqueue::Workqueue;
 use crate::informer::{Factory, InHand, Informer, labelled};
 use crate::object::Key;
 use crate::support::clock::Clock;
+use crate::support::display_in_lower_case;
 use crate::support::meter::{Decades, Flow, Meter, Percentiles};
 
 /// The state of one controller. What a source cannot know is `None`.
@@ -45,20 +46,20 @@ pub struct ControllerStats {
     pub in_work: Option<usize>,
     /// In a Go program's memory, the share of the last looks at which a key was in work.
     pub busy: Option<f64>,
-    /// The one that has been in work longest. Its key is empty if the source does not tell.
+    /// The one that has been in work longest.
     pub longest: Option<InHand>,
     /// The adds of a key that was not waiting, as client-go counts them.
-    pub adds: Option<Flow>,
+    pub adds: Flow,
     /// The adds of a key that was waiting already.
     pub folded: Option<u64>,
     /// The adds with a backoff or a delay, as client-go counts them.
-    pub retries: Option<Flow>,
+    pub retries: Flow,
     /// The reconciles that ended, in any way.
-    pub reconciles: Option<Flow>,
+    pub reconciles: Flow,
     /// Those that failed or panicked.
-    pub errors: Option<Flow>,
+    pub errors: Flow,
     /// Those that failed with the server's 409 Conflict.
-    pub conflicts: Option<Flow>,
+    pub conflicts: Flow,
     /// In a Go program's memory, the failures in a row of all keys together, as its rate limiter counts them.
     pub open_failures: Option<u64>,
     /// The key that has failed most often in a row.
@@ -90,14 +91,14 @@ pub struct TriggerStats {
     pub informer: String,
     /// The name of the controller's listener there.
     pub listener: String,
-    /// `primary`, `owned` or `watched`.
-    pub role: String,
+    /// How its events become keys.
+    pub role: Option<TriggerRole>,
     /// The events that it heard.
-    pub events: u64,
+    pub events: Option<u64>,
     /// Those that the predicate dropped.
-    pub dropped: u64,
+    pub dropped: Option<u64>,
     /// The keys that the others put on the workqueue.
-    pub keys: u64,
+    pub keys: Option<u64>,
 }
 
 /// Keys of the lowest priority, of which none has been taken for seconds while other keys were.
@@ -124,8 +125,8 @@ pub struct FailingKey {
     pub key: String,
     /// How often in a row.
     pub failures: u32,
-    /// The last error; empty if the source does not tell.
-    pub error: String,
+    /// The last error.
+    pub error: Option<String>,
 }
 
 /// The state of a manager.
@@ -147,13 +148,44 @@ pub struct ManagerStats {
     pub leading: Option<bool>,
 }
 
+/// How a type's events become a controller's keys.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TriggerRole {
+    /// Each object's own key.
+    Primary,
+    /// The key of its owner.
+    Owned,
+    /// Whatever a function gives.
+    Watched,
+}
+
+/// The phases of a manager, in their order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "`Manager` describes them")]
+pub enum PhaseKind {
+    #[default]
+    Register,
+    Elect,
+    Build,
+    Informers,
+    Sync,
+    Start,
+    Run,
+    Stop,
+    Stopped,
+}
+
+display_in_lower_case!(TriggerRole, PhaseKind);
+
 /// One phase of a manager.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Phase {
-    /// `register`, `elect`, `build`, `informers`, `sync`, `start`, `run`, `stop` or `stopped`.
-    pub name: String,
+    /// Which it is.
+    pub name: PhaseKind,
     /// When it began.
     pub at: Duration,
 }
@@ -253,10 +285,16 @@ impl State {
         Self { name, reads_secrets: false, workers, queue, clock, triggers: Vec::new(), results: Mutex::new(results) }
     }
 
-    pub(super) fn add_trigger(&mut self, informer: &Informer, listener: &str, role: &str, counted: Arc<Counted>) {
+    pub(super) fn add_trigger(
+        &mut self,
+        informer: &Informer,
+        listener: &str,
+        role: TriggerRole,
+        counted: Arc<Counted>,
+    ) {
         self.reads_secrets |= informer.scope().resource.is_secret();
-        let [informer, listener, role] = [informer.name(), listener, role].map(str::to_owned);
-        self.triggers.push((TriggerStats { informer, listener, role, ..TriggerStats::default() }, counted));
+        let [informer, listener] = [informer.name(), listener].map(str::to_owned);
+        self.triggers.push((TriggerStats { informer, listener, role: Some(role), ..TriggerStats::default() }, counted));
     }
 
     pub(super) fn note_conflict(&self) {
@@ -282,7 +320,7 @@ impl State {
                 *entry = FailingKey {
                     key: key.to_string(),
                     failures: entry.failures.saturating_add(1),
-                    error: error.clone(),
+                    error: Some(error.clone()),
                 };
             }
         }
@@ -315,15 +353,18 @@ impl State {
     pub fn stats(&self) -> ControllerStats {
         let trigger = |(stats, counted): &(TriggerStats, Arc<Counted>)| {
             let [events, dropped, keys] =
-                [&counted.events, &counted.dropped, &counted.keys].map(|count| count.load(Relaxed));
+                [&counted.events, &counted.dropped, &counted.keys].map(|count| Some(count.load(Relaxed)));
             TriggerStats { events, dropped, keys, ..stats.clone() }
         };
         let results = &mut *self.results.lock();
         let failing = results.failing.values().max_by_key(|one| (one.failures, &one.key)).cloned();
         self.queue.with(|keys, now| {
             let Counts { in_work, waiting: depth, delayed } = keys.counts();
-            let longest =
-                keys.iter(now).take(in_work).next().map(|(key, _, elapsed)| InHand { key: key.to_string(), elapsed });
+            let longest = keys
+                .iter(now)
+                .take(in_work)
+                .next()
+                .map(|(key, _, elapsed)| InHand { key: Some(key.to_string()), elapsed });
             let oldest = keys.iter(now).nth(in_work).filter(|_| depth > 0).map(|(_, _, waited)| waited);
             ControllerStats {
                 name: self.name.clone(),
@@ -336,12 +377,12 @@ impl State {
                 workers: Some(self.workers),
                 in_work: Some(in_work),
                 longest,
-                adds: Some(keys.adds.flow(now)),
+                adds: keys.adds.flow(now),
                 folded: Some(keys.folded),
-                retries: Some(keys.retries.flow(now)),
-                reconciles: Some(results.reconciles.flow(now)),
-                errors: Some(results.errors.flow(now)),
-                conflicts: Some(results.conflicts.flow(now)),
+                retries: keys.retries.flow(now),
+                reconciles: results.reconciles.flow(now),
+                errors: results.errors.flow(now),
+                conflicts: results.conflicts.flow(now),
                 failing,
                 wait: keys.wait.recent.percentiles(),
                 work: keys.work.recent.percentiles(),

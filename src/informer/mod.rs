@@ -30,10 +30,9 @@ use pipeline::Pipeline;
 pub use event::{Cause, Event};
 pub use factory::{Factory, FactoryBuilder, ShutdownError, SyncError, SyncReport};
 pub use journal::EventCounts;
-pub use listener::{EventStream, InHand, Listener, ListenerOptions, ListenerStats, Policy};
+pub use listener::{EventStream, InHand, Listener, ListenerOptions, ListenerStats, Policy, ResyncStats};
 pub use options::Options;
 pub use predicate::Predicate;
-pub use resync::ResyncStats;
 
 pub(crate) use feed::{Feed, Feeder, Order};
 pub(crate) use journal::Entry;

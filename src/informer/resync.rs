@@ -4,32 +4,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
+use super::listener::ResyncStats;
 use super::pipeline::Pipeline;
 
 const SHORTEST: Duration = Duration::from_secs(1);
 /// How many resyncs that still wait in a backlog are timed.
 const TIMED: usize = 16;
-
-/// One listener's resync timer.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ResyncStats {
-    /// The period; none if resync is off.
-    pub period: Option<Duration>,
-    /// The time until the next one.
-    pub next: Option<Duration>,
-    /// How many there were.
-    pub count: u64,
-    /// How many objects the last one replayed.
-    pub last_size: Option<usize>,
-    /// How long the last one that finished took, from falling due until the handler was through with it.
-    pub last_took: Option<Duration>,
-    /// The age of the oldest one that has not finished.
-    pub running: Option<Duration>,
-}
 
 #[derive(Default)]
 pub(crate) struct Schedule {
@@ -109,7 +89,7 @@ impl Schedule {
         ResyncStats {
             period: self.period,
             next: self.due.map(|due| due.saturating_sub(now)),
-            count: self.count,
+            count: Some(self.count),
             last_size: self.last_size,
             last_took: self.last_took,
             running: oldest.map(|began| now.saturating_sub(began)),

@@ -1,4 +1,4 @@
-//! The entries of a reflector's history. They are enums here, and words only where they are shown or sent.
+//! The entries of a reflector's history.
 
 use std::time::Duration;
 
@@ -7,16 +7,15 @@ use serde::{Deserialize, Serialize};
 use crate::cluster::FailureKind;
 
 /// One list or watch in a reflector's history. Repeats of it are counted, not listed.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Attempt {
     /// When the last of them began.
     pub at: Duration,
-    /// `list`, `relist`, `watch` or `resume`.
-    pub action: String,
+    /// What it was for.
+    pub action: Action,
     /// Why it was made.
-    pub reason: String,
+    pub reason: Reason,
     /// How many there were in a row.
     pub times: u64,
 }
@@ -24,30 +23,22 @@ pub struct Attempt {
 impl Attempt {
     /// Whether no failure led to it.
     pub fn is_routine(&self) -> bool {
-        matches!(self.why(), Some(Reason::Start | Reason::Listed | Reason::WatchClosed))
+        matches!(self.reason, Reason::Start | Reason::Listed | Reason::WatchClosed)
     }
 
     /// Whether it takes the place of a request that ended, as the first list and the watch after a list do not.
     pub fn is_repeat(&self) -> bool {
-        !matches!(self.why(), Some(Reason::Start | Reason::Listed))
-    }
-
-    pub(crate) fn is(&self, action: Action) -> bool {
-        self.action == action.label()
-    }
-
-    /// `None` for a reason that only a later release has.
-    pub(crate) fn why(&self) -> Option<Reason> {
-        let plain = [Reason::Start, Reason::Listed, Reason::WatchClosed, Reason::StreamFailed, Reason::TokenExpired];
-        let mut all = plain.into_iter().chain(FailureKind::ALL.map(Reason::Failed));
-        all.find(|reason| reason.label() == self.reason)
+        !matches!(self.reason, Reason::Start | Reason::Listed)
     }
 }
 
 /// What a request is for.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Action {
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    /// The first list.
     List,
+    /// Any later list.
     Relist,
     /// The first watch after a list.
     Watch,
@@ -56,6 +47,7 @@ pub(crate) enum Action {
 }
 
 impl Action {
+    /// In a word.
     pub fn label(self) -> &'static str {
         match self {
             Self::List => "list",
@@ -67,19 +59,27 @@ impl Action {
 }
 
 /// Why a request is made.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Reason {
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "&str", try_from = "String")]
+pub enum Reason {
+    /// The informer has started.
     Start,
+    /// A page of a list has named another.
     NextPage,
+    /// A list is complete.
     Listed,
+    /// The server has ended a watch.
     WatchClosed,
+    /// A streaming list has failed.
     StreamFailed,
     /// The token for a list's next page has expired.
     TokenExpired,
+    /// The request before it has failed.
     Failed(FailureKind),
 }
 
 impl Reason {
+    /// In a few words, which are also its form in JSON.
     pub fn label(self) -> &'static str {
         match self {
             Self::Start => "start",
@@ -90,5 +90,22 @@ impl Reason {
             Self::TokenExpired => "continue token expired",
             Self::Failed(kind) => kind.label(),
         }
+    }
+}
+
+impl From<Reason> for &str {
+    fn from(reason: Reason) -> Self {
+        reason.label()
+    }
+}
+
+impl TryFrom<String> for Reason {
+    type Error = String;
+
+    fn try_from(label: String) -> Result<Self, String> {
+        let plain =
+            [Self::Start, Self::NextPage, Self::Listed, Self::WatchClosed, Self::StreamFailed, Self::TokenExpired];
+        let mut all = plain.into_iter().chain(FailureKind::ALL.map(Self::Failed));
+        all.find(|reason| reason.label() == label).ok_or(format!("unknown reason {label}"))
     }
 }

@@ -49,7 +49,7 @@ pub struct ReflectorStats {
     /// How long ago the server last sent something that was not an error.
     pub heard: Option<Duration>,
     /// The objects that the list under way has brought.
-    pub listed: usize,
+    pub listed: Option<usize>,
     /// The size of that list, if the server said.
     pub expected: Option<usize>,
     /// The version that a watch would resume from.
@@ -59,15 +59,17 @@ pub struct ReflectorStats {
     /// Complete lists after the first.
     pub relists: Flow,
     /// Watches after the first that followed a list.
-    pub resumes: u64,
+    pub resumes: Option<u64>,
     /// Objects that were left out.
-    pub skipped: u64,
+    pub skipped: Option<u64>,
     /// Why the last of them was.
     pub last_skipped: Option<String>,
     /// The real time spent on parsing, transforming and compressing.
-    pub busy: Duration,
+    pub busy: Option<Duration>,
     /// Recent lists and watches, oldest first.
-    pub history: Vec<Attempt>,
+    pub history: Option<Vec<Attempt>>,
+    /// Where there is no history, for how long it has been seen to try in vain to get a watch.
+    pub without_watch: Option<Duration>,
 }
 
 pub(crate) struct Status {
@@ -82,6 +84,9 @@ pub(crate) struct Status {
     events: Meter,
     relists: Meter,
     history: VecDeque<Attempt>,
+    resumes: u64,
+    skipped: u64,
+    busy: Duration,
 }
 
 impl Status {
@@ -95,6 +100,9 @@ impl Status {
             events: Meter::new(now),
             relists: Meter::new(now),
             history: VecDeque::new(),
+            resumes: 0,
+            skipped: 0,
+            busy: Duration::ZERO,
         }
     }
 
@@ -123,15 +131,15 @@ impl Status {
         };
         self.retry_at = None;
         self.renewing_since = (action == Action::Resume && self.stats.error.is_none()).then_some(now);
-        self.stats.resumes += u64::from(action == Action::Resume);
+        self.resumes += u64::from(action == Action::Resume);
 
-        let repeated = self.history.pop_back_if(|last| last.is(action) && last.why() == Some(reason));
+        let repeated = self.history.pop_back_if(|last| (last.action, last.reason) == (action, reason));
         let times = repeated.map_or(1, |last| last.times + 1);
         if self.history.len() == HISTORY {
             self.history.pop_front();
         }
-        let action = action.label().to_owned();
-        self.history.push_back(Attempt { at: now, action, reason: reason.label().to_owned(), times });
+
+        self.history.push_back(Attempt { at: now, action, reason, times });
     }
 
     pub(super) fn now_watching(&mut self) {
@@ -147,12 +155,12 @@ impl Status {
     }
 
     pub(super) fn skipped(&mut self, why: &WatchError) {
-        self.stats.skipped += 1;
+        self.skipped += 1;
         self.stats.last_skipped = Some(why.to_string());
     }
 
     pub(super) fn worked(&mut self, time: Duration) {
-        self.stats.busy += time;
+        self.busy += time;
     }
 
     /// A page ended, and the server may have said how many objects remain.
@@ -190,10 +198,13 @@ impl Status {
             state: if renewing { ReflectorState::Watching } else { self.stats.state },
             retry_in: self.retry_at.map(|at| at.saturating_sub(now)),
             heard: self.heard_at.map(|at| now.saturating_sub(at)),
-            listed: self.arriving.len(),
+            listed: Some(self.arriving.len()),
+            resumes: Some(self.resumes),
+            skipped: Some(self.skipped),
+            busy: Some(self.busy),
             events: self.events.flow(now),
             relists: self.relists.flow(now),
-            history: self.history.iter().cloned().collect(),
+            history: Some(self.history.iter().cloned().collect()),
             ..self.stats.clone()
         }
     }

@@ -33,12 +33,14 @@ const MOST_BYTES: usize = 256 << 20;
 pub struct QueueStats {
     /// Which of the two it is.
     pub kind: QueueKind,
+    /// The name of its type, if the program's library has one for it, such as `RealFIFO`.
+    pub type_name: Option<String>,
     /// How many deltas wait.
     pub depth: usize,
     /// The depth at the end of each of the last seconds.
     pub trend: Vec<u64>,
     /// How many objects it holds before the reflector has to wait.
-    pub limit: usize,
+    pub limit: Option<usize>,
     /// The age of the first delta, which is how far the cache lags.
     pub oldest: Option<Duration>,
     /// Whether it was paused.
@@ -205,7 +207,8 @@ impl Queue {
             kind: state.deltas.kind(),
             depth: state.deltas.len(),
             trend: state.depth.history(now),
-            limit: self.limit,
+            limit: Some(self.limit),
+            type_name: None,
             oldest: state.deltas.iter().next().map(|queued| now.saturating_sub(queued.at)),
             paused: state.paused,
             popped: state.popped.flow(now),

@@ -21,9 +21,11 @@ pub struct StoreStats {
     /// How many objects it holds.
     pub objects: usize,
     /// Their size as JSON.
-    pub json_bytes: usize,
+    pub json_bytes: Option<usize>,
     /// Their size as held: compressed bodies and metadata, without indexes and the allocator's overhead.
-    pub held_bytes: usize,
+    pub held_bytes: Option<usize>,
+    /// An estimate of the Go heap that they and the indexes hold.
+    pub heap_bytes: Option<u64>,
     /// The indexes, in the order in which they were added.
     pub indexes: Vec<IndexStats>,
 }
@@ -38,17 +40,19 @@ pub struct IndexStats {
     /// How many buckets it has.
     pub buckets: usize,
     /// How many objects are in at least one bucket.
-    pub covered: usize,
+    pub covered: Option<usize>,
+    /// Whether the viewer computes it over a copy of the cache, so that the program does not have it.
+    pub is_added: bool,
     /// While it is being back-filled, the share that is done.
     pub filling: Option<f64>,
     /// How many cached objects its function failed on.
-    pub failures: usize,
+    pub failures: Option<usize>,
     /// One of those objects, and the reason.
     pub failure: Option<String>,
     /// How often its function ran.
-    pub calls: u64,
+    pub calls: Option<u64>,
     /// The real time that those calls took.
-    pub busy: Duration,
+    pub busy: Option<Duration>,
 }
 
 #[derive(Clone, Default)]
@@ -202,17 +206,19 @@ impl State {
         let index = |table: &Table| IndexStats {
             name: table.definition.name.clone(),
             buckets: table.buckets.len(),
-            covered: table.covered,
+            is_added: false,
+            covered: Some(table.covered),
             filling: table.filling.map(|reached| reached as f64 / self.slots.len().max(1) as f64),
-            failures: table.failures.len(),
+            failures: Some(table.failures.len()),
             failure: table.failures.first_key_value().map(|(slot, why)| format!("{}: {why}", self.entry(*slot).0)),
-            calls: table.definition.calls.load(Relaxed),
-            busy: Duration::from_nanos(table.definition.nanos.load(Relaxed)),
+            calls: Some(table.definition.calls.load(Relaxed)),
+            busy: Some(Duration::from_nanos(table.definition.nanos.load(Relaxed))),
         };
         StoreStats {
             objects: self.by_key.len(),
-            json_bytes: self.json_bytes,
-            held_bytes: self.held_bytes,
+            json_bytes: Some(self.json_bytes),
+            held_bytes: Some(self.held_bytes),
+            heap_bytes: None,
             indexes: self.tables.iter().map(index).collect(),
         }
     }

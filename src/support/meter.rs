@@ -10,17 +10,24 @@ pub(crate) const HISTORY: u64 = 60;
 /// Whole seconds that a rate is the mean of.
 const RATE_WINDOW: usize = 3;
 
-/// How often something happens.
+/// How often something happens. By default nothing of it is known.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Flow {
     /// The count since the start.
-    pub total: u64,
+    pub total: Option<u64>,
     /// The mean over the last three whole seconds.
-    pub per_second: f64,
+    pub per_second: Option<f64>,
     /// The count in each of the last whole seconds, up to 60, oldest first.
     pub history: Vec<u64>,
+}
+
+impl Flow {
+    /// The count in the last minute.
+    pub fn last_minute(&self) -> Option<u64> {
+        self.per_second.map(|_| self.history.iter().sum())
+    }
 }
 
 /// How long something took in the last 10 to 20 seconds in which it happened at all.
@@ -100,7 +107,7 @@ impl Meter {
 
     pub fn flow(&mut self, now: Duration) -> Flow {
         let history = self.series.history(now, 0);
-        Flow { total: self.total, per_second: recent_rate(&history), history }
+        Flow { total: Some(self.total), per_second: Some(recent_rate(&history)), history }
     }
 }
 
@@ -191,8 +198,8 @@ mod tests {
         let mut meter = Meter::new(secs(0));
         meter.add(secs(0), 3);
         meter.add(secs(2), 6);
-        assert_eq!(meter.flow(secs(3)), Flow { total: 9, per_second: 3.0, history: vec![3, 0, 6] });
-        assert_eq!(meter.flow(secs(500)), Flow { total: 9, per_second: 0.0, history: vec![0; 60] });
+        assert_eq!(meter.flow(secs(3)), Flow { total: Some(9), per_second: Some(3.0), history: vec![3, 0, 6] });
+        assert_eq!(meter.flow(secs(500)), Flow { total: Some(9), per_second: Some(0.0), history: vec![0; 60] });
     }
 
     #[test]

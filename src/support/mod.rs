@@ -5,6 +5,7 @@ pub(crate) mod error;
 pub(crate) mod meter;
 pub(crate) mod process;
 pub(crate) mod revision;
+pub(crate) mod stack;
 pub(crate) mod syntax;
 pub(crate) mod task;
 pub(crate) mod text_file;
@@ -26,3 +27,15 @@ macro_rules! debug_as_handle {
     };
 }
 pub(crate) use debug_as_handle;
+
+/// Implements `Display` for enums whose variants are single words, as those words in lower case.
+macro_rules! display_in_lower_case {
+    ($($name:ident),*) => {
+        $(impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(&format!("{self:?}").to_lowercase())
+            }
+        })*
+    };
+}
+pub(crate) use display_in_lower_case;

@@ -10,13 +10,20 @@ fn a_slow_loop_shows_from_each_side_and_in_a_replay() {
     let Some(Operator { pid, _daemon, _folder }) = Operator::start(&server.kubeconfig(), args) else { return };
     let recording = server.path("slow-loop.rec");
     let (both, inside, outside) = std::thread::scope(|scope| {
-        let both = scope.spawn(|| server.run(&format!("dump -o json --pid {pid} --cluster")).json());
+        let both = scope.spawn(|| {
+            dump_until(&["write-loop", "keys-starved"], || server.run(&format!("dump -o json --pid {pid} --cluster")))
+        });
         // A kubeconfig that cannot be read is no obstacle, since it is not read.
-        let inside =
-            scope.spawn(|| run(tui(&["dump", "-o", "json", "--pid", &pid.to_string()]).env("KUBECONFIG", "/")).json());
-        let outside =
-            server.run(&format!("dump shops -n slow-loop -o json --after 10s --record {}", recording.display()));
-        (both.join().unwrap(), inside.join().unwrap(), outside.json())
+        let inside = scope.spawn(|| {
+            dump_until(&["keys-starved"], || {
+                run(tui(&["dump", "-o", "json", "--pid", &pid.to_string()]).env("KUBECONFIG", "/"))
+            })
+        });
+        let outside = dump_until(&["write-loop"], || {
+            let _ = std::fs::remove_file(&recording);
+            server.run(&format!("dump shops -n slow-loop -o json --after 10s --record {}", recording.display()))
+        });
+        (both.join().unwrap(), inside.join().unwrap(), outside)
     });
     let replayed = server.run(&format!("dump -o json --replay {}", recording.display())).json();
     for dump in [&both, &outside, &replayed] {
@@ -54,11 +61,12 @@ fn a_cache_behind_a_frozen_proxy_is_named_and_compared() {
     });
     proxy.freeze();
     server.kubectl("label configmap shop-07 -n frozen changed=yes");
-    let dump = server.run(&format!("dump -o json --pid {} --cluster configmaps", operator.pid)).json();
+    let dump = dump_until(&["cache-behind-server"], || {
+        server.run(&format!("dump -o json --pid {} --cluster configmaps", operator.pid))
+    });
     let finding = named(&dump["findings"], "id", "cache-behind-server");
     assert_has(finding["message"].as_str().unwrap(), &["configmaps", "frozen/shop-07"]);
 
-    // Go's client gives a silent connection up only after 45 s.
     let mut ui = Pty::spawn(&server.tui(&format!("attach --pid {} --cluster", operator.pid)), 120, 30);
     ui.sees(&["configmaps"]).send(":verify\r").sees(&["DIFFERS", "frozen/shop-07"]);
 }
@@ -78,9 +86,9 @@ fn what_a_narrower_watch_leaves_out_is_named() {
     let Some(operator) = Operator::start(&server.kubeconfig(), "-namespace narrow") else { return };
     let dump = |more: &str| server.run(&format!("dump --pid {} --after 3s --cluster {more}", operator.pid)).out;
     let text = dump("shops -n narrow");
-    assert_has(&text, &["not judged: Write loops, fights and a stale cache in configmaps"]);
+    assert_has(&text, &["not judged: ", "write-loop", "--cluster sees no changes in configmaps"]);
     assert!(!text.contains("a sample of 0%"), "{text}");
-    assert_has(&dump("-n default"), &["a stale cache outside the namespace default"]);
+    assert_has(&dump("-n default"), &["--cluster sees no changes outside the namespace default"]);
 }
 
 #[test]

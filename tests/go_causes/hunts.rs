@@ -4,26 +4,38 @@ use super::*;
 
 const PAGE: &str = include_str!("../../docs/slow-handler.md");
 
-/// Runs the section's command. What the text after it sets as code must be in the output, and its bold id first.
+/// Runs the section's command until all that the text after it sets as code is in the output. Its bold id must be first.
 fn hunt(fault: &str) {
-    let Some((_, server)) = tools::shop_operator().zip(ApiServer::shared()) else { return };
+    let Some((operator, server)) = tools::shop_operator().zip(ApiServer::shared()) else { return };
     let sections: Vec<_> = PAGE.split("```sh\n").skip(1).map(|part| part.split_once("```").unwrap()).collect();
     let (script, text) = sections.iter().find(|(script, _)| script.contains(&format!("-fault {fault}"))).unwrap();
     let folder = scratch();
-    let build = sections[0].0.replace("examples/", concat!(env!("CARGO_MANIFEST_DIR"), "/examples/"));
-    run(std::process::Command::new("sh").args(["-c", &build]).current_dir(folder.path())).ok();
+    std::os::unix::fs::symlink(operator, folder.path().join("shop-operator")).unwrap();
 
     let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
     let script = script.replace("8080", &free_port().to_string());
     let mut shell = isolated("sh");
     shell.args(["-c", &script]).env("PATH", path).env("KUBECONFIG", server.kubeconfig()).current_dir(folder.path());
-    let output = run(&mut shell).ok();
-
-    let findings = output.split_once(" finding").unwrap().1.split_whitespace().collect::<Vec<_>>().join(" ");
     let quoted = text.split("\n## ").next().unwrap().split('`').skip(1).step_by(2);
     let quoted: Vec<&str> = quoted.filter(|words| !words.starts_with('-')).collect();
-    assert!(findings.trim_start_matches("s ").starts_with(quoted[0]), "{output}");
-    assert_has(&findings, &quoted);
+    let findings = until(&format!("{quoted:?}"), || {
+        let output = run(&mut shell).ok();
+        let findings = output.split_once(" finding").unwrap().1.split_whitespace().collect::<Vec<_>>().join(" ");
+        println!("{findings}");
+        quoted.iter().all(|words| findings.contains(words)).then_some(findings)
+    });
+    assert!(findings.trim_start_matches("s ").starts_with(quoted[0]), "{findings}");
+}
+
+#[test]
+#[ignore = "it builds the operator a second time, so .ci/long runs it"]
+fn the_operator_builds_as_printed() {
+    let Some(_) = tools::shop_operator() else { return };
+    let folder = scratch();
+    let build = PAGE.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
+    let build = build.replace("examples/", concat!(env!("CARGO_MANIFEST_DIR"), "/examples/"));
+    run(std::process::Command::new("sh").args(["-c", &build]).current_dir(folder.path())).ok();
+    assert!(folder.path().join("shop-operator").exists());
 }
 
 #[test]
@@ -32,11 +44,13 @@ fn a_write_loop_that_starves_the_other_keys() {
 }
 
 #[test]
+#[ignore = "its rule is tested on saved replies, so .ci/long runs it"]
 fn a_cache_of_all_secrets() {
     hunt("secret");
 }
 
 #[test]
+#[ignore = "its rule is tested on saved replies, so .ci/long runs it"]
 fn a_map_function_that_lists_from_the_server() {
     hunt("list");
 }
@@ -52,11 +66,13 @@ fn a_fight_with_an_autoscaler() {
 }
 
 #[test]
+#[ignore = "its rule is tested on saved replies, so .ci/long runs it"]
 fn a_slow_step() {
     hunt("slow");
 }
 
 #[test]
+#[ignore = "its rule is tested on saved replies, so .ci/long runs it"]
 fn reconciles_that_all_fail() {
     hunt("failing");
 }

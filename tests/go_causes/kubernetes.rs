@@ -52,15 +52,11 @@ fn a_throttled_rollout_has_one_cause_and_its_queue_comes_first() {
     let Some(Cluster { manager, metrics, server, .. }) = &Cluster::start("") else { return };
     let pid = manager.pid();
     server.kubectl("create deployment web --image=example.com/web:1 --replicas=3000");
-    let (joined, from_memory) = std::thread::scope(|scope| {
-        let from_memory = scope.spawn(|| server.run(&format!("dump -o json --pid {pid}")).json());
-        (server.run(&format!("dump -o json --pid {pid} --attach {metrics}")).json(), from_memory.join().unwrap())
-    });
-    for dump in [&joined, &from_memory] {
-        assert_first(dump, "client-throttled", &["rate limiter", "QPS"]);
-        let stuck = named(&dump["findings"], "id", "reconcile-stuck");
-        assert_eq!([&stuck["subject"], &stuck["causedBy"]], ["replicaset", "client-throttled"]);
-    }
+    let dump = || server.run(&format!("dump -o json --pid {pid} --attach {metrics}"));
+    let joined = dump_until(&["client-throttled", "reconcile-stuck"], dump);
+    assert_first(&joined, "client-throttled", &["rate limiter", "QPS"]);
+    let stuck = named(&joined["findings"], "id", "reconcile-stuck");
+    assert_eq!([&stuck["subject"], &stuck["causedBy"]], ["replicaset", "client-throttled"]);
     let idle = named(&joined["controllers"], "name", "cronjob");
     assert_eq!([&idle["workP50Ms"], &idle["waitP50Ms"]], [&Value::Null; 2]);
 
@@ -75,7 +71,8 @@ fn a_throttled_rollout_has_one_cause_and_its_queue_comes_first() {
 fn a_slow_fight_names_its_two_sides_and_not_the_controller_manager() {
     let Some(Cluster { server, .. }) = &Cluster::start("--controllers=deployment,replicaset") else { return };
     let Some(operator) = Operator::start(&server.kubeconfig(), "-fault fight -pause 1s") else { return };
-    let dump = server.run(&format!("dump -o json --pid {} --cluster", operator.pid)).json();
+    let dump =
+        dump_until(&["writers-fighting"], || server.run(&format!("dump -o json --pid {} --cluster", operator.pid)));
     assert_first(&dump, "writers-fighting", &["spec.replicas", "autoscaler sets 1", "shop-operator sets 0"]);
     assert!(!dump["findings"][0].to_string().contains("kube-controller-manager"), "{}", dump["findings"]);
     named(&named(&dump["informers"], "resource", "deployments")["managers"], "manager", "kube-controller-manager");

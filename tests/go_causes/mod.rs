@@ -24,7 +24,12 @@ impl Operator {
     fn start(kubeconfig: &Path, args: &str) -> Option<Self> {
         let program = tools::shop_operator()?;
         let folder = scratch();
-        let line = format!("KUBECONFIG={} {} {args}", kubeconfig.display(), program.display());
+        // Without this, Go gives up a frozen connection after 45 s, and a test would have to be quicker than that.
+        let line = format!(
+            "HTTP2_READ_IDLE_TIMEOUT_SECONDS=0 KUBECONFIG={} {} {args}",
+            kubeconfig.display(),
+            program.display()
+        );
         let daemon = Daemon::spawn("env".as_ref(), &words(&line), folder.path());
         let log = || std::fs::read_to_string(folder.path().join("env.log")).unwrap();
         until("the operator's workers", || log().contains("Starting workers").then_some(()));

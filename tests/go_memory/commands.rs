@@ -147,7 +147,7 @@ fn without_the_right_to_trace_it_says_how_to_get_that() {
 
 /// As in a debug container: the same processes, and none of the same files.
 #[test]
-#[ignore = "it makes a release build, and needs root; run with --ignored"]
+#[ignore = "it makes a release build, and needs root, so .ci/long runs it"]
 fn the_static_binary_reads_from_another_mount_namespace() {
     let manual = include_str!("../../docs/go.md");
     let build = manual.lines().find_map(|line| line.strip_prefix("cargo ")).unwrap();

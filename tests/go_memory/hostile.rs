@@ -134,7 +134,7 @@ fn seeded_damage_causes_no_panic_no_hang_and_no_large_allocation() {
         let Some(judge) = Court::new(toolchain, "exe", &name).map(Court::start) else { return };
         let memory = freeze(&judge);
         let whole = image(judge.pid, &memory);
-        let seeds = std::env::var("DAMAGES").map_or(12, |count| count.parse().unwrap());
+        let seeds = length("DAMAGES", 12);
         let mut outputs = HashSet::new();
         for seed in 0..seeds {
             let mut random = fastrand::Rng::with_seed(seed);

@@ -8,7 +8,8 @@ mod truth;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use kinformer::inspect::{Attach, Cell, Document, List, Query, Snapshot, Source};
+use kinformer::inspect::{Cell, Document, List, Query, Snapshot, Source};
+use kinformer::sources::Attach;
 use serde_json::{Value, json};
 
 use crate::attach::http;

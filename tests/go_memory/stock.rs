@@ -27,10 +27,10 @@ async fn kube_controller_manager_holds_what_the_server_has() {
     let seen = when(source, "the pods", has_rolled_out).await;
     assert_eq!(seen.notes, [""; 0]);
     let pods = seen.informer("pods").unwrap();
-    assert_eq!(pods.go.as_ref().unwrap().scope.as_deref(), Some("all namespaces"));
+    assert_eq!(pods.scope_in_words.as_deref(), Some("all namespaces"));
     assert!(pods.listeners.iter().any(|one| one.name.starts_with("replicaset.")), "{:?}", pods.listeners);
     let sets = seen.controllers.iter().find(|one| one.name == "replicaset").unwrap();
-    assert!(sets.workers == Some(5) && sets.adds.as_ref().unwrap().total > 0, "{sets:?}");
+    assert!(sets.workers == Some(5) && sets.adds.total > Some(0), "{sets:?}");
 
     for kind in ["pods", "replicasets", "deployments", "clusterroles", "namespaces", "services", "flowschemas"] {
         let informer = seen.informers.iter().find(|one| one.scope.resource.plural == kind).unwrap();

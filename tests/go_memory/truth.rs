@@ -1,7 +1,7 @@
 //! What is read, beside what the judge and the server say, on each version of Go and client-go.
 
 use kinformer::QueueKind;
-use kinformer::inspect::{Command, InformerSnapshot, ReflectorState};
+use kinformer::inspect::{Command, InformerSnapshot, ReflectorState, Wait};
 
 use super::*;
 
@@ -20,13 +20,13 @@ async fn this_machines_go_with_client_go_0_36() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "another toolchain; run with --ignored"]
+#[ignore = "another toolchain, so .ci/long runs it"]
 async fn go_1_24_with_client_go_0_33_position_independent() {
     trial(Court::new("go1.24.9", "pie", "go-24"), "v0.33.5").await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "another toolchain; run with --ignored"]
+#[ignore = "another toolchain, so .ci/long runs it"]
 async fn go_1_27_with_client_go_0_37() {
     trial(Court::new("go1.27.3", "exe", "go-27"), "v0.37.2").await;
 }
@@ -53,9 +53,8 @@ async fn trial(court: Option<Court>, client_go: &str) {
 fn informers(judge: &Judge, seen: &Snapshot) {
     let scope = format!("namespace {}", judge.court.namespace);
     let describe = |one: &InformerSnapshot| {
-        let go = one.go.as_ref().unwrap();
-        assert!(go.scope.as_ref().unwrap().starts_with(&scope), "{}: {:?}", one.name, go.scope);
-        format!("{}: {} {} {}", one.name, go.api_version.as_ref().unwrap(), one.scope.resource.kind, go.is_shared)
+        assert!(one.scope_in_words.as_ref().unwrap().starts_with(&scope), "{}: {:?}", one.name, one.scope_in_words);
+        format!("{}: {} {} {}", one.name, one.api_version().unwrap(), one.scope.resource.kind, !one.is_unshared)
     };
     assert_eq!(
         seen.informers.iter().map(describe).collect::<Vec<_>>(),
@@ -116,11 +115,12 @@ async fn indexes(judge: &Judge, source: &dyn Source) {
     let said = source.command("configmaps".into(), Command::AddIndex("team".into())).await.unwrap();
     assert_has(&said, &["computed", "the program is unchanged"]);
     assert_eq!(rows(source, "configmaps", List::Buckets("label:team".into()), 2).await, theirs);
-    let seen = when(source, "a weight", |seen| Some(seen.informer("configmaps")?.go.as_ref()?.heap_bytes > None)).await;
+    let seen = when(source, "a weight", |seen| Some(seen.informer("configmaps")?.store.heap_bytes > None)).await;
     let maps = seen.informer("configmaps").unwrap();
-    let covered: Vec<_> = maps.store.indexes.iter().map(|index| (&*index.name, index.covered)).collect();
-    assert_eq!(covered, [("namespace", MAPS), ("team", 8), ("label:team", 8)]);
-    assert_eq!(maps.go.as_ref().unwrap().added_indexes, ["label:team"]);
+    let covered: Vec<_> =
+        maps.store.indexes.iter().map(|index| (&*index.name, index.covered.unwrap(), index.is_added)).collect();
+    assert_eq!(covered, [("namespace", MAPS, false), ("team", 8, false), ("label:team", 8, true)]);
+
     assert!(source.command("configmaps".into(), Command::PauseQueue(true)).await.is_err());
 }
 
@@ -170,7 +170,7 @@ async fn listeners(judge: &Judge, source: &dyn Source) {
         let is_current = maps.reflector.version == judge.ask("/truth")["version"];
         found(seen, "handler-stuck", STUCK)?;
         found(seen, "handler-stuck", "main.blockTheQueue")?;
-        let has_stack = maps.go.as_ref()?.listener(SLOW)?.stack.as_ref()?.waits_on.as_deref() == Some("a sleep");
+        let has_stack = maps.listener(SLOW)?.stack.as_ref()?.waits_on == Some(Wait::Sleep);
         // One event is in the handler.
         Some(
             maps.listener(STUCK)?.backlog == sent - 1
@@ -186,7 +186,7 @@ async fn listeners(judge: &Judge, source: &dyn Source) {
     assert_has(&found(&seen, "handler-stuck", STUCK).unwrap(), &[&place, "configmaps"]);
     assert_eq!([found(&seen, "handler-stuck", SLOW), found(&seen, "listener-falling-behind", COUNTER)], [None, None]);
     assert_has(&found(&seen, "handler-stuck", "main.blockTheQueue").unwrap(), &["serviceaccounts", "a channel"]);
-    let pace = maps.listener(SLOW).unwrap().handled.per_second;
+    let pace = maps.listener(SLOW).unwrap().handled.per_second.unwrap();
     assert!(pace > 0.0 && pace < 6.0, "{pace}");
 
     let waiting = rows(source, "configmaps", List::Backlog(STUCK.into()), 2).await;
@@ -210,18 +210,18 @@ async fn workqueues(judge: &Judge, source: &dyn Source) {
     let mut keys = rows(source, "", List::Workqueue("quotas".into()), 1).await;
     keys.sort();
     assert_eq!(keys, [0, 1, 2, 3, 4].map(|at| format!("{}/quota-{at}", judge.court.namespace)));
-    let workers = seen.process.as_ref().unwrap().workers.iter();
-    let mut places: Vec<_> = workers.map(|one| one.stack.place.as_ref().unwrap().split("  ").next().unwrap()).collect();
+    let workers = seen.process.as_ref().unwrap().workers.iter().flatten();
+    let mut places: Vec<_> = workers.map(|one| &one.stack.place.as_ref().unwrap().function).collect();
     places.dedup();
     assert_eq!(places, ["main.processNextInvoice", "main.reconcileQuota"]);
     assert_eq!(seen.informer("resourcequotas").unwrap().listeners[0].name, "quotas");
-    assert_eq!(seen.controllers[0].adds.as_ref().unwrap().total, 3);
-    assert_eq!(seen.controllers[1].errors, None);
+    assert_eq!(seen.controllers[0].adds.total, Some(3));
+    assert_eq!(seen.controllers[1].errors.total, None);
 
     let joined = Attach::process(judge.pid).metrics(&judge.court.metrics).connect().await.unwrap();
     let seen = joined.snapshot().await.unwrap();
     let quotas: Vec<_> = seen.controllers.iter().filter(|one| one.name == "quotas").collect();
-    assert!(quotas.len() == 1 && quotas[0].errors.is_some() && quotas[0].longest.is_some(), "{quotas:?}");
+    assert!(quotas.len() == 1 && quotas[0].errors.total.is_some() && quotas[0].longest.is_some(), "{quotas:?}");
 }
 
 async fn a_later_informer(judge: &Judge, source: &dyn Source) {
@@ -229,7 +229,7 @@ async fn a_later_informer(judge: &Judge, source: &dyn Source) {
     let spec = &deployment("any/any")["spec"]["template"]["spec"];
     server.apply((0..300).map(|at| object("v1", "Pod", &format!("{namespace}/pod-{at}"), json!({"spec": spec}))));
     let grown = judge.ask("/start").as_f64().unwrap();
-    let weight = |seen: &Snapshot| seen.informer("pods")?.go.as_ref()?.heap_bytes;
+    let weight = |seen: &Snapshot| seen.informer("pods")?.store.heap_bytes;
     when(source, "the pods", |seen| Some(seen.informer("pods")?.store.objects == 300)).await;
     let seen = when(&*judge.attach().await, "their weight", |seen| Some(weight(seen).is_some())).await;
     let ratio = weight(&seen).unwrap() as f64 / grown;

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use kinformer::Connector;
 use serde_json::{Value, json};
@@ -73,16 +73,23 @@ pub struct ApiServer {
 }
 
 impl ApiServer {
-    /// The server of all tests that run at the moment. Each keeps to names of its own.
+    /// The server of the whole suite. Each test keeps to names of its own.
     pub fn shared() -> Option<Arc<Self>> {
-        static SHARED: Mutex<Weak<ApiServer>> = Mutex::new(Weak::new());
-        let etcd = tools::kubernetes("etcd")?;
-        let mut shared = SHARED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let server = shared.upgrade().or_else(|| Self::start(&etcd).map(Arc::new))?;
-        *shared = Arc::downgrade(&server);
-        Some(server)
+        static SHARED: OnceLock<Option<(Arc<ApiServer>, Child)>> = OnceLock::new();
+        let [etcd, ..] =
+            [tools::kubernetes("etcd")?, tools::kubernetes("kube-apiserver")?, tools::kubernetes("kubectl")?];
+        let start = || {
+            let server = Self::start(&etcd)?;
+            // A static is never dropped, so this removes the folder once the tests' process has ended.
+            let mut sweeper = isolated("sh");
+            sweeper.args(["-c", r#"read -r _; sleep 1; rm -rf "$1""#, "sh"]).arg(server.folder.path());
+            let sweeper = sweeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+            Some((Arc::new(server), sweeper))
+        };
+        SHARED.get_or_init(start).as_ref().map(|(server, _)| server.clone())
     }
 
+    /// One of its own, for a test that stops it, changes its flags, or runs kube-controller-manager on it.
     pub fn start(etcd: &Path) -> Option<Self> {
         Self::keeping(etcd, None)
     }

@@ -17,10 +17,15 @@ use serde_json::{Value, json};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_kinformer-tui");
 /// Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(if option_env!("CI").is_some() { 180 } else { 60 });
+pub const PATIENCE: Duration = Duration::from_secs(50);
 
 pub const fn secs(n: u64) -> Duration {
     Duration::from_secs(n)
+}
+
+/// How long a test goes on. `.ci/long` sets these variables.
+pub fn length(variable: &str, usual: u64) -> u64 {
+    std::env::var(variable).map_or(usual, |text| text.parse().unwrap())
 }
 
 pub fn scratch() -> tempfile::TempDir {
@@ -94,6 +99,19 @@ pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         }
         assert!(Instant::now() < deadline, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// Runs a `dump -o json` until it has findings with all of these ids. A slow machine may need more than one look.
+#[track_caller]
+pub fn dump_until(ids: &[&str], mut dump: impl FnMut() -> Ran) -> Value {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        let dump = dump().json();
+        if ids.iter().all(|id| dump["findings"].as_array().unwrap().iter().any(|one| one["id"] == *id)) {
+            return dump;
+        }
+        assert!(Instant::now() < deadline, "never saw {ids:?} in {:#}", dump["findings"]);
     }
 }
 

@@ -1,9 +1,10 @@
 //! Finding, or else installing, the programs that some tests need.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 
 const PACKAGES: [&str; 3] = ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd=3.4"];
 
@@ -92,47 +93,40 @@ pub fn conda(program: &str, package: &str) -> Option<PathBuf> {
 
 /// The Go controller of tests/go, built.
 pub fn go_target() -> Option<PathBuf> {
-    go_program("tests/go", "go-target")
+    go_program("tests/go", "go-target", &[], None)
 }
 
 /// The scales of tests/go/heap, built.
 pub fn go_heap() -> Option<PathBuf> {
-    go_program("tests/go/heap", "go-heap")
+    go_program("tests/go/heap", "go-heap", &[], None)
 }
 
 /// The operator of examples/operator, built.
 pub fn shop_operator() -> Option<PathBuf> {
-    go_program("examples/operator", "shop-operator")
-}
-
-fn go_program(source: &str, name: &str) -> Option<PathBuf> {
-    static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let go = on_path("go").or_else(|| left_out("Go is not installed"))?;
-    let program = home().join(name);
-    let mut build = Command::new(go);
-    build.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(source));
-    build.args(["build", "-buildvcs=false", "-o"]).arg(&program);
-    let built = ONE_AT_A_TIME.lock().map(|_turn| install(&mut build)).unwrap();
-    built.map_or_else(|why| left_out(&format!("{source} could not be built: {why}")), |()| Some(program))
+    go_program("examples/operator", "shop-operator", &[], None)
 }
 
 /// `tests/judge`, stripped. `toolchain` is such as `go1.22.12`, with a `go1.22.mod` beside it, or `go` for this machine's.
 pub fn judge(toolchain: &str, build_mode: &str) -> Option<PathBuf> {
-    static BUILT: std::sync::Mutex<Vec<PathBuf>> = std::sync::Mutex::new(Vec::new());
+    let modules = toolchain.rsplit_once('.').map(|(release, _)| format!("-modfile={release}.mod"));
+    let flags: Vec<&str> = ["-ldflags=-s -w", "-buildmode", build_mode].into_iter().chain(modules.as_deref()).collect();
+    go_program("tests/judge", &format!("judge-{toolchain}"), &flags, modules.as_ref().map(|_| toolchain))
+}
+
+/// Each is built once in a run, and one at a time, because they share most of their packages.
+fn go_program(source: &str, name: &str, flags: &[&str], toolchain: Option<&str>) -> Option<PathBuf> {
+    type Outcome = Arc<OnceLock<Result<(), String>>>;
+    static OUTCOMES: Mutex<BTreeMap<String, Outcome>> = Mutex::new(BTreeMap::new());
+    static TURN: Mutex<()> = Mutex::new(());
     let go = on_path("go").or_else(|| left_out("Go is not installed"))?;
-    let program = home().join(format!("judge-{toolchain}"));
-    let mut built = BUILT.lock().unwrap();
-    if !built.contains(&program) {
-        let mut build = Command::new(go);
-        build.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/judge"));
-        build.args(["build", "-buildvcs=false", "-ldflags=-s -w", "-buildmode", build_mode, "-o"]).arg(&program);
-        if let Some((release, _)) = toolchain.rsplit_once('.') {
-            build.env("GOTOOLCHAIN", toolchain).arg(format!("-modfile={release}.mod"));
-        }
-        if let Err(why) = install(&mut build) {
-            return left_out(&format!("the judge could not be built with {toolchain}: {why}"));
-        }
-        built.push(program.clone());
+    let program = home().join(name);
+    let mut build = Command::new(go);
+    build.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(source));
+    build.envs(toolchain.map(|toolchain| ("GOTOOLCHAIN", toolchain)));
+    build.args(["build", "-buildvcs=false"]).args(flags).arg("-o").arg(&program);
+    let outcome = OUTCOMES.lock().unwrap().entry(name.to_owned()).or_default().clone();
+    match outcome.get_or_init(|| TURN.lock().map(|_turn| install(&mut build)).unwrap()) {
+        Ok(()) => Some(program),
+        Err(why) => left_out(&format!("{name} could not be built: {why}")),
     }
-    Some(program)
 }

@@ -86,21 +86,21 @@ pub fn pod(name: &str, release: u32, labels: Value, owner: &Value) -> Value {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Stage {
+pub enum DiagramStage {
     Creating,
     Running,
     Crashing,
     Completed,
 }
 
-pub fn pod_status(container: &str, stage: Stage, restarts: u32, date: &str) -> Value {
+pub fn pod_status(container: &str, stage: DiagramStage, restarts: u32, date: &str) -> Value {
     let (phase, state) = match stage {
-        Stage::Creating => ("Pending", json!({"waiting": {"reason": "ContainerCreating"}})),
-        Stage::Running => ("Running", json!({"running": {"startedAt": date}})),
-        Stage::Crashing => ("Running", json!({"waiting": {"reason": "CrashLoopBackOff"}})),
-        Stage::Completed => ("Succeeded", json!({"terminated": {"reason": "Completed", "exitCode": 0}})),
+        DiagramStage::Creating => ("Pending", json!({"waiting": {"reason": "ContainerCreating"}})),
+        DiagramStage::Running => ("Running", json!({"running": {"startedAt": date}})),
+        DiagramStage::Crashing => ("Running", json!({"waiting": {"reason": "CrashLoopBackOff"}})),
+        DiagramStage::Completed => ("Succeeded", json!({"terminated": {"reason": "Completed", "exitCode": 0}})),
     };
-    let ready = stage == Stage::Running;
+    let ready = stage == DiagramStage::Running;
     json!({"status": {
         "phase": phase,
         "conditions": [

@@ -7,7 +7,7 @@ use kinformer::sim::{Refusal, Simulator};
 use kinformer::{Clock, Object};
 use serde_json::{Value, json};
 
-use super::objects::{self, APPS, App, NODES, Stage};
+use super::objects::{self, APPS, App, DiagramStage, NODES};
 
 const CONTROLLERS: &str = "kube-controller-manager";
 
@@ -37,7 +37,7 @@ impl World {
             for _ in 0..app.replicas {
                 let pod = world.create_pod(app, 1, &set)?;
                 world.schedule(&pod);
-                world.set_stage(&pod, app.name, Stage::Running, 0);
+                world.set_stage(&pod, app.name, DiagramStage::Running, 0);
             }
             world.report(app, app.replicas, app.replicas);
         }
@@ -117,14 +117,14 @@ impl World {
         self.patch("kube-scheduler", "pods", pod, json!({"spec": {"nodeName": NODES[self.below(NODES.len())]}}));
     }
 
-    fn set_stage(&self, pod: &str, container: &str, stage: Stage, restarts: u32) {
+    fn set_stage(&self, pod: &str, container: &str, stage: DiagramStage, restarts: u32) {
         self.patch("kubelet", "pods", pod, objects::pod_status(container, stage, restarts, &self.date()));
     }
 
     async fn start_pod(&self, pod: &str, container: &str) {
         self.pause(150).await;
         self.schedule(pod);
-        for (wait, stage) in [(250, Stage::Creating), (700, Stage::Running)] {
+        for (wait, stage) in [(250, DiagramStage::Creating), (700, DiagramStage::Running)] {
             self.pause(wait).await;
             self.set_stage(pod, container, stage, 0);
         }
@@ -157,7 +157,7 @@ impl World {
             self.server.put_as(CONTROLLERS, "pods", &pod, objects::pod(name, 0, json!({"app": name}), &job))?;
             self.start_pod(&pod, name).await;
             self.pause(2000).await;
-            self.set_stage(&pod, name, Stage::Completed, 0);
+            self.set_stage(&pod, name, DiagramStage::Completed, 0);
             self.patch(CONTROLLERS, "jobs", &key, json!({"status": {"succeeded": 1, "completionTime": self.date()}}));
             finished.push_front((key, pod));
             for (job, pod) in finished.split_off(finished.len().min(3)) {
@@ -171,10 +171,10 @@ impl World {
     /// One of search's pods keeps crashing.
     async fn flap(&self) -> Result<(), Refusal> {
         let app = &APPS[3];
-        for (turn, stage) in (0..).zip([Stage::Crashing, Stage::Running].into_iter().cycle()) {
+        for (turn, stage) in (0..).zip([DiagramStage::Crashing, DiagramStage::Running].into_iter().cycle()) {
             self.pause(900).await;
             self.pods_of(app)?.iter().take(1).for_each(|pod| self.set_stage(pod.key(), app.name, stage, turn / 2 + 1));
-            self.report(app, app.replicas - usize::from(stage == Stage::Crashing), app.replicas);
+            self.report(app, app.replicas - usize::from(stage == DiagramStage::Crashing), app.replicas);
         }
         Ok(())
     }

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use kinformer::inspect::{
-    Cell, ControllerStats, Finding, Flow, GoInformer, IndexStats, InformerSnapshot, ListenerStats, Lookup,
-    ProcessStats, StarvedKeys,
+    Attempt, Capability, Cell, ControllerStats, EventCounts, Finding, GoHandler, GoInformer, GoStack, GoWorker,
+    IndexStats, InformerSnapshot, ListenerStats, Lookup, ProcessStats, StarvedKeys, lesson_for, not_judged,
 };
 use serde_json::{Map, Value, json};
 
 use super::{Lists, Report, Rows, size};
-use crate::session::{coverage, overview};
+use crate::session::overview;
 
 fn whole_ms(time: Option<Duration>) -> Value {
     time.map(|time| time.as_millis() as u64).into()
@@ -19,28 +19,28 @@ fn ms(time: Option<Duration>) -> Value {
     time.map(|time| time.as_micros() as f64 / 1000.0).into()
 }
 
-fn total(flow: &Option<Flow>) -> Option<u64> {
-    flow.as_ref().map(|flow| flow.total)
-}
-
 pub(super) fn render(report: &Report<'_>) -> Value {
-    let informers = report.snapshot.informers.iter().zip(&report.lists);
+    let snapshot = &report.snapshot;
+    let informers = match &snapshot.process {
+        Some(process) if snapshot.capabilities.lacks(Capability::Informers) => informers_in_metrics(process),
+        _ => snapshot.informers.iter().zip(&report.lists).map(|(one, lists)| informer(one, lists)).collect(),
+    };
     json!({
         "schema": 1,
         "source": report.about.kind.to_string(),
-        "informers": report.snapshot.process.as_ref().filter(|process| !process.is_from_memory).map_or_else(|| informers.map(|(one, lists)| informer(one, lists)).collect(), go_informers),
-        "process": report.snapshot.process.as_ref().map(process),
-        "controllers": report.snapshot.controllers.iter().map(|one| controller(one, report.snapshot.process.is_some())).collect::<Vec<_>>(),
-        "findings": report.snapshot.findings.iter().map(finding).collect::<Vec<_>>(),
-        "clearedFindings": report.snapshot.cleared.iter().map(finding).collect::<Vec<_>>(),
+        "informers": informers,
+        "process": snapshot.process.as_ref().map(process),
+        "controllers": snapshot.controllers.iter().map(controller).collect::<Vec<_>>(),
+        "findings": snapshot.findings.iter().map(finding).collect::<Vec<_>>(),
+        "clearedFindings": snapshot.cleared.iter().map(finding).collect::<Vec<_>>(),
         "writers": table(&report.writers.as_ref().map(|page| page.rows.clone()), &["manager", "updates", "share"]),
         "forbidden": overview::forbidden(report.about, &report.snapshot),
-        "notes": report.snapshot.notes,
-        "unjudged": coverage::unjudged(report.about, &report.snapshot),
+        "notes": snapshot.notes,
+        "unjudged": not_judged(&snapshot.capabilities),
     })
 }
 
-fn go_informers(process: &ProcessStats) -> Value {
+fn informers_in_metrics(process: &ProcessStats) -> Value {
     let informer = |one: &GoInformer| {
         json!({"resource": one.resource, "synced": null, "error": null, "objects": null, "queue": {"depth": one.queued},
             "indexes": null, "listeners": null})
@@ -49,21 +49,18 @@ fn go_informers(process: &ProcessStats) -> Value {
 }
 
 fn process(process: &ProcessStats) -> Value {
-    let handlers = process.handlers.iter().map(|one| {
-        json!({"function": one.function, "busy": one.busy, "waitsOn": one.waits_on, "stack": one.stack,
-            "backlog": one.backlog})
-    });
-    let knows_handlers = !process.is_from_memory && (process.listeners.is_some() || !process.handlers.is_empty());
+    let handlers = process.handlers.as_ref().map(|all| Value::from_iter(all.iter().map(handler)));
+    let worker = |one: &GoWorker| json!({"controller": one.controller, "stack": stack(&one.stack)});
     json!({
         "pid": process.pid,
         "goVersion": process.go_version,
         "clientGoVersion": process.client_go_version,
-        "workers": (process.is_from_memory || process.samples > 0).then_some(&process.workers),
-        "requests": total(&process.requests),
-        "requestErrors": total(&process.request_errors),
-        "throttled": total(&process.throttled),
-        "writes": total(&process.writes),
-        "conflicts": total(&process.conflicts),
+        "workers": process.workers.as_ref().map(|all| Value::from_iter(all.iter().map(worker))),
+        "requests": process.requests.total,
+        "requestErrors": process.request_errors.total,
+        "throttled": process.throttled.total,
+        "writes": process.writes.total,
+        "conflicts": process.conflicts.total,
         "limiterWaitMs": ms(process.limiter_wait.map(|wait| wait.mean)),
         "leading": process.leading,
         "residentBytes": process.resident_bytes,
@@ -71,20 +68,28 @@ fn process(process: &ProcessStats) -> Value {
         "goroutines": process.goroutines,
         "listeners": process.listeners,
         "samples": process.samples,
-        "handlers": knows_handlers.then(|| handlers.collect::<Vec<_>>()),
+        "handlers": handlers,
         "noMetrics": process.no_metrics,
         "noProfile": process.no_profile,
     })
 }
 
-fn controller(controller: &ControllerStats, is_go: bool) -> Value {
-    let rate = |flow: &Option<Flow>| flow.as_ref().filter(|flow| !flow.history.is_empty()).map(|flow| flow.per_second);
-    let trigger = |one: &kinformer::inspect::TriggerStats| match is_go {
-        true => {
-            json!({"informer": one.informer, "listener": one.listener, "role": null, "events": null, "dropped": null, "keys": null})
-        }
-        false => json!(one),
-    };
+fn handler(handler: &GoHandler) -> Value {
+    let stack = handler.stack.as_ref().map(stack).unwrap_or_default();
+    json!({"function": handler.function, "busy": handler.busy, "waitsOn": stack["waitsOn"], "stack": stack["frames"],
+        "backlog": handler.backlog})
+}
+
+fn stack(stack: &GoStack) -> Value {
+    json!({
+        "waitsOn": stack.waits_on.map(|wait| wait.to_string()),
+        "place": stack.place.as_ref().map(ToString::to_string),
+        "apiCall": stack.api_call,
+        "frames": stack.frames.iter().map(ToString::to_string).collect::<Vec<_>>(),
+    })
+}
+
+fn controller(controller: &ControllerStats) -> Value {
     json!({
         "name": controller.name,
         "model": controller.model,
@@ -94,18 +99,18 @@ fn controller(controller: &ControllerStats, is_go: bool) -> Value {
         "inWork": controller.in_work,
         "delayed": controller.delayed,
         "workers": controller.workers,
-        "adds": total(&controller.adds),
+        "adds": controller.adds.total,
         "folded": controller.folded,
-        "retries": total(&controller.retries),
-        "reconciles": total(&controller.reconciles),
-        "reconcilesPerSecond": rate(&controller.reconciles),
-        "errors": total(&controller.errors),
+        "retries": controller.retries.total,
+        "reconciles": controller.reconciles.total,
+        "reconcilesPerSecond": controller.reconciles.per_second.filter(|_| !controller.reconciles.history.is_empty()),
+        "errors": controller.errors.total,
         "failing": controller.failing,
         "waitP50Ms": ms(controller.wait.map(|time| time.p50)),
         "waitP99Ms": ms(controller.wait.map(|time| time.p99)),
         "workP50Ms": ms(controller.work.map(|time| time.p50)),
         "workP99Ms": ms(controller.work.map(|time| time.p99)),
-        "triggers": (!controller.triggers.is_empty()).then(|| controller.triggers.iter().map(trigger).collect::<Vec<_>>()),
+        "triggers": (!controller.triggers.is_empty()).then_some(&controller.triggers),
     })
 }
 
@@ -117,7 +122,7 @@ fn finding(finding: &Finding) -> Value {
     let Finding { id, resource, subject, stage, message, advice, controller, caused_by, .. } = finding;
     let resource = Some(resource).filter(|resource| !resource.is_empty());
     json!({"id": id, "resource": resource, "subject": subject, "stage": stage, "message": message, "advice": advice,
-        "controller": controller, "causedBy": caused_by, "lesson": crate::learn::lesson_for(id)})
+        "controller": controller, "causedBy": caused_by, "lesson": lesson_for(id)})
 }
 
 /// Each row as an object, with these names for its first cells.
@@ -134,13 +139,12 @@ fn table(rows: &Rows, names: &[&str]) -> Value {
 
 fn informer(informer: &InformerSnapshot, lists: &Lists) -> Value {
     let InformerSnapshot { scope, reflector, queue, store, events, .. } = informer;
-    let history = reflector.history.iter();
-    let history = history
-        .map(|a| json!({"atMs": whole_ms(Some(a.at)), "action": a.action, "reason": a.reason, "times": a.times}));
+    let attempt =
+        |a: &Attempt| json!({"atMs": whole_ms(Some(a.at)), "action": a.action, "reason": a.reason, "times": a.times});
     let mut json = json!({
         "resource": informer.name,
         "kind": Some(&scope.resource.kind).filter(|kind| !kind.is_empty()),
-        "apiVersion": scope.resource.api_version(),
+        "apiVersion": informer.api_version(),
         "namespace": scope.namespace,
         "metadataOnly": scope.metadata_only,
         "synced": informer.synced,
@@ -153,13 +157,10 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Value {
             "state": reflector.state, "resourceVersion": reflector.version, "heardMs": whole_ms(reflector.heard),
             "events": reflector.events.total, "eventsPerSecond": reflector.events.per_second,
             "relists": reflector.relists.total, "resumes": reflector.resumes, "skipped": reflector.skipped,
-            "history": history.collect::<Vec<_>>(),
+            "history": reflector.history.as_ref().map(|all| Value::from_iter(all.iter().map(attempt))),
         },
         "queue": {"kind": queue.kind, "depth": queue.depth, "popped": queue.popped.total, "oldestMs": whole_ms(queue.oldest)},
-        "events": {
-            "adds": events.adds, "updates": events.updates, "relisted": events.relisted, "resynced": events.resynced,
-            "deletes": events.deletes, "tombstones": events.tombstones,
-        },
+        "events": events.as_ref().map(event_counts),
         "updates": informer.updates,
         "budget": informer.budget.map(|budget| json!({"meanMs": ms(Some(budget.mean)), "peakMs": ms(Some(budget.peak))})),
         "hotKeys": table(&lists.hot_keys, &["key", "updates", "share", "changed", "manager", "generation"]),
@@ -173,8 +174,21 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Value {
     json["matches"] = answer.map(|page| Value::from_iter(page.rows.iter().map(|row| row.id.as_str()))).into();
     json["matchedBy"] = answer.and_then(|page| page.lookup.as_ref()).map(lookup).into();
     json["matchNote"] = answer.and_then(|page| page.note.clone()).into();
-    informer.go.iter().for_each(|go| super::go::amend(&mut json, informer, go));
+    if let Some(held_as) = &informer.held_as {
+        json["go"] = json!({"type": held_as, "scope": informer.scope_in_words, "shared": !informer.is_unshared,
+            "heapBytes": store.heap_bytes});
+        for (at, index) in store.indexes.iter().enumerate() {
+            json["indexes"][at]["added"] = json!(index.is_added);
+        }
+    }
     json
+}
+
+fn event_counts(events: &EventCounts) -> Value {
+    json!({
+        "adds": events.adds, "updates": events.updates, "relisted": events.relisted, "resynced": events.resynced,
+        "deletes": events.deletes, "tombstones": events.tombstones,
+    })
 }
 
 fn lookup(lookup: &Lookup) -> Value {
@@ -197,6 +211,8 @@ fn listener(listener: &ListenerStats) -> Value {
         "backlog": listener.backlog,
         "backlogBytes": listener.backlog_bytes,
         "oldestMs": whole_ms(listener.oldest),
+        "oldestIsOlder": listener.oldest_is_older,
+        "stack": listener.stack.as_ref().map(stack),
         "received": listener.received.total,
         "handled": listener.handled.total,
         "coalesced": listener.coalesced,

@@ -1,6 +1,5 @@
 //! `dump`: the pipeline's state, once.
 
-mod go;
 mod json;
 mod plain;
 mod settle;
@@ -8,13 +7,13 @@ mod settle;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use kinformer::inspect::{InformerSnapshot, List, Page, Query, ReflectorState, Row, Snapshot, Source, Term};
+use kinformer::inspect::{InformerSnapshot, List, Page, Query, ReflectorState, Row, Snapshot, Source, Term, too_soon};
 
 use crate::cli::{Dump, Flags, Output};
 use crate::report::{self, Interest};
 use crate::session::pages::{ALL_TYPES, first_rows};
 use crate::session::travel::Goal;
-use crate::session::{About, Session, coverage, overview};
+use crate::session::{About, Session, overview};
 use crate::term::{output, signals, text};
 
 /// How many rows of a list the plain form names.
@@ -66,8 +65,7 @@ async fn dump(session: &Session, options: &Dump, flags: &Flags) -> Result<ExitCo
     }
     let mut snapshot = session.snapshot().await?;
     let watched = watched_since.map(|since| snapshot.now.saturating_sub(since)).unwrap_or_default();
-    let too_soon = coverage::too_soon(&snapshot, watched);
-    snapshot.notes.extend(too_soon);
+    snapshot.notes.extend(too_soon(&snapshot, watched));
     let recorded = session.finish().await;
     let mut lists = Vec::new();
     for informer in &snapshot.informers {
@@ -140,14 +138,15 @@ fn unanswered(about: &About, snapshot: &Snapshot, lists: &[Lists]) -> Vec<String
 
 /// Whether it ran, and was stopped, as happens in a replay.
 fn was_stopped(informer: &InformerSnapshot) -> bool {
-    informer.reflector.state == ReflectorState::Stopped && !informer.reflector.history.is_empty()
+    informer.reflector.state == ReflectorState::Stopped
+        && informer.reflector.history.as_ref().is_some_and(|history| !history.is_empty())
 }
 
 fn error(informer: &InformerSnapshot) -> Option<String> {
     let late = || {
-        (!informer.synced && !was_stopped(informer)).then(|| match informer.go {
-            Some(_) => "its first list is not in its cache yet".to_owned(),
-            None => format!("the list did not end in time ({} objects came)", informer.reflector.listed),
+        (!informer.synced && !was_stopped(informer)).then(|| match informer.reflector.listed {
+            None => "its first list is not in its cache yet".to_owned(),
+            Some(listed) => format!("the list did not end in time ({listed} objects came)"),
         })
     };
     informer.reflector.error.as_ref().map(ToString::to_string).or_else(late)

@@ -1,13 +1,14 @@
 //! `dump` as text.
 
 use kinformer::inspect::{
-    Cell, ControllerStats, GoDetails, GoHandler, IndexStats, InformerSnapshot, ListenerStats, Page, Row,
+    Capability, Cell, ControllerStats, GoHandler, IndexStats, InformerSnapshot, ListenerStats, Page, Row, not_judged,
 };
 
 use super::{Lists, Report, Rows, size};
 use crate::session::gaps::some_of;
-use crate::session::{coverage, overview};
-use crate::term::text::{bytes, count, plural, rate, time};
+use crate::session::overview;
+use crate::term::phrases::{known_count, known_rate};
+use crate::term::text::{bytes, count, plural, time};
 use crate::term::{cells, phrases, text};
 
 pub(super) fn render(report: &Report<'_>) -> Vec<String> {
@@ -29,7 +30,7 @@ pub(super) fn render(report: &Report<'_>) -> Vec<String> {
             continue;
         }
         lines.push(String::new());
-        lines.extend(one.go.as_ref().map_or_else(|| informer(one, lists), |go| go_informer(one, go, lists)));
+        lines.extend(informer(one, lists));
         lines.extend(matches(report, lists));
     }
     if unanswered > 0 {
@@ -39,20 +40,21 @@ pub(super) fn render(report: &Report<'_>) -> Vec<String> {
         ]);
     }
     if let Some(process) = &report.snapshot.process {
-        if process.is_from_memory {
+        let has_informers = report.snapshot.capabilities.has(Capability::Informers);
+        if has_informers {
             lines.extend([String::new(), "the program".to_owned()]);
         }
         lines.extend(phrases::process(process).into_iter().map(|(term, words)| format!("  {term:10} {words}")));
-        lines.extend((!process.is_from_memory).then(|| format!("  listeners  {}", phrases::go_listeners(process))));
-        for handler in &process.handlers {
+        lines.extend((!has_informers).then(|| format!("  listeners  {}", phrases::sampled_listeners(process))));
+        for handler in process.handlers.iter().flatten() {
             lines.push(format!("  handler    {}: {}", handler.function, sampled_handler(handler)));
         }
-        lines.extend(phrases::go_workers(process, "").into_iter().map(|words| format!("  workers    {words}")));
+        lines.extend(phrases::workers(&report.snapshot, None).into_iter().map(|words| format!("  workers    {words}")));
     }
     lines.extend((!report.snapshot.controllers.is_empty()).then(String::new));
     for one in phrases::by_urgency(&report.snapshot) {
         lines.push(controller(one));
-        let places = report.snapshot.process.iter().flat_map(|process| phrases::go_workers(process, &one.name));
+        let places = phrases::workers(&report.snapshot, Some(&one.name)).into_iter();
         lines.extend(places.map(|words| format!("  workers    {words}")));
     }
     lines.extend(verdict(report));
@@ -92,10 +94,10 @@ fn matches(report: &Report<'_>, lists: &Lists) -> Vec<String> {
 }
 
 fn sampled_handler(handler: &GoHandler) -> String {
-    let at_work = (!handler.stack.is_empty()).then(|| "at work".to_owned());
+    let at_work = handler.stack.as_ref().map(|_| "at work".to_owned());
     let parts = [
         handler.busy.map(|share| format!("{} busy", text::percent(share))).or(at_work),
-        handler.waits_on.as_ref().map(|what| format!("waiting on {what}")),
+        handler.stack.as_ref().and_then(|stack| stack.waits_on).map(|what| format!("waiting on {what}")),
         handler.backlog.map(|backlog| format!("backlog {}", count(backlog))),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
@@ -104,8 +106,7 @@ fn sampled_handler(handler: &GoHandler) -> String {
 /// What was not read or not judged, and then the findings.
 fn verdict(report: &Report<'_>) -> Vec<String> {
     let notes = report.snapshot.notes.iter().map(|note| format!("note: {note}"));
-    let unjudged =
-        coverage::unjudged(report.about, &report.snapshot).into_iter().map(|gap| format!("not judged: {gap}"));
+    let unjudged = not_judged(&report.snapshot.capabilities).into_iter().map(|gap| format!("not judged: {gap}"));
     let mut lines: Vec<String> = notes.chain(unjudged).collect();
     let none = if lines.is_empty() { "no findings" } else { "no findings in what could be judged" };
     lines.splice(..0, (!lines.is_empty()).then(String::new));
@@ -130,8 +131,7 @@ fn verdict(report: &Report<'_>) -> Vec<String> {
 fn controller(controller: &ControllerStats) -> String {
     let levels = [("waiting", controller.depth), ("in work", controller.in_work), ("delayed", controller.delayed)];
     let totals = [("adds", &controller.adds), ("reconciles", &controller.reconciles), ("errors", &controller.errors)];
-    let known =
-        levels.into_iter().chain(totals.map(|(what, flow)| (what, flow.as_ref().map(|flow| flow.total as usize))));
+    let known = levels.into_iter().chain(totals.map(|(what, flow)| (what, flow.total.map(|total| total as usize))));
     let mut parts: Vec<String> =
         known.filter_map(|(what, number)| Some(format!("{what} {}", count(number?)))).collect();
     parts.extend(controller.oldest.map(|oldest| format!("oldest {}", time(oldest))));
@@ -155,11 +155,14 @@ fn memory(row: &Row) -> Option<String> {
 fn informer(informer: &InformerSnapshot, lists: &Lists) -> Vec<String> {
     let InformerSnapshot { name, reflector, queue, store, .. } = informer;
     let error = super::error(informer).map(|error| format!("  error      {error}"));
-    if !informer.synced {
+    // Where its lists are known, their error is all that there is to say.
+    if !informer.synced && reflector.history.is_some() {
         return [format!("{name}: not synced")].into_iter().chain(error).collect();
     }
     let state = if informer.is_live() {
         "live"
+    } else if !informer.synced {
+        "not synced"
     } else if super::was_stopped(informer) {
         "no longer watched"
     } else {
@@ -167,24 +170,35 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Vec<String> {
     };
     let mut lines = vec![format!("{name}: {}, {state}", plural(store.objects, "object"))];
     lines.extend(error);
-    let events = plural(reflector.events.total, "event");
-    let relists = plural(reflector.relists.total, "relist");
+    if let Some(held_type) = phrases::held_type(informer) {
+        lines.push(format!("  type       {held_type}"));
+        lines.push(format!("  scope      {}", informer.scope_in_words.as_deref().unwrap_or("unknown")));
+    }
+    let progress = match (reflector.events.total, reflector.relists.total) {
+        (Some(events), Some(relists)) => {
+            format!("{}, {}; {}", plural(events, "event"), known_rate(&reflector.events), plural(relists, "relist"))
+        }
+        _ => format!("at version {:?}", reflector.version),
+    };
+    let size = match (store.held_bytes.zip(store.json_bytes), store.heap_bytes) {
+        (Some((held, json)), _) => format!("{} held for {} of JSON", bytes(held), bytes(json)),
+        (None, Some(heap)) => format!("about {} of heap", bytes(heap)),
+        (None, None) => "not weighed yet".to_owned(),
+    };
     lines.extend([
-        format!(
-            "  reflector  {}; {events}, {}; {relists}",
-            phrases::state(reflector),
-            rate(reflector.events.per_second)
-        ),
-        format!("  queue      {}; depth {}", phrases::queue_kind(queue.kind), count(queue.depth)),
-        format!("  cache      {} held for {} of JSON", bytes(store.held_bytes), bytes(store.json_bytes)),
+        format!("  reflector  {}; {progress}", phrases::state(reflector)),
+        format!("  queue      {}; depth {}", phrases::queue_kind(queue), count(queue.depth)),
+        format!("  cache      {size}"),
     ]);
-    lines.extend(
-        reflector.last_skipped.iter().map(|why| format!("  skipped    {}; the last: {why}", reflector.skipped)),
-    );
+    let skipped = known_count(reflector.skipped);
+    lines.extend(reflector.last_skipped.iter().map(|why| format!("  skipped    {skipped}; the last: {why}")));
     lines.extend(
         store.indexes.iter().zip(&lists.buckets).map(|(one, buckets)| format!("  index      {}", index(one, buckets))),
     );
-    lines.extend(informer.listeners.iter().map(|one| format!("  listener   {}", listener(one))));
+    for one in &informer.listeners {
+        lines.push(format!("  listener   {}", listener(one)));
+        lines.extend(one.stack.iter().flat_map(|stack| &stack.frames).map(|frame| format!("{:15}{frame}", "")));
+    }
     lines.extend(activity(informer, lists));
     lines.extend(lists.memory.iter().flatten().filter_map(memory));
     lines
@@ -194,24 +208,12 @@ fn activity(informer: &InformerSnapshot, lists: &Lists) -> Vec<String> {
     let budget = informer.budget.map(|budget| budget.to_string()).unwrap_or_default();
     let all = [
         ("budget", budget),
-        ("updates", phrases::mix(&informer.updates)),
+        ("updates", phrases::mix(informer)),
         ("hot keys", ranking(&lists.hot_keys)),
         ("paths", ranking(&lists.paths)),
         ("managers", ranking(&lists.managers)),
     ];
     all.iter().filter(|(_, words)| !words.is_empty()).map(|(term, words)| format!("  {term:10} {words}")).collect()
-}
-
-fn go_informer(informer: &InformerSnapshot, go: &GoDetails, lists: &Lists) -> Vec<String> {
-    let mut lines = super::go::summary(informer, go);
-    for (one, buckets) in informer.store.indexes.iter().zip(&lists.buckets) {
-        let added = if go.added_indexes.contains(&one.name) { " (computed here)" } else { "" };
-        lines.push(format!("  index      {}{added}", index(one, buckets)));
-    }
-    lines.extend(informer.listeners.iter().flat_map(|one| super::go::listener(one, go)));
-    lines.extend(activity(informer, lists));
-    lines.extend(lists.memory.iter().flatten().filter_map(memory));
-    lines
 }
 
 fn index(index: &IndexStats, buckets: &Rows) -> String {
@@ -222,22 +224,26 @@ fn index(index: &IndexStats, buckets: &Rows) -> String {
     if let Some(spec) = phrases::field_meant(index) {
         line += &format!("; a field is written {spec}");
     }
-    line + &index
-        .failure
-        .as_ref()
-        .map(|why| format!("; failed on {}, such as {why}", index.failures))
-        .unwrap_or_default()
+    if let Some(why) = &index.failure {
+        line += &format!("; failed on {}, such as {why}", known_count(index.failures));
+    }
+    line + if index.is_added { " (computed here)" } else { "" }
 }
 
 fn listener(listener: &ListenerStats) -> String {
-    let mut parts =
-        vec![format!("backlog {}", count(listener.backlog)), format!("handled {}", count(listener.handled.total))];
-    parts.push(format!("in {}, out {}", rate(listener.received.per_second), rate(listener.handled.per_second)));
+    let is_some = |number: &u64| *number > 0;
+    let mut parts = vec![format!("backlog {}", count(listener.backlog))];
+    parts.extend(phrases::oldest(listener).map(|age| format!("oldest {age}")));
+    parts.extend(listener.handled.total.map(|handled| format!("handled {}", count(handled))));
+    if listener.backlog > 0 || listener.handled.total.is_some() {
+        parts.push(format!("in {}, out {}", known_rate(&listener.received), known_rate(&listener.handled)));
+    }
     parts.extend(listener.handler_time.map(|took| format!("p50 {}, p99 {}", time(took.p50), time(took.p99))));
-    parts.extend((listener.coalesced > 0).then(|| format!("coalesced {}", count(listener.coalesced))));
+    parts.extend(listener.coalesced.filter(is_some).map(|merged| format!("coalesced {}", count(merged))));
     parts.extend(listener.filtered.map(|dropped| format!("filtered {}", count(dropped))));
-    parts.extend((listener.panics.total > 0).then(|| plural(listener.panics.total, "panic")));
-    let resync = listener.resync.period.zip(listener.resync.next);
-    parts.extend(resync.map(|(period, next)| format!("resync every {}, next in {}", time(period), time(next))));
+    parts.extend(listener.panics.total.filter(is_some).map(|panics| plural(panics, "panic")));
+    let next = listener.resync.next.map(|next| format!(", next in {}", time(next))).unwrap_or_default();
+    parts.extend(listener.resync.period.map(|period| format!("resync every {}{next}", time(period))));
+    parts.extend(listener.stack.as_ref().map(phrases::doing));
     format!("{}: {}", listener.label(), parts.join("; "))
 }

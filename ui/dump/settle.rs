@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use kinformer::FailureKind;
-use kinformer::inspect::{Command, InformerSnapshot, ReflectorState, Snapshot, Source};
+use kinformer::inspect::{Capability, Command, InformerSnapshot, LONGEST_RULE_TIME, ReflectorState, Snapshot, Source};
 use tokio::time::{Instant, sleep};
 
 use crate::cli::Dump;
 use crate::cli::time::When;
-use crate::session::coverage::LONG_ENOUGH;
+
 use crate::session::travel::SETTLING;
 use crate::session::{Session, overview};
 use crate::term::text::time;
@@ -54,8 +54,8 @@ pub(super) async fn settle(
     wait(source, Duration::from_secs(1), |snapshot| snapshot.informers.iter().all(is_decided)).await?;
 
     let first = source.snapshot().await?;
-    let is_go = first.process.as_ref().is_some_and(|process| !process.saved);
-    if is_go || session.about.has_cluster {
+    let counts_by_itself = first.capabilities.has(Capability::WatchHistory);
+    if (first.capabilities.has(Capability::Rates) && !counts_by_itself) || session.about.has_cluster {
         return watch_a_program(source, options.after, watched_since).await;
     }
     // A program on this library has run the rules since its own start.
@@ -83,8 +83,8 @@ fn is_done(informer: &InformerSnapshot, options: &Dump) -> bool {
     use FailureKind::{Forbidden, NotServed, Rejected, Unauthorized, Unreadable};
     let kind = informer.reflector.error.as_ref().map(|error| error.kind);
     let is_refused = matches!(kind, Some(Forbidden | NotServed | Rejected | Unauthorized | Unreadable));
-    // A Go program's informer that does not sync is something to report, and not to wait for.
-    informer.synced || (options.timeout.is_none() && (is_refused || informer.go.is_some()))
+    // Where its lists cannot be seen, an informer that does not sync is something to report, and not to wait for.
+    informer.synced || (options.timeout.is_none() && (is_refused || informer.reflector.history.is_none()))
 }
 
 /// The rules' time counts from when the last of its informers, and of our watches beside them, came into view.
@@ -98,7 +98,7 @@ async fn watch_a_program(source: &dyn Source, length: Option<Duration>, since: &
             most_in_view = Some(in_view);
             *since = Some(snapshot.now);
         }
-        let is_enough = length.is_none() && since.is_some_and(|since| snapshot.now >= since + LONG_ENOUGH);
+        let is_enough = length.is_none() && since.is_some_and(|since| snapshot.now >= since + LONGEST_RULE_TIME);
         if is_enough || Instant::now() >= end {
             return Ok(());
         }

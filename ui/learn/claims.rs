@@ -103,7 +103,7 @@ async fn state(session: Session, classroom: Arc<Classroom>) -> Result<Value> {
     state["controllers"] = by_name(&json!(snapshot.controllers));
 
     let manager = snapshot.managers.first();
-    let phases = manager.iter().flat_map(|manager| &manager.phases).map(|phase| phase.name.clone());
+    let phases = manager.iter().flat_map(|manager| &manager.phases).map(|phase| phase.name.to_string());
     state["phases"] = Vec::from_iter(phases).join(" ").into();
     state["leading"] = json!(manager.and_then(|manager| manager.leading));
     state["findings"] = listed(snapshot.findings.iter().map(|finding| finding.id.clone()));

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::action::{Action, HANDLER};
 use super::lesson::{PODS, unknown};
 use super::reconcilers::Surroundings;
-use super::{Place, Stage};
+use super::{DiagramStage, Place};
 use crate::cli::{Flags, Queue, Speed};
 use crate::demo::sandbox;
 use crate::session::origin::{Origin, Server};
@@ -45,7 +45,7 @@ pub(super) struct Notes {
 }
 
 /// What each stage knows of the pod that is followed.
-pub type Trail = Vec<(Stage, String)>;
+pub type Trail = Vec<(DiagramStage, String)>;
 
 /// Plays a lesson up to a place.
 pub async fn play(place: Place) -> Result<(Session, Arc<Classroom>)> {
@@ -209,22 +209,22 @@ impl Classroom {
         };
         let snapshot = session.source.snapshot().await?;
         // The reflector's version is that of the whole type, so it is shown only in a step about the reflector.
-        let is_about_it = self.place.step().is_some_and(|step| step.stage == Some(Stage::Reflector));
+        let is_about_it = self.place.step().is_some_and(|step| step.stage == Some(DiagramStage::Reflector));
         let reflector = match snapshot.informers.first().map(|pods| &pods.reflector.version) {
             Some(version) if is_about_it && !version.is_empty() => format!("reflector at {version}"),
             _ => "reflector".to_owned(),
         };
         let mut trail = vec![
-            (Stage::Server, format!("server {}", version(served.as_ref()))),
-            (Stage::Reflector, reflector),
-            (Stage::Queue, format!("queue {}", waiting(List::Queue).await)),
-            (Stage::Cache, format!("cache {}", version(cached.as_ref()))),
-            (Stage::Listeners, listener),
+            (DiagramStage::Server, format!("server {}", version(served.as_ref()))),
+            (DiagramStage::Reflector, reflector),
+            (DiagramStage::Queue, format!("queue {}", waiting(List::Queue).await)),
+            (DiagramStage::Cache, format!("cache {}", version(cached.as_ref()))),
+            (DiagramStage::Listeners, listener),
         ];
         if let Some(controller) = snapshot.controllers.first() {
             let keys = waiting(List::Workqueue(controller.name.clone())).await;
             trail.remove(1);
-            trail.push((Stage::Workqueue, format!("workqueue {keys}")));
+            trail.push((DiagramStage::Workqueue, format!("workqueue {keys}")));
         }
         Ok(trail)
     }

@@ -58,7 +58,7 @@ pub struct Step {
     pub(super) script: Vec<Checked<Action>>,
     /// A view's name and, after a space, the row to select.
     pub view: Option<String>,
-    pub stage: Option<Stage>,
+    pub stage: Option<DiagramStage>,
     pub say: String,
     /// What the same is called in Go.
     pub go: Option<String>,
@@ -78,7 +78,7 @@ pub struct Question {
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Stage {
+pub enum DiagramStage {
     Server,
     Reflector,
     Queue,

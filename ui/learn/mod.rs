@@ -13,12 +13,13 @@ use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow};
 use kinformer::did_you_mean;
+use kinformer::inspect::lesson_for;
 
 pub use claims::{rehearse, wrong_claims};
 pub use classroom::{Classroom, Trail, play};
 #[cfg(test)]
 pub use lesson::VIEWS;
-pub use lesson::{Lesson, Question, Stage, Step};
+pub use lesson::{DiagramStage, Lesson, Question, Step};
 
 macro_rules! lessons {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../lessons/", $name, ".yaml")))),*] };
@@ -44,22 +45,6 @@ pub static LESSONS: LazyLock<Vec<Lesson>> = LazyLock::new(|| {
 /// The command for the lesson that explains the finding with this id.
 pub fn command_for(finding: &str) -> Option<String> {
     lesson_for(finding).map(|lesson| format!("kinformer-tui learn {lesson}"))
-}
-
-pub fn lesson_for(finding: &str) -> Option<&'static str> {
-    Some(match finding {
-        "write-conflicts" => "own-write",
-        "write-loop" | "mostly-no-op-updates" => "write-loop",
-        "writers-fighting" => "two-writers",
-        "listener-falling-behind" | "backlog-coalescing" | "listener-blocking" => "slow-handler",
-        "handler-stuck" | "handler-always-busy" | "handler-blocked" => "slow-handler",
-        "handler-panicked" => "listeners",
-        "resync-too-slow" => "resync",
-        "relist-loop" | "silent-watch" => "dropped-watch",
-        "workers-saturated" => "workqueue",
-        "slow-index" => "indexes",
-        _ => return None,
-    })
 }
 
 /// A step of a lesson. One past the last is free play.

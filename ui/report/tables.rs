@@ -48,7 +48,7 @@ pub(super) fn controllers(snapshot: &Snapshot, most: usize) -> Page {
             timed(one.oldest),
             counted(one.in_work),
             counted(one.workers),
-            or_unknown(one.errors.as_ref().map(|errors| Cell::Count(errors.total))),
+            or_unknown(one.errors.total.map(Cell::Count)),
             timed(one.work.map(|time| time.p50)),
         ]
     };
@@ -58,8 +58,9 @@ pub(super) fn controllers(snapshot: &Snapshot, most: usize) -> Page {
 
 pub(super) fn handlers(process: &ProcessStats, most: usize) -> Page {
     let row = |one: &GoHandler| {
-        let waits_on = one.waits_on.clone().unwrap_or_default();
+        let waits_on =
+            one.stack.as_ref().and_then(|stack| stack.waits_on).map(|wait| wait.to_string()).unwrap_or_default();
         vec![Cell::Text(one.function.clone()), or_unknown(one.busy.map(Cell::Share)), Cell::Text(waits_on)]
     };
-    first(most, &["HANDLER", "BUSY", "WAITS ON"], process.handlers.iter().map(row))
+    first(most, &["HANDLER", "BUSY", "WAITS ON"], process.handlers.iter().flatten().map(row))
 }

@@ -42,14 +42,14 @@ impl Report<'_> {
         let mut facts = vec![format!("- **Watch:** {}", text(&phrases::state(&informer.reflector)))];
         facts.extend(informer.reflector.error.iter().map(|error| format!("- **Error:** {}", text(&error.to_string()))));
         facts.extend(informer.budget.map(|budget| format!("- **Budget of a handler:** {budget}")));
-        let mix = phrases::mix(&informer.updates);
+        let mix = phrases::mix(informer);
         facts.extend((!mix.is_empty()).then(|| format!("- **Updates:** {}", text(&mix))));
         self.add(facts.join("\n"));
         self.captioned("Listeners:", &tables::listeners(informer));
-        for listener in informer.go.iter().flat_map(|go| &go.listeners) {
+        for listener in &informer.listeners {
             if let Some(stack) = listener.stack.as_ref().filter(|stack| !stack.frames.is_empty()) {
                 self.add(format!("The handler {} is at:", text(&listener.name)));
-                self.add(markdown::block(&stack.frames[..stack.frames.len().min(ROWS)]));
+                self.add(markdown::block(&stack.frames.iter().take(ROWS).map(ToString::to_string).collect::<Vec<_>>()));
             }
         }
         for (caption, list) in [("Hot keys:", List::HotKeys), ("Changed paths:", List::ChangedPaths)] {

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use kinformer::inspect::{Finding, Snapshot};
+use kinformer::inspect::{Capability, Finding, Snapshot, not_judged};
 
 use super::markdown::text;
 use super::{Report, WITHHELD};
-use crate::session::coverage;
+
 use crate::term::{phrases, text};
 
 const VERSION_PATIENCE: Duration = Duration::from_secs(3);
@@ -28,9 +28,7 @@ impl Report<'_> {
         let date = text::zoned(self.snapshot.date).strftime("%Y-%m-%d %H:%M:%S %:z");
         let since = text::time(self.snapshot.now);
         let tense = match (about.length, self.session.moment()) {
-            _ if self.snapshot.process.as_ref().is_some_and(|process| process.saved) => {
-                ", when the saved file was read".to_owned()
-            }
+            _ if self.snapshot.capabilities.lacks(Capability::Rates) => ", when the saved file was read".to_owned(),
             (Some(length), _) => format!(", {since} into a recording of {}", text::time(length)),
             (None, Some(_)) => format!(", a moment in the past, {since} after the start"),
             (None, None) => format!(", {since} after the start"),
@@ -47,7 +45,7 @@ impl Report<'_> {
 
     pub(super) fn findings(&mut self) {
         let Snapshot { findings, cleared, notes, .. } = self.snapshot;
-        let unjudged = coverage::unjudged(&self.session.about, self.snapshot);
+        let unjudged = not_judged(&self.snapshot.capabilities);
         let gaps: Vec<String> =
             notes.iter().chain(&self.session.about.warning).map(|note| format!("- Note: {}\n", text(note))).collect();
         let gaps =

@@ -37,8 +37,6 @@ pub struct About {
     pub has_output: bool,
     /// The cluster is watched beside an attached program.
     pub has_cluster: bool,
-    /// The one namespace that it is watched in.
-    pub cluster_namespace: Option<String>,
 }
 
 /// The recording that is being made, if one is. It can start and end in mid-session.

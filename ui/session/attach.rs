@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use kinformer::inspect::{Attach, Command, Source};
+use kinformer::inspect::{Capability, Command, Source};
+use kinformer::sources::Attach;
 use kinformer::{Factory, Options, ResourceType};
 
 use super::launch::{Launched, WithOutput};
@@ -36,7 +37,6 @@ struct Cluster {
     factory: Factory,
     types: Vec<ResourceType>,
     notices: Notices,
-    namespace: Option<String>,
     /// For the header.
     words: String,
 }
@@ -136,7 +136,7 @@ impl<'a> Other<'a> {
         let factory = Factory::builder(server.client.clone()).options(options).build();
         let scope = namespace.map(|name| format!(", namespace {name}")).unwrap_or_default();
         let words = format!("with cluster {}{scope}", about.place);
-        Ok(Cluster { factory, types, notices: about.notices, namespace: namespace.map(str::to_owned), words })
+        Ok(Cluster { factory, types, notices: about.notices, words })
     }
 
     async fn open(&self, flags: &Flags, cluster: Option<Cluster>, command: Option<Arc<Launched>>) -> Result<Session> {
@@ -157,16 +157,16 @@ impl<'a> Other<'a> {
         let mut source = attach.connect().await?;
         let snapshot = source.snapshot().await?;
         let charts_backlog = samples::charts_backlog(&snapshot);
-        let is_saved = snapshot.process.as_ref().is_some_and(|process| process.saved);
+        let is_saved = snapshot.capabilities.lacks(Capability::Rates);
         let kind = match &snapshot.process {
-            Some(process) if process.saved => "",
+            _ if is_saved => "",
             Some(_) => "Go",
-            None if snapshot.takes_commands => "takes commands",
+            None if snapshot.capabilities.takes_commands => "takes commands",
             None => "read-only",
         };
         let client = cluster.as_ref().map(|cluster| cluster.factory.client());
         let notices = cluster.as_ref().map(|cluster| cluster.notices.clone()).unwrap_or_default();
-        let cluster_namespace = cluster.as_ref().and_then(|cluster| cluster.namespace.clone());
+
         let scope = cluster.map_or_else(|| kind.to_owned(), |cluster| format!("{kind} · {}", cluster.words));
         let executable = snapshot.process.and_then(|process| process.executable).unwrap_or_default();
         let place = match (reach.pid, &command) {
@@ -186,7 +186,7 @@ impl<'a> Other<'a> {
             scope,
             has_output,
             has_cluster,
-            cluster_namespace,
+
             notices,
             client,
             charts_backlog,

@@ -3,7 +3,7 @@
 mod about;
 mod all_types;
 pub mod attach;
-pub mod coverage;
+
 mod family;
 pub mod gaps;
 pub mod launch;

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use kinformer::FailureKind;
-use kinformer::inspect::{Cell, InformerSnapshot, InspectError, List, Page, Query, Row, Snapshot, Source, Tone};
+use kinformer::inspect::{
+    Capability, Cell, InformerSnapshot, InspectError, List, Page, Query, Row, Snapshot, Source, Tone,
+};
 
 use super::About;
 use crate::term::phrases;
@@ -31,9 +33,9 @@ pub fn forbidden(about: &About, snapshot: &Snapshot) -> Vec<String> {
     trying.chain(about.gaps.forbidden_types()).collect()
 }
 
-/// The watch events of the last minute. A Go program does not count them.
+/// The watch events of the last minute. They are unknown where updates are.
 pub fn events(informer: &InformerSnapshot) -> Option<u64> {
-    (informer.go.is_none() || informer.sees_cluster).then(|| informer.reflector.events.history.iter().sum())
+    informer.updates.as_ref().map(|_| informer.reflector.events.history.iter().sum())
 }
 
 /// The other types, the noisiest first, and of equally noisy ones the largest.
@@ -49,18 +51,24 @@ pub fn is_empty(informer: &InformerSnapshot) -> bool {
 }
 
 pub fn columns(snapshot: &Snapshot) -> [&'static str; 6] {
-    let is_in_go = snapshot.informers.iter().any(|one| one.go.is_some());
-    ["TYPE", "EVENTS", "OBJECTS", if is_in_go { "HEAP" } else { "BYTES" }, "FINDINGS", "WATCHED"]
+    [
+        "TYPE",
+        "EVENTS",
+        "OBJECTS",
+        if snapshot.capabilities.has(Capability::Heap) { "HEAP" } else { "BYTES" },
+        "FINDINGS",
+        "WATCHED",
+    ]
 }
 
 pub fn row(snapshot: &Snapshot, informer: &InformerSnapshot) -> Row {
     let quiet = |text: &str| Cell::Status(text.to_owned(), Tone::Quiet);
     let known = |cell: Option<Cell>| cell.unwrap_or_else(|| quiet("?"));
-    let bytes = match &informer.go {
-        Some(go) => go.heap_bytes,
-        // Beside a Go program, this is a type that it does not hold.
-        None if snapshot.process.is_some() => None,
-        None => Some(informer.store.json_bytes as u64),
+    let store = &informer.store;
+    let bytes = if snapshot.capabilities.has(Capability::Sizes) {
+        store.json_bytes.map(|size| size as u64)
+    } else {
+        store.heap_bytes
     };
     // A second informer of a type has a number, which says less than its namespace.
     let is_numbered = informer.name.rsplit_once('-').is_some_and(|(_, end)| end.parse::<u32>().is_ok());
@@ -100,7 +108,7 @@ pub fn summary(snapshot: &Snapshot, most: usize) -> (Vec<Row>, Option<String>) {
 pub(super) fn updated(snapshot: &Snapshot) -> Vec<String> {
     let mut seen = Vec::new();
     let mut names = Vec::new();
-    for one in snapshot.informers.iter().filter(|one| one.budget.is_some() && (one.go.is_none() || one.sees_cluster)) {
+    for one in snapshot.informers.iter().filter(|one| one.budget.is_some()) {
         // A program can have several informers of one type, which all hear of the same writes.
         let place = (one.scope.resource.to_string(), &one.scope.namespace);
         if !seen.contains(&place) {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use kinformer::inspect::{Command, Document, InspectError, Page, Query, Snapshot, Source};
+use kinformer::inspect::{Capability, Command, Document, InspectError, Page, Query, Snapshot, Source};
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -40,9 +40,9 @@ struct Sample {
     findings: usize,
 }
 
-/// What the timeline charts of a program. One in Go counts no events.
+/// The timeline charts what waits where it cannot chart events.
 pub(super) fn charts_backlog(snapshot: &Snapshot) -> bool {
-    snapshot.process.is_some()
+    snapshot.capabilities.lacks(Capability::WatchHistory)
 }
 
 impl Sample {
@@ -115,7 +115,7 @@ impl Samples {
             ring.samples.iter().rfind(|sample| sample.at <= moment).filter(|one| moment < one.at + LONGEST_GAP);
         let json = zstd::decode_all(&*sample.context("the program did not answer then")?.packed)?;
         let mut snapshot: Snapshot = serde_json::from_slice(&json)?;
-        snapshot.takes_commands = false;
+        snapshot.capabilities.takes_commands = false;
         Ok(Arc::new(Still(snapshot)))
     }
 

@@ -1,15 +1,17 @@
 //! Parts of a snapshot in words, as both the explorer and `dump` put them.
 
 use kinformer::QueueKind;
+use kinformer::inspect::words::function;
 use kinformer::inspect::{
-    ControllerStats, Finding, Flow, GoDetails, GoStack, GoWorker, IndexStats, InformerSnapshot, ListenerStats,
-    ProcessStats, ReflectorState, ReflectorStats, Snapshot, UpdateMix,
+    ControllerStats, Finding, Flow, GoStack, IndexStats, InformerSnapshot, ListenerStats, ProcessStats, QueueStats,
+    ReflectorState, ReflectorStats, Snapshot,
 };
 
 use super::text::{bytes, count, percent, plural, rate, time};
 
 /// Such as `78% status only, 22% spec`, largest first. Empty if there was no update.
-pub fn mix(mix: &UpdateMix) -> String {
+pub fn mix(informer: &InformerSnapshot) -> String {
+    let Some(mix) = &informer.updates else { return String::new() };
     let mut shares = mix.shares();
     if shares.is_empty() {
         return String::new();
@@ -50,29 +52,20 @@ pub fn by_urgency(snapshot: &Snapshot) -> Vec<&ControllerStats> {
         let held = one.depth.unwrap_or(0).saturating_add(one.in_work.unwrap_or(0));
         let is_lasting =
             one.trend.last() != Some(&0) || one.longest.as_ref().is_some_and(|work| work.elapsed.as_secs() > 0);
-        let added = one.adds.iter().flat_map(|adds| adds.history.iter().rev().take(LATE_SECONDS)).sum();
+        let added = one.adds.history.iter().rev().take(LATE_SECONDS).sum();
         std::cmp::Reverse((is_troubled(snapshot, one), size(held as u64).filter(|_| is_lasting), size(added)))
     });
     all
 }
 
-/// What a Go program's metrics say of it, as terms and their values.
+/// What is known of a program as a whole, as terms and their values.
 pub fn process(process: &ProcessStats) -> Vec<(&'static str, String)> {
-    let no_metrics = process.no_metrics.as_ref().map(|why| ("metrics", format!("none: {why}")));
-    if no_metrics.is_some() && !process.is_from_memory {
-        return no_metrics.into_iter().collect();
-    }
     let joined = |parts: &[Option<String>]| {
         Some(parts.iter().flatten().cloned().collect::<Vec<_>>().join(", ")).filter(|all| !all.is_empty())
     };
-    let flow = |flow: &Option<Flow>, what: &str| {
-        flow.as_ref().map(|f| {
-            format!(
-                "{} {what}{}",
-                count(f.total),
-                if f.per_second > 0.0 { format!(" ({})", rate(f.per_second)) } else { String::new() }
-            )
-        })
+    let flow = |flow: &Flow, what: &str| {
+        let pace = flow.per_second.filter(|pace| *pace > 0.0).map(|pace| format!(" ({})", rate(pace)));
+        Some(format!("{} {what}{}", count(flow.total?), pace.unwrap_or_default()))
     };
     let limiter = process
         .limiter_wait
@@ -94,54 +87,52 @@ pub fn process(process: &ProcessStats) -> Vec<(&'static str, String)> {
         process.heap_bytes.map(|size| format!("{} heap", bytes(size))),
         process.goroutines.map(|number| plural(number, "goroutine")),
     ]);
-    if process.is_from_memory {
-        let known = [("process", own), ("API", api)].into_iter().filter_map(|(term, words)| Some((term, words?)));
-        return known.chain(no_metrics).collect();
-    }
     let mut informers: Vec<_> = process.informers.iter().collect();
     informers.sort_by_key(|one| std::cmp::Reverse(one.queued));
     let informers = informers.iter().take(4).map(|one| {
         let latency = one.latency.map(|took| format!(" at {} each", time(took.mean))).unwrap_or_default();
-        Some(format!("{} {} queued{latency}", one.resource, one.queued.map_or_else(|| "?".to_owned(), count)))
+        Some(format!("{} {} queued{latency}", one.resource, known_count(one.queued)))
     });
-    let known =
-        [("process", own), ("API", api)].map(|(term, words)| (term, words.unwrap_or_else(|| "unknown".to_owned())));
-    known.into_iter().chain(joined(&informers.collect::<Vec<_>>()).map(|words| ("informers", words))).collect()
-}
-
-/// A Go function's name without its package's path.
-pub fn unqualified(function: &str) -> &str {
-    function.rsplit('/').next().unwrap_or(function)
+    let no_metrics = process.no_metrics.as_ref().map(|why| format!("none: {why}"));
+    let unknown = no_metrics.is_none().then(|| "unknown".to_owned());
+    let all = [
+        ("process", own.or(unknown.clone())),
+        ("API", api.or(unknown)),
+        ("informers", joined(&informers.collect::<Vec<_>>())),
+        ("metrics", no_metrics),
+    ];
+    all.into_iter().filter_map(|(term, words)| Some((term, words?))).collect()
 }
 
 /// A rate, or `?` where it cannot be had.
 pub fn known_rate(flow: &Flow) -> String {
-    if flow.history.is_empty() { "?".to_owned() } else { rate(flow.per_second) }
+    flow.per_second.map_or_else(|| "?".to_owned(), rate)
+}
+
+/// A number, or `?` where it cannot be had.
+pub fn known_count(number: Option<impl TryInto<u64>>) -> String {
+    number.map_or_else(|| "?".to_owned(), count)
 }
 
 /// Such as `Deployment in apps/v1, held as *v1.Deployment`.
-pub fn go_type(informer: &InformerSnapshot, go: &GoDetails) -> String {
+pub fn held_type(informer: &InformerSnapshot) -> Option<String> {
+    let held_as = informer.held_as.as_ref()?;
     let kind = match informer.scope.resource.kind.as_str() {
         "" if informer.scope.metadata_only => "the metadata of a type",
         "" => "an unknown kind",
         kind => kind,
     };
-    let group = go.api_version.as_deref().unwrap_or("an unknown group");
-    format!("{kind} in {group}, held as {}{}", go.go_type, if go.is_shared { "" } else { "; not shared" })
+    let group = informer.api_version().unwrap_or_else(|| "an unknown group".to_owned());
+    Some(format!("{kind} in {group}, held as {held_as}{}", if informer.is_unshared { "; not shared" } else { "" }))
 }
 
-pub fn go_queue_kind(kind: QueueKind) -> &'static str {
-    if kind == QueueKind::Keyed { "DeltaFIFO" } else { "RealFIFO" }
-}
-
-/// The age of a Go listener's oldest event, with `>` if it was there before the first look.
-pub fn go_oldest(listener: &ListenerStats, go: &GoDetails) -> Option<String> {
-    let is_older = go.listener(&listener.name).is_some_and(|more| more.is_older);
-    Some(format!("{}{}", if is_older { "> " } else { "" }, time(listener.oldest?)))
+/// The age of a listener's oldest event, with `>` if it was there before the first look.
+pub fn oldest(listener: &ListenerStats) -> Option<String> {
+    Some(format!("{}{}", if listener.oldest_is_older { "> " } else { "" }, time(listener.oldest?)))
 }
 
 /// What a goroutine that is at work is doing.
-pub fn go_doing(stack: &GoStack) -> String {
+pub fn doing(stack: &GoStack) -> String {
     match &stack.waits_on {
         Some(what) => format!("waits on {what}"),
         None if stack.frames.is_empty() => "runs on a processor, where it has no stack to read".to_owned(),
@@ -150,40 +141,47 @@ pub fn go_doing(stack: &GoStack) -> String {
 }
 
 /// Where a controller's busy workers are, such as `2 wait on a sleep in main.reconcile  main.go:7`.
-pub fn go_workers(process: &ProcessStats, controller: &str) -> Vec<String> {
+/// With no controller, they are those whose controller is unknown.
+pub fn workers(snapshot: &Snapshot, controller: Option<&str>) -> Vec<String> {
     let mut places = std::collections::BTreeMap::<String, usize>::new();
-    for GoWorker { stack, .. } in process.workers.iter().filter(|worker| worker.controller == controller) {
+    let all = snapshot.process.iter().flat_map(|process| process.workers.iter().flatten());
+    for stack in all.filter(|worker| worker.controller.as_deref() == controller).map(|worker| &worker.stack) {
         let frame = stack.place.as_ref().or(stack.frames.first());
-        let place = frame.map_or_else(|| "on a processor".to_owned(), |frame| format!("in {}", unqualified(frame)));
+        let place = frame.map_or_else(
+            || "on a processor".to_owned(),
+            |frame| format!("in {}  {}", function(&frame.function), frame.position()),
+        );
         let wait = stack.waits_on.as_ref().map(|what| format!(", waiting on {what}")).unwrap_or_default();
         *places.entry(place + &wait).or_default() += 1;
     }
     places.into_iter().map(|(place, workers)| format!("{workers} {place}")).collect()
 }
 
-pub fn go_listeners(process: &ProcessStats) -> String {
+pub fn sampled_listeners(process: &ProcessStats) -> String {
     process.no_profile.clone().unwrap_or_else(|| {
-        let listeners = count(process.listeners.unwrap_or(0));
+        let listeners = known_count(process.listeners);
         let samples = plural(process.samples, "sample");
         format!("{listeners}, in {samples}. Their backlogs are unknown: client-go keeps them private.")
     })
 }
 
-pub fn queue_kind(kind: QueueKind) -> &'static str {
-    if kind == QueueKind::Keyed { "keyed" } else { "ordered" }
+/// Such as `ordered`, or `RealFIFO` where the program's library has a name for it.
+pub fn queue_kind(queue: &QueueStats) -> &str {
+    queue.type_name.as_deref().unwrap_or(if queue.kind == QueueKind::Keyed { "keyed" } else { "ordered" })
 }
 
 /// What a reflector is doing, in a few words.
 pub fn state(reflector: &ReflectorStats) -> String {
+    let listed = reflector.listed.unwrap_or(0);
     match (reflector.state, &reflector.error, reflector.expected) {
         (ReflectorState::Listing, _, Some(all)) => {
-            format!("listing {}", percent(reflector.listed as f64 / all.max(1) as f64))
+            format!("listing {}", percent(listed as f64 / all.max(1) as f64))
         }
-        (ReflectorState::Listing, None, _) if reflector.listed == 0 && reflector.history.is_empty() => {
+        (ReflectorState::Listing, None, _) if listed == 0 && reflector.history.as_ref().is_none_or(Vec::is_empty) => {
             "listing".to_owned()
         }
-        (ReflectorState::Listing, error, _) if error.is_none() || reflector.listed > 0 => {
-            format!("listing {}", count(reflector.listed))
+        (ReflectorState::Listing, error, _) if error.is_none() || listed > 0 => {
+            format!("listing {}", count(listed))
         }
         (_, Some(error), _) => error.kind.label().to_owned(),
         (ReflectorState::Watching, ..) => "watching".to_owned(),

@@ -4,89 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use serde::{Deserialize, Serialize};
+
 use tokio::sync::Notify;
 
 use super::ListenerOptions;
 use super::backlog::{Backlog, Pending, Policy};
+use super::stats::{InHand, ListenerStats};
 use crate::informer::event::Event;
-use crate::informer::resync::{ResyncStats, Schedule};
+use crate::informer::resync::Schedule;
 use crate::object::{Key, Object};
 use crate::support::clock::Clock;
-use crate::support::meter::{Flow, Gauge, Meter, Percentiles, Timings};
-
-/// The state of one listener.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ListenerStats {
-    /// Its name.
-    pub name: String,
-    /// Its backlog policy.
-    pub policy: Policy,
-    /// The backlog at which the policy sets in.
-    pub limit: usize,
-    /// How many notifications wait.
-    pub backlog: usize,
-    /// How many of them are initial adds.
-    pub initial: usize,
-    /// The backlog without initial adds, at the end of each of the last seconds.
-    pub trend: Vec<u64>,
-    /// The age of the first one that waits.
-    pub oldest: Option<Duration>,
-    /// About how many bytes the waiting objects take.
-    pub backlog_bytes: usize,
-    /// Whether a `buffer` is past its limit, and keeps only the latest state of each key.
-    pub overflowed: bool,
-    /// How many events were merged away.
-    pub coalesced: u64,
-    /// The events that came. Initial adds are in the total, and not in the rate.
-    pub received: Flow,
-    /// The events that the handler finished, or panicked on.
-    pub handled: Flow,
-    /// How long the handler took.
-    pub handler_time: Option<Percentiles>,
-    /// How long real changes waited in the backlog.
-    pub wait: Option<Percentiles>,
-    /// The event that the handler is working on.
-    pub in_hand: Option<InHand>,
-    /// The handler's panics.
-    pub panics: Flow,
-    /// The key and the message of the last one.
-    pub last_panic: Option<String>,
-    /// Whether the handler has finished every initial add.
-    pub synced: bool,
-    /// Whether it was paused.
-    pub paused: bool,
-    /// Its resync timer.
-    pub resync: ResyncStats,
-    /// For a model, its definition.
-    pub model: Option<String>,
-    /// For a model with a filter, how many events it dropped.
-    pub filtered: Option<u64>,
-}
-
-impl ListenerStats {
-    /// Its name, marked if it is a model.
-    pub fn label(&self) -> String {
-        labelled(&self.name, self.model.is_some())
-    }
-}
-
-pub(crate) fn labelled(name: &str, is_model: bool) -> String {
-    format!("{name}{}", if is_model { " (model)" } else { "" })
-}
-
-/// Work that has begun.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct InHand {
-    /// The object's key.
-    pub key: String,
-    /// How long ago it began.
-    pub elapsed: Duration,
-}
+use crate::support::meter::{Gauge, Meter, Timings};
 
 pub(crate) struct Mailbox {
     pub id: u64,
@@ -286,15 +214,18 @@ impl Mailbox {
         let in_hand = state.in_hand.as_ref();
         ListenerStats {
             name: self.name.clone(),
-            policy: backlog.policy,
-            limit: backlog.limit,
+            policy: Some(backlog.policy),
+            limit: Some(backlog.limit),
+            oldest_is_older: false,
+            stack: None,
             backlog: backlog.len(),
             initial: backlog.initial,
             oldest: backlog.iter().next().map(|pending| now.saturating_sub(pending.at)),
-            backlog_bytes: objects + size_of::<Pending>() * backlog.len(),
+            backlog_bytes: Some(objects + size_of::<Pending>() * backlog.len()),
             overflowed: backlog.policy == Policy::Buffer && backlog.is_folded(),
-            coalesced: backlog.coalesced,
-            in_hand: in_hand.map(|work| InHand { key: work.key.to_string(), elapsed: now.saturating_sub(work.since) }),
+            coalesced: Some(backlog.coalesced),
+            in_hand: in_hand
+                .map(|work| InHand { key: Some(work.key.to_string()), elapsed: now.saturating_sub(work.since) }),
             synced: informer_synced && state.has_synced(),
             trend: state.trend.history(now),
             received: state.received.flow(now),

@@ -4,6 +4,7 @@ mod backlog;
 mod convoy;
 mod mailbox;
 mod run;
+mod stats;
 mod stream;
 
 use std::sync::{Arc, Weak};
@@ -15,14 +16,14 @@ use crate::support::debug_as_handle;
 use backlog::Pending;
 
 pub use backlog::Policy;
-pub use mailbox::{InHand, ListenerStats};
+pub use stats::{InHand, ListenerStats, ResyncStats};
 pub use stream::EventStream;
 
 pub(crate) use backlog::MOST_BACKLOG_BYTES;
 pub(super) use convoy::Convoy;
 pub(super) use mailbox::Mailbox;
-pub(crate) use mailbox::labelled;
 pub(super) use run::{spawn_task, spawn_thread};
+pub(crate) use stats::labelled;
 
 /// How a listener is set up. A `&str` converts into the defaults under that name.
 #[derive(Clone, Debug)]

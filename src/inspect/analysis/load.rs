@@ -20,7 +20,7 @@ pub(crate) struct Cost {
 struct Reading {
     at: Instant,
     indexes: Vec<(String, Work)>,
-    encoding: Work,
+    encoding: Option<Work>,
 }
 
 /// What a stage has done since its start.
@@ -42,9 +42,9 @@ pub(crate) struct Load {
 impl Load {
     pub fn tick(&mut self, informer: &InformerSnapshot) {
         let indexes = informer.store.indexes.iter();
-        let indexes =
-            indexes.map(|index| (index.name.clone(), Work { busy: index.busy, calls: index.calls })).collect();
-        let encoding = Work { busy: informer.reflector.busy, calls: informer.reflector.events.total };
+        let work = |busy: Option<Duration>, calls: Option<u64>| Some(Work { busy: busy?, calls: calls? });
+        let indexes = indexes.filter_map(|index| Some((index.name.clone(), work(index.busy, index.calls)?))).collect();
+        let encoding = work(informer.reflector.busy, informer.reflector.events.total);
         self.readings.truncate(2);
         self.readings.push_front(Reading { at: Instant::now(), indexes, encoding });
     }
@@ -55,7 +55,7 @@ impl Load {
 
     /// Of parsing, transforming and compressing.
     pub fn of_encoding(&self) -> Option<Cost> {
-        self.cost(|reading| Some(reading.encoding))
+        self.cost(|reading| reading.encoding)
     }
 
     fn cost(&self, work_in: impl Fn(&Reading) -> Option<Work>) -> Option<Cost> {
@@ -67,7 +67,7 @@ impl Load {
     }
 
     /// The share of the cache's JSON that is managedFields. It is sampled again when the size has moved by a tenth.
-    pub fn managed_share(&mut self, cache: &Lister, json_bytes: usize) -> f64 {
+    pub fn managed_share(&mut self, cache: &Lister, json_bytes: usize) -> Option<f64> {
         if json_bytes >= WORTH_WEIGHING && json_bytes.abs_diff(self.sampled_at_size) > json_bytes / 10 {
             let mut managed = 0;
             let mut all = 1;
@@ -79,6 +79,6 @@ impl Load {
             self.managed_share = managed as f64 / all as f64;
             self.sampled_at_size = json_bytes;
         }
-        if json_bytes >= WORTH_WEIGHING { self.managed_share } else { 0.0 }
+        (json_bytes >= WORTH_WEIGHING).then_some(self.managed_share)
     }
 }

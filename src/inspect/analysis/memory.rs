@@ -45,8 +45,8 @@ pub(crate) fn rows(cache: &Lister, scope: &Scope) -> Vec<Row> {
     let resource = &scope.resource;
     let mut objects = cache.scan();
     let stats = cache.stats();
-    let json = stats.json_bytes;
-    let held = stats.held_bytes;
+    let json = stats.json_bytes.unwrap_or_default();
+    let held = stats.held_bytes.unwrap_or_default();
     objects.sort_unstable_by(|a, b| a.key().cmp(b.key()));
     let runs = objects.chunks(RUN).step_by(objects.len().div_ceil(RUN * RUNS).max(1));
     let sample: Vec<String> = runs.flatten().map(Object::json).collect();

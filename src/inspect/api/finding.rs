@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::support::display_in_lower_case;
 use serde::{Deserialize, Serialize};
 
 /// Something that is wrong, with the evidence and the cure.
@@ -15,9 +16,8 @@ pub struct Finding {
     pub resource: String,
     /// The listener, index, key or controller; or else the informer.
     pub subject: String,
-    /// The stage at fault: `server`, `reflector`, `transform`, `index`, `cache`, `listener`, `handler`, `resync`,
-    /// `workqueue` or `reconciler`.
-    pub stage: String,
+    /// The stage at fault.
+    pub stage: Stage,
     /// What is wrong, with the numbers.
     pub message: String,
     /// What to do.
@@ -37,7 +37,7 @@ impl Finding {
     pub(crate) fn new(id: &str, stage: Stage, subject: &str, message: String, advice: &str) -> Self {
         Self {
             id: id.to_owned(),
-            stage: stage.label().to_owned(),
+            stage,
             subject: subject.to_owned(),
             message,
             advice: advice.to_owned(),
@@ -47,8 +47,11 @@ impl Finding {
 }
 
 /// The stage at fault.
-#[derive(Clone, Copy)]
-pub(crate) enum Stage {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "they are the stages of the pipeline")]
+pub enum Stage {
+    #[default]
     Server,
     Reflector,
     Transform,
@@ -61,19 +64,4 @@ pub(crate) enum Stage {
     Reconciler,
 }
 
-impl Stage {
-    fn label(self) -> &'static str {
-        match self {
-            Self::Server => "server",
-            Self::Reflector => "reflector",
-            Self::Transform => "transform",
-            Self::Index => "index",
-            Self::Cache => "cache",
-            Self::Listener => "listener",
-            Self::Handler => "handler",
-            Self::Resync => "resync",
-            Self::Workqueue => "workqueue",
-            Self::Reconciler => "reconciler",
-        }
-    }
-}
+display_in_lower_case!(Stage);

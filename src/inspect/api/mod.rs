@@ -2,33 +2,34 @@
 //!
 //! These types are also the attach protocol. Within a version of it, what a program sends only gains fields.
 
+mod capabilities;
 mod command;
 mod error;
 mod finding;
-mod go;
+
 mod process;
 mod query;
 pub(crate) mod search;
 mod snapshot;
 mod term;
 mod updates;
-mod wait;
+
 pub mod words;
 
 use futures::future::BoxFuture;
 
+pub use capabilities::{Capabilities, Capability};
 pub use command::Command;
 pub use error::{InspectError, InspectErrorKind};
-pub use finding::Finding;
-pub use go::{GoDetails, GoListener, GoStack, GoWorker};
-pub use process::{GoHandler, GoInformer, ProcessStats};
+pub use finding::{Finding, Stage};
+
+pub use process::{GoHandler, GoInformer, GoWorker, ProcessStats};
 pub use query::{Cell, Document, List, Page, Query, Row, Sort, Tone, Window};
 pub use snapshot::{InformerSnapshot, Snapshot};
 pub use term::{Lookup, Term};
 pub use updates::{Budget, UpdateMix};
 
-pub(crate) use finding::Stage;
-pub(crate) use wait::Wait;
+pub(crate) use capabilities::Support;
 
 /// Something that can be looked at.
 pub trait Source: Send + Sync {

@@ -3,16 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use crate::support::meter::{Flow, Percentiles};
+use crate::support::stack::GoStack;
 
 /// What a Go program shows beside its controllers. What it does not expose is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ProcessStats {
-    /// It is read from a file, so there are no rates.
-    pub saved: bool,
-    /// Its memory is read, so the snapshot has its informers.
-    pub is_from_memory: bool,
     /// The process whose memory is read.
     pub pid: Option<u32>,
     /// The name of its executable.
@@ -22,7 +19,7 @@ pub struct ProcessStats {
     /// Such as `v0.36.1`.
     pub client_go_version: Option<String>,
     /// The workers that have a key, up to 20 of each controller.
-    pub workers: Vec<super::GoWorker>,
+    pub workers: Option<Vec<GoWorker>>,
     /// Why informers are missing from the snapshot, in sentences. The snapshot's own notes have these too.
     pub unread: Vec<String>,
     /// Why there are no metrics.
@@ -30,17 +27,17 @@ pub struct ProcessStats {
     /// Why there is no goroutine profile, and how to get one.
     pub no_profile: Option<String>,
     /// Its requests to the API server.
-    pub requests: Option<Flow>,
+    pub requests: Flow,
     /// Those that got no answer, 401, 403, 429 or 5xx. A 404 or a 409 is everyday business.
-    pub request_errors: Option<Flow>,
+    pub request_errors: Flow,
     /// Those that got 429.
-    pub throttled: Option<Flow>,
+    pub throttled: Flow,
     /// Its requests that write.
-    pub writes: Option<Flow>,
+    pub writes: Flow,
     /// The writes that got 409.
-    pub conflicts: Option<Flow>,
+    pub conflicts: Flow,
     /// The other writes that create or delete, and so seldom conflict.
-    pub creates_and_deletes: Option<Flow>,
+    pub creates_and_deletes: Flow,
     /// How many goroutines wait in the client's own rate limiter, if some have done so for the last seconds.
     pub limited_goroutines: Option<usize>,
     /// How long requests waited in the client's own rate limiter.
@@ -60,7 +57,18 @@ pub struct ProcessStats {
     /// How many profiles the shares are from.
     pub samples: usize,
     /// The handlers that were seen at work, busiest first. An idle listener does not show its handler's name.
-    pub handlers: Vec<GoHandler>,
+    pub handlers: Option<Vec<GoHandler>>,
+}
+
+/// A worker that has a key.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct GoWorker {
+    /// Its controller's name, which a profile may not tell.
+    pub controller: Option<String>,
+    /// Where it is.
+    pub stack: GoStack,
 }
 
 /// What client-go's metrics say of an informer.
@@ -87,10 +95,8 @@ pub struct GoHandler {
     pub function: String,
     /// The share of the profiles in which it was at work; none where there is only one.
     pub busy: Option<f64>,
-    /// What it was last seen waiting on; none if it was running.
-    pub waits_on: Option<String>,
-    /// Its last stack, innermost first, with each frame's file and line.
-    pub stack: Vec<String>,
+    /// Where it was last seen. Of a handler that only client-go's log names, that is unknown.
+    pub stack: Option<GoStack>,
     /// Its backlog, if client-go has logged that.
     pub backlog: Option<u64>,
 }

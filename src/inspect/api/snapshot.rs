@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::capabilities::Capabilities;
 use super::finding::Finding;
 use super::updates::{Budget, UpdateMix};
 use crate::controller::{ControllerStats, ManagerStats};
@@ -22,8 +23,9 @@ pub struct Snapshot {
     pub now: Duration,
     /// The date of that reading, as the time since 1970.
     pub date: Duration,
-    /// Whether the source takes commands.
-    pub takes_commands: bool,
+    /// What the source can tell and do.
+    #[serde(flatten)]
+    pub capabilities: Capabilities,
     /// Its informers.
     pub informers: Vec<InformerSnapshot>,
     /// Its controllers.
@@ -40,7 +42,7 @@ pub struct Snapshot {
     pub notes: Vec<String>,
 }
 
-/// The stages of one informer.
+/// The stages of one informer. What a source does not know is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
@@ -62,16 +64,21 @@ pub struct InformerSnapshot {
     /// The cache.
     pub store: StoreStats,
     /// What the listeners were told.
-    pub events: EventCounts,
+    pub events: Option<EventCounts>,
     /// What the last minute's updates changed.
-    pub updates: UpdateMix,
+    pub updates: Option<UpdateMix>,
     /// How long a handler may take; none if nothing happened in the last minute.
     pub budget: Option<Budget>,
     /// The listeners.
     pub listeners: Vec<ListenerStats>,
-    /// If it is in a Go program, what only such an informer has.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub go: Option<super::GoDetails>,
+    /// The type in which the program holds its objects, if it holds them decoded, such as `*v1.Pod`.
+    pub held_as: Option<String>,
+    /// Where `scope` could be read only in part, what is known of it in words.
+    pub scope_in_words: Option<String>,
+    /// Whether it may have selectors that `scope` lacks.
+    pub has_unknown_selectors: bool,
+    /// Whether its one handler is called straight from the delta queue.
+    pub is_unshared: bool,
     /// If it is in another process, whether its type is watched in the cluster too. Its updates, events and budget are
     /// then the cluster's.
     pub sees_cluster: bool,
@@ -89,6 +96,12 @@ impl InformerSnapshot {
     pub fn is_live(&self) -> bool {
         let flowing = !self.queue.paused && self.queue.oldest.is_none_or(|lag| lag < Duration::from_secs(5));
         self.synced && flowing && self.reflector.state == ReflectorState::Watching
+    }
+
+    /// The `apiVersion` of its objects.
+    pub fn api_version(&self) -> Option<String> {
+        let resource = &self.scope.resource;
+        (!resource.version.is_empty()).then(|| resource.api_version())
     }
 
     /// The listener of this name.

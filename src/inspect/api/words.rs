@@ -20,6 +20,11 @@ pub fn plural(number: impl TryInto<u64>, noun: &str) -> String {
     format!("{} {noun}{ending}", count(number))
 }
 
+/// A Go function's name with its package, but not the package's path.
+pub fn function(name: &str) -> &str {
+    name.rsplit('/').next().unwrap_or(name).trim_end_matches("-fm")
+}
+
 /// One decimal below ten, unless it is zero.
 fn short(number: f64) -> String {
     if number < 9.95 { format!("{number:.1}").trim_end_matches(".0").to_owned() } else { count(number.round() as u64) }

@@ -66,7 +66,7 @@ impl Cache {
     }
 
     fn is_small(&self) -> bool {
-        !self.is_arriving && self.store.stats().json_bytes <= SMALL_BYTES
+        !self.is_arriving && self.store.stats().json_bytes.is_some_and(|bytes| bytes <= SMALL_BYTES)
     }
 
     fn order(&self, query: &Query, work: &Work) -> Result<Items, InspectError> {

@@ -40,7 +40,7 @@ impl Controllers<'_> {
         let stats = |state: &Arc<State>| {
             let mut stats = ControllerStats { model: models.remove(&state.name), ..state.stats() };
             if let Some(failing) = stats.failing.as_mut().filter(|_| self.hides_errors(state)) {
-                NO_MESSAGE.clone_into(&mut failing.error);
+                failing.error = Some(NO_MESSAGE.to_owned());
             }
             stats
         };
@@ -67,7 +67,7 @@ fn row(Placed { key, standing, time, failing }: Placed, hides_errors: bool) -> R
         Standing::Delayed => ("delayed, next in", Tone::Quiet),
     };
     let failures = failing.as_ref().map_or(0, |failing| failing.failures);
-    let error = failing.map(|failing| if hides_errors { NO_MESSAGE.to_owned() } else { failing.error });
+    let error = failing.and_then(|failing| if hides_errors { Some(NO_MESSAGE.to_owned()) } else { failing.error });
     let cells = vec![
         Cell::text(&*key),
         Cell::Status(words.to_owned(), tone),

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::access::Access;
+use super::capabilities::capabilities;
 use super::controllers::Controllers;
 use super::past::{Log, Past};
 use super::subject::Subject;
@@ -169,12 +170,12 @@ impl Inspector {
             }
         }
         let controllers = self.controllers().stats(&subjects);
-        holding.extend(findings::of_controllers(&board, &controllers));
+        holding.extend(findings::of_controllers(&board, &controllers, |_| None));
         board.review(self.shared.factory.clock().now(), holding);
         goes_on |= !controllers.is_empty() || !board.is_empty();
         if let Some(past) = past {
             let mut rest = Snapshot { controllers, managers: self.controllers().managers(), ..Snapshot::default() };
-            board.post(&mut rest);
+            findings::post(&board, &mut rest);
             let running: Vec<usize> = subjects.iter().map(|subject| subject.informer.identity()).collect();
             past.note_the_rest(rest, &running);
         }
@@ -184,22 +185,17 @@ impl Inspector {
     fn judge(&self, subject: &Subject, informer: &InformerSnapshot, board: &Board) -> Vec<Finding> {
         let activity = subject.activity();
         let mut load = subject.notes.load.lock();
-        let managed_share = load.managed_share(subject.informer.store(), informer.store.json_bytes);
+        let managed_share =
+            informer.store.json_bytes.and_then(|size| load.managed_share(subject.informer.store(), size));
         let now = subject.informer.clock().now();
         let bodies = self.access.bodies;
         let shows_values = bodies && !subject.hides_secrets();
-        Case {
-            now,
-            informer,
-            activity: &activity,
-            load: &load,
+        findings::of_informer(&Case {
             managed_share,
             bodies,
             shows_values,
-            board,
-            program: None,
-        }
-        .findings()
+            ..Case::new(now, informer, board, &activity, &load)
+        })
     }
 
     /// What the writes to the type of our informer `name` say about another program's informer of that type.
@@ -211,18 +207,14 @@ impl Inspector {
         board: &Board,
     ) -> Vec<Finding> {
         let Ok(subject) = self.subject(name) else { return Vec::new() };
-        let case = Case {
-            now: subject.informer.clock().now(),
-            informer,
-            activity: &subject.activity(),
-            load: &subject.notes.load.lock(),
-            managed_share: 0.0,
+        let (activity, load) = (subject.activity(), subject.notes.load.lock());
+        let case = Case::new(subject.informer.clock().now(), informer, board, &activity, &load);
+        findings::of_the_writes(&Case {
             bodies: true,
             shows_values: !subject.hides_secrets(),
-            board,
             program: Some(program),
-        };
-        case.of_the_writes()
+            ..case
+        })
     }
 
     pub(crate) fn take_snapshot(&self) -> Snapshot {
@@ -234,20 +226,20 @@ impl Inspector {
             holding.extend(self.judge(subject, informer, &board));
         }
         let controllers = self.controllers().stats(&subjects);
-        holding.extend(findings::of_controllers(&board, &controllers));
+        holding.extend(findings::of_controllers(&board, &controllers, |_| None));
         let clock = self.shared.factory.clock();
         let now = clock.now();
         board.review(now, holding);
         let mut snapshot = Snapshot {
             now,
             date: clock.date().duration_since(UNIX_EPOCH).unwrap_or_default(),
-            takes_commands: self.access.commands,
+            capabilities: capabilities(self.access.commands, &informers),
             informers,
             controllers,
             managers: self.controllers().managers(),
             ..Snapshot::default()
         };
-        board.post(&mut snapshot);
+        findings::post(&board, &mut snapshot);
         snapshot
     }
 }

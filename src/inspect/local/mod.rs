@@ -2,6 +2,7 @@
 
 mod access;
 mod cache;
+mod capabilities;
 mod changes;
 mod commands;
 mod controllers;
@@ -14,3 +15,5 @@ pub use inspector::Inspector;
 pub use past::{Interval, Past};
 
 pub(super) use access::Access;
+#[cfg(feature = "tui")]
+pub(crate) use capabilities::capabilities;

@@ -46,15 +46,14 @@ impl Subject {
             synced: stats.synced,
             transforms: stats.has_transform,
             holds_secrets: self.informer.holds_secrets(),
-            updates: self.activity().mix(),
+            updates: Some(self.activity().mix()),
             budget: Budget::of(&stats.reflector.events.history),
             reflector: stats.reflector,
             queue: stats.queue,
             store: stats.store,
-            events: stats.events,
+            events: Some(stats.events),
             listeners: stats.listeners,
-            go: None,
-            sees_cluster: false,
+            ..InformerSnapshot::default()
         };
         for model in self.notes.handlers.lock().iter() {
             if let Some(listener) = snapshot.listeners.iter_mut().find(|listener| listener.name == model.name()) {

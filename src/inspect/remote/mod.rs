@@ -1,13 +1,9 @@
-//! The seam over HTTP: serving an inspector, and reading one that another process serves.
+//! The seam over HTTP: serving an inspector to another process.
 
-mod client;
-pub(crate) mod endpoint;
 mod peer;
 mod prometheus;
-mod protocol;
+pub(crate) mod protocol;
 mod serve;
 mod socket;
 
 pub use serve::{Server, Serving};
-
-pub(super) use client::Remote;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::controller::{ControllerStats, State};
 use crate::inspect::api::InformerSnapshot;
 use crate::inspect::local::Inspector;
-use crate::support::meter::{Decades, Flow};
+use crate::support::meter::Decades;
 
 /// Each family's lines, under its name and its type.
 #[derive(Default)]
@@ -19,6 +19,13 @@ impl Families {
     fn add(&mut self, name: &'static str, labels: &str, value: f64) {
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
         *self.0.entry((name, kind)).or_default() += &format!("{name}{{{labels}}} {value}\n");
+    }
+
+    /// A figure that is not known has no series.
+    fn add_known(&mut self, name: &'static str, labels: &str, count: Option<u64>) {
+        if let Some(count) = count {
+            self.add(name, labels, count as f64);
+        }
     }
 
     fn histogram(&mut self, name: &'static str, labels: &str, decades: &Decades) {
@@ -45,17 +52,17 @@ impl Families {
         .join(",");
         self.add("informer_queued_items", &of, informer.queue.depth as f64);
         self.add("kinformer_cache_objects", &of, store.objects as f64);
-        self.add("kinformer_cache_held_bytes", &of, store.held_bytes as f64);
+        self.add_known("kinformer_cache_held_bytes", &of, store.held_bytes.map(|bytes| bytes as u64));
         self.add("kinformer_cache_live", &of, informer.is_live().into());
-        self.add("kinformer_watch_events_total", &of, reflector.events.total as f64);
-        self.add("kinformer_relists_total", &of, reflector.relists.total as f64);
+        self.add_known("kinformer_watch_events_total", &of, reflector.events.total);
+        self.add_known("kinformer_relists_total", &of, reflector.relists.total);
         for listener in &informer.listeners {
             let of = format!("{of},{}", label("listener", &listener.name));
             self.add("kinformer_listener_backlog", &of, listener.backlog as f64);
             self.add("kinformer_listener_oldest_seconds", &of, listener.oldest.unwrap_or_default().as_secs_f64());
-            self.add("kinformer_listener_handled_total", &of, listener.handled.total as f64);
-            self.add("kinformer_listener_coalesced_total", &of, listener.coalesced as f64);
-            self.add("kinformer_listener_panics_total", &of, listener.panics.total as f64);
+            self.add_known("kinformer_listener_handled_total", &of, listener.handled.total);
+            self.add_known("kinformer_listener_coalesced_total", &of, listener.coalesced);
+            self.add_known("kinformer_listener_panics_total", &of, listener.panics.total);
         }
     }
 
@@ -63,10 +70,10 @@ impl Families {
         let queue = label("name", &stats.name);
         let controller = label("controller", &stats.name);
         let totals = state.totals();
-        let total = |flow: &Option<Flow>| flow.as_ref().map_or(0, |flow| flow.total);
+
         self.add("workqueue_depth", &queue, stats.depth.unwrap_or(0) as f64);
-        self.add("workqueue_adds_total", &queue, total(&stats.adds) as f64);
-        self.add("workqueue_retries_total", &queue, total(&stats.retries) as f64);
+        self.add_known("workqueue_adds_total", &queue, stats.adds.total);
+        self.add_known("workqueue_retries_total", &queue, stats.retries.total);
         self.add("workqueue_unfinished_work_seconds", &queue, totals.unfinished.as_secs_f64());
         let longest = stats.longest.as_ref().map_or(0.0, |work| work.elapsed.as_secs_f64());
         self.add("workqueue_longest_running_processor_seconds", &queue, longest);
@@ -75,12 +82,12 @@ impl Families {
         self.histogram("controller_runtime_reconcile_time_seconds", &controller, &totals.work);
         self.add("controller_runtime_active_workers", &controller, stats.in_work.unwrap_or(0) as f64);
         self.add("controller_runtime_max_concurrent_reconciles", &controller, stats.workers.unwrap_or(0) as f64);
-        self.add("controller_runtime_reconcile_errors_total", &controller, total(&stats.errors) as f64);
+        self.add_known("controller_runtime_reconcile_errors_total", &controller, stats.errors.total);
         for (result, count) in [
             ("success", totals.outcomes.done),
             ("requeue", totals.outcomes.requeued),
             ("requeue_after", totals.outcomes.requeued_after),
-            ("error", total(&stats.errors)),
+            ("error", stats.errors.total.unwrap_or_default()),
         ] {
             self.add("controller_runtime_reconcile_total", &format!("{controller},result=\"{result}\""), count as f64);
         }

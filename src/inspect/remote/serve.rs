@@ -22,7 +22,7 @@ use super::prometheus;
 use super::protocol::{Addressed, HEADER, ROOT, VERSION};
 use super::socket::Socket;
 use crate::informer::Factory;
-use crate::inspect::api::{Command, Document, InspectError, Query, Source};
+use crate::inspect::api::{Capabilities, Command, Document, InspectError, Query, Snapshot, Source};
 use crate::inspect::local::{Access, Inspector};
 use crate::support::debug_as_handle;
 
@@ -187,7 +187,11 @@ async fn route(inspector: &Inspector, request: Request<Incoming>) -> Result<Stri
     let (head, body) = request.into_parts();
     match (head.method, head.uri.path().strip_prefix(ROOT)) {
         (Method::GET, None) if head.uri.path() == "/metrics" => Ok(prometheus::page(inspector)),
-        (Method::GET, Some("snapshot")) => encode(inspector.snapshot().await),
+        (Method::GET, Some("snapshot")) => {
+            // The rest of its capabilities is the same for every program, and the client knows it.
+            let snapshot = inspector.take_snapshot();
+            encode(Ok(Snapshot { capabilities: Capabilities::new(snapshot.capabilities.takes_commands), ..snapshot }))
+        }
         (Method::POST, Some("page")) => {
             let mut query: Query = read(body).await?;
             query.window.rows = query.window.rows.min(MOST_ROWS);

@@ -1,6 +1,6 @@
 //! What is around every view: header, tabs, status line, and hints or the prompt.
 
-use kinformer::inspect::{Finding, InformerSnapshot, ReflectorState};
+use kinformer::inspect::{Capability, Finding, InformerSnapshot, ReflectorState};
 use ratatui::layout::{Margin, Position, Rect};
 
 use super::canvas::{Canvas, Line, line_width, row, spans, wrapped};
@@ -35,9 +35,7 @@ fn liveness(app: &App) -> (Role, String) {
         () if stale > 0 => (Role::Bad, some(stale, "stale")),
         () if failing > 0 => (Role::Bad, some(failing, "failing")),
         () if informers.iter().any(|one| !one.synced) => (Role::Warning, "syncing".to_owned()),
-        () if app.snapshot.process.as_ref().is_some_and(|process| process.saved) => {
-            (Role::Notice, "saved file".to_owned())
-        }
+        () if app.lacks(Capability::Rates) => (Role::Notice, "saved file".to_owned()),
         () if app.about.has_output && informers.is_empty() => (Role::Warning, "waiting".to_owned()),
         () if informers.is_empty() && !app.is_attached() => (Role::Muted, "idle".to_owned()),
         () if app.about.length.is_some() => (Role::Good, "recorded".to_owned()),
@@ -82,7 +80,7 @@ pub fn status(app: &App, room: u16) -> Vec<Line> {
     let findings = &app.snapshot.findings;
     // A program's first finding is the news, whichever of its types is selected.
     let is_here = |finding: &&Finding| finding.resource == app.selected && finding.caused_by.is_none();
-    let finding = findings.iter().find(is_here).filter(|_| app.snapshot.process.is_none()).or(findings.first());
+    let finding = findings.iter().find(is_here).filter(|_| !app.is_attached()).or(findings.first());
     let (role, text) = match (&app.notice, outage.or(unrecorded).or(failure), finding) {
         // It may be waiting for the user, while everything else waits for it.
         _ if let Some(words) = app.about.notices.plugin() => (Role::Warning, words),

@@ -8,13 +8,13 @@ pub mod sidebar;
 mod table;
 mod timeline;
 
-use kinformer::inspect::InformerSnapshot;
+use kinformer::inspect::{Capability, InformerSnapshot};
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Rect};
 
 use super::state::App;
 use super::state::layout::Layout;
-use crate::learn::Stage;
+use crate::learn::DiagramStage;
 use crate::term::theme::Role;
 use canvas::{Canvas, columns, rows, spans};
 
@@ -68,7 +68,7 @@ impl Canvas<'_> {
         let is_in_a_step = self.app.place().is_some_and(|place| !place.is_free());
         let list = if area.width >= WIDE {
             30
-        } else if is_in_a_step && self.app.stage != Some(Stage::Reflector) {
+        } else if is_in_a_step && self.app.stage != Some(DiagramStage::Reflector) {
             0
         } else {
             narrow_list
@@ -90,10 +90,10 @@ impl Canvas<'_> {
             format!("Disconnected: {outage}")
         } else if self.app.starting {
             "Starting…".to_owned()
-        } else if let Some(process) = self.app.snapshot.process.as_ref().filter(|process| process.is_from_memory) {
+        } else if let Some(process) = self.app.snapshot.process.as_ref().filter(|process| !process.unread.is_empty()) {
             let output = if self.app.about.has_output { " Press o for its output." } else { "" };
             process.unread.join(" ") + output
-        } else if self.app.snapshot.process.is_some() {
+        } else if self.app.lacks(Capability::Informers) {
             format!(
                 "Unknown: client-go exposes nothing for the {} view. Controllers (7) has this program's workqueues, and \
                  Listeners (5) its busy handlers. To see the rest, attach with --pid.",

@@ -1,6 +1,6 @@
 //! Every type with its count and state, and the selected one's history of lists and watches.
 
-use kinformer::inspect::{InformerSnapshot, ReflectorState};
+use kinformer::inspect::{Attempt, InformerSnapshot, ReflectorState};
 use ratatui::layout::{Constraint, Margin, Rect};
 
 use super::canvas::{Canvas, Line, row, rows, spans};
@@ -47,15 +47,13 @@ impl Canvas<'_> {
         if area.is_empty() {
             return;
         }
-        if selected.go.is_some() {
-            return self.types(area);
-        }
+        let Some(attempts) = &selected.reflector.history else { return self.types(area) };
         let wanted = (2 * self.app.snapshot.informers.len() + 2).min(area.height.into()) as u16;
         let height =
             if area.height - wanted < 5 { area.height.saturating_sub(5).max(area.height * 2 / 3) } else { wanted };
         let [types, history] = rows(area, [Constraint::Length(height), Constraint::Fill(1)]);
         self.types(types);
-        self.history(history, selected);
+        self.history(history, attempts);
     }
 
     fn types(&mut self, area: Rect) {
@@ -80,7 +78,7 @@ impl Canvas<'_> {
             }
             let (role, words) = state(informer);
             let rest = self.line(bottom, spans![(if role == Role::Good { Role::Muted } else { role }): words]);
-            if informer.go.is_some() {
+            if informer.reflector.events.total.is_none() {
                 let backlog = informer.listeners.iter().map(|listener| listener.backlog).max().filter(|most| *most > 0);
                 let words = backlog.map(|most| format!("{} waiting", count(most))).unwrap_or_default();
                 self.right(rest, spans![Warning: words]);
@@ -93,20 +91,20 @@ impl Canvas<'_> {
         }
     }
 
-    fn history(&mut self, area: Rect, informer: &InformerSnapshot) {
+    fn history(&mut self, area: Rect, attempts: &[Attempt]) {
         let inner = self.frame(area, spans![Strong: "Lists and watches"], Vec::new(), false);
         let mut at = 0;
-        for attempt in informer.reflector.history.iter().rev() {
+        for attempt in attempts.iter().rev() {
             let ago = text::age(self.app.snapshot.now.saturating_sub(attempt.at));
             let times = if attempt.times > 1 { format!(" ×{}", attempt.times) } else { String::new() };
             let rest = self.right(row(inner, at), spans![Muted: format!(" {ago} ago")]);
             self.line(
                 rest,
-                spans![(if attempt.is_routine() { Role::Text } else { Role::Warning }): attempt.action, Muted: times],
+                spans![(if attempt.is_routine() { Role::Text } else { Role::Warning }): attempt.action.label(), Muted: times],
             );
             at += 1;
             if attempt.is_repeat() {
-                self.line(row(inner, at), spans![Muted: format!(" {}", attempt.reason)]);
+                self.line(row(inner, at), spans![Muted: format!(" {}", attempt.reason.label())]);
                 at += 1;
             }
         }

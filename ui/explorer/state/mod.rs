@@ -12,10 +12,10 @@ mod yaml_path;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use kinformer::inspect::{InformerSnapshot, List, Row, Snapshot, Term};
+use kinformer::inspect::{Capability, InformerSnapshot, List, Row, Snapshot, Term};
 use tokio::time::Instant;
 
-use crate::learn::{Place, Question, Stage, Trail};
+use crate::learn::{DiagramStage, Place, Question, Trail};
 use crate::session::pages::ALL_TYPES;
 use crate::session::timeline::Timeline;
 use crate::session::travel::Goal;
@@ -63,7 +63,7 @@ pub struct App {
     pub theme: Theme,
     pub ascii: bool,
     /// The stage that is picked in the diagram, or in play in a lesson.
-    pub stage: Option<Stage>,
+    pub stage: Option<DiagramStage>,
     pub progress: Progress,
     pub snapshot: Snapshot,
     /// None while it is hidden.
@@ -183,18 +183,12 @@ impl App {
         if self.is_attached() { "this program shows no informer" } else { "no type is being watched; try :watch pods" }
     }
 
-    /// What only an informer in a Go program has, if the selected one is such.
-    pub fn in_go(&self) -> Option<&kinformer::inspect::GoDetails> {
-        self.informer()?.go.as_ref()
+    pub fn has(&self, capability: Capability) -> bool {
+        self.snapshot.capabilities.has(capability)
     }
 
-    /// One of the selected informer's rates. In a Go program it can be unknown.
-    pub fn rate(&self, flow: &kinformer::inspect::Flow) -> String {
-        if self.in_go().is_some() {
-            crate::term::phrases::known_rate(flow)
-        } else {
-            crate::term::text::rate(flow.per_second)
-        }
+    pub fn lacks(&self, capability: Capability) -> bool {
+        self.snapshot.capabilities.lacks(capability)
     }
 
     /// The watched informer that goes by this name, in any of kubectl's spellings.
@@ -272,7 +266,8 @@ impl App {
     pub fn pace(&self) -> Duration {
         let informers = &self.snapshot.informers;
         let is_busy = |informer: &InformerSnapshot| {
-            informer.reflector.events.per_second > 0.0 || informer.listeners.iter().any(|listener| listener.backlog > 0)
+            informer.reflector.events.per_second > Some(0.0)
+                || informer.listeners.iter().any(|listener| listener.backlog > 0)
         };
         let is_hurried = self.about.time.as_ref().is_some_and(|time| !time.is_paused() && time.speed().0 > 1.0);
         let is_arriving = |informer: &InformerSnapshot| !informer.synced && informer.reflector.error.is_none();
@@ -281,7 +276,7 @@ impl App {
             // A snapshot of many types is costly.
             () if overview::has_many_types(&self.snapshot) && !informers.iter().any(is_arriving) => {
                 let is_one_busy = self.informer().is_some_and(is_busy) && !self.active().spans_types;
-                let events: f64 = informers.iter().map(|one| one.reflector.events.per_second).sum();
+                let events: f64 = informers.iter().filter_map(|one| one.reflector.events.per_second).sum();
                 match () {
                     () if is_one_busy => 500,
                     () if events >= 1.0 || self.is_attached() => 1000,

@@ -1,7 +1,7 @@
 //! How a view describes itself: its tables, its keys and its commands. The rest of the explorer knows no view by name.
 
 use anyhow::Result;
-use kinformer::inspect::{List, Row};
+use kinformer::inspect::{List, Row, Stage};
 
 use super::App;
 use super::effect::Effect;
@@ -18,7 +18,7 @@ pub struct View {
     pub keys: &'static [Binding],
     pub commands: &'static [Command],
     /// The stages whose findings have their evidence here.
-    pub stages: &'static [&'static str],
+    pub stages: &'static [Stage],
     /// Whether this session should open here, in place of the first view.
     pub opens_first: fn(&App) -> bool,
     /// Whether it has a tab while another view is on show.

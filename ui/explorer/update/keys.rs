@@ -85,7 +85,7 @@ fn has_timeline(app: &App) -> bool {
 }
 
 pub fn takes_commands(app: &App) -> bool {
-    app.snapshot.takes_commands
+    app.snapshot.capabilities.takes_commands
 }
 
 /// Every binding, with the view that has it. The first that applies wins, and hints are shown in this order.

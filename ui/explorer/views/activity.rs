@@ -1,6 +1,6 @@
 //! The Activity view: which keys and fields change, and who writes them.
 
-use kinformer::inspect::{InformerSnapshot, List};
+use kinformer::inspect::{Capability, InformerSnapshot, List, Stage};
 use ratatui::layout::Constraint::{Fill, Length, Percentage};
 use ratatui::layout::Rect;
 
@@ -20,7 +20,7 @@ pub static VIEW: View = View {
         actions::show_history(app)
     })
     .hinted_if(has_informer)],
-    stages: &["server"],
+    stages: &[Stage::Server],
     ..View::new("Activity", "Act", &[&HOT_KEYS, &PATHS, &MANAGERS])
 };
 
@@ -49,15 +49,15 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 
 fn activity(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     const QUIET: &str = "No update in the last minute.";
-    if informer.go.is_some() && !informer.sees_cluster {
-        let why = if canvas.app.about.has_cluster {
-            "Unknown: this type is not being watched in the cluster. If --cluster covers it, Findings (8) says why."
+    let Some(updates) = &informer.updates else {
+        let why = if canvas.app.has(Capability::Events) {
+            "This type is not being watched in the cluster. If --cluster covers it, Findings (8) says why.".to_owned()
         } else {
-            "Unknown: a Go informer keeps no record of past events. To see who changes this type, add --cluster."
+            canvas.app.snapshot.capabilities.gaps(Capability::Events).join(" ")
         };
-        return canvas.nothing_to_show(area, why);
-    }
-    let mix = phrases::mix(&informer.updates);
+        return canvas.nothing_to_show(area, &format!("Unknown. {why}"));
+    };
+    let mix = phrases::mix(informer);
     let room = area.width.saturating_sub(4);
     let budget = informer.budget.map_or_else(|| "any: nothing has happened".to_owned(), |budget| budget.to_string());
     let lines = [
@@ -70,7 +70,7 @@ fn activity(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     let inner = canvas.frame(summary, title(informer, "why so many events?"), spans![Muted: span], false);
     canvas.lines(inner, lines);
     canvas.table(keys, &HOT_KEYS, spans![Strong: "Hot keys"], QUIET);
-    let sampled = Some(informer.updates.sampled).filter(|share| *share < 1.0);
+    let sampled = Some(updates.sampled).filter(|share| *share < 1.0);
     let sampled = sampled.map(|share| format!(" · {} sampled", percent(share))).unwrap_or_default();
     let [paths, managers] = columns(bottom, [Fill(6), Fill(5)]);
     canvas.table(paths, &PATHS, spans![Strong: "Changed paths", Muted: sampled], QUIET);

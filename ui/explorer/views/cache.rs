@@ -1,7 +1,7 @@
 //! The Cache view: the objects of one type, and where their memory goes.
 
 use anyhow::Context;
-use kinformer::inspect::{Command as Order, Document, InformerSnapshot, List, Term};
+use kinformer::inspect::{Command as Order, Document, InformerSnapshot, List, Stage, Term};
 use ratatui::layout::Rect;
 
 use crate::explorer::draw::canvas::{Canvas, spans};
@@ -34,7 +34,7 @@ pub static VIEW: View = View {
         command("verify", "", "Compare the cache with the server", verify),
         command("memory", "", "Show where the cache's memory goes", memory),
     ],
-    stages: &["cache"],
+    stages: &[Stage::Cache],
     opens_first: |app| !app.terms.is_empty(),
     ..View::new("Cache", "Cache", &[&OBJECTS])
 };
@@ -111,17 +111,15 @@ pub fn memory(app: &mut App, _: &str) -> Outcome {
 }
 
 pub fn explain(app: &App) -> Explanation {
-    let now = app.informer().map(|InformerSnapshot { name, store, go, .. }| {
-        if let Some(go) = go {
-            let heap = go.heap_bytes.map(|size| format!(" in about {} of its heap", bytes(size)));
-            return format!("The program holds {} {name}{}.", count(store.objects), heap.unwrap_or_default());
+    let now = app.informer().map(|InformerSnapshot { name, store, .. }| {
+        let objects = count(store.objects);
+        match (store.held_bytes.zip(store.json_bytes), store.heap_bytes) {
+            (Some((held, json)), _) => {
+                format!("It holds {objects} {name} in {}; as JSON they are {}.", bytes(held), bytes(json))
+            }
+            (None, Some(heap)) => format!("The program holds {objects} {name} in about {} of its heap.", bytes(heap)),
+            (None, None) => format!("The program holds {objects} {name}."),
         }
-        format!(
-            "It holds {} {name} in {}; as JSON they are {}.",
-            count(store.objects),
-            bytes(store.held_bytes),
-            bytes(store.json_bytes)
-        )
     });
     Explanation {
         title: "Cache",
@@ -154,17 +152,15 @@ fn objects(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
         heading.extend(spans![Muted: " where ", Accent: terms_in_words(canvas.app)]);
         return canvas.table(area, &OBJECTS, heading, "No object passes. w changes the question, and Esc ends it.");
     }
-    if let Some(go) = &informer.go {
-        let heap = go.heap_bytes.map(|size| format!(", about {} of heap", bytes(size))).unwrap_or_default();
-        let heading = title(informer, &(plural(informer.store.objects, "object") + &heap));
-        return canvas.table(area, &OBJECTS, heading, "The program's cache is empty.");
-    }
+
     let advice =
         if informer.scope.namespace.is_some() { "Try :ns all, or :watch another type." } else { "Try another type." };
-    let (objects, empty) = match informer.synced {
-        true => (informer.store.objects, format!("There are no {}. {advice}", informer.scope)),
-        false => (informer.reflector.listed, "Rows show here as the list arrives.".to_owned()),
+    let (objects, empty) = match informer.reflector.listed {
+        None => (informer.store.objects, "The program's cache is empty.".to_owned()),
+        Some(_) if informer.synced => (informer.store.objects, format!("There are no {}. {advice}", informer.scope)),
+        Some(listed) => (listed, "Rows show here as the list arrives.".to_owned()),
     };
     let partial = if informer.scope.metadata_only { ", metadata only" } else { "" };
-    canvas.table(area, &OBJECTS, title(informer, &(plural(objects, "object") + partial)), &empty);
+    let heap = informer.store.heap_bytes.map(|size| format!(", about {} of heap", bytes(size))).unwrap_or_default();
+    canvas.table(area, &OBJECTS, title(informer, &(plural(objects, "object") + partial + &heap)), &empty);
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kinformer::inspect::{Cell, ControllerStats, Flow, Row, Snapshot, Tone};
+use kinformer::inspect::{Capability, Cell, ControllerStats, Flow, Row, Snapshot, Tone};
 
 use crate::explorer::state::cells::quiet;
 use crate::explorer::state::view::Sheet;
@@ -11,7 +11,7 @@ use crate::term::text::{rate, sparkline};
 
 /// What a column has for one controller.
 #[derive(PartialEq)]
-enum Value {
+enum Figure {
     Unknown,
     /// It is measured, and there is nothing to measure at present.
     Idle,
@@ -27,51 +27,45 @@ enum Value {
     Time(Duration),
 }
 
-type Column = (&'static str, fn(&Snapshot, &ControllerStats) -> Value);
+type Column = (&'static str, fn(&Snapshot, &ControllerStats) -> Figure);
 
 /// In a narrow window, the last ones are dropped first.
 const COLUMNS: [Column; 12] = [
-    ("CONTROLLER", |_, one| Value::Name(one.label())),
+    ("CONTROLLER", |_, one| Figure::Name(one.label())),
     ("WAITING", |_, one| counted(one.depth)),
-    ("TREND", |_, one| if one.trend.is_empty() { Value::Unknown } else { Value::Trend(one.trend.clone()) }),
-    ("WORKERS", |_, one| one.in_work.map_or(Value::Unknown, |busy| Value::Workers { busy, of: one.workers })),
+    ("TREND", |_, one| if one.trend.is_empty() { Figure::Unknown } else { Figure::Trend(one.trend.clone()) }),
+    ("WORKERS", |_, one| one.in_work.map_or(Figure::Unknown, |busy| Figure::Workers { busy, of: one.workers })),
     // In a priority queue, this can be minutes while the keys that do get taken have hardly waited.
     ("OLDEST", |snapshot, one| {
-        timed(one.oldest, snapshot.process.as_ref().is_some_and(|process| process.is_from_memory))
+        let is_shown = snapshot.capabilities.has(Capability::Keys) && !snapshot.capabilities.has(Capability::Timings);
+        timed(one.oldest.filter(|_| is_shown), is_shown)
     }),
     ("BACKOFF", |_, one| counted(one.delayed)),
-    ("DONE", |snapshot, one| flowing(snapshot, one.reconciles.as_ref())),
-    ("ERRORS", |_, one| one.errors.as_ref().map_or(Value::Unknown, |errors| Value::Count(errors.total))),
-    ("ADDS", |snapshot, one| flowing(snapshot, one.adds.as_ref())),
-    ("WAIT", |snapshot, one| timed(one.wait.map(|wait| wait.p50), has_times(snapshot, one))),
-    ("WORK", |snapshot, one| timed(one.work.map(|work| work.p50), has_times(snapshot, one))),
+    ("DONE", |snapshot, one| flowing(snapshot, &one.reconciles)),
+    ("ERRORS", |_, one| one.errors.total.map_or(Figure::Unknown, Figure::Count)),
+    ("ADDS", |snapshot, one| flowing(snapshot, &one.adds)),
+    ("WAIT", |snapshot, one| timed(one.wait.map(|wait| wait.p50), snapshot.capabilities.has(Capability::WorkTimes))),
+    ("WORK", |snapshot, one| timed(one.work.map(|work| work.p50), snapshot.capabilities.has(Capability::WorkTimes))),
     ("LONGEST", |_, one| timed(one.longest.as_ref().map(|work| work.elapsed), true)),
 ];
 
-fn counted(number: Option<usize>) -> Value {
-    number.map_or(Value::Unknown, |number| Value::Count(number as u64))
+fn counted(number: Option<usize>) -> Figure {
+    number.map_or(Figure::Unknown, |number| Figure::Count(number as u64))
 }
 
-fn flowing(snapshot: &Snapshot, flow: Option<&Flow>) -> Value {
-    match flow {
-        _ if snapshot.process.as_ref().is_some_and(|process| process.saved) => Value::Unknown,
-        Some(flow) if flow.history.is_empty() => Value::Idle,
-        Some(flow) => Value::Rate(flow.per_second),
-        None => Value::Unknown,
+fn flowing(snapshot: &Snapshot, flow: &Flow) -> Figure {
+    match flow.per_second {
+        _ if flow.total.is_none() || snapshot.capabilities.lacks(Capability::Rates) => Figure::Unknown,
+        Some(per_second) if !flow.history.is_empty() => Figure::Rate(per_second),
+        _ => Figure::Idle,
     }
 }
 
-fn timed(time: Option<Duration>, is_measured: bool) -> Value {
-    if is_measured { time.map_or(Value::Idle, Value::Time) } else { Value::Unknown }
+fn timed(time: Option<Duration>, is_measured: bool) -> Figure {
+    time.map_or(if is_measured { Figure::Idle } else { Figure::Unknown }, Figure::Time)
 }
 
-/// A Go program has them only in its metrics.
-fn has_times(snapshot: &Snapshot, controller: &ControllerStats) -> bool {
-    controller.work.or(controller.wait).is_some()
-        || snapshot.process.as_ref().is_none_or(|process| process.requests.is_some())
-}
-
-impl Value {
+impl Figure {
     fn cell(self) -> Cell {
         match self {
             Self::Unknown => quiet("?"),
@@ -88,7 +82,7 @@ impl Value {
 }
 
 pub fn sheet(snapshot: &Snapshot) -> Sheet {
-    let is_known = |(_, value): &Column| snapshot.controllers.iter().any(|one| value(snapshot, one) != Value::Unknown);
+    let is_known = |(_, value): &Column| snapshot.controllers.iter().any(|one| value(snapshot, one) != Figure::Unknown);
     let columns: Vec<Column> = COLUMNS.into_iter().filter(is_known).collect();
     let shown = phrases::by_urgency(snapshot);
     let row = |controller: &ControllerStats| {

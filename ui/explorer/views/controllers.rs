@@ -1,7 +1,9 @@
 //! The Controllers view: the manager's phases, each controller, and the selected one's keys.
 
 use anyhow::Context;
-use kinformer::inspect::{Command as Order, ControllerModel, ControllerStats, List, ManagerStats, Phase, ProcessStats};
+use kinformer::inspect::{
+    Capability, Command as Order, ControllerModel, ControllerStats, List, ManagerStats, PhaseKind, Snapshot, Stage,
+};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 
@@ -30,8 +32,8 @@ pub static VIEW: View = View {
         command("controller", "MODEL", "Add or retune a model: name=web,workers=2,delay=50ms", controller),
         command("uncontroller", "[NAME]", "Remove a model controller", uncontroller).offering(controllers),
     ],
-    stages: &["workqueue", "reconciler"],
-    opens_first: |app| app.snapshot.process.as_ref().is_some_and(|process| !process.is_from_memory),
+    stages: &[Stage::Workqueue, Stage::Reconciler],
+    opens_first: |app| app.lacks(Capability::Informers),
     ..View::new("Controllers", "Ctrl", &[&CONTROLLERS, &KEYS])
 };
 
@@ -46,26 +48,6 @@ static KEYS: Table = Table {
     informer: |app| selected(app)?.primary(),
     ..Table::new("workqueue", Rows::List(|app| app.row_id(&CONTROLLERS).map(List::Workqueue)), explain)
 };
-
-/// The phases of a manager that this view tells apart.
-#[derive(PartialEq)]
-enum Standing {
-    Electing,
-    Running,
-    Stopped,
-    Other,
-}
-
-impl Standing {
-    fn of(phase: &Phase) -> Self {
-        match phase.name.as_str() {
-            "elect" => Self::Electing,
-            "run" => Self::Running,
-            "stopped" => Self::Stopped,
-            _ => Self::Other,
-        }
-    }
-}
 
 fn selected(app: &App) -> Option<&ControllerStats> {
     let name = &app.row(&CONTROLLERS)?.id;
@@ -136,29 +118,30 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let mut top = manager.map(|manager| timeline(canvas, manager, room)).unwrap_or_default();
     // With many controllers in a small window, their list gets the room until Enter asks for one's keys.
     let is_crowded = area.height < 30 && snapshot.controllers.len() > 5;
-    top.extend(snapshot.process.iter().flat_map(|process| program(process, is_crowded, room)));
-    let is_go = snapshot.process.is_some();
+    top.extend(program(snapshot, is_crowded, room));
     let phase = manager.and_then(|manager| manager.phases.last());
     // Where room is short, the keys matter more than a manager that has long been running.
     let is_short = area.height < 16;
     if is_short
-        && phase.is_some_and(|phase| {
-            Standing::of(phase) == Standing::Running && snapshot.now.saturating_sub(phase.at).as_secs() > 5
-        })
+        && phase
+            .is_some_and(|phase| phase.name == PhaseKind::Run && snapshot.now.saturating_sub(phase.at).as_secs() > 5)
     {
         top.clear();
     }
-    let none = match phase.map(Standing::of) {
-        Some(Standing::Electing) => "No controller is built until this replica wins the lease.",
-        Some(Standing::Stopped) => "Every controller has stopped.",
+    let none = match phase.map(|phase| phase.name) {
+        Some(PhaseKind::Elect) => "No controller is built until this replica wins the lease.",
+        Some(PhaseKind::Stopped) => "Every controller has stopped.",
         _ if canvas.app.is_attached() => "The program shows no controller.",
         _ => NONE,
     };
-    let in_memory = snapshot.process.as_ref().filter(|process| process.is_from_memory);
-    let of_one = |one: &ControllerStats| match &snapshot.process {
-        Some(process) if process.is_from_memory => go_details(one, process),
-        Some(process) => [places(phrases::go_workers(process, &one.name)), details(one, room)].concat(),
-        None => details(one, room),
+    let shows_keys = canvas.app.has(Capability::Keys);
+    let of_one = |one: &ControllerStats| {
+        let workers = phrases::workers(snapshot, Some(&one.name));
+        if shows_keys && canvas.app.has(Capability::Stacks) {
+            workers_above_keys(one, workers)
+        } else {
+            [places(workers), details(one, room)].concat()
+        }
     };
     let mut details = controller.map(of_one).unwrap_or_default();
     details.truncate(if is_short || is_crowded { 2 } else { usize::MAX });
@@ -168,7 +151,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     }
     let framed = |lines: &[Line]| Length(if lines.is_empty() { 0 } else { lines.len() as u16 + 2 });
     let height = (snapshot.controllers.len() as u16 + 3).min(area.height * 2 / 5).max(4);
-    let has_keys = controller.is_some() && (!is_go || in_memory.is_some());
+    let has_keys = controller.is_some() && shows_keys;
     let (list, keys) = if has_keys && (!is_crowded || canvas.app.focus == &KEYS) {
         (Length(height), Fill(1))
     } else {
@@ -178,7 +161,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 
     let inner = canvas.frame(
         phases,
-        spans![Strong: if is_go { "Program" } else { "Manager" }],
+        spans![Strong: if manager.is_some() { "Manager" } else { "Program" }],
         manager.map(leadership).unwrap_or_default(),
         false,
     );
@@ -200,16 +183,17 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     );
 }
 
-/// What is known of a Go program as a whole, with the workers whose controller is unknown.
-fn program(process: &ProcessStats, is_brief: bool, room: u16) -> Vec<Line> {
+/// What is known of a program as a whole, with the workers whose controller is unknown.
+fn program(snapshot: &Snapshot, is_brief: bool, room: u16) -> Vec<Line> {
+    let Some(process) = &snapshot.process else { return Vec::new() };
     let mut known = phrases::process(process);
     // The second is about its requests, where those are known.
     if is_brief {
-        known.truncate(if process.requests.is_some() { 2 } else { 1 });
+        known.truncate(if process.requests.total.is_some() { 2 } else { 1 });
         known = known.pop().into_iter().collect();
     }
     let lines = known.into_iter().flat_map(|(term, words)| facts(term, Role::Text, &words, room));
-    lines.chain(places(phrases::go_workers(process, "")).into_iter().take(if is_brief { 1 } else { 5 })).collect()
+    lines.chain(places(phrases::workers(snapshot, None)).into_iter().take(if is_brief { 1 } else { 5 })).collect()
 }
 
 fn places(of_workers: Vec<String>) -> Vec<Line> {
@@ -227,7 +211,7 @@ fn timeline(canvas: &Canvas<'_>, manager: &ManagerStats, room: u16) -> Vec<Line>
         let piece = match end {
             Some(_) => spans![Text: phase.name, Muted: took, Border: " ▶ "],
             None => {
-                spans![(if Standing::of(phase) == Standing::Running { Role::Good } else { Role::Warning }): phase.name, Text: took]
+                spans![(if phase.name == PhaseKind::Run { Role::Good } else { Role::Warning }): phase.name, Text: took]
             }
         };
         match lines.last_mut().filter(|line| line_width(line) + line_width(&piece) <= room.into()) {
@@ -242,7 +226,7 @@ fn timeline(canvas: &Canvas<'_>, manager: &ManagerStats, room: u16) -> Vec<Line>
 fn leadership(manager: &ManagerStats) -> Line {
     match (manager.leading, &manager.leader) {
         (Some(true), _) => spans![Good: "leader"],
-        (Some(false), _) if manager.phases.last().is_some_and(|phase| Standing::of(phase) != Standing::Electing) => {
+        (Some(false), _) if manager.phases.last().is_some_and(|phase| phase.name != PhaseKind::Elect) => {
             spans![Muted: "no longer the leader"]
         }
         (Some(false), leader) => {
@@ -253,9 +237,9 @@ fn leadership(manager: &ManagerStats) -> Line {
 }
 
 /// It has a fixed height, so that the keys under it stay in their place while workers come and go.
-fn go_details(controller: &ControllerStats, process: &ProcessStats) -> Vec<Line> {
+fn workers_above_keys(controller: &ControllerStats, mut workers: Vec<String>) -> Vec<Line> {
     const HEIGHT: usize = 3;
-    let mut workers = phrases::go_workers(process, &controller.name);
+
     if workers.is_empty() {
         workers.push(if controller.in_work == Some(0) { "all idle" } else { "their places are unknown" }.to_owned());
     }
@@ -270,11 +254,11 @@ fn go_details(controller: &ControllerStats, process: &ProcessStats) -> Vec<Line>
 fn details(controller: &ControllerStats, room: u16) -> Vec<Line> {
     let mut lines = Vec::new();
     for trigger in &controller.triggers {
-        let events = plural(trigger.events, "event");
-        let dropped = count(trigger.dropped);
-        let keys = plural(trigger.keys, "key");
+        let (Some(role), Some(events), Some(keys)) = (trigger.role, trigger.events, trigger.keys) else { continue };
+        let (events, dropped, keys) =
+            (plural(events, "event"), phrases::known_count(trigger.dropped), plural(keys, "key"));
         lines.push(fact(
-            &trigger.role,
+            &role.to_string(),
             Role::Text,
             format!("{}: {events}, {dropped} dropped by the predicate, {keys}", trigger.informer),
         ));
@@ -282,7 +266,7 @@ fn details(controller: &ControllerStats, room: u16) -> Vec<Line> {
     let totals =
         [(&controller.adds, "added"), (&controller.retries, "retried"), (&controller.reconciles, "reconciled")];
     let mut totals: Vec<String> =
-        totals.iter().filter_map(|(flow, what)| Some(format!("{} {what}", count(flow.as_ref()?.total)))).collect();
+        totals.iter().filter_map(|(flow, what)| Some(format!("{} {what}", count(flow.total?)))).collect();
     totals.extend(controller.folded.map(|folded| format!("{} folded", count(folded))));
     lines.push(fact("keys", Role::Text, totals.join(", ")));
     let times = [("waited", controller.wait), ("worked", controller.work)];

@@ -1,6 +1,6 @@
 //! The Findings view: what is wrong, the evidence, and what to do.
 
-use kinformer::inspect::{Cell, Document, Finding, Row, Snapshot, Tone};
+use kinformer::inspect::{Capability, Cell, Document, Finding, Row, Snapshot, Tone, not_judged};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 
@@ -13,7 +13,7 @@ use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Sheet, Tab
 use crate::explorer::state::{App, Overlay};
 use crate::explorer::update::actions::done;
 use crate::learn;
-use crate::session::coverage;
+
 use crate::term::phrases;
 use crate::term::text;
 use crate::term::theme::Role;
@@ -52,7 +52,7 @@ fn follow(app: &mut App) -> Outcome {
     if has_informer {
         app.selected.clone_from(&finding.resource);
     }
-    let view = match app.views.iter().find(|view| view.stages.contains(&finding.stage.as_str())) {
+    let view = match app.views.iter().find(|view| view.stages.contains(&finding.stage)) {
         // A program's requests are counted above its controllers.
         Some(&view) if view == &activity::VIEW && !has_informer => &controllers::VIEW,
         found => *found.unwrap_or(&app.views[0]),
@@ -80,7 +80,7 @@ fn sheet(app: &App) -> Sheet {
         let branch = if holds && finding.caused_by.is_some() { "╰ " } else { "" };
         let id = Cell::Status(format!("{branch}{}", finding.id), if holds { Tone::Warning } else { Tone::Quiet });
         let state = plain(if holds { "holds" } else { "cleared" });
-        Row::new(row_id(finding), vec![id, plain(&place), plain(&finding.stage), plain(&began), state])
+        Row::new(row_id(finding), vec![id, plain(&place), plain(&finding.stage.to_string()), plain(&began), state])
     };
     let holding = findings.iter().map(|finding| row(finding, true));
     let rows = holding.chain(cleared.iter().map(|finding| row(finding, false))).collect();
@@ -99,17 +99,17 @@ fn explain(_: &App) -> Explanation {
 
 /// What was looked at and found in order.
 fn all_clear(app: &App) -> &'static str {
-    match &app.snapshot.process {
-        _ if !app.snapshot.notes.is_empty() => "No finding in what could be read.",
-        Some(_) if app.snapshot.informers.iter().any(|informer| !informer.is_live()) => {
+    match () {
+        () if !app.snapshot.notes.is_empty() => "No finding in what could be read.",
+        () if app.is_attached() && app.snapshot.informers.iter().any(|informer| !informer.is_live()) => {
             "No finding yet, but not every cache follows the server. Pipeline (1) shows which."
         }
-        Some(process) if process.is_from_memory => {
+        () if app.lacks(Capability::Informers) => "No finding in what this program exposes.",
+        () if app.lacks(Capability::Timings) => {
             "No finding: no handler falls behind or is stuck, and every watch is up."
         }
-        Some(_) => "No finding in what this program exposes.",
-        None if app.is_attached() => "No finding: every handler keeps up, and nothing else looks wrong.",
-        None => {
+        () if app.is_attached() => "No finding: every handler keeps up, and nothing else looks wrong.",
+        () => {
             "No finding: every handler keeps up, and nothing else looks wrong. To see whether yours would, try :handler name=mine,delay=50ms"
         }
     }
@@ -118,7 +118,7 @@ fn all_clear(app: &App) -> &'static str {
 /// The notes, and then what this source cannot tell.
 fn gaps(app: &App, room: u16) -> Vec<Line> {
     let notes = app.snapshot.notes.iter().flat_map(|note| facts("note", Role::Notice, note, room));
-    let unjudged = coverage::unjudged(&app.about, &app.snapshot);
+    let unjudged = not_judged(&app.snapshot.capabilities);
     notes.chain(unjudged.into_iter().flat_map(|gap| facts("not judged", Role::Muted, &gap, room))).collect()
 }
 

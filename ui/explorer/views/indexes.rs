@@ -1,7 +1,7 @@
 //! The Indexes view: a type's indexes, the selected one's buckets, and the selected bucket's objects.
 
 use anyhow::Context;
-use kinformer::inspect::{Cell, Command as Order, IndexStats, InformerSnapshot, List, Row, Tone};
+use kinformer::inspect::{Capability, Cell, Command as Order, IndexStats, InformerSnapshot, List, Row, Stage, Tone};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 
@@ -32,7 +32,7 @@ pub static VIEW: View = View {
         command("index", "SPEC", "Add an index: KEY, annotation:KEY, field:PATH, owner", index).offering(specs),
         command("unindex", "[SPEC]", "Drop an index", unindex).offering(indexes),
     ],
-    stages: &["index"],
+    stages: &[Stage::Index],
     ..View::new("Indexes", "Index", &[&INDEXES, &BUCKETS, &BUCKET])
 };
 
@@ -61,7 +61,7 @@ static LABEL_PICKER: Popup = Popup {
 const BESIDE_A_NAME: usize = 26;
 
 fn can_index(app: &App) -> bool {
-    has_informer(app) && (takes_commands(app) || app.in_go().is_some() || app.is_in_the_past())
+    has_informer(app) && (takes_commands(app) || app.has(Capability::AddedIndexes) || app.is_in_the_past())
 }
 
 fn pick_label(app: &mut App, _: Press) -> Outcome {
@@ -96,14 +96,10 @@ fn specs(_: &App) -> Vec<String> {
 }
 
 fn indexes(app: &App) -> Vec<String> {
-    if let Some(go) = app.in_go() {
-        return go.added_indexes.clone();
-    }
-    app.informer()
-        .iter()
-        .flat_map(|informer| informer.store.indexes.iter().skip(1))
-        .map(|index| index.name.clone())
-        .collect()
+    let all = app.informer().into_iter().flat_map(|informer| &informer.store.indexes).enumerate();
+    // The first is the index by namespace, which stays.
+    let can_be_dropped = |(at, index): &(usize, &IndexStats)| index.is_added || (takes_commands(app) && *at > 0);
+    all.filter(can_be_dropped).map(|(_, index)| index.name.clone()).collect()
 }
 
 fn index(app: &mut App, spec: &str) -> Outcome {
@@ -124,33 +120,30 @@ fn unindex(app: &mut App, spec: &str) -> Outcome {
 fn sheet(app: &App) -> Sheet {
     let store = app.informer().map(|informer| &informer.store);
     let rows = store.into_iter().flat_map(|store| store.indexes.iter().map(|index| index_row(index, store.objects)));
-    let mark = |mut row: Row| {
-        match app.in_go() {
-            Some(go) if go.added_indexes.contains(&row.id) => {
-                row.cells[0] = Cell::Status(format!("{} (ours)", row.id), Tone::Notice)
-            }
-            Some(go) if go.heap_bytes.is_none() => row.cells[2] = quiet("?"),
-            _ => {}
-        }
-        row
-    };
-    let rows = rows.map(mark);
+
     Sheet { columns: vec!["INDEX", "BUCKETS", "COVERS"], rows: rows.collect() }
 }
 
 fn index_row(index: &IndexStats, objects: usize) -> Row {
     let covers = match index.filling {
         Some(done) => Cell::Status(format!("filling {}", percent(done)), Tone::Warning),
-        None if index.failures > 0 => Cell::Status(format!("{} failed", text::count(index.failures)), Tone::Bad),
-        None => Cell::Share(index.covered as f64 / objects.max(1) as f64),
+        None if index.failures > Some(0) => {
+            Cell::Status(format!("{} failed", phrases::known_count(index.failures)), Tone::Bad)
+        }
+        None => index.covered.map_or_else(|| quiet("?"), |covered| Cell::Share(covered as f64 / objects.max(1) as f64)),
     };
-    Row::new(&index.name, vec![Cell::Text(index.name.clone()), Cell::Count(index.buckets as u64), covers])
+    let name = if index.is_added {
+        Cell::Status(format!("{} (ours)", index.name), Tone::Notice)
+    } else {
+        Cell::Text(index.name.clone())
+    };
+    Row::new(&index.name, vec![name, Cell::Count(index.buckets as u64), covers])
 }
 
 fn explain(app: &App) -> Explanation {
     let now = app.informer().and_then(|InformerSnapshot { name, store, .. }| {
         let index = store.indexes.iter().find(|index| Some(&index.name) == app.row_id(&INDEXES).as_ref())?;
-        let share = percent(index.covered as f64 / store.objects.max(1) as f64);
+        let share = percent(index.covered? as f64 / store.objects.max(1) as f64);
         Some(format!("{} puts {share} of the {name} into {}.", index.name, plural(index.buckets, "bucket")))
     });
     Explanation {
@@ -181,7 +174,7 @@ fn tables(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     let selected = |table| canvas.app.row_id(table);
     let index = informer.store.indexes.iter().find(|index| Some(&index.name) == selected(&INDEXES).as_ref());
     let mut heading = spans![Strong: "Buckets", Text: format!(" · {}", index.map_or("", |index| &index.name))];
-    let is_ours = informer.go.as_ref().zip(index).is_some_and(|(go, index)| go.added_indexes.contains(&index.name));
+    let is_ours = index.is_some_and(|index| index.is_added);
     heading.extend(is_ours.then(|| (Role::Muted, " · computed here, not in the program".to_owned())));
     heading
         .extend(index.and_then(|index| index.failure.as_ref()).map(|why| (Role::Bad, format!(" · failed on {why}"))));

@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use anyhow::Context;
 use kinformer::Policy;
-use kinformer::inspect::{Cell, Command as Order, HandlerModel, InformerSnapshot, List, ListenerStats, Row, Tone};
+use kinformer::inspect::{
+    Capability, Cell, Command as Order, HandlerModel, InformerSnapshot, List, ListenerStats, Row, Stage, Tone,
+};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 
-use super::{go_listeners, sampled_handlers};
+use super::{handler_stack, sampled_handlers};
 use crate::explorer::draw::canvas::{Canvas, Line, fact, rows, spans};
 use crate::explorer::draw::sidebar::title;
 use crate::explorer::state::App;
-use crate::explorer::state::cells::some_time;
+use crate::explorer::state::cells::{quiet, some_time};
 use crate::explorer::state::effect::Effect;
 use crate::explorer::state::view::Place::OwnView;
 use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Sheet, Table, View, bind, command};
@@ -20,7 +22,8 @@ use crate::explorer::update::actions::{self, ask};
 use crate::explorer::update::commands::target;
 use crate::explorer::update::keys::takes_commands;
 use crate::session::setup::OWN_LISTENER;
-use crate::term::text::{self, bytes, count, plural, rate, time};
+use crate::term::phrases::{self, known_count, known_rate};
+use crate::term::text::{self, bytes, count, plural, time};
 use crate::term::theme::Role;
 
 pub static VIEW: View = View {
@@ -35,10 +38,8 @@ pub static VIEW: View = View {
         command("handler", "MODEL", "Add or retune a model: name=audit,delay=10ms", handler).offering(models),
         command("unhandler", "[NAME]", "Remove a model", unhandler).offering(listeners),
     ],
-    stages: &["handler", "listener"],
-    opens_first: |app| {
-        app.snapshot.process.as_ref().is_some_and(|process| process.no_metrics.is_some() && !process.is_from_memory)
-    },
+    stages: &[Stage::Handler, Stage::Listener],
+    opens_first: |app| app.lacks(Capability::Informers) && app.lacks(Capability::Workqueues),
     ..View::new("Listeners", "Listen", &[&LISTENERS, &BACKLOG])
 };
 
@@ -50,10 +51,13 @@ static BACKLOG: Table = Table {
     ..Table::new("backlog", Rows::List(|app| app.row_id(&LISTENERS).map(List::Backlog)), explain)
 };
 
-pub fn no_listener(informer: &InformerSnapshot) -> &'static str {
-    match informer.go {
-        Some(_) => "No listener: the program only reads this cache.",
-        None => "No listener. Add a model with :handler name=audit,delay=10ms",
+pub fn no_listener(app: &App) -> &'static str {
+    if takes_commands(app) {
+        "No listener. Add a model with :handler name=audit,delay=10ms"
+    } else if app.is_attached() {
+        "No listener: the program only reads this cache."
+    } else {
+        "No listener."
     }
 }
 
@@ -118,16 +122,44 @@ fn unhandler(app: &mut App, name: &str) -> Outcome {
     Ok(vec![Effect::Order(target(app, None)?, Order::RemoveHandler(name.to_owned()), None)])
 }
 
+/// A column's title, what the source needs for it, and its cell.
+type Column = (&'static str, Option<Capability>, fn(&ListenerStats) -> Cell);
+
+const COLUMNS: [Column; 12] = [
+    ("LISTENER", None, |one| Cell::Text(listener_name(one))),
+    ("BACKLOG", None, |one| Cell::Count(one.backlog as u64)),
+    ("TREND", None, |one| Cell::Status(text::sparkline(&one.trend, 10), Tone::Notice)),
+    ("OLDEST", None, |one| {
+        phrases::oldest(one).filter(|_| one.oldest_is_older).map_or(some_time(one.oldest), Cell::Text)
+    }),
+    ("IN", None, |one| Cell::Text(format!("{:>5}", known_rate(&one.received)))),
+    ("OUT", None, |one| Cell::Text(format!("{:>5}", known_rate(&one.handled)))),
+    ("P50", Some(Capability::Timings), |one| some_time(one.handler_time.map(|took| took.p50))),
+    ("P99", Some(Capability::Timings), |one| some_time(one.handler_time.map(|took| took.p99))),
+    ("STATE", None, |one| {
+        let (state, tone) = listener_state(one);
+        Cell::Status(state.to_owned(), tone)
+    }),
+    ("WAITS ON", Some(Capability::Stacks), |one| {
+        let wait = one.stack.as_ref().and_then(|stack| stack.waits_on);
+        Cell::Text(wait.map(|wait| wait.to_string()).unwrap_or_default())
+    }),
+    ("POLICY", Some(Capability::Policies), |one| {
+        one.policy.map_or(quiet("?"), |policy| Cell::Text(policy.to_string()))
+    }),
+    ("PANICS", Some(Capability::Policies), |one| one.panics.total.map_or(quiet("?"), Cell::Count)),
+];
+
 fn sheet(app: &App) -> Sheet {
     if let Some(process) = sampled_handlers::process(app) {
         return sampled_handlers::sheet(process);
     }
-    if let Some((informer, go)) = app.informer().zip(app.in_go()) {
-        return go_listeners::sheet(informer, go);
-    }
+    let is_known = |(_, needs, _): &&Column| needs.is_none_or(|needs| app.has(needs));
+    let columns = || COLUMNS.iter().filter(is_known);
+    let row = |listener: &ListenerStats| Row::new(&listener.name, columns().map(|(.., cell)| cell(listener)).collect());
     Sheet {
-        columns: vec!["LISTENER", "BACKLOG", "TREND", "OLDEST", "IN", "OUT", "P50", "P99", "STATE", "POLICY", "PANICS"],
-        rows: app.informer().iter().flat_map(|informer| &informer.listeners).map(listener_row).collect(),
+        columns: columns().map(|(title, ..)| *title).collect(),
+        rows: app.informer().iter().flat_map(|informer| &informer.listeners).map(row).collect(),
     }
 }
 
@@ -159,33 +191,14 @@ pub fn listener_state(listener: &ListenerStats) -> (&'static str, Tone) {
     }
 }
 
-fn listener_row(listener: &ListenerStats) -> Row {
-    let (state, tone) = listener_state(listener);
-    let cells = vec![
-        Cell::Text(listener_name(listener)),
-        Cell::Count(listener.backlog as u64),
-        Cell::Status(text::sparkline(&listener.trend, 10), Tone::Notice),
-        some_time(listener.oldest),
-        Cell::Text(format!("{:>5}", rate(listener.received.per_second))),
-        Cell::Text(format!("{:>5}", rate(listener.handled.per_second))),
-        some_time(listener.handler_time.map(|took| took.p50)),
-        some_time(listener.handler_time.map(|took| took.p99)),
-        Cell::Status(state.to_owned(), tone),
-        Cell::Text(listener.policy.to_string()),
-        Cell::Count(listener.panics.total),
-    ];
-    Row::new(&listener.name, cells)
-}
-
 /// A listener's pace, in a sentence.
-pub fn describe(app: &App, listener: &ListenerStats) -> String {
-    let pace = |flow| app.rate(flow);
+pub fn describe(listener: &ListenerStats) -> String {
     let resync = listener.resync.period.map(|period| format!("resyncs every {}", time(period)));
     format!(
         "{} receives {} and handles {}, has {} waiting, and {}.",
         listener.name,
-        pace(&listener.received),
-        pace(&listener.handled),
+        known_rate(&listener.received),
+        known_rate(&listener.handled),
         count(listener.backlog),
         resync.as_deref().unwrap_or("never resyncs")
     )
@@ -196,9 +209,9 @@ pub fn explain(app: &App) -> Explanation {
         return sampled_handlers::explain(app);
     }
     let busiest = || app.informer()?.listeners.iter().max_by_key(|one| one.backlog);
-    let now = selected(app).or_else(busiest).map(|listener| describe(app, listener));
-    if app.in_go().is_some() {
-        return Explanation { title: "Listener", what: go_listeners::WHAT, now, in_go: "processorListener" };
+    let now = selected(app).or_else(busiest).map(describe);
+    if app.lacks(Capability::Timings) {
+        return Explanation { title: "Listener", what: handler_stack::WHAT, now, in_go: "processorListener" };
     }
     Explanation {
         title: "Listener",
@@ -219,15 +232,18 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 
 fn listeners_and_backlog(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     let listener = selected(canvas.app);
-    let of_one = |listener| match &informer.go {
-        Some(go) => go_listeners::details(listener, go, usize::from(area.height / 5).clamp(3, 12)),
-        None => details(listener),
+    let of_one = |listener| {
+        if canvas.app.has(Capability::Stacks) {
+            handler_stack::details(listener, informer, usize::from(area.height / 5).clamp(3, 12))
+        } else {
+            details(listener)
+        }
     };
     let mut details = listener.map(of_one).unwrap_or_default();
     details.extend(informer.budget.map(|budget| fact("budget", Role::Text, budget)));
     let height = (informer.listeners.len().max(2) as u16 + 3).min((area.height * 2 / 5).max(6));
     let [list, detail, backlog] = rows(area, [Length(height), Length(details.len() as u16 + 2), Fill(1)]);
-    canvas.table(list, &LISTENERS, title(informer, "listeners"), no_listener(informer));
+    canvas.table(list, &LISTENERS, title(informer, "listeners"), no_listener(canvas.app));
     let Some(listener) = listener else { return };
     let (state, tone) = listener_state(listener);
     let inner = canvas.frame(detail, spans![Strong: listener_name(listener)], spans![(tone): state], false);
@@ -236,27 +252,24 @@ fn listeners_and_backlog(canvas: &mut Canvas<'_>, area: Rect, informer: &Informe
 }
 
 fn details(listener: &ListenerStats) -> Vec<Line> {
-    let in_hand = listener.in_hand.as_ref().map(|work| format!("{}, for {}", work.key, time(work.elapsed)));
+    let in_hand = listener
+        .in_hand
+        .as_ref()
+        .map(|work| format!("{}, for {}", work.key.as_deref().unwrap_or("?"), time(work.elapsed)));
     let policy = match listener.policy {
-        Policy::Buffer => format!("buffer, up to {}", count(listener.limit)),
-        Policy::Block => format!("block, at {}", count(listener.limit)),
-        other => other.to_string(),
+        Some(Policy::Buffer) => format!("buffer, up to {}", known_count(listener.limit)),
+        Some(Policy::Block) => format!("block, at {}", known_count(listener.limit)),
+        other => other.map_or_else(|| "?".to_owned(), |policy| policy.to_string()),
     };
     let wait = listener.wait.map(|wait| format!("; changes waited {} (p99 {})", time(wait.p50), time(wait.p99)));
-    let handled = count(listener.handled.total);
-    let coalesced = count(listener.coalesced);
+    let handled = known_count(listener.handled.total);
+    let coalesced = known_count(listener.coalesced);
+    let size = listener.backlog_bytes.map_or_else(|| "?".to_owned(), bytes);
+    let panics = listener.panics.total.map(|panics| format!("; {}", plural(panics, "panic"))).unwrap_or_default();
     let mut lines = vec![
         fact("in hand", Role::Text, in_hand.unwrap_or_else(|| "nothing".to_owned())),
-        fact(
-            "backlog",
-            Role::Text,
-            format!("about {}; {policy}; {coalesced} coalesced", bytes(listener.backlog_bytes)),
-        ),
-        fact(
-            "handled",
-            Role::Text,
-            format!("{handled}; {}{}", plural(listener.panics.total, "panic"), wait.unwrap_or_default()),
-        ),
+        fact("backlog", Role::Text, format!("about {size}; {policy}; {coalesced} coalesced")),
+        fact("handled", Role::Text, format!("{handled}{panics}{}", wait.unwrap_or_default())),
     ];
     lines.extend(listener.last_panic.iter().map(|panic| fact("last panic", Role::Bad, panic)));
     let dropped = listener.filtered.map(|dropped| format!(" (dropped {})", count(dropped))).unwrap_or_default();

@@ -5,7 +5,7 @@ mod cache;
 mod controller_rows;
 mod controllers;
 mod findings;
-mod go_listeners;
+mod handler_stack;
 mod indexes;
 mod listeners;
 mod overview;

@@ -1,6 +1,6 @@
 //! The Overview: all types ranked, and who writes them.
 
-use kinformer::inspect::{Cell, InformerSnapshot, List, Tone};
+use kinformer::inspect::{Capability, Cell, InformerSnapshot, List, Tone};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 
@@ -116,10 +116,9 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     canvas
         .line(rest, spans![Warning: format!("  {} forbidden: ", count(forbidden.len())), Muted: forbidden.join(", ")]);
 
-    let is_unseen = informers.iter().any(|one| one.go.is_some()) && !app.about.has_cluster;
-    let none = match is_unseen {
-        true => "Unknown: a Go informer does not tell. Add --cluster.",
-        false => "No update in the last minute.",
-    };
+    let unknown = app
+        .lacks(Capability::Events)
+        .then(|| format!("Unknown. {}", app.snapshot.capabilities.gaps(Capability::Events).join(" ")));
+    let none = unknown.as_deref().unwrap_or("No update in the last minute.");
     canvas.table(writers, &WRITERS, spans![Strong: "Writers", Muted: " · of updates, from a sample"], none);
 }

@@ -1,6 +1,6 @@
 //! The Pipeline view: the stages of one type as a diagram, above a ticker of events.
 
-use kinformer::inspect::{ControllerStats, GoDetails, InformerSnapshot, List, ListenerStats};
+use kinformer::inspect::{Capability, ControllerStats, InformerSnapshot, List, ListenerStats};
 use ratatui::layout::Constraint::{self};
 use ratatui::layout::Rect;
 
@@ -12,7 +12,8 @@ use crate::explorer::state::App;
 use crate::explorer::state::view::Place::OwnView;
 use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Table, View, bind};
 use crate::explorer::update::actions::{self, done, neighbour};
-use crate::learn::Stage;
+use crate::explorer::update::keys::takes_commands;
+use crate::learn::DiagramStage;
 use crate::term::phrases;
 use crate::term::text::{self, bytes, count, plural, rate, sparkline, time};
 use crate::term::theme::Role;
@@ -31,7 +32,13 @@ static EVENTS: Table = Table {
 };
 
 fn pick_stage(app: &mut App, press: Press) -> Outcome {
-    let stages = [None, Some(Stage::Reflector), Some(Stage::Queue), Some(Stage::Cache), Some(Stage::Listeners)];
+    let stages = [
+        None,
+        Some(DiagramStage::Reflector),
+        Some(DiagramStage::Queue),
+        Some(DiagramStage::Cache),
+        Some(DiagramStage::Listeners),
+    ];
     app.stage = neighbour(&stages, &app.stage, press.direction());
     done()
 }
@@ -39,10 +46,10 @@ fn pick_stage(app: &mut App, press: Press) -> Outcome {
 fn explain(app: &App) -> Explanation {
     match app.stage {
         None => explain_pipeline(app),
-        Some(Stage::Server | Stage::Reflector) => explain_reflector(app),
-        Some(Stage::Queue) => super::queue::explain(app),
-        Some(Stage::Cache) => super::cache::explain(app),
-        Some(Stage::Listeners | Stage::Workqueue) => listeners::explain(app),
+        Some(DiagramStage::Server | DiagramStage::Reflector) => explain_reflector(app),
+        Some(DiagramStage::Queue) => super::queue::explain(app),
+        Some(DiagramStage::Cache) => super::cache::explain(app),
+        Some(DiagramStage::Listeners | DiagramStage::Workqueue) => listeners::explain(app),
     }
 }
 
@@ -58,16 +65,16 @@ fn explain_pipeline(_: &App) -> Explanation {
 }
 
 fn explain_reflector(app: &App) -> Explanation {
-    let now = app.informer().map(|InformerSnapshot { name, reflector, go, .. }| {
-        if go.is_some() {
-            return format!("For {name} it is {}, at version {}.", phrases::state(reflector), reflector.version);
-        }
+    let now = app.informer().map(|InformerSnapshot { name, reflector, .. }| {
+        let counts = reflector.resumes.zip(reflector.relists.total);
+        let counts = counts.map(|(resumes, relists)| {
+            format!(", with {} and {} so far", plural(resumes, "resume"), plural(relists, "relist"))
+        });
         format!(
-            "For {name} it is {}, at version {}, with {} and {} so far.",
+            "For {name} it is {}, at version {}{}.",
             phrases::state(reflector),
             reflector.version,
-            plural(reflector.resumes, "resume"),
-            plural(reflector.relists.total, "relist")
+            counts.unwrap_or_default()
         )
     });
     Explanation {
@@ -102,15 +109,12 @@ fn diagram_and_ticker(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSn
     let height = wanted.min(usize::from(area.height).saturating_sub(4).max(10)) as u16;
     let height = if area.height < height + 4 { area.height } else { height };
     let [diagram, ticker] = rows(area, [Constraint::Length(height), Constraint::Fill(1)]);
-    let note = match &informer.go {
-        Some(go) => spans![Muted: go.api_version.clone().unwrap_or_default()],
-        None => spans![Muted: informer.scope.resource.api_version()],
-    };
+    let note = spans![Muted: informer.api_version().unwrap_or_default()];
     let inner = canvas.frame(diagram, title(informer, ""), note, false);
     let [boxes, listeners] = rows(inner, [Constraint::Length(STAGE_HEIGHT), Constraint::Fill(1)]);
     let outlet = stages(canvas, boxes, informer);
     fan_out(canvas, listeners, outlet, informer);
-    let ticker = informer.go.as_ref().map_or(ticker, |go| about_go(canvas, ticker, informer, go));
+    let ticker = in_the_process(canvas, ticker, informer);
     let source = if informer.sees_cluster { " · from the cluster" } else { "" };
     let empty = if informer.synced {
         "No change since the first list."
@@ -120,11 +124,15 @@ fn diagram_and_ticker(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSn
     canvas.table(ticker, &EVENTS, spans![Strong: "Events", Muted: source], empty);
 }
 
-/// A Go informer keeps no past events, so this takes the ticker's place. It returns the room for the cluster's events.
-fn about_go(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot, go: &GoDetails) -> Rect {
+/// How the program holds the objects, where that is known. It returns the room that is left for the ticker.
+fn in_the_process(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) -> Rect {
     const LEAST_TICKER: u16 = 6;
-    let scope = go.scope.clone().unwrap_or_else(|| "unknown: it is inside the program's own list function".to_owned());
-    let own = [("type", phrases::go_type(informer, go)), ("scope", scope)];
+    let Some(held_type) = phrases::held_type(informer) else { return area };
+    let scope = informer
+        .scope_in_words
+        .clone()
+        .unwrap_or_else(|| "unknown: it is inside the program's own list function".to_owned());
+    let own = [("type", held_type), ("scope", scope)];
     let process = canvas.app.snapshot.process.iter().flat_map(phrases::process);
     let lines: Vec<Line> = own
         .into_iter()
@@ -132,7 +140,7 @@ fn about_go(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot, go
         .flat_map(|(term, words)| facts(term, Role::Text, &words, area.width.saturating_sub(4)))
         .collect();
     let needed = lines.len() as u16 + 2;
-    let height = match informer.sees_cluster {
+    let height = match informer.events.is_some() {
         true if area.height >= needed + LEAST_TICKER => needed,
         true => 0,
         false => area.height,
@@ -149,9 +157,9 @@ fn stages(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) -> u
     let width = area.width.saturating_sub(2 * arrow) / 3;
     let room = usize::from(width.saturating_sub(4));
     let stages = [
-        (Stage::Reflector, "Reflector", reflector(informer, room)),
-        (Stage::Queue, "Delta queue", queue(informer, room)),
-        (Stage::Cache, "Cache", cache(informer, room)),
+        (DiagramStage::Reflector, "Reflector", reflector(informer, room)),
+        (DiagramStage::Queue, "Delta queue", queue(informer, room)),
+        (DiagramStage::Cache, "Cache", cache(informer, room)),
     ];
     for (at, (stage, title, lines)) in (0..).zip(stages) {
         let place = Rect { x: area.x + at * (width + arrow), width, ..area };
@@ -159,7 +167,7 @@ fn stages(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) -> u
         canvas.lines(inner, lines);
         if at < 2 {
             let flow = if at == 0 { &informer.reflector.events } else { &informer.queue.popped };
-            let role = if flow.per_second > 0.0 { Role::Chart } else { Role::Border };
+            let role = if flow.per_second > Some(0.0) { Role::Chart } else { Role::Border };
             let shaft = "─".repeat(usize::from(arrow) - 1);
             canvas.line(row(Rect { x: place.right(), width: arrow, ..area }, 2), spans![(role): shaft + "▶"]);
         }
@@ -169,20 +177,20 @@ fn stages(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) -> u
     outlet
 }
 
-fn stage_title(canvas: &Canvas<'_>, title: &str, stage: Stage) -> Line {
+fn stage_title(canvas: &Canvas<'_>, title: &str, stage: DiagramStage) -> Line {
     spans![(if canvas.app.stage == Some(stage) { Role::Selection } else { Role::Strong }): title]
 }
 
 fn fan_out(canvas: &mut Canvas<'_>, area: Rect, outlet: u16, informer: &InformerSnapshot) {
     // Where the rows have no room to name their numbers, this line does.
-    let legend =
-        if area.width < 66 { if informer.go.is_some() { ": waiting" } else { ": waiting, time each" } } else { "" };
+    let is_timed = canvas.app.has(Capability::Timings);
+    let legend = if area.width < 66 { if is_timed { ": waiting, time each" } else { ": waiting" } } else { "" };
     let rest = "─".repeat(usize::from(outlet - area.x).saturating_sub(13 + legend.len()));
     canvas.line(
         area,
         [
             spans![Border: "╭─ "],
-            stage_title(canvas, "Listeners", Stage::Listeners),
+            stage_title(canvas, "Listeners", DiagramStage::Listeners),
             spans![Muted: legend, Border: format!(" {rest}╯")],
         ]
         .concat(),
@@ -197,8 +205,8 @@ fn fan_out(canvas: &mut Canvas<'_>, area: Rect, outlet: u16, informer: &Informer
     let fits = ends.last().is_none_or(|end| *end <= room);
     let shown = ends.iter().filter(|end| fits || **end < room).count();
     let names = all.iter().map(|listener| text::width(&listener_name(listener))).max().unwrap_or(0);
-    // The names of Go's functions are long, and there are fewer figures beside them.
-    let names = names.min(if informer.go.is_some() { usize::from(area.width).saturating_sub(36).max(16) } else { 24 });
+    // Without times, there is room for the long names of functions.
+    let names = names.min(if is_timed { 24 } else { usize::from(area.width).saturating_sub(36).max(16) });
     let longest = all.iter().map(|listener| listener.backlog).max().unwrap_or(0).max(100);
     let mut next = 1;
     for (at, listener) in all[..shown].iter().enumerate() {
@@ -206,7 +214,7 @@ fn fan_out(canvas: &mut Canvas<'_>, area: Rect, outlet: u16, informer: &Informer
         let rest = canvas.line(row(area, next), spans![Border: branch]);
         canvas.line(Rect { width: rest.width.min(names as u16), ..rest }, spans![Text: listener_name(listener)]);
         let rest = Rect { x: rest.x + names as u16, width: rest.width.saturating_sub(names as u16), ..rest };
-        canvas.line(rest, branch_line(listener, informer.go.is_some(), longest, rest.width.into()));
+        canvas.line(rest, branch_line(listener, is_timed, longest, rest.width.into()));
         if let Some(controller) = controller_behind(canvas.app, informer, listener) {
             let rest =
                 canvas.line(row(area, next + 1), spans![Border: if at + 1 == all.len() { "   ╰▶ " } else { "│  ╰▶ " }]);
@@ -215,7 +223,7 @@ fn fan_out(canvas: &mut Canvas<'_>, area: Rect, outlet: u16, informer: &Informer
         next = ends[at] + 1;
     }
     if shown < all.len() || all.is_empty() {
-        let words = if all.is_empty() && informer.go.is_some() {
+        let words = if all.is_empty() && !takes_commands(canvas.app) {
             "none".to_owned()
         } else if all.is_empty() {
             "none; try :handler name=audit".to_owned()
@@ -235,7 +243,7 @@ fn reflector(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
     } else {
         Role::Warning
     };
-    if informer.go.is_some() {
+    if reflector.history.is_none() {
         let role = if informer.is_live() { Role::Good } else { Role::Warning };
         let version = Some(reflector.version.as_str()).filter(|version| !version.is_empty());
         return vec![
@@ -244,7 +252,7 @@ fn reflector(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
             spans![Text: version.unwrap_or("none yet")],
         ];
     }
-    let events = format!("{:6}", rate(reflector.events.per_second));
+    let events = format!("{:6}", phrases::known_rate(&reflector.events));
     let spark = sparkline(&reflector.events.history, room.saturating_sub(events.len()));
     let ago = if room > 16 { " ago" } else { "" };
     let last = match (reflector.retry_in, reflector.heard) {
@@ -262,8 +270,8 @@ fn queue(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
     let state = match lag {
         _ if queue.paused => spans![Warning: "paused"],
         Some(lag) => spans![Warning: format!("{} behind", time(lag))],
-        None if informer.go.is_some() => spans![Muted: phrases::go_queue_kind(queue.kind)],
-        None => spans![Muted: phrases::queue_kind(queue.kind)],
+
+        None => spans![Muted: phrases::queue_kind(queue)],
     };
     let role = if queue.trend.iter().any(|depth| *depth > 0) { Role::Chart } else { Role::Muted };
     vec![spans![Text: format!("depth {}", count(queue.depth))], spans![(role): sparkline(&queue.trend, room)], state]
@@ -273,13 +281,11 @@ fn cache(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
     let store = &informer.store;
     let objects =
         Some(plural(store.objects, "object")).filter(|words| words.len() <= room).unwrap_or(count(store.objects));
-    let json = if room >= 28 { format!(" for {} of JSON", bytes(store.json_bytes)) } else { String::new() };
-    let size = match &informer.go {
-        Some(go) => go
-            .heap_bytes
-            .map(|size| format!("{}{}", if room > 14 { "about " } else { "~" }, bytes(size)))
-            .unwrap_or_default(),
-        None => bytes(store.held_bytes) + &json,
+    let size = match (store.held_bytes, store.json_bytes, store.heap_bytes) {
+        (Some(held), Some(json), _) if room >= 28 => format!("{} for {} of JSON", bytes(held), bytes(json)),
+        (Some(held), ..) => bytes(held),
+        (.., Some(heap)) => format!("{}{}", if room > 14 { "about " } else { "~" }, bytes(heap)),
+        _ => String::new(),
     };
     vec![
         if informer.synced { spans![Text: objects] } else { spans![Warning: "not synced"] },
@@ -290,39 +296,37 @@ fn cache(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
 
 /// What lies behind a controller's listener.
 fn onward_line(controller: &ControllerStats, room: usize) -> Line {
-    let [depth, busy, workers] =
-        [controller.depth, controller.in_work, controller.workers].map(|n| n.map_or_else(|| "?".to_owned(), count));
+    let [depth, busy, workers] = [controller.depth, controller.in_work, controller.workers].map(phrases::known_count);
     let mut line = spans![Strong: "Workqueue ", Text: depth, Border: " ─▶ ", Strong: "Workers ", Text: format!("{busy} of {workers} busy")];
-    if let Some(done) =
-        controller.reconciles.as_ref().filter(|done| room >= 66 && (done.total == 0 || !done.history.is_empty()))
-    {
-        line.extend(spans![Border: " ─▶ ", Text: rate(done.per_second), Muted: " reconciled"]);
+    let done = &controller.reconciles;
+    if let Some(pace) = done.per_second.filter(|_| room >= 66 && (done.total == Some(0) || !done.history.is_empty())) {
+        line.extend(spans![Border: " ─▶ ", Text: rate(pace), Muted: " reconciled"]);
     }
     line
 }
 
 /// A listener's figures, as many as there is room for.
-fn branch_line(listener: &ListenerStats, is_go: bool, longest: usize, room: usize) -> Line {
+fn branch_line(listener: &ListenerStats, is_timed: bool, longest: usize, room: usize) -> Line {
     let (state, tone) = listener_state(listener);
     let role = if Role::from(tone) == Role::Good { Role::Muted } else { tone.into() };
     let p50 = listener.handler_time.map_or_else(|| "-".to_owned(), |took| time(took.p50));
     let bar = text::bar(listener.backlog as f64 / longest as f64, if room >= 100 { 12 } else { 4 });
     let mut line = spans![Text: format!(" {:>7} ", count(listener.backlog))];
-    if room >= 44 || (is_go && room >= 33) {
+    if room >= 44 || (!is_timed && room >= 33) {
         line.extend(spans![Muted: "waiting "]);
     }
     line.extend(spans![(if role == Role::Muted { Role::Chart } else { role }): bar]);
-    if !is_go {
+    if is_timed {
         line.extend(spans![Text: format!(" {p50:>6}")]);
     }
-    if room >= 44 && !is_go {
+    if room >= 44 && is_timed {
         line.extend(spans![Muted: " each"]);
     }
-    if room >= 62 && !is_go {
-        line.extend(spans![Text: format!(" {:>7}", rate(listener.handled.per_second))]);
+    if room >= 62 && is_timed {
+        line.extend(spans![Text: format!(" {:>7}", phrases::known_rate(&listener.handled))]);
     }
     line.extend(spans![(role): format!("  {state:10}")]);
-    if let Some((left, next)) = countdown(listener).filter(|_| room >= if is_go { 46 } else { 76 }) {
+    if let Some((left, next)) = countdown(listener).filter(|_| room >= if is_timed { 76 } else { 46 }) {
         line.extend(spans![Muted: format!(" resync {:>3} ", text::age(next)), Border: text::bar(left, room.saturating_sub(80).min(8))]);
     }
     line

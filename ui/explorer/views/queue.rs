@@ -13,7 +13,7 @@ use crate::explorer::state::view::Place::OwnView;
 use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Table, View, bind};
 use crate::explorer::update::commands::target;
 use crate::explorer::update::keys::takes_commands;
-use crate::term::phrases;
+use crate::term::phrases::{self, known_rate};
 use crate::term::text::{self, count, plural, time};
 
 pub static VIEW: View = View {
@@ -51,12 +51,7 @@ pub fn explain(app: &App) -> Explanation {
 }
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
-    let has_depths = canvas
-        .app
-        .snapshot
-        .process
-        .as_ref()
-        .is_some_and(|process| !process.informers.is_empty() && !process.is_from_memory);
+    let has_depths = canvas.app.snapshot.process.as_ref().is_some_and(|process| !process.informers.is_empty());
     if has_depths && canvas.app.informer().is_none() {
         let why = "Unknown: Go exposes each delta queue's depth, in Controllers (7), but not what is in it.";
         return canvas.nothing_to_show(area, why);
@@ -67,35 +62,32 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 fn deltas(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     let queue = &informer.queue;
     let lists = match area.height {
-        _ if informer.go.is_some() => [Fill(1), Length(0)],
+        _ if queue.popped.total.is_none() => [Fill(1), Length(0)],
         16.. => [Fill(1), Percentage(35)],
         _ if queue.paused || queue.depth > 0 => [Fill(1), Length(0)],
         _ => [Length(0), Fill(1)],
     };
     let [summary, waiting, popped] = rows(area, [Length(4), lists[0], lists[1]]);
     let note = if queue.kind == QueueKind::Keyed { "grouped by key" } else { "in order of arrival" };
-    let kind = match informer.go {
-        Some(_) => phrases::go_queue_kind(queue.kind).to_owned(),
-        None => format!("{} queue", phrases::queue_kind(queue.kind)),
-    };
+    let kind = queue.type_name.clone().unwrap_or_else(|| format!("{} queue", phrases::queue_kind(queue)));
     let heading = title(informer, &kind);
     let inner = canvas.frame(summary, heading, spans![Muted: note], false);
     let state = match () {
-        () if queue.paused && queue.depth >= queue.limit => {
+        () if queue.paused && queue.limit.is_some_and(|limit| queue.depth >= limit) => {
             spans![Warning: "PAUSED and full: the reflector is held back"]
         }
         () if queue.paused => spans![Warning: "PAUSED", Muted: ": s lets one item through, p resumes"],
         () => spans![Good: "running"],
     };
     let oldest = queue.oldest.map(|age| format!(", the oldest for {}", time(age))).unwrap_or_default();
-    let flow = format!("   in {}, out {}", canvas.app.rate(&informer.reflector.events), canvas.app.rate(&queue.popped));
+    let flow = format!("   in {}, out {}", known_rate(&informer.reflector.events), known_rate(&queue.popped));
     let rest = canvas.line(inner, state);
     canvas.right(rest, spans![Chart: text::sparkline(&queue.trend, usize::from(rest.width).saturating_sub(2).min(30))]);
     canvas
         .lines(inner, [Vec::new(), spans![Strong: count(queue.depth), Text: format!(" waiting{oldest}"), Muted: flow]]);
     let empty = match queue.paused {
         true => "Paused. The next change will wait here.",
-        false if informer.go.is_some() => "Empty, as a healthy queue nearly always is.",
+        false if !takes_commands(canvas.app) => "Empty, as a healthy queue nearly always is.",
         false => "Empty, as a healthy queue nearly always is. Press p to pause it and watch it fill.",
     };
     canvas.table(waiting, &WAITING, spans![Strong: "Waiting"], empty);

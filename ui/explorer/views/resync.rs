@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::bail;
-use kinformer::inspect::{Cell, Command as Order, InformerSnapshot, ListenerStats, Row, Tone};
+use kinformer::inspect::{Capability, Cell, Command as Order, InformerSnapshot, ListenerStats, Row, Stage, Tone};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 
@@ -29,7 +29,7 @@ pub static VIEW: View = View {
             .hinted_if(takes_commands),
     ],
     commands: &[command("resync", "[PERIOD]", "Set the listener's period, or resync it now", resync).offering(periods)],
-    stages: &["resync"],
+    stages: &[Stage::Resync],
     ..View::new("Resync", "Resync", &[&TIMERS])
 };
 
@@ -69,7 +69,7 @@ fn resync(app: &mut App, period: &str) -> Outcome {
 fn sheet(app: &App) -> Sheet {
     const COLUMNS: &[&str] = &["LISTENER", "PERIOD", "NEXT IN", "", "LAST SIZE", "LAST TOOK", "RESYNCS"];
     // client-go keeps the timer, and nothing of past resyncs.
-    let columns = if app.in_go().is_some() { &COLUMNS[..4] } else { COLUMNS };
+    let columns = if app.lacks(Capability::Timings) { &COLUMNS[..4] } else { COLUMNS };
     let mut rows: Vec<Row> = app.informer().iter().flat_map(|informer| &informer.listeners).map(timer_row).collect();
     rows.iter_mut().for_each(|row| row.cells.truncate(columns.len()));
     Sheet { columns: columns.to_vec(), rows }
@@ -92,13 +92,13 @@ fn timer_row(listener: &ListenerStats) -> Row {
         Cell::Bar(countdown.map_or(0.0, |(left, _)| left)),
         resync.last_size.map_or_else(|| quiet("-"), |size| Cell::Count(size as u64)),
         running.map_or(some_time(resync.last_took), |age| Cell::Status(format!("{} so far", time(age)), Tone::Warning)),
-        Cell::Count(resync.count),
+        resync.count.map_or_else(|| quiet("?"), Cell::Count),
     ];
     Row::new(&listener.name, cells)
 }
 
 fn explain(app: &App) -> Explanation {
-    let now = selected(app).map(|listener| listeners::describe(app, listener));
+    let now = selected(app).map(listeners::describe);
     Explanation {
         title: "Resync",
         what: "Every PERIOD, the cache is replayed to one listener as updates that change nothing. The server is \
@@ -118,25 +118,24 @@ fn timers(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     // A lesson says this in its own time.
     let mut lines =
         wrapped(Role::Muted, if canvas.app.place().is_some() { "" } else { WHAT }, area.width.saturating_sub(4));
-    let events = &informer.events;
-    let relists = informer.reflector.relists.total;
+
     lines.extend((!lines.is_empty()).then(Vec::new));
-    if let Some(go) = &informer.go {
-        let caveat = match go.is_shared {
-            true => "A timer can rest at 0 for a while: client-go checks them all once in the shortest period.",
-            false => "An informer that is not shared keeps its countdown where it cannot be read.",
-        };
-        lines.extend(wrapped(Role::Muted, caveat, area.width.saturating_sub(4)));
-    } else {
+    if let Some((events, relists)) = informer.events.as_ref().zip(informer.reflector.relists.total) {
         lines.push(fact(
             "replayed",
             Role::Text,
             format!("{} so far, with no request", plural(events.resynced, "object")),
         ));
         lines.push(fact("relisted", Role::Text, format!("{}, which did ask the server", plural(relists, "time"))));
+    } else {
+        let caveat = match informer.is_unshared {
+            false => "A timer can rest at 0 for a while: client-go checks them all once in the shortest period.",
+            true => "An informer that is not shared keeps its countdown where it cannot be read.",
+        };
+        lines.extend(wrapped(Role::Muted, caveat, area.width.saturating_sub(4)));
     }
     let [table, about] = rows(area, [Fill(1), Length(lines.len() as u16 + 2)]);
-    canvas.table(table, &TIMERS, title(informer, "resync timers"), no_listener(informer));
+    canvas.table(table, &TIMERS, title(informer, "resync timers"), no_listener(canvas.app));
     let inner = canvas.frame(about, spans![Strong: "Resync is not relist"], Vec::new(), false);
     canvas.lines(inner, lines);
 }

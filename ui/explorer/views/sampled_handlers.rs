@@ -1,6 +1,6 @@
 //! What the Listeners view shows of a Go program that is known only by its goroutine profiles.
 
-use kinformer::inspect::{Cell, GoHandler, ProcessStats, Row};
+use kinformer::inspect::{Capability, Cell, GoHandler, ProcessStats, Row};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 
@@ -10,20 +10,25 @@ use crate::explorer::state::cells::quiet;
 use crate::explorer::state::view::{Explanation, Sheet, Table};
 use crate::term::phrases;
 use crate::term::theme::Role;
+use kinformer::inspect::words::function;
 
 /// The program, if profiles are all that there is of its listeners.
 pub fn process(app: &App) -> Option<&ProcessStats> {
-    app.snapshot.process.as_ref().filter(|process| !process.is_from_memory)
+    app.snapshot.process.as_ref().filter(|_| app.lacks(Capability::Informers))
 }
 
 pub fn sheet(process: &ProcessStats) -> Sheet {
     let row = |handler: &GoHandler| {
         // Of a handler that only client-go's log names, there is no stack.
-        let no_wait = if handler.stack.is_empty() { "?" } else { "nothing: running" };
+        let no_wait = if handler.stack.is_none() { "?" } else { "nothing: running" };
         let cells = vec![
-            Cell::Text(phrases::unqualified(&handler.function).to_owned()),
+            Cell::Text(function(&handler.function).to_owned()),
             handler.busy.map_or_else(|| quiet("?"), Cell::Share),
-            handler.waits_on.clone().map_or_else(|| quiet(no_wait), Cell::Text),
+            handler
+                .stack
+                .as_ref()
+                .and_then(|stack| stack.waits_on)
+                .map_or_else(|| quiet(no_wait), |wait| Cell::Text(wait.to_string())),
             handler.backlog.map_or_else(|| quiet("unknown"), Cell::Count),
             Cell::Bar(handler.busy.unwrap_or(0.0)),
         ];
@@ -31,7 +36,7 @@ pub fn sheet(process: &ProcessStats) -> Sheet {
     };
     Sheet {
         columns: vec!["HANDLER", "BUSY", "WAITS ON", "BACKLOG", ""],
-        rows: process.handlers.iter().map(row).collect(),
+        rows: process.handlers.iter().flatten().map(row).collect(),
     }
 }
 
@@ -47,11 +52,12 @@ pub fn explain(_: &App) -> Explanation {
 }
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect, table: &'static Table, process: &ProcessStats) {
-    if let Some(why) = process.no_profile.as_ref().filter(|_| process.handlers.is_empty()) {
+    let handlers = process.handlers.as_deref().unwrap_or_default();
+    if let Some(why) = process.no_profile.as_ref().filter(|_| handlers.is_empty()) {
         return canvas.nothing_to_show(area, why);
     }
-    let summary = facts("listeners", Role::Text, &phrases::go_listeners(process), area.width.saturating_sub(4));
-    let height = (process.handlers.len() as u16 + 3).max(6).min(area.height / 2);
+    let summary = facts("listeners", Role::Text, &phrases::sampled_listeners(process), area.width.saturating_sub(4));
+    let height = (handlers.len() as u16 + 3).max(6).min(area.height / 2);
     let [top, list, stack] = rows(area, [Length(summary.len() as u16 + 2), Length(height), Fill(1)]);
     let inner = canvas.frame(top, spans![Strong: "Goroutine profiles"], Vec::new(), false);
     canvas.lines(inner, summary);
@@ -59,11 +65,10 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, table: &'static Table, process:
     canvas.table(list, table, spans![Strong: "Handlers seen at work"], none);
     let inner = canvas.frame(stack, spans![Strong: "Last stack"], spans![Muted: "innermost first"], false);
     let selected = canvas.app.row_id(table);
-    let Some(handler) = process.handlers.iter().find(|one| Some(&one.function) == selected.as_ref()) else { return };
-    let frames = handler.stack.iter().map(|frame| {
-        let (name, file) = frame.rsplit_once("  ").unwrap_or((frame, ""));
-        let role = if name == handler.function { Role::Accent } else { Role::Text };
-        spans![(role): phrases::unqualified(name), Muted: format!("  {file}")]
+    let Some(handler) = handlers.iter().find(|one| Some(&one.function) == selected.as_ref()) else { return };
+    let frames = handler.stack.iter().flat_map(|stack| &stack.frames).map(|frame| {
+        let role = if frame.function == handler.function { Role::Accent } else { Role::Text };
+        spans![(role): function(&frame.function), Muted: format!("  {}", frame.position())]
     });
     canvas.lines(inner, frames);
 }

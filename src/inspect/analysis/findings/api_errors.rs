@@ -1,18 +1,30 @@
 //! `api-errors`: a Go program's requests to the API server keep failing.
 
-use super::is_steady;
-use crate::controller::ControllerStats;
-use crate::inspect::api::words::rate;
-use crate::inspect::api::{Finding, ProcessStats, Stage};
+use super::measures::is_steady;
+use super::rule::{Check, FOR_RATES, Rule, Topic};
 
-pub(super) fn check(process: &ProcessStats, _: &[ControllerStats]) -> Option<Finding> {
-    let errors = process.request_errors.as_ref().filter(|errors| is_steady(errors))?;
-    let throttled = process.throttled.as_ref().map_or(0.0, |flow| flow.per_second);
+use crate::inspect::api::words::rate;
+use crate::inspect::api::{Capability, Finding, ProcessStats, Stage};
+
+const ID: &str = "api-errors";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (Topic::Controllers, "For 3 s, a Go program's requests fail"),
+    needs: &[Capability::Requests, Capability::Rates],
+    needs_time: FOR_RATES,
+    checks: &[Check::Program(|case| Vec::from_iter(check(case.process)))],
+    ..Rule::PLAIN
+};
+
+fn check(process: &ProcessStats) -> Option<Finding> {
+    let errors = process.request_errors.per_second.filter(|_| is_steady(&process.request_errors))?;
+    let throttled = process.throttled.per_second?;
     let message = format!(
         "Its requests to the API server fail at {}, of which {} get 429 Too Many Requests.",
-        rate(errors.per_second),
+        rate(errors),
         rate(throttled)
     );
     let advice = "Look at its log for the errors, and at its rights.";
-    Some(Finding::new("api-errors", Stage::Server, "API server", message, advice))
+    Some(Finding::new(ID, Stage::Server, "API server", message, advice))
 }

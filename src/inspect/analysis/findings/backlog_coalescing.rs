@@ -1,20 +1,33 @@
 //! `backlog-coalescing`: a listener has passed its limit, and merges events.
 
-use super::Case;
+use super::case::Case;
+use super::rule::{Check, Rule, Topic};
 use crate::informer::{ListenerStats, MOST_BACKLOG_BYTES};
 use crate::inspect::api::words::{bytes, count, plural};
-use crate::inspect::api::{Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Stage};
 
-pub(super) fn check(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
+const ID: &str = "backlog-coalescing";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (Topic::Handlers, "A `buffer` has passed its limit"),
+    needs: &[Capability::Policies],
+    lesson: Some("slow-handler"),
+    checks: &[Check::Listener(check)],
+    ..Rule::PLAIN
+};
+
+fn check(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
+    let (limit, coalesced) = listener.limit.zip(listener.coalesced)?;
     let message = || {
         format!(
             "{} passed its limit of {} or {}, and hears only each key's latest state: {} merged so far.",
             listener.label(),
-            count(listener.limit),
+            count(limit),
             bytes(MOST_BACKLOG_BYTES),
-            plural(listener.coalesced, "event"),
+            plural(coalesced, "event"),
         )
     };
     let advice = "No final state is lost. If the handler needs every step, make it faster; client-go would grow without limit here.";
-    listener.overflowed.then(|| Finding::new("backlog-coalescing", Stage::Listener, &listener.name, message(), advice))
+    listener.overflowed.then(|| Finding::new(ID, Stage::Listener, &listener.name, message(), advice))
 }

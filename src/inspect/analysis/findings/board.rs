@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::causes::arrange;
 use crate::inspect::api::words::plural;
 use crate::inspect::api::{Finding, Snapshot};
 
@@ -36,14 +35,13 @@ impl Board {
         self.up.is_empty()
     }
 
-    /// Adds what is up, and what has cleared, to a snapshot that is otherwise complete.
-    pub fn post(&self, snapshot: &mut Snapshot) {
+    /// Adds what is up, and what has cleared, to a snapshot .
+    pub(super) fn copy_to(&self, snapshot: &mut Snapshot) {
         snapshot.findings.extend(self.up.iter().map(|(finding, _)| finding.clone()));
         snapshot.cleared.extend(self.cleared.iter().cloned());
         if self.left_out > 0 {
             snapshot.notes.push(format!("Past the first {MOST}, {} are not shown.", plural(self.left_out, "finding")));
         }
-        arrange(snapshot);
     }
 
     /// Enters what holds `now`.

@@ -1,7 +1,18 @@
 //! `cache-heavy`: one cache holds most of a Go program's heap.
 
+use super::rule::{Check, Rule, Topic};
 use crate::inspect::api::words::{bytes, percent, plural};
-use crate::inspect::api::{Finding, InformerSnapshot, ProcessStats, Stage};
+use crate::inspect::api::{Capability, Finding, InformerSnapshot, ProcessStats, Stage};
+
+const ID: &str = "cache-heavy";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (Topic::Caches, "One cache of a Go program has 32 MiB, half of all its caches, and a tenth of its memory"),
+    needs: &[Capability::Heap],
+    checks: &[Check::Program(|case| Vec::from_iter(check(&case.snapshot.informers, case.process)))],
+    ..Rule::PLAIN
+};
 
 const LEAST_BYTES: u64 = 32 << 20;
 /// The live heap cannot be read. Just after the first list, its garbage can make the process six times as large.
@@ -13,16 +24,15 @@ const UNHEARD: &str = "No handler listens to it, so a cached Get or List has pro
 const HEARD: &str = "Narrow it to a namespace or a label, drop what is not read with a transform, or watch metadata \
     only and read single objects past the cache.";
 
-pub(super) fn check(informers: &[InformerSnapshot], process: &ProcessStats) -> Option<Finding> {
-    let weight = |informer: &InformerSnapshot| informer.go.as_ref().and_then(|go| go.heap_bytes).unwrap_or(0);
-    let informer = informers.iter().max_by_key(|informer| weight(informer))?;
-    let size = weight(informer);
-    let share = size as f64 / informers.iter().map(weight).sum::<u64>() as f64;
+fn check(informers: &[InformerSnapshot], process: &ProcessStats) -> Option<Finding> {
+    let informer = informers.iter().max_by_key(|informer| informer.store.heap_bytes)?;
+    let size = informer.store.heap_bytes?;
+    let share = size as f64 / informers.iter().filter_map(|informer| informer.store.heap_bytes).sum::<u64>() as f64;
     let whole = process.heap_bytes.into_iter().chain(process.resident_bytes).min()?;
     if size < LEAST_BYTES || share <= 0.5 || (size as f64) < LEAST_SHARE_OF_THE_PROCESS * whole as f64 {
         return None;
     }
-    let scope = informer.go.as_ref()?.scope.as_deref().unwrap_or("an unknown scope");
+    let scope = informer.scope_in_words.as_deref().unwrap_or("an unknown scope");
     let listeners = match informer.listeners.len() {
         0 => "no handler".to_owned(),
         number => plural(number, "handler"),
@@ -37,18 +47,17 @@ pub(super) fn check(informers: &[InformerSnapshot], process: &ProcessStats) -> O
         resident.unwrap_or_default(),
     );
     let advice = if informer.listeners.is_empty() { UNHEARD } else { HEARD };
-    let finding = Finding::new("cache-heavy", Stage::Cache, &informer.name, message, advice);
+    let finding = Finding::new(ID, Stage::Cache, &informer.name, message, advice);
     Some(Finding { resource: informer.name.clone(), ..finding })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::inspect::api::GoDetails;
 
     fn is_heavy(cache_mib: u64, resident_mib: u64) -> bool {
-        let go = GoDetails { heap_bytes: Some(cache_mib << 20), ..GoDetails::default() };
-        let informer = InformerSnapshot { go: Some(go), ..InformerSnapshot::default() };
+        let mut informer = InformerSnapshot::default();
+        informer.store.heap_bytes = Some(cache_mib << 20);
         let process = ProcessStats { resident_bytes: Some(resident_mib << 20), ..ProcessStats::default() };
         check(&[informer], &process).is_some()
     }

@@ -1,18 +1,31 @@
 //! `handler-panicked`: a handler has panicked in the last half minute.
 
-use super::{Case, recent};
+use super::case::Case;
+use super::measures::recent;
+use super::rule::{Check, Rule, Topic};
 use crate::informer::ListenerStats;
 use crate::inspect::api::words::plural;
-use crate::inspect::api::{Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Stage};
 
-pub(super) fn check(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
+const ID: &str = "handler-panicked";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (Topic::Handlers, "There was a panic in the last 30 s"),
+    needs: &[Capability::Policies],
+    lesson: Some("listeners"),
+    checks: &[Check::Listener(check)],
+    ..Rule::PLAIN
+};
+
+fn check(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
     let last = listener.last_panic.as_ref().filter(|_| recent(&listener.panics.history, 30) > 0)?;
     let message = format!(
         "{} has had {} in {}. Last, {last}",
         listener.label(),
-        plural(listener.panics.total, "panic"),
-        plural(listener.handled.total, "event")
+        plural(listener.panics.total?, "panic"),
+        plural(listener.handled.total?, "event")
     );
     let advice = "Each of those events is lost to it, and in client-go the process would have died. Fix it, or retry through a workqueue.";
-    Some(Finding::new("handler-panicked", Stage::Handler, &listener.name, message, advice))
+    Some(Finding::new(ID, Stage::Handler, &listener.name, message, advice))
 }

@@ -2,17 +2,32 @@
 
 use std::time::Duration;
 
-use super::Case;
+use super::case::Case;
+use super::handlers::OF_A_SLOW_HANDLER;
+use super::rule::{Check, FOR_RATES, Rule, Topic};
 use crate::informer::ListenerStats;
 use crate::inspect::api::words::{count, time};
-use crate::inspect::api::{Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Stage};
+
+const ID: &str = "handler-stuck";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (Topic::Handlers, "One event has taken 4 s"),
+    needs: &[Capability::Informers, Capability::Rates],
+    needs_time: FOR_RATES,
+    explains: OF_A_SLOW_HANDLER,
+    lesson: Some("slow-handler"),
+    checks: &[Check::Listener(check)],
+    ..Rule::PLAIN
+};
 
 const STUCK: Duration = Duration::from_secs(4);
 
 pub(super) fn check(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
     let work = listener.in_hand.as_ref().filter(|work| work.elapsed >= STUCK)?;
-    // Of a Go program, neither the key is known nor how long it had been before we looked.
-    let (key, least) = if work.key.is_empty() { ("one event", "at least ") } else { (work.key.as_str(), "") };
+    // Where the key is unknown, so is how long it had been before we looked.
+    let (key, least) = work.key.as_deref().map_or(("one event", "at least "), |key| (key, ""));
     let message = format!(
         "{} has been on {key} for {least}{}, with {} waiting.",
         listener.label(),
@@ -21,5 +36,5 @@ pub(super) fn check(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
     );
     let advice =
         "Look for a lock, a full channel or a call with no timeout. Put the key on a workqueue, and do the work there.";
-    Some(Finding::new("handler-stuck", Stage::Handler, &listener.name, message, advice))
+    Some(Finding::new(ID, Stage::Handler, &listener.name, message, advice))
 }

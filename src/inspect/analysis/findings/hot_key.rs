@@ -1,13 +1,28 @@
 //! `hot-key`: one object has most of a type's updates.
 
-use super::{Case, evidence};
+use super::case::{Case, evidence};
+use super::rule::{Check, FOR_RATES, Rank, Rule, Topic};
 use crate::inspect::analysis::activity::HotKey;
 use crate::inspect::api::words::{percent, rate};
-use crate::inspect::api::{Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Stage};
 
-pub(super) const ID: &str = "hot-key";
+const ID: &str = "hot-key";
 
-pub(super) fn check(case: &Case<'_>) -> Option<Finding> {
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (
+        Topic::Writes,
+        "For 3 s, one key has 5 updates a second and half of all, or 10 and a quarter. A rollout, where \
+            kube-controller-manager writes most, is exempt",
+    ),
+    needs: &[Capability::Events],
+    needs_time: FOR_RATES,
+    rank: |_, _| Rank::Vague,
+    checks: &[Check::Writes(check)],
+    ..Rule::PLAIN
+};
+
+fn check(case: &Case<'_>) -> Option<Finding> {
     let HotKey { last_update: sample, per_second: speed, share } = case.activity.hot_key()?;
     let ease = if case.is_up(ID, &sample.key) { 0.6 } else { 1.0 };
     // With several writers, the last one need not be to blame.

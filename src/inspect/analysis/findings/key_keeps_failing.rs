@@ -1,20 +1,30 @@
 //! `key-keeps-failing`: the reconcile of one key has failed many times in a row.
 
 use super::board::Board;
+use super::rule::{Check, Rule, Topic};
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::plural;
-use crate::inspect::api::{Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Stage};
 
-pub(super) const ID: &str = "key-keeps-failing";
+const ID: &str = "key-keeps-failing";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (Topic::Controllers, "One key has failed 10 times in a row"),
+    needs: &[Capability::Keys],
+    checks: &[Check::Controller(check)],
+    ..Rule::PLAIN
+};
+
 /// With backoff from 5 ms, the tenth try comes after two and a half seconds.
 const KEEPS_FAILING: u32 = 10;
 
-pub(super) fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
+fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     let key = controller.failing.as_ref().filter(|key| key.failures >= KEEPS_FAILING)?;
     let times = plural(key.failures, "time");
-    let message = match key.error.as_str() {
-        "" => format!("{} has failed on {}, or asked for a retry, {times} in a row.", controller.label(), key.key),
-        error => format!("{} has failed on {} {times} in a row: {error}", controller.label(), key.key),
+    let message = match &key.error {
+        None => format!("{} has failed on {}, or asked for a retry, {times} in a row.", controller.label(), key.key),
+        Some(error) => format!("{} has failed on {} {times} in a row: {error}", controller.label(), key.key),
     };
     let advice =
         "Its backoff grows to 1,000 s. If trying again cannot help, say so in the object's status and return done.";

@@ -1,17 +1,30 @@
 //! `keys-starved`: keys wait while others, of a higher priority, are worked on again and again.
 
 use super::board::Board;
+use super::rule::{Check, LONGEST_RULE_TIME, Rule, Symptom, Topic};
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::{plural, time};
-use crate::inspect::api::{Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Stage};
 
-pub(super) const ID: &str = "keys-starved";
+const ID: &str = "keys-starved";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (Topic::Controllers, "No key of the lowest priority has been taken for 4 s, while others were"),
+    needs: &[Capability::Workqueues, Capability::Rates],
+    needs_time: LONGEST_RULE_TIME,
+    explains: &[Symptom("workers-saturated", |link| {
+        link.is_same_controller() && link.controller().is_some_and(is_by_a_few)
+    })],
+    checks: &[Check::Controller(check)],
+    ..Rule::PLAIN
+};
 
 const ADVICE: &str = "The first list and resyncs get a low priority, so they wait for as long as changes keep coming. If \
     the same few keys come back, a reconcile wakes itself with its own write: --cluster names the field. Otherwise \
     add workers.";
 
-pub(super) fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
+fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     let starved = controller.starved.as_ref()?;
     let message = format!(
         "{} has left {} at priority {} untouched for at least {}, and meanwhile ran {} for keys of a higher one.",

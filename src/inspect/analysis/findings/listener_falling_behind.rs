@@ -2,12 +2,33 @@
 
 use std::time::Duration;
 
-use super::{Case, handler_stuck, recent, steady_growth};
+use super::case::{Case, ProgramCase};
+use super::handler_stuck;
+use super::handlers::OF_A_SLOW_HANDLER;
+use super::measures::{recent, steady_growth};
+use super::rule::{Check, FOR_RATES, Rule, Topic};
 use crate::informer::{ListenerStats, MOST_BACKLOG_BYTES, Policy};
-use crate::inspect::api::words::{bytes, count, percent, rate, time};
-use crate::inspect::api::{Finding, Stage, UpdateMix};
+use crate::inspect::analysis::profiles::SlowCalls;
+use crate::inspect::api::words::{bytes, count, function, percent, rate, time};
+use crate::inspect::api::{Capability, Finding, Stage, UpdateMix};
 
 const ID: &str = "listener-falling-behind";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (
+        Topic::Handlers,
+        "The backlog has grown in each third of the last 3, 9 or 30 s, and more comes in than goes out. Or \
+            client-go has logged slow calls of the handler",
+    ),
+    needs: &[Capability::Informers, Capability::Rates],
+    needs_time: FOR_RATES,
+    explains: OF_A_SLOW_HANDLER,
+    lesson: Some("slow-handler"),
+    checks: &[Check::Listener(check), Check::Program(check_log)],
+    ..Rule::PLAIN
+};
+
 /// A backlog that is younger than this is no problem, however it moves.
 const LEAST_AGE: Duration = Duration::from_millis(250);
 /// Below this many events a second, the time until the limit is not worth a guess.
@@ -24,13 +45,13 @@ struct Pace {
 
 pub(super) fn check(case: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
     let oldest = listener.oldest.filter(|age| *age >= LEAST_AGE)?;
-    let is_bounded = listener.policy == Policy::Coalesce || listener.overflowed;
+    let is_bounded = listener.policy == Some(Policy::Coalesce) || listener.overflowed;
     if is_bounded || handler_stuck::check(case, listener).is_some() {
         return None;
     }
     let pace = losing_pace(listener, case.is_up(ID, &listener.name))?;
-    let advice = advice(listener, &pace, &case.informer.updates);
-    Some(Finding::new(ID, Stage::Handler, &listener.name, message(case, listener, &pace, oldest), &advice))
+    let advice = advice(listener, &pace, case.informer.updates.as_ref());
+    Some(Finding::new(ID, Stage::Handler, &listener.name, message(listener, &pace, oldest), &advice))
 }
 
 /// The listener's pace, if it loses ground or, once the finding is up, gains none.
@@ -47,15 +68,14 @@ fn losing_pace(listener: &ListenerStats, is_up: bool) -> Option<Pace> {
     (is_losing || is_not_gaining).then_some(Pace { coming, going, growth })
 }
 
-fn message(case: &Case<'_>, listener: &ListenerStats, pace: &Pace, oldest: Duration) -> String {
-    let go = case.informer.go.as_ref().and_then(|go| go.listener(&listener.name));
-    let doing = match go {
+fn message(listener: &ListenerStats, pace: &Pace, oldest: Duration) -> String {
+    let doing = match listener.handled.per_second {
         _ if listener.paused => "is paused".to_owned(),
-        Some(_) if listener.handled.history.is_empty() => "is busy with a batch".to_owned(),
-        _ => format!("handles {}", rate(pace.going)),
+        None => "is busy with a batch".to_owned(),
+        Some(_) => format!("handles {}", rate(pace.going)),
     };
-    let size = if go.is_some() { String::new() } else { format!(" ({})", bytes(listener.backlog_bytes)) };
-    let least = if go.is_some_and(|go| go.is_older) { "at least " } else { "" };
+    let size = listener.backlog_bytes.map(|size| format!(" ({})", bytes(size))).unwrap_or_default();
+    let least = if listener.oldest_is_older { "at least " } else { "" };
     let mut message = format!(
         "{} {doing} but receives {}: {} waiting{size}, the oldest for {least}{}.",
         listener.label(),
@@ -63,11 +83,11 @@ fn message(case: &Case<'_>, listener: &ListenerStats, pace: &Pace, oldest: Durat
         count(listener.backlog),
         time(oldest),
     );
+    let Some((limit, held)) = listener.limit.zip(listener.backlog_bytes) else { return message };
     let changes = listener.backlog.saturating_sub(listener.initial);
-    let each = listener.backlog_bytes / changes.max(1);
-    let (most, limit) = match MOST_BACKLOG_BYTES.checked_div(each).filter(|most| *most < listener.limit) {
-        Some(most) if go.is_none() && listener.limit < usize::MAX => (most, bytes(MOST_BACKLOG_BYTES)),
-        _ => (listener.limit, count(listener.limit)),
+    let (most, limit) = match MOST_BACKLOG_BYTES.checked_div(held / changes.max(1)).filter(|most| *most < limit) {
+        Some(most) if limit < usize::MAX => (most, bytes(MOST_BACKLOG_BYTES)),
+        _ => (limit, count(limit)),
     };
     let room = most.saturating_sub(changes);
     let seconds_left = room as f64 / pace.growth;
@@ -78,10 +98,17 @@ fn message(case: &Case<'_>, listener: &ListenerStats, pace: &Pace, oldest: Durat
     message
 }
 
-fn advice(listener: &ListenerStats, pace: &Pace, updates: &UpdateMix) -> String {
+fn advice(listener: &ListenerStats, pace: &Pace, updates: Option<&UpdateMix>) -> String {
     let budget = time(Duration::from_secs_f64(1.0 / pace.coming));
     let took = listener.handler_time.map(|took| format!("; it takes {}", time(took.mean))).unwrap_or_default();
-    let mut advice = format!("To keep up with this rate, the handler may take {budget} an event{took}.");
+    let filter = updates.and_then(helpful_filter).unwrap_or_default();
+    format!(
+        "To keep up with this rate, the handler may take {budget} an event{took}.{filter} Filter first, coalesce, or put the key on a workqueue."
+    )
+}
+
+/// A sentence on the filter that would drop most of the updates, if there is one.
+fn helpful_filter(updates: &UpdateMix) -> Option<String> {
     let droppable = [
         (updates.status_only, "status only", "generation"),
         (updates.metadata_only, "metadata only", "generation"),
@@ -90,8 +117,15 @@ fn advice(listener: &ListenerStats, pace: &Pace, updates: &UpdateMix) -> String 
         (updates.relist, "relists", "version"),
     ];
     let all = updates.spec + updates.unseen + droppable.iter().map(|(number, ..)| number).sum::<f64>();
-    if let Some((number, kind, filter)) = droppable.into_iter().find(|(number, ..)| number / all >= 0.5) {
-        advice += &format!(" {} of updates are {kind}, which a {filter} filter drops.", percent(number / all));
-    }
-    advice + " Filter first, coalesce, or put the key on a workqueue."
+    let (number, kind, filter) = droppable.into_iter().find(|(number, ..)| number / all >= 0.5)?;
+    Some(format!(" {} of updates are {kind}, which a {filter} filter drops.", percent(number / all)))
+}
+
+fn check_log(case: &ProgramCase<'_>) -> Vec<Finding> {
+    let advice = "Let the handler only put a key on a workqueue. With --pid, its type and its stack show.";
+    let finding = |(name, calls): (&String, &SlowCalls)| {
+        let message = format!("client-go logged {} of {}. {}", calls.words(), function(name), calls.levels("backlog"));
+        Finding::new(ID, Stage::Handler, name, message, advice)
+    };
+    case.slow_calls.handlers.iter().map(finding).collect()
 }

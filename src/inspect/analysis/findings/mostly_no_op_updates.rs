@@ -1,13 +1,29 @@
 //! `mostly-no-op-updates`: most updates change at most a timestamp.
 
-use super::{Case, evidence};
+use super::case::{Case, evidence};
+use super::rule::{Check, FOR_RATES, Rank, Rule, Topic};
 use crate::inspect::analysis::activity::NoOps;
 use crate::inspect::api::words::percent;
-use crate::inspect::api::{Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Stage};
 
-pub(super) const ID: &str = "mostly-no-op-updates";
+const ID: &str = "mostly-no-op-updates";
 
-pub(super) fn check(case: &Case<'_>) -> Option<Finding> {
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (
+        Topic::Writes,
+        "Of 10 or more updates a second, 80% change at most a field that is named like a time. Leases are \
+            exempt",
+    ),
+    needs: &[Capability::ChangedFields],
+    needs_time: FOR_RATES,
+    rank: |_, _| Rank::Vague,
+    lesson: Some("write-loop"),
+    checks: &[Check::Writes(check)],
+    ..Rule::PLAIN
+};
+
+fn check(case: &Case<'_>) -> Option<Finding> {
     // To be stamped is what a Lease is for.
     let NoOps { least_per_second: least, share, example: sample } =
         case.activity.no_ops().filter(|_| case.informer.scope.resource.kind != "Lease")?;

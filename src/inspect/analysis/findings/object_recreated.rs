@@ -1,12 +1,23 @@
 //! `object-recreated`: a delete and an add were heard as one update.
 
-use super::Case;
-use super::NEWS;
+use super::case::Case;
+use super::measures::NEWS;
+use super::rule::{Check, Rule, Topic};
 use crate::inspect::api::words::plural;
-use crate::inspect::api::{Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Stage};
 
-pub(super) fn check(case: &Case<'_>) -> Option<Finding> {
-    let events = &case.informer.events;
+const ID: &str = "object-recreated";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (Topic::Caches, "A UID changed within an update in the last minute"),
+    needs: &[Capability::WatchHistory],
+    checks: &[Check::Informer(check)],
+    ..Rule::PLAIN
+};
+
+fn check(case: &Case<'_>) -> Option<Finding> {
+    let events = case.informer.events.as_ref()?;
     let (key, _) = events.last_recreated.as_ref().filter(|(_, at)| case.now < *at + NEWS)?;
     let message = format!(
         "{key} was deleted and created again unseen: its UID changed in one update, and handlers saw no delete ({} so far).",
@@ -14,5 +25,5 @@ pub(super) fn check(case: &Case<'_>) -> Option<Finding> {
     );
     let advice =
         "client-go does the same. In an update handler, compare the UIDs, and take a change as a delete and an add.";
-    Some(Finding::new("object-recreated", Stage::Reflector, &case.informer.name, message, advice))
+    Some(Finding::new(ID, Stage::Reflector, &case.informer.name, message, advice))
 }

@@ -1,12 +1,23 @@
 //! `reconciles-failing`: most reconciles of a controller fail.
 
-use super::Counted;
 use super::board::Board;
+use super::measures::Counted;
+use super::rule::{Check, Rule, Symptom, Topic};
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::count;
-use crate::inspect::api::{Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Stage};
 
-pub(super) const ID: &str = "reconciles-failing";
+const ID: &str = "reconciles-failing";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (Topic::Controllers, "Of 10 or more reconciles, half failed in the last 30 s, or 80% since the start"),
+    needs: &[Capability::Workqueues],
+    explains: &[Symptom("key-keeps-failing", |link| link.is_same_controller())],
+    checks: &[Check::Controller(check)],
+    ..Rule::PLAIN
+};
+
 const LEAST_RECONCILES: u64 = 10;
 /// Backoff makes failures rare, so with few reconciles of late, all since the start count. Those have a higher bar,
 /// because a controller that has recovered looks the same.
@@ -16,20 +27,20 @@ const MOST_OF_ALL: f64 = 0.8;
 const ADVICE: &str = "Its log has the errors. Each key is tried again ever more seldom, down to once in 1,000 s. If \
     trying again cannot help, say so in the object's status, and return no error.";
 
-pub(super) fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
-    let done = controller.reconciles.as_ref()?;
+fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
+    let done = &controller.reconciles;
     // Its memory says that every key has succeeded since.
     if controller.open_failures == Some(0) {
         return None;
     }
-    let (span, failed, outcome) = match &controller.errors {
-        Some(errors) => {
+    let (span, failed, outcome) = match controller.errors.total {
+        Some(_) => {
             let span = Counted::enough_of(done, LEAST_RECONCILES);
-            (span, span.sum(errors), "failed")
+            (span, span.sum(&controller.errors)?, "failed")
         }
         None => (Counted::SinceTheStart, controller.open_failures?, "failed or asked for a retry"),
     };
-    let all = span.sum(done).max(failed);
+    let all = span.sum(done)?.max(failed);
     let bar = if span == Counted::OfLate || controller.open_failures.is_some() { MOST_OF_LATE } else { MOST_OF_ALL };
     if all < LEAST_RECONCILES || failed as f64 <= bar * all as f64 {
         return None;

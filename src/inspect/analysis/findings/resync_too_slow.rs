@@ -2,12 +2,25 @@
 
 use std::time::Duration;
 
-use super::{Case, handler_stuck};
+use super::case::Case;
+use super::handler_stuck;
+use super::rule::{Check, Rule, Topic};
 use crate::informer::ListenerStats;
 use crate::inspect::api::words::{plural, time};
-use crate::inspect::api::{Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Stage};
 
-pub(super) fn check(case: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
+const ID: &str = "resync-too-slow";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (Topic::Handlers, "At the handler's pace, a resync takes longer than its period"),
+    needs: &[Capability::Timings],
+    lesson: Some("resync"),
+    checks: &[Check::Listener(check)],
+    ..Rule::PLAIN
+};
+
+fn check(case: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
     let (period, running) = listener.resync.period.zip(listener.resync.running)?;
     // From the handler's pace, so that a long period need not pass first.
     let objects = listener.resync.last_size?;
@@ -23,5 +36,5 @@ pub(super) fn check(case: &Case<'_>, listener: &ListenerStats) -> Option<Finding
     let advice =
         format!("Make the period longer than {}, or skip updates whose version has not changed.", time(needs * 2));
     (is_slow && handler_stuck::check(case, listener).is_none())
-        .then(|| Finding::new("resync-too-slow", Stage::Resync, &listener.name, message, &advice))
+        .then(|| Finding::new(ID, Stage::Resync, &listener.name, message, &advice))
 }

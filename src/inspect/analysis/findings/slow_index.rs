@@ -1,11 +1,23 @@
 //! `slow-index`: the queue backs up behind an index function.
 
-use super::Case;
-use super::SLOW;
+use super::case::Case;
+use super::measures::SLOW;
+use super::rule::{Check, Rule, Topic};
 use crate::inspect::api::words::{count, time};
-use crate::inspect::api::{Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Stage};
 
-pub(super) fn check(case: &Case<'_>) -> Option<Finding> {
+const ID: &str = "slow-index";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (Topic::Caches, "An index takes 0.5 ms an object and most of its stage's time, so that the cache lags"),
+    needs: &[Capability::Timings],
+    lesson: Some("indexes"),
+    checks: &[Check::Informer(check)],
+    ..Rule::PLAIN
+};
+
+fn check(case: &Case<'_>) -> Option<Finding> {
     let queue = &case.informer.queue;
     let lag = queue.oldest.filter(|lag| lag.as_millis() >= 500 && !queue.paused && case.informer.synced)?;
     let filled = case.informer.store.indexes.iter().filter(|index| index.filling.is_none());
@@ -20,5 +32,5 @@ pub(super) fn check(case: &Case<'_>) -> Option<Finding> {
         time(lag)
     );
     let advice = "An index function runs before the cache changes, so every reader and listener waits for it. Read only the object, and do no I/O.";
-    Some(Finding::new("slow-index", Stage::Index, name, message, advice))
+    Some(Finding::new(ID, Stage::Index, name, message, advice))
 }

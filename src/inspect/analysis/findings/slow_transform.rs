@@ -1,11 +1,23 @@
 //! `slow-transform`: a transform takes nearly all of the reflector's time.
 
-use super::{Case, SLOW};
+use super::case::Case;
+use super::measures::SLOW;
+use super::rule::{Check, Rule, Topic};
 use crate::inspect::api::words::{percent, rate, time};
-use crate::inspect::api::{Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Stage};
 use crate::intake::ReflectorState;
 
-pub(super) fn check(case: &Case<'_>) -> Option<Finding> {
+const ID: &str = "slow-transform";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (Topic::Caches, "A transform takes 0.5 ms an object and most of the reflector's time"),
+    needs: &[Capability::Timings],
+    checks: &[Check::Informer(check)],
+    ..Rule::PLAIN
+};
+
+fn check(case: &Case<'_>) -> Option<Finding> {
     let informer = case.informer;
     let cost = case
         .load
@@ -19,5 +31,5 @@ pub(super) fn check(case: &Case<'_>) -> Option<Finding> {
     );
     let advice = "A transform runs before the queue, so the lag shows in no queue. Let it only drop fields.";
     let is_listing = informer.reflector.state == ReflectorState::Listing;
-    (!is_listing).then(|| Finding::new("slow-transform", Stage::Transform, &informer.name, message, advice))
+    (!is_listing).then(|| Finding::new(ID, Stage::Transform, &informer.name, message, advice))
 }

@@ -3,12 +3,32 @@
 use std::time::Duration;
 
 use super::board::Board;
-use super::{recent, reconcile_stuck, steady_growth};
+use super::measures::{recent, steady_growth, time_a_key};
+use super::rule::{Check, LONGEST_RULE_TIME, Rule, Symptom, Topic};
+use super::{keys_starved, reconcile_stuck};
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::{count, plural, rate, time};
-use crate::inspect::api::{Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Stage};
 
-pub(super) const ID: &str = "workers-saturated";
+const ID: &str = "workers-saturated";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (
+        Topic::Controllers,
+        "Every worker is busy and keys wait, and either as many come as go, or each takes 0.5 s and the last \
+            will wait 5 s",
+    ),
+    needs: &[Capability::Workqueues, Capability::Rates],
+    needs_time: LONGEST_RULE_TIME,
+    explains: &[Symptom("keys-starved", |link| {
+        link.is_same_controller() && !link.controller().is_some_and(keys_starved::is_by_a_few)
+    })],
+    lesson: Some("workqueue"),
+    checks: &[Check::Workers(check)],
+    ..Rule::PLAIN
+};
+
 /// A queue that drains is a finding only if each key takes this long, and the last will wait that long.
 const SLOW_KEY: Duration = Duration::from_millis(500);
 const LONG_WAIT: Duration = Duration::from_secs(5);
@@ -18,7 +38,7 @@ const SUSTAINED: usize = 4;
 const ADVICE: &str =
     "Make the reconcile shorter, add workers, or drop more events with a predicate. No key is lost meanwhile.";
 
-pub(super) fn check(board: &Board, controller: &ControllerStats) -> Option<Finding> {
+fn check(board: &Board, controller: &ControllerStats) -> Option<Finding> {
     let depth = controller.depth.filter(|depth| *depth > 0)?;
     let all_busy = controller.in_work.zip(controller.workers).is_none_or(|(busy, workers)| busy >= workers);
     if !all_busy || reconcile_stuck::check(board, controller).is_some() {
@@ -33,26 +53,12 @@ pub(super) fn check(board: &Board, controller: &ControllerStats) -> Option<Findi
     let workers = controller.workers.map_or_else(|| "workers".to_owned(), |workers| plural(workers, "worker"));
     let pace = match slow {
         Some(each) => format!("for about {} a key", time(each)),
-        None => format!("at {}", rate(controller.reconciles.as_ref()?.per_second)),
+        None => format!("at {}", rate(controller.reconciles.per_second?)),
     };
     let waited = waited.map(|waited| format!(" for about {}", time(waited))).unwrap_or_default();
     let message =
         format!("{} keeps its {workers} busy {pace}, with {} waiting{waited}.", controller.label(), count(depth));
     Some(Finding::new(ID, Stage::Workqueue, &controller.name, message, ADVICE))
-}
-
-/// How long a key takes: as measured, or else from the pace of the seconds in which keys were always waiting.
-pub(super) fn time_a_key(controller: &ControllerStats) -> Option<Duration> {
-    controller.work.map(|work| work.mean).or_else(|| {
-        let waiting = controller.trend.iter().rev().take_while(|depth| **depth > 0).count();
-        let history = &controller.reconciles.as_ref()?.history;
-        let done = &history[history.len().saturating_sub(waiting)..];
-        // From the first that ended to the last, so that no reconcile counts in part.
-        let first = done.iter().position(|ended| *ended > 0)?;
-        let last = done.iter().rposition(|ended| *ended > 0)?;
-        let ended = u32::try_from(done[first + 1..=last].iter().sum::<u64>()).ok()?;
-        Duration::from_secs(((last - first) * controller.workers?) as u64).checked_div(ended)
-    })
 }
 
 /// How long a key takes, if that is long and many wait for it.
@@ -65,8 +71,8 @@ fn slow_key(controller: &ControllerStats, depth: usize, is_up: bool) -> Option<D
 
 /// A full queue of distinct keys stops growing, so a long wait counts too. A first list that drains does not.
 fn gains_no_ground(controller: &ControllerStats, waited: Duration, is_up: bool) -> Option<bool> {
-    let adds = &controller.adds.as_ref()?.history;
-    let done = &controller.reconciles.as_ref()?.history;
+    controller.adds.per_second.and(controller.reconciles.per_second)?;
+    let (adds, done) = (&controller.adds.history, &controller.reconciles.history);
     let third = |history: &[u64], step: usize, at: usize| recent(history, (at + 1) * step) - recent(history, at * step);
     let keeps_pace = |step: usize| {
         let is_steady = (0..3).all(|at| third(adds, step, at) * 2 > third(done, step, at));

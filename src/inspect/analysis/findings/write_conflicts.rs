@@ -1,12 +1,32 @@
 //! `write-conflicts`: a marked share of a Go program's writes get 409, or of a Rust controller's reconciles.
 
-use super::Counted;
 use super::board::Board;
+use super::measures::Counted;
+use super::rule::{Check, Link, Rank, Rule, Symptom, Topic};
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::{count, percent};
-use crate::inspect::api::{Finding, ProcessStats, Stage};
+use crate::inspect::api::{Capability, Finding, ProcessStats, Stage};
 
-pub(super) const ID: &str = "write-conflicts";
+const ID: &str = "write-conflicts";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (
+        Topic::Controllers,
+        "20 writes of a Go program got 409, and they are 15% of its updates and patches. Or 20 reconciles of a \
+            controller on this library failed with it, and they are 15% of all",
+    ),
+    needs: &[Capability::Conflicts],
+    rank: |_, _| Rank::Doubtful,
+    explains: &[Symptom("reconciles-failing", are_most_of_its_errors)],
+    lesson: Some("own-write"),
+    checks: &[
+        Check::Controller(check_controller),
+        Check::Program(|case| Vec::from_iter(check(case.process, &case.snapshot.controllers))),
+    ],
+    ..Rule::PLAIN
+};
+
 /// An ordinary operator with 20 objects gets about a dozen as it starts.
 const LEAST_CONFLICTS: u64 = 20;
 /// Of the updates and patches. Under steady edits an ordinary operator can reach it, so the finding ranks low.
@@ -18,16 +38,16 @@ const ENOUGH_WRITES: u64 = 200;
 const ADVICE: &str = "Usually a reconcile reads its own write back from the cache, which is a moment behind. Go on with \
     the object that the write returned, write once in a reconcile, or send a patch.";
 
-pub(super) fn check(process: &ProcessStats, controllers: &[ControllerStats]) -> Option<Finding> {
-    let span = Counted::enough_of(process.writes.as_ref()?, ENOUGH_WRITES);
-    let writes = span.sum(process.writes.as_ref()?);
-    let conflicts = span.sum(process.conflicts.as_ref()?);
-    let updates = writes.saturating_sub(span.sum(process.creates_and_deletes.as_ref()?));
+fn check(process: &ProcessStats, controllers: &[ControllerStats]) -> Option<Finding> {
+    let span = Counted::enough_of(&process.writes, ENOUGH_WRITES);
+    let writes = span.sum(&process.writes)?;
+    let conflicts = span.sum(&process.conflicts)?;
+    let updates = writes.saturating_sub(span.sum(&process.creates_and_deletes)?);
     let share = conflicts as f64 / writes as f64;
     if conflicts < LEAST_CONFLICTS || (conflicts as f64) < MARKED_SHARE * updates as f64 || share < LEAST_SHARE_OF_ALL {
         return None;
     }
-    let failed: u64 = controllers.iter().filter_map(|one| one.errors.as_ref()).map(|errors| span.sum(errors)).sum();
+    let failed: u64 = controllers.iter().filter_map(|one| span.sum(&one.errors)).sum();
     let cost = match failed {
         0 => "Each costs a request, and a retry.".to_owned(),
         _ => format!("Each costs a request, and {} reconciles failed and were run again.", count(failed)),
@@ -43,10 +63,10 @@ pub(super) fn check(process: &ProcessStats, controllers: &[ControllerStats]) -> 
 }
 
 /// A Rust controller's requests are not seen, but the errors of its reconciles are.
-pub(super) fn check_controller(_: &Board, controller: &ControllerStats) -> Option<Finding> {
-    let span = Counted::enough_of(controller.reconciles.as_ref()?, ENOUGH_WRITES);
-    let reconciles = span.sum(controller.reconciles.as_ref()?);
-    let conflicts = span.sum(controller.conflicts.as_ref()?);
+fn check_controller(_: &Board, controller: &ControllerStats) -> Option<Finding> {
+    let span = Counted::enough_of(&controller.reconciles, ENOUGH_WRITES);
+    let reconciles = span.sum(&controller.reconciles)?;
+    let conflicts = span.sum(&controller.conflicts)?;
     let share = conflicts as f64 / reconciles as f64;
     if conflicts < LEAST_CONFLICTS || share < MARKED_SHARE {
         return None;
@@ -60,4 +80,11 @@ pub(super) fn check_controller(_: &Board, controller: &ControllerStats) -> Optio
         percent(share)
     );
     Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, ADVICE))
+}
+
+fn are_most_of_its_errors(link: &Link<'_>) -> bool {
+    let Some(controller) = link.controller() else { return false };
+    let of_the_process = link.snapshot.process.as_ref().and_then(|process| process.conflicts.total);
+    let conflicts = of_the_process.or(controller.conflicts.total.filter(|_| link.is_same_controller()));
+    conflicts.zip(controller.errors.total).is_some_and(|(conflicts, errors)| conflicts >= errors * 4 / 5)
 }

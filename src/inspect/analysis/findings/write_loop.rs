@@ -6,15 +6,41 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::{Case, is_part_of_kubernetes};
+use super::case::Case;
+use super::measures::is_part_of_kubernetes;
+use super::rule::{Check, LONGEST_RULE_TIME, Rank, Rule, Symptom, Topic};
 use crate::controller::ControllerStats;
 use crate::inspect::analysis::changes::is_under;
 use crate::inspect::analysis::writes::{REST, Write};
 use crate::inspect::api::words::{plural, rate};
-use crate::inspect::api::{Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Snapshot, Stage};
 use crate::object::Key;
 
-pub(super) const ID: &str = "write-loop";
+const ID: &str = "write-loop";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (
+        Topic::Writes,
+        "One manager keeps rewriting a field of an object with a new time or count, at least every 0.75 s, or \
+            every 1.8 s if the type never rests. With its process in view, any field counts, if the writes wake \
+            its workqueue and it never rests or writes 5 a second",
+    ),
+    needs: &[Capability::ChangedFields],
+    needs_time: LONGEST_RULE_TIME,
+    rank,
+    explains: &[
+        Symptom("hot-key", |link| link.is_same_type()),
+        Symptom("mostly-no-op-updates", |link| link.is_same_type()),
+        Symptom("workers-saturated", |link| link.is_same_controller()),
+        Symptom("keys-starved", |link| link.is_same_controller()),
+        Symptom("write-conflicts", |link| link.is_by_a_controller()),
+        Symptom("client-throttled", |link| link.is_by_a_controller()),
+    ],
+    lesson: Some("write-loop"),
+    checks: &[Check::Writes(check)],
+};
+
 /// The writes that are judged, and how much of that time they have to span.
 const WINDOW: Duration = Duration::from_secs(8);
 const LEAST_SPAN: Duration = Duration::from_secs(3);
@@ -36,7 +62,7 @@ struct Rewrite<'a> {
     only_stamps: bool,
 }
 
-pub(super) fn check(case: &Case<'_>) -> Option<Finding> {
+fn check(case: &Case<'_>) -> Option<Finding> {
     if HEARTBEAT_KINDS.contains(&case.informer.scope.resource.kind.as_str()) {
         return None;
     }
@@ -61,6 +87,12 @@ pub(super) fn check(case: &Case<'_>) -> Option<Finding> {
             })
         }
     }
+}
+
+/// Where the program's workqueues are in view and none of them is in the loop, it is another program's.
+fn rank(finding: &Finding, snapshot: &Snapshot) -> Rank {
+    let knows_controllers = snapshot.process.is_some() && snapshot.capabilities.has(Capability::Keys);
+    if knows_controllers && finding.controller.is_none() { Rank::Doubtful } else { Rank::Root }
 }
 
 /// What the last manager to write a key keeps doing to it.
@@ -117,10 +149,9 @@ fn looping_controller<'a>(case: &'a Case<'_>, rewrite: &Rewrite<'_>) -> Option<&
     // A manager can give itself any name, but a status is written by the type's controller.
     let is_own = case.is_the_program(rewrite.manager) || (rewrite.only_stamps && is_under(rewrite.path, "status"));
     let loops = |controller: &&ControllerStats| {
-        let adds = controller.adds.as_ref().map_or(0.0, |adds| adds.per_second);
         let is_quick = rewrite.per_second >= 5.0;
         let never_rests = controller.busy.is_some_and(|busy| busy >= 0.8);
-        adds >= rewrite.per_second / 2.0 && (is_quick || never_rests)
+        controller.adds.per_second >= Some(rewrite.per_second / 2.0) && (is_quick || never_rests)
     };
     // Writes with real content may each answer somebody else's change.
     let is_unprompted =

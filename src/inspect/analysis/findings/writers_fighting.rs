@@ -3,13 +3,38 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use super::{Case, is_part_of_kubernetes};
+use super::case::Case;
+use super::measures::is_part_of_kubernetes;
+use super::rule::{Check, LONGEST_RULE_TIME, Rank, Rule, Symptom, Topic};
 use crate::inspect::analysis::writes::{Change, Value, Write};
 use crate::inspect::api::words::{plural, time};
-use crate::inspect::api::{Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Stage};
 use crate::object::Key;
 
-pub(super) const ID: &str = "writers-fighting";
+const ID: &str = "writers-fighting";
+
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (
+        Topic::Writes,
+        "Two managers have each written one field 3 times, over 3 s or more, and one always puts back the value \
+            that the other replaces",
+    ),
+    needs: &[Capability::ChangedFields],
+    needs_time: LONGEST_RULE_TIME,
+    rank: |_, _| Rank::Root,
+    explains: &[
+        Symptom("hot-key", |link| link.is_same_type() && link.cause.subject == link.effect.subject),
+        Symptom("mostly-no-op-updates", |link| link.is_same_type()),
+        Symptom("workers-saturated", |link| link.is_same_controller()),
+        Symptom("keys-starved", |link| link.is_same_controller()),
+        Symptom("write-conflicts", |link| link.is_by_a_controller()),
+        Symptom("client-throttled", |link| link.is_by_a_controller()),
+    ],
+    lesson: Some("two-writers"),
+    checks: &[Check::Writes(check)],
+};
+
 /// How often each side has to have written, and over how long.
 const LEAST_ROUNDS: usize = 3;
 const LEAST_SPAN: Duration = Duration::from_secs(3);
@@ -33,7 +58,7 @@ struct Fight<'a> {
     span: Duration,
 }
 
-pub(super) fn check(case: &Case<'_>) -> Option<Finding> {
+fn check(case: &Case<'_>) -> Option<Finding> {
     // Candidates for leadership take turns on a Lease by design.
     if case.informer.scope.resource.kind == "Lease" {
         return None;

@@ -54,7 +54,7 @@ impl Figures {
             (1, size_of::<Self>() + TEXTS),
             (listeners.len(), size_of::<ListenerStats>()),
             (store.indexes.len(), size_of::<IndexStats>()),
-            (reflector.history.len(), size_of::<Attempt>()),
+            (reflector.history.as_ref().map_or(0, Vec::len), size_of::<Attempt>()),
         ];
         self.histories.len() + parts.iter().map(|(count, size)| count * (size + TEXTS)).sum::<usize>()
     }
@@ -89,17 +89,20 @@ fn pass_quietly(informer: &mut InformerSnapshot, seconds: u64) {
         history.extend((0..seconds.min(HISTORY)).map(|_| 0));
         history.drain(..history.len().saturating_sub(HISTORY as usize));
     });
-    flows(informer).for_each(|flow| flow.per_second = recent_rate(&flow.history));
+    flows(informer).for_each(|flow| flow.per_second = Some(recent_rate(&flow.history)));
     informer.budget = Budget::of(&informer.reflector.events.history);
 
     let share_left = events(informer) / events_before.max(1.0);
-    let mix = &mut informer.updates;
-    for count in [&mut mix.spec, &mut mix.status_only, &mut mix.metadata_only, &mut mix.version_only, &mut mix.unseen] {
-        *count *= share_left;
-    }
-    if seconds >= HISTORY {
-        mix.resync = 0.0;
-        mix.relist = 0.0;
+    if let Some(mix) = &mut informer.updates {
+        for count in
+            [&mut mix.spec, &mut mix.status_only, &mut mix.metadata_only, &mut mix.version_only, &mut mix.unseen]
+        {
+            *count *= share_left;
+        }
+        if seconds >= HISTORY {
+            mix.resync = 0.0;
+            mix.relist = 0.0;
+        }
     }
 
     let passed = Duration::from_secs(seconds);

@@ -129,7 +129,10 @@ impl Log {
         drop(kept);
         for informer in ended {
             let store = informer.store().stats();
-            self.add(store.held_bytes + store.objects * 2 * OVERHEAD, What::End(informer.identity()));
+            self.add(
+                store.held_bytes.unwrap_or_default() + store.objects * 2 * OVERHEAD,
+                What::End(informer.identity()),
+            );
         }
         if let Some(rest) = news {
             self.add(weight_of_the_rest(&rest), What::Rest(rest));

@@ -16,6 +16,7 @@ use crate::inspect::api::{
 };
 use crate::inspect::local::access::Access;
 use crate::inspect::local::cache::{Cache, Pages};
+use crate::inspect::local::capabilities::capabilities;
 use crate::inspect::local::changes::{EventRows, activity_page, events_page};
 use crate::store::Store;
 use crate::support::clock::Clock;
@@ -56,8 +57,8 @@ impl Shown {
             let then = figures.store.indexes.iter().find(|then| then.name == index.name);
             // The reason is the program's own message, which is kept only as far as it could be shown.
             index.failure = then.and_then(|then| then.failure.clone());
-            index.calls = then.map_or(0, |then| then.calls);
-            index.busy = then.map(|then| then.busy).unwrap_or_default();
+            index.calls = then.map_or(Some(0), |then| then.calls);
+            index.busy = then.map_or(Some(Duration::ZERO), |then| then.busy);
         }
         figures.synced |= exact.objects > 0;
         figures.store = exact;
@@ -141,7 +142,7 @@ impl Moment {
                 let own = self.rest.controllers.iter().filter(|one| one.name == *name);
                 own.flat_map(|one| [one.depth, one.in_work, one.delayed]).flatten().sum()
             }
-            _ => figures()?.queue.popped.total as usize,
+            _ => figures()?.queue.popped.total.unwrap_or_default() as usize,
         };
         if count == 0 { Ok(Page::default()) } else { Err(Unsupported.error(ONLY_COUNTED)) }
     }
@@ -163,10 +164,12 @@ impl MomentSource {
 impl Source for MomentSource {
     fn snapshot(&self) -> BoxFuture<'_, Result<Snapshot, InspectError>> {
         let Moment { at, shown, rest, clock, .. } = &*self.0;
+        let informers: Vec<InformerSnapshot> = shown.iter().map(|shown| shown.figures.clone()).collect();
         let snapshot = Snapshot {
             now: *at,
             date: (clock.zero() + *at).duration_since(UNIX_EPOCH).unwrap_or_default(),
-            informers: shown.iter().map(|shown| shown.figures.clone()).collect(),
+            capabilities: capabilities(false, &informers),
+            informers,
             ..Snapshot::clone(rest)
         };
         std::future::ready(Ok(snapshot)).boxed()

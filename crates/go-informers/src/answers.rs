@@ -1,0 +1,132 @@
+//! The answers to the questions about one cache, queue or backlog. `None` is unknown.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+/// It changes when a cached object is replaced: it is the addresses of the entry's key and object.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stamp(pub(crate) [u64; 2]);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CacheEntry {
+    pub key: Arc<str>,
+    pub stamp: Stamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum CachedObject {
+    /// It still has the stamp that was given.
+    Unchanged,
+    /// As the server would send it, but with Secret values hidden.
+    Json(Stamp, String),
+    /// It is gone, or cannot be read.
+    Missing,
+}
+
+/// An object's key, and its resource version.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Version {
+    pub key: String,
+    /// Empty in a tombstone.
+    pub version: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CacheWeight {
+    /// How many objects it had then.
+    pub objects: usize,
+    /// An estimate for its objects and indexes.
+    pub heap_bytes: u64,
+    /// By index, the share of the objects that are in any of its buckets.
+    pub coverage: BTreeMap<String, f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Bucket {
+    pub value: String,
+    pub size: usize,
+}
+
+/// A part of a list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Slice<T> {
+    /// The length of the whole list.
+    pub total: usize,
+    /// The position of the first item.
+    pub start: usize,
+    pub items: Vec<T>,
+}
+
+/// A delta or a notification that waits.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Item {
+    /// Its place in the [`WaitingLine`](crate::survey::WaitingLine).
+    pub place: usize,
+    pub content: Option<(ItemKind, ItemSubject)>,
+}
+
+/// A listener's notifications, and then client-go's types of delta.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ItemKind {
+    InitialAdd,
+    Add,
+    Update,
+    Resync,
+    Delete,
+    Added,
+    Updated,
+    Deleted,
+    Replaced,
+    ReplacedAll,
+    Sync,
+    SyncAll,
+    Bookmark,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ItemSubject {
+    Object(Version),
+    /// A whole list, at a resource version.
+    List {
+        objects: usize,
+        version: String,
+    },
+    Cache,
+    /// No object, but a resource version.
+    Bookmark(String),
+}
+
+/// A key in a workqueue.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct QueuedKey {
+    pub key: Option<String>,
+    pub standing: KeyStanding,
+    /// When it was taken or added. A queue keeps that only for its metrics.
+    pub since: Option<SystemTime>,
+    /// Whether it is in work, and was added again meanwhile.
+    pub is_due_again: bool,
+    /// Only controller-runtime's priority queue has one, and not for a key in work.
+    pub priority: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum KeyStanding {
+    InWork,
+    Waiting,
+    /// Until then.
+    Delayed(SystemTime),
+}

@@ -1,0 +1,50 @@
+//! The notifications that wait for one listener.
+
+use crate::answers::{ItemKind, ItemSubject};
+use crate::objects;
+use kinformer_go_runtime::Value;
+
+/// The first one is held by the listener's `pop` goroutine, which offers it on a channel. The rest are in a ring.
+pub(crate) struct Backlog<'r> {
+    offered: Option<Value<'r>>,
+    ring: Value<'r>,
+    start: usize,
+    pub length: usize,
+}
+
+impl<'r> Backlog<'r> {
+    pub fn of(listener: &Value<'r>) -> Option<Self> {
+        let pending = listener.get("pendingNotifications")?;
+        let ring = pending.get("data")?;
+        let readable = pending.get("readable")?.count().filter(|readable| Some(*readable) <= ring.length())?;
+        let offered = listener.get("nextCh")?.offered();
+        // For the moment in which `pop` runs it offers nothing, but the ring fills only behind one that it holds.
+        let length = readable + usize::from(readable > 0 || offered.is_some());
+        Some(Self { offered, ring, start: pending.get("beg")?.count()?, length })
+    }
+
+    fn notification(&self, position: usize) -> Option<Value<'r>> {
+        match position.checked_sub(1) {
+            None => self.offered.clone(),
+            Some(behind) => self.ring.element((self.start + behind).checked_rem(self.ring.length()?)?),
+        }
+    }
+
+    pub(crate) fn address(&self, position: usize) -> Option<u64> {
+        self.notification(position)?.word(1)
+    }
+
+    pub fn item(&self, position: usize) -> Option<(ItemKind, ItemSubject)> {
+        let notification = self.notification(position)?.target()?;
+        let object = notification.get("newObj").or_else(|| notification.get("oldObj"))?;
+        let kind = match notification.ty.name.as_str() {
+            "cache.addNotification" if notification.get("isInInitialList")?.boolean()? => ItemKind::InitialAdd,
+            "cache.addNotification" => ItemKind::Add,
+            "cache.updateNotification" if notification.get("oldObj")?.word(1)? == object.word(1)? => ItemKind::Resync,
+            "cache.updateNotification" => ItemKind::Update,
+            "cache.deleteNotification" => ItemKind::Delete,
+            _ => return None,
+        };
+        Some((kind, ItemSubject::Object(objects::identity(&object)?)))
+    }
+}

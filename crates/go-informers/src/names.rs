@@ -1,0 +1,48 @@
+//! What the names of Go functions say: whose code they are. And the names that we give to things.
+
+use kinformer_go_runtime::Call;
+
+/// What lies between a listener and the user's own code, and beneath that code.
+const FRAMEWORK: [&str; 4] =
+    ["k8s.io/client-go/", "k8s.io/apimachinery/", "sigs.k8s.io/controller-runtime/", "golang.org/x/"];
+
+/// A module's own path need have no dot, so the standard library is known by name.
+const STANDARD: &str = "bufio bytes cmp compress container context crypto database encoding errors fmt hash html internal \
+    io iter log maps math mime net os path reflect regexp runtime slices sort strconv strings sync syscall text time \
+    unicode vendor";
+
+/// Whether a request waits there in client-go's own rate limiter.
+pub fn is_rate_limited<'a>(mut calls: impl Iterator<Item = &'a Call>) -> bool {
+    calls.any(|call| call.function.contains("rest.(*Request).tryThrottle"))
+}
+
+pub fn is_standard(function: &str) -> bool {
+    let first = function.split(['/', '.']).next();
+    STANDARD.split_whitespace().any(|package| Some(package) == first)
+}
+
+/// Whether a function, or a package's path with a `/` after it, is the user's own.
+pub fn is_own(name: &str) -> bool {
+    !is_standard(name) && !FRAMEWORK.iter().any(|path| name.contains(path))
+}
+
+pub fn is_closure(function: &str) -> bool {
+    function.rsplit('.').next().is_some_and(|last| last.trim_start_matches("func").parse::<u32>().is_ok())
+}
+
+/// A function's name with its package, but not the package's path.
+pub fn short(function: &str) -> &str {
+    function.rsplit('/').next().unwrap_or(function).trim_end_matches("-fm")
+}
+
+/// A function's package, with its path.
+pub fn package(function: &str) -> &str {
+    let name = function.rfind('/').map_or(0, |slash| slash + 1);
+    &function[..function[name..].find('.').map_or(function.len(), |dot| name + dot)]
+}
+
+/// The name or, if that is taken, the name with a number.
+pub(crate) fn unique(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let numbered = (2..).map(|number| format!("{name} #{number}"));
+    [name.to_owned()].into_iter().chain(numbered).find(|name| !is_taken(name)).unwrap_or_default()
+}

@@ -1,0 +1,81 @@
+//! An informer's cache and its indexes: client-go's `threadSafeMap`.
+
+use std::collections::HashSet;
+
+use crate::objects;
+use kinformer_go_runtime::{Scale, Value};
+
+/// How many objects are weighed.
+const SAMPLE: usize = 200;
+const MOST_INDEXES: usize = 256;
+
+pub(crate) struct GoStore<'r>(pub Value<'r>);
+
+impl<'r> GoStore<'r> {
+    /// The map from a key to its object.
+    pub fn items(&self) -> Option<Value<'r>> {
+        self.0.get("items")
+    }
+
+    pub(crate) fn any_object(&self) -> Option<Value<'r>> {
+        Some(self.items()?.first_entries(1)?.pop()?.1)
+    }
+
+    /// Each index's name, and how many buckets it has, by name.
+    pub fn indexes(&self) -> Option<Vec<(String, usize)>> {
+        let index = |(name, _): (Value<'_>, Value<'_>)| {
+            let name = name.string()?;
+            let buckets = self.index(&name).map_or(Some(0), |index| index.length())?;
+            Some((name, buckets))
+        };
+        let functions = self.0.get("index.indexers")?.first_entries(MOST_INDEXES)?;
+        let mut all: Vec<_> = functions.into_iter().map(index).collect::<Option<_>>()?;
+        all.sort();
+        Some(all)
+    }
+
+    /// The map from a value to its set of keys. There is none until an object has been indexed.
+    fn index(&self, name: &str) -> Option<Value<'r>> {
+        self.0.get("index.indices")?.lookup(name)
+    }
+
+    /// Each bucket's value, and its set of keys.
+    pub fn buckets(&self, index: &str) -> Option<Vec<(String, Value<'r>)>> {
+        let entries = self.index(index).map_or(Some(Vec::new()), |index| index.entries())?;
+        entries.into_iter().map(|(value, keys)| Some((value.string()?, keys))).collect()
+    }
+
+    pub fn keys_in(bucket: &Value<'_>) -> Option<Vec<String>> {
+        bucket.entries()?.iter().map(|(key, _)| key.string()).collect()
+    }
+
+    /// The share of the objects that are in any bucket of an index.
+    pub fn coverage(&self, index: &str) -> Option<f64> {
+        let mut keys = HashSet::new();
+        for (_, bucket) in self.buckets(index)? {
+            keys.extend(Self::keys_in(&bucket)?);
+        }
+        Some((keys.len() as f64 / self.items()?.length()?.max(1) as f64).min(1.0))
+    }
+
+    /// About how many bytes of the heap it holds: its maps, and the objects as a sample of them suggests.
+    pub fn weight(&self) -> Option<u64> {
+        let items = self.items()?;
+        let mut tables = Scale::default();
+        tables.add_table(&items)?;
+        for (_, index) in self.0.get("index.indices")?.entries()? {
+            tables.add_table(&index)?;
+            index.entries()?.iter().try_for_each(|(_, keys)| tables.add_table(keys))?;
+        }
+        // A map's order is random, so its first entries are a fair sample.
+        let sample = items.first_entries(SAMPLE)?;
+        let mut scale = Scale::default();
+        for (key, object) in &sample {
+            key.reading.allow(objects::STEPS);
+            scale.add(key)?;
+            scale.add(object)?;
+        }
+        let each = scale.bytes as f64 / sample.len().max(1) as f64;
+        Some(tables.bytes.saturating_add((each * items.length()? as f64) as u64))
+    }
+}

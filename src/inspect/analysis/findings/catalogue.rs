@@ -1,0 +1,98 @@
+//! Every rule.
+
+use super::rule::Rule;
+use super::*;
+
+/// Of findings that appear together and rank alike, that of the earlier rule comes first.
+pub(super) static RULES: &[&Rule] = &[
+    &handler_stuck::RULE,
+    &handler_blocked::RULE,
+    &handler_always_busy::RULE,
+    &listener_falling_behind::RULE,
+    &listener_blocking::RULE,
+    &backlog_coalescing::RULE,
+    &handler_panicked::RULE,
+    &resync_too_slow::RULE,
+    &watch_failing::RULE,
+    &silent_watch::RULE,
+    &relist_loop::RULE,
+    &slow_index::RULE,
+    &slow_transform::RULE,
+    &object_recreated::RULE,
+    &managed_fields_bloat::RULE,
+    &cache_behind_server::RULE,
+    &writers_fighting::RULE,
+    &write_loop::RULE,
+    &hot_key::RULE,
+    &mostly_no_op_updates::RULE,
+    &reconcile_stuck::RULE,
+    &keys_starved::RULE,
+    &workers_saturated::RULE,
+    &reconciles_failing::RULE,
+    &key_keeps_failing::RULE,
+    &api_errors::RULE,
+    &client_throttled::RULE,
+    &write_conflicts::RULE,
+    &cache_heavy::RULE,
+];
+
+pub(super) fn rule_of(id: &str) -> Option<&'static Rule> {
+    RULES.iter().copied().find(|rule| rule.id == id)
+}
+
+/// The name of the built-in lesson that explains the finding with this id.
+pub fn lesson_for(id: &str) -> Option<&'static str> {
+    rule_of(id)?.lesson
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::rule::Topic;
+    use super::*;
+
+    #[test]
+    fn every_file_with_a_rule_is_listed_and_names_only_rules_that_exist() {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/src/inspect/analysis/findings");
+        let files = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        let with_a_rule =
+            files.filter(|path| std::fs::read_to_string(path).unwrap().contains("\npub(super) static RULE:"));
+        let mut ids: Vec<String> =
+            with_a_rule.map(|path| path.file_stem().unwrap().to_str().unwrap().replace('_', "-")).collect();
+        let mut listed: Vec<&str> = RULES.iter().map(|rule| rule.id).collect();
+        ids.sort();
+        listed.sort();
+        assert_eq!(ids, listed);
+        for rule in RULES {
+            assert!(!rule.needs.is_empty() && !rule.checks.is_empty(), "{}", rule.id);
+            assert!(rule.explains.iter().all(|symptom| rule_of(symptom.0).is_some()), "{}", rule.id);
+            let lesson = |name| format!("{}/lessons/{name}.yaml", env!("CARGO_MANIFEST_DIR"));
+            assert!(rule.lesson.is_none_or(|name| std::fs::exists(lesson(name)).unwrap()), "{}", rule.id);
+        }
+    }
+
+    /// Run with `INSTA_UPDATE=always` to write the tables into the page.
+    #[test]
+    fn the_manual_lists_every_rule() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/findings.md");
+        let written = std::fs::read_to_string(path).unwrap();
+        let mut page = written.clone();
+        let topics = [
+            (Topic::Writes, "Writes"),
+            (Topic::Handlers, "Handlers"),
+            (Topic::Controllers, "Controllers"),
+            (Topic::Caches, "Caches and watches"),
+        ];
+        for (topic, title) in topics {
+            let row = |rule: &&Rule| format!("| `{}` | {} | {} |\n", rule.id, rule.manual.1, rule.lesson.unwrap_or(""));
+            let rows: String = RULES.iter().filter(|rule| rule.manual.0 == topic).map(row).collect();
+            let section = page.find(&format!("## {title}\n")).unwrap();
+            let start = section + page[section..].find("| Id |").unwrap();
+            let end = start + page[start..].find("\n\n").unwrap() + 1;
+            page.replace_range(start..end, &format!("| Id | It holds when | Lesson |\n|---|---|---|\n{rows}"));
+        }
+        match std::env::var("INSTA_UPDATE").as_deref() {
+            Ok("always") => std::fs::write(path, page).unwrap(),
+            _ => assert_eq!(written, page),
+        }
+    }
+}

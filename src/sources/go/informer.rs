@@ -1,0 +1,154 @@
+//! One informer's figures, from survey to survey.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use kinformer_go_informers::Timestamp;
+use kinformer_go_informers::answers::CacheWeight;
+use kinformer_go_informers::survey::{Fifo, Holding, InformerState, ReflectorActivity};
+
+use super::listener::FollowedListener;
+use super::trail::{Ages, Trail};
+use crate::inspect::analysis::stack_samples::StackSamples;
+use crate::inspect::api::InformerSnapshot;
+use crate::intake::{ReflectorState, ReflectorStats};
+use crate::object::{ResourceType, Scope};
+use crate::queue::{QueueKind, QueueStats};
+use crate::store::{IndexStats, StoreStats};
+use crate::support::meter::Gauge;
+
+pub(super) struct FollowedInformer {
+    pub id: u64,
+    pub weight: Option<CacheWeight>,
+    /// By listener.
+    pub stacks: HashMap<String, StackSamples>,
+    queue: Trail,
+    queue_trend: Gauge,
+    /// Since when it has been trying in vain to watch.
+    failing_since: Option<Duration>,
+    listeners: HashMap<String, FollowedListener>,
+}
+
+/// When the things that wait in an informer were first seen.
+pub(super) struct LineAges {
+    pub is_unshared: bool,
+    pub queue: Ages,
+    /// By listener.
+    pub backlogs: HashMap<String, Ages>,
+}
+
+impl FollowedInformer {
+    pub fn new(id: u64, now: Duration) -> Self {
+        Self {
+            id,
+            weight: None,
+            stacks: HashMap::new(),
+            queue: Trail::default(),
+            queue_trend: Gauge::new(now),
+            failing_since: None,
+            listeners: HashMap::new(),
+        }
+    }
+
+    pub fn take(&mut self, state: &InformerState, at: Timestamp) -> InformerSnapshot {
+        let now = at.elapsed;
+        self.queue.look(now, state.queue);
+        self.queue_trend.set(now, state.deltas);
+        let [events, popped] = self.queue.flows(now);
+        let mut earlier = std::mem::take(&mut self.listeners);
+        let mut listeners = Vec::new();
+        for one in &state.listeners {
+            let known = earlier.remove(&one.name).filter(|known| known.id == one.id);
+            let mut listener = known.unwrap_or_else(|| FollowedListener::new(one.id, now));
+            let stats = listener.take(one, state, at);
+            self.stacks.entry(one.name.clone()).or_default().add(now, stats.stack.clone());
+            self.listeners.insert(one.name.clone(), listener);
+            listeners.push(stats);
+        }
+        self.stacks.retain(|name, samples| !samples.is_empty() && self.listeners.contains_key(name));
+        let (kind, type_name) = match state.fifo {
+            Fifo::Real => (QueueKind::Ordered, "RealFIFO"),
+            Fifo::Delta => (QueueKind::Keyed, "DeltaFIFO"),
+        };
+        InformerSnapshot {
+            name: state.name.clone(),
+            scope: scope(&state.holding),
+            synced: state.synced,
+            holds_secrets: state.holding.may_be_secret(),
+            reflector: ReflectorStats { events, ..self.reflector(state, now) },
+            queue: QueueStats {
+                kind,
+                type_name: Some(type_name.to_owned()),
+                depth: state.deltas,
+                trend: self.queue_trend.history(now),
+                oldest: self.queue.oldest(now),
+                popped,
+                ..QueueStats::default()
+            },
+            store: self.store(state),
+            listeners,
+            held_as: Some(state.holding.go_type.clone()),
+            scope_in_words: scope_in_words(&state.holding),
+            has_unknown_selectors: !state.holding.has_everything(),
+            is_unshared: !state.is_shared,
+            ..InformerSnapshot::default()
+        }
+    }
+
+    pub fn ages(&self, is_unshared: bool) -> LineAges {
+        let backlogs = self.listeners.iter().map(|(name, listener)| (name.clone(), listener.backlog.ages.clone()));
+        LineAges { is_unshared, queue: self.queue.ages.clone(), backlogs: backlogs.collect() }
+    }
+
+    fn reflector(&mut self, informer: &InformerState, now: Duration) -> ReflectorStats {
+        let failing = self.failing_since.or(Some(now));
+        let state;
+        (state, self.failing_since) = match informer.reflector {
+            ReflectorActivity::Connecting => (ReflectorState::Connecting, failing),
+            ReflectorActivity::BackingOff => (ReflectorState::BackingOff, failing),
+            ReflectorActivity::Listing => (ReflectorState::Listing, self.failing_since),
+            ReflectorActivity::Watching => (ReflectorState::Watching, None),
+            ReflectorActivity::HeldBack => (ReflectorState::HeldBack, None),
+        };
+        let without_watch = self.failing_since.map(|since| now.saturating_sub(since));
+        ReflectorStats { state, version: informer.version.clone(), without_watch, ..ReflectorStats::default() }
+    }
+
+    fn store(&self, state: &InformerState) -> StoreStats {
+        let index = |(name, buckets): &(String, usize)| {
+            let share = self.weight.as_ref().and_then(|weight| weight.coverage.get(name));
+            let covered = share.map(|share| (share * state.objects as f64).round() as usize);
+            IndexStats { name: name.clone(), buckets: *buckets, covered, ..IndexStats::default() }
+        };
+        StoreStats {
+            objects: state.objects,
+            heap_bytes: self.weight.as_ref().map(|weight| weight.heap_bytes),
+            indexes: state.indexes.iter().map(index).collect(),
+            ..StoreStats::default()
+        }
+    }
+}
+
+/// A `Scope` has no way to say that a name is unknown, so those are empty.
+fn scope(holding: &Holding) -> Scope {
+    let (group, version) = holding.group_and_version.clone().unwrap_or_default();
+    let [kind, plural] = [&holding.kind, &holding.plural].map(|name| name.as_deref().unwrap_or_default());
+    let namespaced = holding.is_namespaced != Some(false);
+    let namespace = holding.selection.as_ref().and_then(|selection| selection.namespace.clone());
+    Scope {
+        resource: ResourceType { group, version, ..ResourceType::new("", kind, plural, namespaced) },
+        namespace: namespace.filter(|name| namespaced && !name.is_empty()),
+        metadata_only: holding.metadata_only,
+        ..Scope::default()
+    }
+}
+
+fn scope_in_words(holding: &Holding) -> Option<String> {
+    let selection = holding.selection.as_ref()?;
+    let place = match (selection.namespace.as_deref(), holding.is_namespaced) {
+        (_, Some(false)) | (Some(""), None) => "the whole cluster".to_owned(),
+        (Some(""), Some(true)) => "all namespaces".to_owned(),
+        (named, _) => format!("namespace {}", named?),
+    };
+    Some(place + if selection.may_have_selectors { ", selectors unknown" } else { "" })
+}

@@ -1,0 +1,111 @@
+//! The rows of what waits: deltas, notifications and keys.
+
+use std::time::Duration;
+
+use kinformer_go_informers::answers::{Item, ItemKind, ItemSubject, KeyStanding, QueuedKey, Slice};
+use kinformer_go_informers::{Question, Reader, Span, Timestamp};
+
+use super::trail::Ages;
+use crate::inspect::api::words::{count, time};
+use crate::inspect::api::{Cell, InspectError, Page, Row, Tone, Window};
+
+fn quiet(text: &str) -> Cell {
+    Cell::Status(text.to_owned(), Tone::Quiet)
+}
+
+/// Enough for whichever rows the window comes to hold.
+fn span(window: &Window) -> Span {
+    Span { position: window.position, shift: window.shift, reach: window.rows }
+}
+
+fn page<T>(window: &Window, columns: &[&str], slice: &Slice<T>, row: impl Fn(usize, &T) -> Row) -> Page {
+    let row = |at: usize| Some(row(at, slice.items.get(at.checked_sub(slice.start)?)?));
+    window.page(columns, (slice.total, None), |range| range.filter_map(row).collect())
+}
+
+/// A listener's backlog, or else the delta queue.
+pub(super) fn waiting(
+    reader: &dyn Reader,
+    informer: String,
+    listener: Option<String>,
+    ages: &Ages,
+    window: &Window,
+) -> Result<Page, InspectError> {
+    let (title, question) = match listener {
+        Some(listener) => ("EVENT", Question::Backlog { informer, listener, span: span(window) }),
+        None => ("DELTA", Question::Deltas { informer, span: span(window) }),
+    };
+    let reply = reader.ask(&question);
+    let now = reply.at.elapsed;
+    let row = |at, item: &Item| item_row(at, item, age(ages, item.place, now));
+    Ok(page(window, &[title, "KEY", "VERSION", "AGE"], &reply.content()?, row))
+}
+
+/// One that came after the last survey has no age yet.
+fn age(ages: &Ages, place: usize, now: Duration) -> Cell {
+    match ages.of(place) {
+        Some((seen, true)) => Cell::Text(format!("> {}", time(now.saturating_sub(seen)))),
+        Some((seen, false)) => Cell::Time(now.saturating_sub(seen)),
+        None => quiet("-"),
+    }
+}
+
+fn item_row(position: usize, item: &Item, age: Cell) -> Row {
+    let Some((kind, subject)) = &item.content else {
+        return Row::new(position.to_string(), vec![quiet("?"), quiet("?"), quiet("?"), age]);
+    };
+    let (label, tone) = match kind {
+        ItemKind::InitialAdd => ("initial", Tone::Good),
+        ItemKind::Add => ("add", Tone::Good),
+        ItemKind::Update => ("update", Tone::Notice),
+        ItemKind::Resync => ("resync", Tone::Quiet),
+        ItemKind::Delete => ("delete", Tone::Bad),
+        ItemKind::Added => ("Added", Tone::Good),
+        ItemKind::Updated => ("Updated", Tone::Notice),
+        ItemKind::Deleted => ("Deleted", Tone::Bad),
+        ItemKind::Replaced => ("Replaced", Tone::Warning),
+        ItemKind::ReplacedAll => ("ReplacedAll", Tone::Warning),
+        ItemKind::Sync => ("Sync", Tone::Quiet),
+        ItemKind::SyncAll => ("SyncAll", Tone::Quiet),
+        ItemKind::Bookmark => ("Bookmark", Tone::Quiet),
+    };
+    let row = |what: &str, version: &str| {
+        Row::new(
+            position.to_string(),
+            vec![Cell::Status(label.to_owned(), tone), Cell::text(what), quiet(version), age],
+        )
+    };
+    match subject {
+        ItemSubject::Object(object) => row(&object.key, &object.version).about(&object.key),
+        ItemSubject::List { objects, version } => row(&format!("a list of {}", count(*objects)), version),
+        ItemSubject::Cache => row("the whole cache", ""),
+        ItemSubject::Bookmark(version) => row("no object", version),
+    }
+}
+
+pub(super) fn workqueue(reader: &dyn Reader, name: String, window: &Window) -> Result<Page, InspectError> {
+    let reply = reader.ask(&Question::Workqueue { name, span: span(window) });
+    let at = reply.at;
+    let keys: Slice<QueuedKey> = reply.content()?;
+    let has_priorities = keys.items.iter().any(|key| key.priority.is_some());
+    let columns = ["KEY", "STATE", "TIME", if has_priorities { "PRIORITY" } else { "" }];
+    Ok(page(window, &columns, &keys, |position, key| key_row(position, key, at)))
+}
+
+fn key_row(position: usize, queued: &QueuedKey, at: Timestamp) -> Row {
+    let Some(key) = &queued.key else { return Row::new(position.to_string(), vec![quiet("?"); 4]) };
+    let so_far = queued.since.map(|since| at.date.duration_since(since).unwrap_or_default());
+    let (words, tone, length) = match queued.standing {
+        KeyStanding::InWork if queued.is_due_again => ("in work, due again", Tone::Notice, so_far),
+        KeyStanding::InWork => ("in work", Tone::Notice, so_far),
+        KeyStanding::Waiting => ("waiting", Tone::Quiet, so_far),
+        KeyStanding::Delayed(until) => ("delayed, next in", Tone::Quiet, until.duration_since(at.date).ok()),
+    };
+    let cells = vec![
+        Cell::text(key),
+        Cell::Status(words.to_owned(), tone),
+        length.map_or_else(|| quiet("?"), Cell::Time),
+        Cell::Text(queued.priority.map(|priority| priority.to_string()).unwrap_or_default()),
+    ];
+    Row::new(format!("{words} {key}"), cells).about(key)
+}

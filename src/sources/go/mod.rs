@@ -1,0 +1,118 @@
+//! A running Go program as a source, through a reader of its memory.
+//!
+//! `watcher.rs` keeps asking the reader, and `tracker.rs` makes snapshots of the replies. `cache.rs` and `lines.rs` ask
+//! for the rows that are in view.
+
+mod cache;
+mod chore;
+mod errors;
+mod informer;
+mod lines;
+mod listener;
+mod mirror;
+mod objects;
+mod rate;
+mod rows;
+#[cfg(test)]
+mod tests;
+mod tracker;
+mod trail;
+mod watcher;
+mod workqueue;
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use kinformer_go_informers::{ReadError, Reader};
+
+use super::text::Live;
+use crate::inspect::analysis::verify::Versions;
+use crate::inspect::api::InspectErrorKind::{NotFound, Unsupported};
+use crate::inspect::api::{Command, Document, InspectError, List, Page, Query, Snapshot, Source};
+use chore::off_the_runtime;
+use watcher::Watcher;
+
+const NO_PAST: &str = "Unknown: a Go informer keeps no record of past events. --cluster adds them.";
+
+/// It only ever reads. Its threads end when it is dropped.
+pub(crate) struct GoSource(Arc<Watcher>);
+
+impl GoSource {
+    /// `open` may block. `metrics` are joined to what is read.
+    pub async fn start<R: Reader + 'static>(
+        open: impl FnOnce() -> Result<R, ReadError> + Send + 'static,
+        metrics: Option<Live>,
+    ) -> Result<Self, InspectError> {
+        off_the_runtime(move || Watcher::start(Arc::new(open()?), metrics)).await.map(Self)
+    }
+
+    /// The version of each object in an informer's cache. It takes a walk over all of them.
+    pub async fn versions(&self, informer: &str) -> Result<Versions, InspectError> {
+        let cache = self.0.latest()?.cache(informer)?;
+        off_the_runtime(move || cache.versions()).await
+    }
+
+    /// A listener's backlog, or else the delta queue.
+    async fn waiting(&self, listener: Option<String>, query: Query) -> Result<Page, InspectError> {
+        let latest = self.0.latest()?;
+        let (_, ages) = latest.informer(&query.informer)?;
+        // Where the informer is not shared, what waits for the handler is the queue itself.
+        let listener = listener.filter(|_| !ages.is_unshared);
+        let ages = match &listener {
+            Some(name) => {
+                ages.backlogs.get(name).ok_or_else(|| NotFound.error(format!("there is no listener {name}")))?
+            }
+            None => &ages.queue,
+        };
+        let (reader, ages) = (self.0.reader.clone(), ages.clone());
+        off_the_runtime(move || lines::waiting(&*reader, query.informer, listener, &ages, &query.window)).await
+    }
+}
+
+impl Source for GoSource {
+    fn snapshot(&self) -> BoxFuture<'_, Result<Snapshot, InspectError>> {
+        async { Ok(self.0.latest()?.snapshot()) }.boxed()
+    }
+
+    fn page(&self, query: Query) -> BoxFuture<'_, Result<Page, InspectError>> {
+        async move {
+            let latest = self.0.latest()?;
+            let reader = self.0.reader.clone();
+            match query.list.clone() {
+                List::Workqueue(name) => off_the_runtime(move || lines::workqueue(&*reader, name, &query.window)).await,
+                List::Queue => self.waiting(None, query).await,
+                List::Backlog(name) => self.waiting(Some(name), query).await,
+                List::Cache | List::Buckets(_) | List::Bucket(..) | List::Where(_) | List::LabelKeys | List::Memory => {
+                    latest.cache(&query.informer)?.page(query).await
+                }
+                _ => Err(Unsupported.error(NO_PAST)),
+            }
+        }
+        .boxed()
+    }
+
+    fn document(&self, informer: String, document: Document) -> BoxFuture<'_, Result<String, InspectError>> {
+        async move {
+            let cache = self.0.latest()?.cache(&informer)?;
+            match document {
+                Document::Object(key) => off_the_runtime(move || cache.yaml(&key)).await,
+                Document::History(_) => Err(Unsupported.error(NO_PAST)),
+                _ => Err(Unsupported.error("That needs the cluster. Start with --cluster.")),
+            }
+        }
+        .boxed()
+    }
+
+    fn command(&self, informer: String, command: Command) -> BoxFuture<'_, Result<String, InspectError>> {
+        async move {
+            let cache = self.0.latest()?.cache(&informer)?;
+            match command {
+                Command::AddIndex(spec) => off_the_runtime(move || cache.add_index(spec.parse()?)).await,
+                Command::DropIndex(name) => cache.drop_index(&name),
+                _ => Err(Unsupported.error("a Go process is only read, never changed")),
+            }
+        }
+        .boxed()
+    }
+}

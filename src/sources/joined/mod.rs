@@ -1,0 +1,221 @@
+//! A program and its cluster as one source. The program shows the symptom, and the cluster shows who writes what.
+
+mod capabilities;
+mod lag;
+mod watches;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::cluster::Cluster;
+use crate::informer::{Factory, Informer};
+use crate::inspect::analysis::findings::{self, Board, Lag};
+use crate::inspect::analysis::verify::verify;
+use crate::inspect::api::InspectErrorKind::Invalid;
+use crate::inspect::api::{
+    Capability, Command, Document, InformerSnapshot, InspectError, List, Page, Query, Snapshot, Source,
+};
+use crate::inspect::local::Inspector;
+use crate::sources::go::GoSource;
+
+use crate::support::meter::Flow;
+use lag::Probes;
+use watches::{Links, Watches};
+
+pub(super) use watches::Beside;
+
+/// The least time between two rounds, and how many times a round's length it rests.
+const INTERVAL: Duration = Duration::from_millis(500);
+const REST: u32 = 20;
+const LONGEST_REST: Duration = Duration::from_secs(5);
+
+pub(super) struct Joined {
+    shared: Arc<Shared>,
+    _task: AbortOnDropHandle<()>,
+}
+
+struct Shared {
+    target: Arc<dyn Source>,
+    /// The same, if it is a Go program's memory.
+    memory: Option<Arc<GoSource>>,
+    factory: Factory,
+    cluster: Inspector,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    links: Links,
+    /// By the target's informer.
+    lags: HashMap<String, Lag>,
+    board: Board,
+}
+
+impl Joined {
+    pub async fn start(
+        target: Arc<dyn Source>,
+        memory: Option<Arc<GoSource>>,
+        beside: Beside,
+    ) -> Result<Self, InspectError> {
+        let first = target.snapshot().await?;
+        if !first.capabilities.has(Capability::Rates) {
+            return Err(Invalid.error("a saved file does not go with today's cluster"));
+        } else if !first.capabilities.has(Capability::Informers) && beside.types.is_empty() {
+            return Err(
+                Invalid.error("metrics do not say which types the program caches; name them, or read its memory")
+            );
+        }
+        let factory = beside.factory.clone();
+        let cluster = Inspector::new(&factory);
+        let mut watches = Watches::new(beside);
+        let state = Mutex::new(State { links: watches.follow(&first).await, ..State::default() });
+        let shared = Arc::new(Shared { target, memory, factory, cluster, state });
+        let task = tokio::spawn(keep_up(Arc::downgrade(&shared), watches));
+        Ok(Self { shared, _task: AbortOnDropHandle::new(task) })
+    }
+}
+
+/// Follows the target's informers, compares their caches, and runs the rules, also while nobody asks.
+async fn keep_up(shared: Weak<Shared>, mut watches: Watches) {
+    let mut probes = HashMap::<String, Probes>::new();
+    let mut rest = INTERVAL;
+    loop {
+        tokio::time::sleep(rest).await;
+        let Some(shared) = shared.upgrade() else { return };
+        let Ok(snapshot) = shared.target.snapshot().await else { continue };
+        let links = watches.follow(&snapshot).await;
+        let started = Instant::now();
+        probes.retain(|name, _| links.ours.contains_key(name));
+        let mut lags = HashMap::new();
+        for informer in &snapshot.informers {
+            let Some((memory, ours)) = shared.memory.as_ref().zip(links.ours.get(&informer.name)) else { continue };
+            let lag =
+                probes.entry(informer.name.clone()).or_default().check(informer, ours, memory, snapshot.now).await;
+            lags.extend(lag.map(|lag| (informer.name.clone(), lag)));
+        }
+        rest = (started.elapsed() * REST).clamp(INTERVAL, LONGEST_REST);
+        let mut state = shared.state.lock();
+        state.links = links;
+        state.lags = lags;
+        shared.join(snapshot, &mut state);
+    }
+}
+
+impl Shared {
+    /// Adds the cluster's side to a snapshot of the target.
+    fn join(&self, mut snapshot: Snapshot, state: &mut State) -> Snapshot {
+        let cluster = self.cluster.take_snapshot();
+        for informer in &mut snapshot.informers {
+            let ours = state.links.ours.get(&informer.name).and_then(|ours| cluster.informer(ours.name()));
+            let Some(ours) = ours.filter(|ours| ours.is_live()) else { continue };
+            informer.sees_cluster = true;
+            informer.updates = ours.updates.clone();
+            informer.budget = ours.budget;
+            informer.events = ours.events.clone();
+            // A program that counts its events knows best how many have reached it.
+            if informer.reflector.events.total.is_none() {
+                informer.reflector.events = Flow { total: None, ..ours.reflector.events.clone() };
+            }
+        }
+        snapshot.capabilities = capabilities::with_the_cluster(&snapshot, &self.factory, self.memory.is_some());
+        for (name, ours) in &state.links.alone {
+            let informer = cluster.informer(ours.name()).cloned();
+            snapshot.informers.extend(informer.map(|informer| InformerSnapshot { name: name.clone(), ..informer }));
+        }
+        let mut holding: Vec<_> = state.lags.iter().flat_map(|(name, lag)| findings::of_lag(name, lag)).collect();
+        let mut judged = Vec::new();
+        // Of several informers of one type, one that a controller listens to is judged.
+        let mut informers: Vec<&InformerSnapshot> = snapshot.informers.iter().collect();
+        informers.sort_by_key(|informer| informer.listeners.is_empty());
+        for informer in informers {
+            let Some(ours) = state.links.of(&informer.name).filter(|ours| !judged.contains(&ours.name())) else {
+                continue;
+            };
+            judged.push(ours.name());
+            holding.extend(self.cluster.judge_writes(ours.name(), informer, &snapshot, &state.board));
+        }
+        snapshot.notes.extend(state.links.notes.iter().cloned());
+        snapshot.notes.extend(cluster.informers.iter().filter(|ours| !ours.is_live()).map(why_not_live));
+        state.board.review(snapshot.now, holding);
+        findings::post(&state.board, &mut snapshot);
+        snapshot
+    }
+
+    /// Our informer for one of the snapshot's, and whether the target has none of its own.
+    fn ours(&self, name: &str) -> Option<(Informer, bool)> {
+        let links = &self.state.lock().links;
+        Some((links.of(name)?.clone(), !links.ours.contains_key(name)))
+    }
+
+    async fn verify(&self, name: &str, ours: &Informer, memory: &GoSource) -> Result<String, InspectError> {
+        let namespace = ours.scope().namespace.as_deref();
+        let cached = || async {
+            let mut versions = memory.versions(name).await?;
+            versions.retain(|key, _| ours.scope().covers(key.namespace().unwrap_or_default()));
+            Ok(versions)
+        };
+        let mut text = verify(ours, cached, &Cluster(self.factory.client())).await?;
+        if let Some(namespace) = namespace {
+            text.insert_str(0, &format!("Only what is in {namespace} is compared.\n"));
+        }
+        if self.target.snapshot().await?.informer(name).is_none_or(|theirs| theirs.has_unknown_selectors) {
+            text += "\nThe program's selectors are unknown, so what is missing may be left out on purpose.\n";
+        }
+        Ok(text)
+    }
+}
+
+fn why_not_live(ours: &InformerSnapshot) -> String {
+    let why = ours.reflector.error.as_ref().map_or_else(|| "it is still being listed".to_owned(), ToString::to_string);
+    format!("The cluster's {} are not being watched, so their writers are not judged: {why}", ours.name)
+}
+
+impl Source for Joined {
+    fn snapshot(&self) -> BoxFuture<'_, Result<Snapshot, InspectError>> {
+        async {
+            let snapshot = self.shared.target.snapshot().await?;
+            Ok(self.shared.join(snapshot, &mut self.shared.state.lock()))
+        }
+        .boxed()
+    }
+
+    fn page(&self, query: Query) -> BoxFuture<'_, Result<Page, InspectError>> {
+        let is_of_the_past =
+            matches!(query.list, List::Events(_) | List::HotKeys | List::ChangedPaths | List::Managers);
+        let is_of_a_type = !matches!(query.list, List::Workqueue(_));
+        match self.shared.ours(&query.informer) {
+            Some((ours, is_alone)) if is_of_the_past || (is_alone && is_of_a_type) => {
+                self.shared.cluster.page(Query { informer: ours.name().to_owned(), ..query })
+            }
+            _ => self.shared.target.page(query),
+        }
+    }
+
+    fn document(&self, informer: String, document: Document) -> BoxFuture<'_, Result<String, InspectError>> {
+        let shared = &*self.shared;
+        let Some((ours, is_alone)) = shared.ours(&informer) else { return shared.target.document(informer, document) };
+        match (&document, &shared.memory) {
+            _ if is_alone => shared.cluster.document(ours.name().to_owned(), document),
+            (Document::History(_), _) => shared.cluster.document(ours.name().to_owned(), document),
+            (Document::Verification, Some(memory)) => {
+                async move { shared.verify(&informer, &ours, memory).await }.boxed()
+            }
+            _ => shared.target.document(informer, document),
+        }
+    }
+
+    fn command(&self, informer: String, command: Command) -> BoxFuture<'_, Result<String, InspectError>> {
+        match (self.shared.ours(&informer), &command) {
+            (Some((ours, true)), Command::AddIndex(_) | Command::DropIndex(_)) => {
+                self.shared.cluster.command(ours.name().to_owned(), command)
+            }
+            _ => self.shared.target.command(informer, command),
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! The sources that show another process: a Go program's memory, its metrics and profiles, or a program on this
+//! library; and any of them joined with its cluster.
+
+mod attach;
+mod capabilities;
+mod endpoint;
+mod go;
+mod joined;
+mod limiter;
+mod remote;
+mod stacks;
+mod starvation;
+mod text;
+
+pub use attach::Attach;
+pub use kinformer_go_informers::descendants;

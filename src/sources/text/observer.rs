@@ -1,0 +1,123 @@
+//! Making a snapshot of what the metrics, the profiles and the log have said so far.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use super::metrics::Metrics;
+use super::profile::Profile;
+use super::traces::Traces;
+use super::{handlers, workers};
+
+use crate::inspect::analysis::findings::{self, Board, ProgramCase};
+use crate::inspect::analysis::profiles::{Profiles, SUSTAINED};
+use crate::inspect::api::Capability::*;
+use crate::inspect::api::{Capabilities, ProcessStats, Snapshot};
+use crate::sources::capabilities::{NEED_THE_CLUSTER, of_any_go_program};
+use crate::support::clock::Clock;
+
+const TURN_ON_PROFILES: &str = "In controller-runtime, set PprofBindAddress in the manager's options; elsewhere, import \
+                                net/http/pprof. If it is on another port, name that with --pprof.";
+
+#[derive(Default)]
+pub(super) struct Observer {
+    pub metrics: Metrics,
+    /// The newest first.
+    pub profiles: Vec<Profile>,
+    pub traces: Traces,
+    pub limited_goroutines: Option<usize>,
+    pub no_metrics: Option<String>,
+    pub no_profile: Option<String>,
+    /// About the profiles.
+    pub notes: Vec<String>,
+    pub board: Board,
+}
+
+impl Observer {
+    /// What the metrics alone say.
+    pub fn measured(&mut self, now: Duration) -> Snapshot {
+        let process = ProcessStats { no_metrics: self.no_metrics.clone(), ..self.metrics.process() };
+        let controllers = self.metrics.controllers(now);
+        Snapshot { now, controllers, process: Some(process), notes: self.metrics.notes(), ..Snapshot::default() }
+    }
+
+    pub fn snapshot(&mut self, clock: &Clock, saved: bool) -> Snapshot {
+        let now = if saved { Duration::from_nanos(1) } else { clock.now() };
+        let Snapshot { controllers, process, mut notes, .. } = self.measured(now);
+        let judged = if saved { &self.profiles[..] } else { &self.profiles[..self.profiles.len().min(SUSTAINED)] };
+        let profiles = Profiles {
+            samples: judged.len(),
+            is_saved: saved,
+            handlers: handlers::by_handler(judged),
+            workers: workers::by_function(judged, &controllers),
+        };
+        let mut handlers = handlers::describe(&self.profiles);
+        self.traces.describe(&mut handlers);
+        let process = ProcessStats {
+            no_profile: self
+                .no_profile
+                .as_ref()
+                .map(|why| format!("There is no goroutine profile: {why}. {TURN_ON_PROFILES}")),
+            listeners: self.profiles.first().map(|profile| profile.listeners),
+            samples: self.profiles.len(),
+            handlers: (!self.profiles.is_empty() || !handlers.is_empty()).then_some(handlers),
+            workers: (!self.profiles.is_empty()).then(|| workers::describe(&profiles.workers)),
+            limited_goroutines: self.limited_goroutines,
+            ..process.unwrap_or_default()
+        };
+        notes.extend(self.notes.iter().cloned());
+        let mut snapshot = Snapshot {
+            now,
+            date: clock.date().duration_since(UNIX_EPOCH).unwrap_or_default(),
+            capabilities: self.capabilities(&process, saved),
+            controllers: controllers.clone(),
+            notes,
+            ..Snapshot::default()
+        };
+        let case = ProgramCase {
+            snapshot: &snapshot,
+            process: &process,
+            board: &self.board,
+            profiles: &profiles,
+            slow_calls: &self.traces.slow_calls,
+        };
+        let mut holding = findings::of_program(&case);
+        holding.extend(findings::of_controllers(&self.board, &controllers, |name| profiles.workers_of(name)));
+        self.board.review(now, holding);
+        snapshot.process = Some(process);
+        findings::post(&self.board, &mut snapshot);
+        snapshot
+    }
+
+    fn capabilities(&self, process: &ProcessStats, saved: bool) -> Capabilities {
+        let has_profiles = self.no_profile.is_none();
+        let sees_the_limiter = has_profiles || process.limiter_wait.is_some();
+        let cluster = if saved { "They need the running program, and --cluster." } else { NEED_THE_CLUSTER };
+        of_any_go_program(process)
+            .with_if(!saved, &[Rates], "A saved file has no rates or trends.")
+            .with_if(has_profiles, &[Stacks], "They need a goroutine profile.")
+            .with_if(sees_the_limiter, &[RateLimiter], "It needs a goroutine profile, or the rate limiter's metrics.")
+            .with_if(self.no_metrics.is_none(), &[Workqueues], "They need the program's workqueue metrics.")
+            .without(&[Informers, Keys, Heap], "They need the running program's caches, backlogs and keys: use --pid.")
+            .without(&[Events, ChangedFields, Comparison], cluster)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::page::MetricsPage;
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_second_whose_page_is_still_on_its_way_does_not_count_as_zero() {
+        let mut observer = Observer::default();
+        let clock = Clock::new();
+        for second in 0..5 {
+            let page =
+                format!("workqueue_depth{{name=\"a\"}} 0\nrest_client_requests_total{{code=\"429\"}} {second}0\n");
+            observer.metrics.take(MetricsPage::parse(&page), clock.now());
+            tokio::time::advance(Duration::from_secs(1)).await;
+        }
+        let snapshot = observer.snapshot(&clock, false);
+        assert_eq!(snapshot.process.unwrap().request_errors.history, [10; 4]);
+        assert_eq!(snapshot.findings[0].id, "api-errors");
+    }
+}

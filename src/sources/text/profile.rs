@@ -1,0 +1,94 @@
+//! One sample of a program's goroutines: which listeners and workers it has, and where the busy ones are.
+
+use kinformer_go_informers::Call;
+use kinformer_go_informers::names::{is_closure, is_own, is_rate_limited, package};
+
+use crate::inspect::analysis::profiles::Busy;
+use crate::sources::stacks;
+use crate::support::stack::Wait;
+
+const ENTRIES: [&str; 3] = [".OnAdd", ".OnUpdate", ".OnDelete"];
+/// Where a worker waits for its next key.
+const IDLE: [&str; 3] = ["workqueue.(*Type).Get", "workqueue.(*Typed[...]).Get", "priorityqueue[...]).Get"];
+
+/// The stack of one goroutine, or of several equal ones.
+#[derive(Default)]
+pub(super) struct Stack {
+    pub count: usize,
+    /// What a dump says of it, such as `chan receive, 5 minutes`.
+    pub state: String,
+    /// A profile leaves out the runtime's frames, and tells only this.
+    pub is_parked: bool,
+    /// Its outer frames may be missing.
+    pub is_cut: bool,
+    /// Innermost first.
+    pub calls: Vec<Call>,
+}
+
+#[derive(Default)]
+pub(super) struct Profile {
+    pub goroutines: usize,
+    pub listeners: usize,
+    pub handlers: Vec<Busy>,
+    pub workers: Vec<Busy>,
+    /// The goroutines that wait in client-go's rate limiter.
+    pub rate_limited: usize,
+}
+
+impl Profile {
+    pub fn add(&mut self, stack: &Stack) {
+        let tally = |number: &mut usize| *number = number.saturating_add(stack.count);
+        tally(&mut self.goroutines);
+        if is_rate_limited(stack.calls.iter()) {
+            tally(&mut self.rate_limited);
+        }
+        let entry = stack
+            .calls
+            .iter()
+            .rposition(|call| ENTRIES.iter().any(|end| call.function.trim_end_matches("-fm").ends_with(end)));
+        let is_shared = stack.find("(*sharedIndexInformer).").is_some();
+        let is_unshared =
+            !is_shared && stack.find("(*controller).processLoop").is_some() && (!stack.is_cut || entry.is_some());
+        let is_listener = stack.find("(*processorListener).run").is_some() || is_unshared;
+        if is_listener || (stack.is_cut && entry.is_some()) {
+            tally(&mut self.listeners);
+            self.handlers.extend(entry.map(|entry| Busy { holds_the_queue: is_unshared, ..stack.busy(entry) }));
+        } else if let Some(entry) = stack.entry_of_a_worker() {
+            self.workers.push(stack.busy(entry));
+        }
+    }
+}
+
+impl Stack {
+    /// The outermost call with this in its name.
+    fn find(&self, part: &str) -> Option<usize> {
+        self.calls.iter().rposition(|call| call.function.contains(part))
+    }
+
+    /// Where a busy worker's own code begins. client-go's workers are the user's, and have such a name by custom.
+    fn entry_of_a_worker(&self) -> Option<usize> {
+        if IDLE.iter().any(|idle| self.find(idle).is_some()) {
+            return None;
+        }
+        let cut_reconcile = || self.find(").Reconcile").filter(|_| self.is_cut);
+        self.find(").reconcileHandler").or_else(|| self.find("rocessNext")).or_else(cut_reconcile)
+    }
+
+    /// `entry` is the outermost call that counts.
+    fn busy(&self, entry: usize) -> Busy {
+        let calls = &self.calls[..=entry];
+        let own = calls.iter().rposition(|call| is_own(&call.function)).unwrap_or(entry.saturating_sub(1));
+        let function = calls[own].function.trim_end_matches("-fm");
+        let mut inner = calls[..own].iter().rev().map(|call| call.function.trim_end_matches("-fm"));
+        let called = inner.next().filter(|called| is_closure(function) && package(called) == package(function));
+        let waits_on = stacks::wait_in(calls.iter(), &self.state).or(self.is_parked.then_some(Wait::Channel));
+        Busy {
+            function: function.to_owned(),
+            called: called.map(str::to_owned),
+            count: self.count,
+            minutes: self.state.split(", ").find_map(|part| part.split_once(" minute")?.0.parse().ok()),
+            holds_the_queue: false,
+            stack: stacks::describe(calls.iter(), waits_on),
+        }
+    }
+}
