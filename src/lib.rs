@@ -37,10 +37,12 @@ pub mod inspect;
 mod intake;
 mod object;
 mod queue;
+#[doc(hidden)]
 pub mod record;
 mod reflector;
 pub mod sim;
 #[cfg(feature = "tui")]
+#[doc(hidden)]
 pub mod sources;
 mod store;
 mod support;
@@ -60,6 +62,8 @@ pub use queue::QueueKind;
 pub use reflector::ListMode;
 pub use store::{Index, IndexError, Lister, Store};
 pub use support::clock::Clock;
-pub use support::syntax::{SyntaxError, did_you_mean, parse_duration};
-pub use support::text_file::read_text_file;
-pub use support::watchdog::Watchdog;
+pub use support::syntax::SyntaxError;
+
+// The explorer shares these. What is hidden is no part of the interface, and can change at any time.
+#[doc(hidden)]
+pub use support::{syntax::did_you_mean, syntax::parse_duration, text_file::read_text_file, watchdog::Watchdog};

@@ -51,6 +51,7 @@ const PROGRAM: &[&str] = &[
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match path.read_dir() {
+        Ok(_) if path.ends_with("snapshots") => Vec::new(),
         Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
         Err(_) => vec![path.with_extension("rs")],
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::support::pty::Pty;
 use crate::support::{run, tui};
 
-/// The example of the manual, which is also version 1 of the format as users have it.
+/// The example of the manual.
 fn example() -> &'static str {
     let (_, rest) = include_str!("../docs/lessons.md").split_once("```yaml\n").unwrap();
     rest.split_once("```").unwrap().0
@@ -116,4 +116,10 @@ fn a_lesson_runs_no_command_and_takes_no_flags() {
         run(tui(&["learn", "--check"]).arg(path)).fails(2, &["mine.yaml:4:", words]);
     }
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_lesson_in_version_1_of_the_format_still_holds() {
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1-lesson.yaml");
+    crate::support::assert_has(&run(&mut tui(&["learn", "--check", fixture])).ok(), &["hold"]);
 }

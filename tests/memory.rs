@@ -80,7 +80,7 @@ fn update(at: usize) -> String {
 
 #[test]
 fn a_stuck_handler_under_endless_updates() {
-    let updates = length("UPDATES", 100_000) as usize;
+    let updates = length("UPDATES", 150_000) as usize;
     let (mut canned, informer) = Canned::start();
     let gate = Arc::new(Semaphore::new(0));
     let heard = Heard::default();
@@ -91,12 +91,13 @@ fn a_stuck_handler_under_endless_updates() {
         let waits = waits.clone();
         async move { drop(waits.acquire().await) }
     });
-    canned.send(20_000, update);
-    let grown = canned.send(updates - 20_000, update);
+    canned.send(50_000, update);
+    let grown = canned.send(updates - 50_000, update);
     let stuck = canned.stats().listeners.remove(0);
     assert_eq!((stuck.received.total, stuck.backlog, stuck.overflowed), (Some(updates as u64), KEYS, true));
     assert_eq!(stuck.coalesced.unwrap() as usize, updates - KEYS - 1);
-    assert!(grown < updates as i64, "{grown} bytes, which is more than one for each update");
+    // The analysis takes about 128 KiB to fill its samples. Beyond that, a byte for each update would be a leak.
+    assert!(grown < (128 << 10) + updates as i64 - 50_000, "{grown}");
     gate.add_permits(1);
     canned.send(0, update);
     let told = heard.0.lock().unwrap().split_off(1);

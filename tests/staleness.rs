@@ -103,15 +103,15 @@ async fn only_a_long_absence_makes_a_quiet_cache_compare_all_its_objects() {
 async fn a_frozen_connection_is_found_by_pings_and_resumed_without_a_list() {
     let Some(server) = ApiServer::shared() else { return };
     let (proxy, kubeconfig) = server.behind_a_proxy(json!({}));
-    server.apply([namespace("frozen"), map("frozen/a", "")]);
+    server.apply([namespace("pinged"), map("pinged/a", "")]);
     let errors = Arc::<Mutex<Vec<String>>>::default();
     let log = errors.clone();
-    let options = lasting("frozen").on_error(move |error| log.lock().unwrap().push(error.to_string()));
+    let options = lasting("pinged").on_error(move |error| log.lock().unwrap().push(error.to_string()));
     let (factory, informer) = following(connect(&kubeconfig).await, options).await;
-    server.apply([map("frozen/b", "")]);
+    server.apply([map("pinged/b", "")]);
     comes_to_hold(&informer, &["a", "b"]).await;
     proxy.freeze();
-    server.apply([map("frozen/c", "")]);
+    server.apply([map("pinged/c", "")]);
     let told = until("an error", || errors.lock().unwrap().first().cloned());
     assert_has(&told, &["has not answered a ping"]);
     comes_to_hold(&informer, &["a", "b", "c"]).await;

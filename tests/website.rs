@@ -71,7 +71,7 @@ async fn it_converges_repairs_and_backs_off() {
     eventually("ten failures", async || failing().await.is_some_and(|key| key.failures >= 10)).await;
     // Nine waits from 5 ms, each twice the last.
     assert!((factory.clock().now() - before).as_millis() >= 2555);
-    assert_has(&failing().await.unwrap().error.unwrap(), &["belongs to somebody else"]);
+    assert_has(&failing().await.unwrap().error, &["belongs to somebody else"]);
     server.kubectl("-n sites delete cm taken --wait=false");
     page_says(&server, "-n sites taken", "Three");
 }

@@ -19,7 +19,7 @@ use clap::{CommandFactory, Parser};
 
 use cli::config::Config;
 use cli::{Cli, Mode};
-use explorer::Look;
+use explorer::Appearance;
 use session::Session;
 use session::attach::Other;
 use session::setup::Setup;
@@ -81,7 +81,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
     let setup = |types: &[String]| Setup::new(flags, types, config()?);
     // Flags and files are checked before the terminal is touched.
     let look = |config: &Config| {
-        let look = Look { theme: config.theme(flags)?, ascii: flags.ascii || config.ascii };
+        let look = Appearance { theme: config.theme(flags)?, ascii: flags.ascii || config.ascii };
         terminal::require().map(|()| look)
     };
     match mode {
@@ -104,7 +104,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
             }
             learn::rehearse(lesson).await?;
             let look = look(&config()?)?;
-            let (session, classroom) = learn::play(learn::Place::start_of(lesson)).await?;
+            let (session, classroom) = learn::play(learn::LessonPosition::start_of(lesson)).await?;
             explorer::run(session, Some(classroom), look, flags).await
         }
         Mode::Tail(options) => tail::run(setup(&options.types)?, options).await,

@@ -5,7 +5,7 @@ use futures::StreamExt;
 use super::client::{Cluster, JSON, METADATA_LIST};
 use super::frames::{Frame, Frames, ListWatch, Request, Verb};
 use super::namespaces::Namespaces;
-use super::wire::Decoder;
+use super::wire::AnswerDecoder;
 use super::{paging, rollback};
 use crate::object::Scope;
 
@@ -78,7 +78,7 @@ impl ListWatch for Collection {
                 rollback::check(&cluster, &scope, &metadata, version, history).await?;
             }
             yield Frame::Opened;
-            let mut decoder = if is_list { Decoder::for_list() } else { Decoder::default() };
+            let mut decoder = if is_list { AnswerDecoder::for_list() } else { AnswerDecoder::default() };
             while let Some(piece) = pieces.next().await {
                 decoder.feed(&piece?);
                 while let Some(frame) = decoder.next()? {

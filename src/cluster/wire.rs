@@ -17,7 +17,7 @@ const LARGEST_ENVELOPE: usize = 1 << 20;
 
 /// Reads the body of one answer.
 #[derive(Default)]
-pub(super) struct Decoder {
+pub(super) struct AnswerDecoder {
     buffer: BytesMut,
     scanner: Scanner,
     list: Option<Envelope>,
@@ -55,7 +55,7 @@ struct List {
     items: Option<serde::de::IgnoredAny>,
 }
 
-impl Decoder {
+impl AnswerDecoder {
     pub fn for_list() -> Self {
         Self { list: Some(Envelope::default()), ..Self::default() }
     }

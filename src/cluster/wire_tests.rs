@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::failure::Failure;
 use super::frames::Frame;
-use super::wire::Decoder;
+use super::wire::AnswerDecoder;
 use crate::object::Encoder;
 
 fn objects() -> impl Strategy<Value = Vec<Value>> {
@@ -36,7 +36,7 @@ fn text(objects: &[Value], is_list: bool, pretty: bool) -> Vec<u8> {
 }
 
 fn decode(bytes: &[u8], is_list: bool, piece: usize) -> Result<Vec<Frame>, Failure> {
-    let mut decoder = if is_list { Decoder::for_list() } else { Decoder::default() };
+    let mut decoder = if is_list { AnswerDecoder::for_list() } else { AnswerDecoder::default() };
     let mut frames = Vec::new();
     for piece in bytes.chunks(piece) {
         decoder.feed(piece);

@@ -1,28 +1,16 @@
 //! What a controller watches, and what it does with a key.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::Error;
+use super::outcome::Outcome;
 use super::stats::TriggerRole;
 use crate::informer::{Informer, Predicate};
 use crate::object::{Key, Object};
 use crate::support::debug_as_handle;
-
-/// What is to become of a key that was reconciled without an error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Outcome {
-    /// Nothing, until the next event.
-    Done,
-    /// It is tried again, with backoff.
-    Requeue,
-    /// It is tried again after this time, or at the next event.
-    RequeueAfter(Duration),
-}
 
 pub(super) type Reconciler = Arc<dyn Fn(Key) -> BoxFuture<'static, Result<Outcome, Error>> + Send + Sync>;
 type Mapper = Box<dyn Fn(&Object) -> Vec<Key> + Send + Sync>;

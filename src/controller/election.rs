@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::{Api, PostParams};
 use parking_lot::Mutex;
 
-use super::manager::ManagerError;
+use super::error::ManagerError;
 use super::stats::ManagerStats;
 use crate::informer::Factory;
 use crate::support::clock::Clock;

@@ -6,65 +6,16 @@ use std::time::Duration;
 use futures::future::join_all;
 use parking_lot::Mutex;
 
-use super::Error;
-use super::builder::Controller;
+use super::descriptor::Descriptor;
 use super::election::{Candidate, LeaderElection};
+use super::error::ManagerError;
 use super::stats::{ManagerStats, Phase, PhaseKind, Registry};
 use super::workers::Running;
-use crate::informer::{Factory, Listener, SyncError};
+use crate::informer::{Factory, Listener};
 use crate::support::debug_as_handle;
 use crate::support::error::error_chain;
 
 const MOST_WORKERS: usize = 10_000;
-
-type Build = Box<dyn FnOnce(&Factory) -> Result<Controller, Error> + Send>;
-
-/// A controller by name. It is built only if it is to run, so a disabled one starts no informer.
-#[must_use]
-pub struct Descriptor {
-    pub(super) name: String,
-    pub(super) gate: Option<String>,
-    pub(super) by_default: bool,
-    build: Build,
-}
-
-impl Descriptor {
-    /// `build` takes its informers from the factory, and may add indexes to them.
-    pub fn new(
-        name: impl Into<String>,
-        build: impl FnOnce(&Factory) -> Result<Controller, Error> + Send + 'static,
-    ) -> Self {
-        Self { name: name.into(), gate: None, by_default: true, build: Box::new(build) }
-    }
-
-    /// It runs only where this feature gate is on.
-    pub fn behind_gate(self, gate: impl Into<String>) -> Self {
-        Self { gate: Some(gate.into()), ..self }
-    }
-
-    /// `*` does not cover it.
-    pub fn disabled_by_default(self) -> Self {
-        Self { by_default: false, ..self }
-    }
-}
-
-/// Why a manager ended other than by being told to.
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ManagerError {
-    /// A name, a number of workers or the Lease is wrong, or a controller could not be built.
-    #[error("{0}")]
-    Config(String),
-    /// A type did not sync in time.
-    #[error(transparent)]
-    Sync(#[from] SyncError),
-    /// It is no longer the leader. The program should exit.
-    #[error("the lease was lost: {0}")]
-    LeaseLost(String),
-    /// These controllers, or handlers, did not stop in time.
-    #[error("still running after the time to stop: {}", .0.join(", "))]
-    Stuck(Vec<String>),
-}
 
 /// Runs controllers on one factory's informers, and shuts the factory down at the end.
 ///

@@ -27,22 +27,28 @@
 //! ```
 
 mod builder;
+mod descriptor;
 mod election;
+mod error;
 mod keys;
 mod manager;
+mod outcome;
 mod selection;
 mod stats;
 mod unmanaged;
 mod workers;
 mod workqueue;
 
-pub use builder::{Controller, ControllerBuilder, Outcome};
+pub use builder::{Controller, ControllerBuilder};
+pub use descriptor::Descriptor;
 pub use election::LeaderElection;
-pub use manager::{Descriptor, Manager, ManagerError};
+pub use error::{Error, ManagerError};
+pub use manager::Manager;
+pub use outcome::Outcome;
 pub use workqueue::{Claim, Workqueue};
 
 pub(crate) use keys::Standing;
-pub(crate) use stats::{Placed, Registry, State};
+pub(crate) use stats::{ControllerState, Placed, Registry};
 pub(crate) use unmanaged::Unmanaged;
 
 pub(crate) use stats::{ControllerStats, ManagerStats};
@@ -51,6 +57,3 @@ pub(crate) mod seen {
         ControllerStats, FailingKey, ManagerStats, Phase, PhaseKind, StarvedKeys, TriggerRole, TriggerStats,
     };
 }
-
-/// Any error. `?` makes one from the error of a kube client, a decode, or a `&str`.
-pub type Error = Box<dyn std::error::Error + Send + Sync>;

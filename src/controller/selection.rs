@@ -1,6 +1,7 @@
 //! Which controllers run: `*,-name`, and feature gates.
 
-use super::manager::{Descriptor, ManagerError};
+use super::descriptor::Descriptor;
+use super::error::ManagerError;
 use crate::support::syntax::did_you_mean;
 
 fn items(list: &str) -> impl Iterator<Item = &str> {

@@ -10,8 +10,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::builder::Outcome;
 use super::keys::{Counts, Standing};
+use super::outcome::Outcome;
 use super::workqueue::Workqueue;
 use crate::informer::{Factory, InHand, Informer, labelled};
 use crate::object::Key;
@@ -125,8 +125,8 @@ pub struct FailingKey {
     pub key: String,
     /// How often in a row.
     pub failures: u32,
-    /// The last error.
-    pub error: Option<String>,
+    /// The last error, in words. A Go workqueue keeps none, so there it is empty.
+    pub error: String,
 }
 
 /// The state of a manager.
@@ -194,16 +194,16 @@ pub struct Phase {
 #[derive(Default)]
 pub(crate) struct Registry {
     pub(super) managers: Mutex<Vec<Arc<Mutex<ManagerStats>>>>,
-    controllers: Mutex<Vec<Weak<State>>>,
+    controllers: Mutex<Vec<Weak<ControllerState>>>,
 }
 
 impl Registry {
-    pub(super) fn enter(&self, state: &Arc<State>, factory: &Factory) {
+    pub(super) fn enter(&self, state: &Arc<ControllerState>, factory: &Factory) {
         self.controllers.lock().push(Arc::downgrade(state));
         factory.changed().notify_waiters();
     }
 
-    pub(super) fn remove(&self, state: &Arc<State>) {
+    pub(super) fn remove(&self, state: &Arc<ControllerState>) {
         self.controllers.lock().retain(|other| other.as_ptr() != Arc::as_ptr(state));
     }
 
@@ -211,7 +211,7 @@ impl Registry {
         self.managers.lock().iter().map(|stats| stats.lock().clone()).collect()
     }
 
-    pub fn controllers(&self) -> Vec<Arc<State>> {
+    pub fn controllers(&self) -> Vec<Arc<ControllerState>> {
         let mut all = self.controllers.lock();
         all.retain(|state| state.strong_count() > 0);
         all.iter().filter_map(Weak::upgrade).collect()
@@ -219,20 +219,20 @@ impl Registry {
 }
 
 #[derive(Default)]
-pub(super) struct Counted {
+pub(super) struct TriggerCounts {
     pub events: AtomicU64,
     pub dropped: AtomicU64,
     pub keys: AtomicU64,
 }
 
-pub(crate) struct State {
+pub(crate) struct ControllerState {
     pub name: String,
     /// Whether Secrets wake it, which its errors might then quote.
     pub reads_secrets: bool,
     pub(super) workers: usize,
     pub(super) queue: Workqueue,
     clock: Clock,
-    triggers: Vec<(TriggerStats, Arc<Counted>)>,
+    triggers: Vec<(TriggerStats, Arc<TriggerCounts>)>,
     results: Mutex<Results>,
 }
 
@@ -270,7 +270,7 @@ pub(crate) struct Placed {
     pub failing: Option<FailingKey>,
 }
 
-impl State {
+impl ControllerState {
     pub(super) fn new(name: &str, workers: usize, clock: &Clock) -> Self {
         let results = Results {
             reconciles: Meter::new(clock.now()),
@@ -290,7 +290,7 @@ impl State {
         informer: &Informer,
         listener: &str,
         role: TriggerRole,
-        counted: Arc<Counted>,
+        counted: Arc<TriggerCounts>,
     ) {
         self.reads_secrets |= informer.scope().resource.is_secret();
         let [informer, listener] = [informer.name(), listener].map(str::to_owned);
@@ -320,7 +320,7 @@ impl State {
                 *entry = FailingKey {
                     key: key.to_string(),
                     failures: entry.failures.saturating_add(1),
-                    error: Some(error.clone()),
+                    error: error.clone(),
                 };
             }
         }
@@ -351,7 +351,7 @@ impl State {
     }
 
     pub fn stats(&self) -> ControllerStats {
-        let trigger = |(stats, counted): &(TriggerStats, Arc<Counted>)| {
+        let trigger = |(stats, counted): &(TriggerStats, Arc<TriggerCounts>)| {
             let [events, dropped, keys] =
                 [&counted.events, &counted.dropped, &counted.keys].map(|count| Some(count.load(Relaxed)));
             TriggerStats { events, dropped, keys, ..stats.clone() }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::builder::Controller;
-use super::stats::{Registry, State};
+use super::stats::{ControllerState, Registry};
 use super::workers::Running;
 use crate::informer::{Factory, Listener};
 
 /// A controller that runs until this is dropped, or its primary informer stops.
 pub(crate) struct Unmanaged {
-    state: Arc<State>,
+    state: Arc<ControllerState>,
     listeners: Vec<Listener>,
     registry: Arc<Registry>,
     _task: AbortOnDropHandle<()>,

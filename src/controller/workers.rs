@@ -8,8 +8,9 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio::task::JoinSet;
 
-use super::builder::{Controller, Outcome, Reconciler, Trigger};
-use super::stats::{Counted, State};
+use super::builder::{Controller, Reconciler, Trigger};
+use super::outcome::Outcome;
+use super::stats::{ControllerState, TriggerCounts};
 use crate::informer::Listener;
 use crate::support::clock::Clock;
 use crate::support::error::{error_chain, find_cause};
@@ -17,7 +18,7 @@ use crate::support::task::panic_message;
 
 /// Dropping it ends the controller at once.
 pub(super) struct Running {
-    pub state: Arc<State>,
+    pub state: Arc<ControllerState>,
     pub listeners: Vec<Listener>,
     reconciler: Reconciler,
     workers: JoinSet<()>,
@@ -27,11 +28,11 @@ impl Running {
     /// Events begin to fill the workqueue, and no worker runs yet.
     pub fn listen(name: &str, listener: &str, controller: Controller, clock: &Clock) -> Self {
         let Controller { builder, reconciler } = controller;
-        let mut state = State::new(name, builder.workers, clock);
+        let mut state = ControllerState::new(name, builder.workers, clock);
         let mut listeners = Vec::new();
         for Trigger { informer, role, predicate, keys } in builder.triggers {
             let queue = state.queue.clone();
-            let counts = Arc::<Counted>::default();
+            let counts = Arc::<TriggerCounts>::default();
             let counted = counts.clone();
             let listener = informer.listen(listener, move |event| {
                 counted.events.fetch_add(1, Relaxed);
@@ -82,7 +83,7 @@ fn is_conflict(error: &(dyn std::error::Error + 'static)) -> bool {
     find_cause::<Box<kube::core::Status>>(error).is_some_and(|status| status.reason == "Conflict")
 }
 
-async fn work(state: Arc<State>, reconciler: Reconciler) {
+async fn work(state: Arc<ControllerState>, reconciler: Reconciler) {
     let queue = &state.queue;
     while let Some(claim) = queue.get().await {
         let key = (*claim).clone();

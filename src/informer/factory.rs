@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 use super::Informer;
+use super::environment::Environment;
 use super::feed::{Feed, Reflectors};
 use super::options::Options;
 use super::pipeline::{Pipeline, unique_name};
@@ -46,21 +47,6 @@ impl WeakFactory {
     pub fn informers(&self) -> Option<Vec<Informer>> {
         Some(Factory(self.0.upgrade()?).informers())
     }
-}
-
-/// What all informers of a factory share.
-pub(super) struct Environment {
-    pub feed: Box<dyn Feed>,
-    pub encoders: EncodingPool,
-    /// Rung whenever the revision of an informer grows.
-    pub changed: Arc<Notify>,
-    pub clock: Clock,
-    pub runtime: Handle,
-    /// The bytes of recent changes that each informer keeps. None, until somebody looks.
-    pub journal_budget: AtomicUsize,
-    pub witness: Mutex<Option<Weak<dyn Witness>>>,
-    /// How many informers have been made.
-    pub made: AtomicUsize,
 }
 
 /// Sets up a [`Factory`].

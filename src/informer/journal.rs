@@ -35,7 +35,7 @@ pub struct EventCounts {
 }
 
 #[derive(Clone)]
-pub(crate) struct Entry {
+pub(crate) struct JournalEntry {
     pub serial: u64,
     pub at: Duration,
     pub event: Event,
@@ -49,7 +49,7 @@ pub(crate) struct Dropped {
     pub is_watched_update: bool,
 }
 
-impl Entry {
+impl JournalEntry {
     pub fn is_watched_update(&self) -> bool {
         matches!(self.event, Event::Update { cause: Cause::Watch, .. })
     }
@@ -58,7 +58,7 @@ impl Entry {
 #[derive(Default)]
 pub(crate) struct Journal {
     pub counts: EventCounts,
-    pub entries: VecDeque<Entry>,
+    pub entries: VecDeque<JournalEntry>,
     pub dropped: VecDeque<Dropped>,
     /// The serial number of the last entry.
     pub serial: u64,
@@ -66,7 +66,7 @@ pub(crate) struct Journal {
 }
 
 fn weight(event: &Event) -> usize {
-    size_of::<Entry>() + event.object().held_bytes() + event.old().map_or(0, |old| old.held_bytes())
+    size_of::<JournalEntry>() + event.object().held_bytes() + event.old().map_or(0, |old| old.held_bytes())
 }
 
 impl Journal {
@@ -97,7 +97,7 @@ impl Journal {
         }
         self.serial += 1;
         self.bytes += weight(event);
-        self.entries.push_back(Entry { serial: self.serial, at, event: event.clone() });
+        self.entries.push_back(JournalEntry { serial: self.serial, at, event: event.clone() });
         while let Some(oldest) = self.entries.pop_front_if(|_| self.bytes > budget) {
             self.bytes -= weight(&oldest.event);
             if self.dropped.len() == MOST_DROPPED {

@@ -1,5 +1,6 @@
 //! Shared informers: one list and watch, one cache, and any number of listeners.
 
+mod environment;
 mod event;
 mod factory;
 mod feed;
@@ -11,6 +12,7 @@ mod predicate;
 mod probe;
 mod processor;
 mod resync;
+mod schedule;
 mod tasks;
 #[cfg(feature = "kube-runtime")]
 mod watcher;
@@ -35,10 +37,10 @@ pub use options::Options;
 pub use predicate::Predicate;
 
 pub(crate) use feed::{Feed, Feeder, Order};
-pub(crate) use journal::Entry;
+pub(crate) use journal::JournalEntry;
 pub(crate) use listener::MOST_BACKLOG_BYTES;
 pub(crate) use listener::labelled;
-pub(crate) use witness::{Change, Witness};
+pub(crate) use witness::{StoreChange, Witness};
 
 /// The pipeline of one type, from a [`Factory`]. Clones are handles to the same one.
 pub struct Informer<K = Value> {

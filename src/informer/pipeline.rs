@@ -10,8 +10,8 @@ use tokio::runtime::RuntimeFlavor;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
+use super::environment::Environment;
 use super::event::Event;
-use super::factory::Environment;
 use super::feed::{Feeder, Order};
 use super::journal::Journal;
 use super::listener::Convoy;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::event::{Cause, Event};
 use super::pipeline::Pipeline;
-use super::witness::Change;
+use super::witness::StoreChange;
 use crate::object::Object;
 use crate::queue::{Batch, Delta, Mark, Round};
 use crate::store::{Pair, Write};
@@ -41,19 +41,19 @@ pub(super) async fn run(pipeline: Arc<Pipeline>) {
     }
 }
 
-fn put(old: Option<Object>, new: Object, cause: Cause, initial: bool) -> Change {
+fn put(old: Option<Object>, new: Object, cause: Cause, initial: bool) -> StoreChange {
     let event = match old {
         Some(old) => Event::Update { old, new, cause },
         None => Event::Add { object: new, initial },
     };
-    Change { event, removed: None }
+    StoreChange { event, removed: None }
 }
 
 /// Without the object's final state, it is a tombstone.
-fn delete(cached: Object, final_state: Option<Object>) -> Change {
+fn delete(cached: Object, final_state: Option<Object>) -> StoreChange {
     let tombstone = final_state.is_none();
     let object = final_state.unwrap_or_else(|| cached.clone());
-    Change { event: Event::Delete { object, tombstone }, removed: Some(cached) }
+    StoreChange { event: Event::Delete { object, tombstone }, removed: Some(cached) }
 }
 
 impl Pipeline {
@@ -123,11 +123,11 @@ impl Pipeline {
     }
 
     /// Tells the witness and the listeners of one step of the store. The gate is held.
-    fn announce(&self, changes: impl Iterator<Item = Change>) {
+    fn announce(&self, changes: impl Iterator<Item = StoreChange>) {
         let witness = self.environment.witness.lock().as_ref().and_then(Weak::upgrade);
         let Some(witness) = witness else { return self.distribute(changes.map(|change| change.event), None) };
-        let changes: Vec<Change> = changes.collect();
-        let is_real = |change: &&Change| !matches!(&change.event, Event::Update { old, new, .. } if old.is(new));
+        let changes: Vec<StoreChange> = changes.collect();
+        let is_real = |change: &&StoreChange| !matches!(&change.event, Event::Update { old, new, .. } if old.is(new));
         witness.saw(self.identity, changes.iter().filter(is_real).cloned().collect());
         self.distribute(changes.into_iter().map(|change| change.event), None);
     }

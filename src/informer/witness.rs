@@ -5,13 +5,13 @@ use crate::object::Object;
 
 /// One change to a store, with enough to undo it.
 #[derive(Clone)]
-pub(crate) struct Change {
+pub(crate) struct StoreChange {
     pub event: Event,
     /// What a delete took out of the store. Its event can hold a later state.
     pub removed: Option<Object>,
 }
 
-impl Change {
+impl StoreChange {
     pub fn before(&self) -> Option<&Object> {
         self.removed.as_ref().or(self.event.old())
     }
@@ -23,5 +23,5 @@ impl Change {
 
 pub(crate) trait Witness: Send + Sync {
     /// The store of the informer with this identity has just changed in one step. The pipeline waits meanwhile.
-    fn saw(&self, informer: usize, changes: Vec<Change>);
+    fn saw(&self, informer: usize, changes: Vec<StoreChange>);
 }

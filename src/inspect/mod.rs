@@ -1,6 +1,7 @@
-//! The one way to look at a running pipeline: snapshots, windowed queries and commands.
+//! Looking at a running pipeline, which never stalls it.
 //!
-//! The explorer sees nothing else, so whatever is a [`Source`] can be shown. Looking never stalls the pipeline.
+//! A [`Server`] lets `kinformer-tui attach` look at your program, and offers `/metrics`. An [`Inspector`] gives the
+//! same figures to your own code, such as a test.
 
 pub(crate) mod analysis;
 pub(crate) mod api;
@@ -8,25 +9,32 @@ pub(crate) mod local;
 mod models;
 pub(crate) mod remote;
 
-pub use analysis::changes::Changes;
-pub use analysis::findings::{LONGEST_RULE_TIME, lesson_for, not_judged, too_soon};
-pub use api::words;
-pub use api::{
-    Budget, Capabilities, Capability, Cell, Command, Document, Finding, GoHandler, GoInformer, GoWorker,
-    InformerSnapshot, InspectError, InspectErrorKind, List, Lookup, Page, ProcessStats, Query, Row, Snapshot, Sort,
-    Source, Stage, Term, Tone, UpdateMix, Window,
-};
-
-pub use local::{Inspector, Interval, Past};
-pub use models::{ControllerModel, HandlerModel};
+pub use api::{InspectError, Snapshot, Source};
+pub use local::Inspector;
 pub use remote::{Server, Serving};
 
-pub use crate::controller::seen::{
-    ControllerStats, FailingKey, ManagerStats, Phase, PhaseKind, StarvedKeys, TriggerRole, TriggerStats,
+pub use crate::controller::seen::{ControllerStats, FailingKey};
+
+// The rest is for the explorer, which sees a pipeline in no other way. It can change at any time.
+#[doc(hidden)]
+pub use self::{
+    analysis::changes::Changes,
+    analysis::findings::{LONGEST_RULE_TIME, lesson_for, not_judged, too_soon},
+    api::{
+        Budget, Capabilities, Capability, Cell, Command, Document, Finding, GoHandler, GoInformer, GoWorker,
+        InformerSnapshot, InspectErrorKind, List, Lookup, Page, ProcessStats, Query, Row, Sort, Stage, Term, Tone,
+        UpdateMix, Window, words,
+    },
+    local::{Interval, Past},
+    models::{ControllerModel, HandlerModel},
 };
-pub use crate::informer::{EventCounts, InHand, ListenerStats, ResyncStats};
-pub use crate::intake::{Attempt, ReflectorState, ReflectorStats};
-pub use crate::queue::QueueStats;
-pub use crate::store::{IndexStats, StoreStats};
-pub use crate::support::meter::{Flow, Percentiles};
-pub use crate::support::stack::{GoStack, StackFrame, Wait};
+#[doc(hidden)]
+pub use crate::{
+    controller::seen::{ManagerStats, Phase, PhaseKind, StarvedKeys, TriggerRole, TriggerStats},
+    informer::{EventCounts, InHand, ListenerStats, ResyncStats},
+    intake::{Attempt, ReflectorState, ReflectorStats},
+    queue::QueueStats,
+    store::{IndexStats, StoreStats},
+    support::meter::{Flow, Percentiles},
+    support::stack::{GoStack, StackFrame, Wait},
+};

@@ -8,7 +8,7 @@ use futures::stream::Fuse;
 use futures::{FutureExt, StreamExt};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::encoding::{Encoded, Encoding, Job, Part, Piece};
+use super::encoding::{Encoded, Encoding, EncodingJob, Part, Piece};
 use crate::cluster::{Frame, Frames};
 use crate::store::Lister;
 
@@ -67,7 +67,7 @@ impl Answer {
             if self.is_job_due(lingers) {
                 let frames = self.take_gathered();
                 let worker = encoding.worker.clone();
-                thread.send(Job { worker, frames, cached: cached.cloned(), reply: self.reply.clone() });
+                thread.send(EncodingJob { worker, frames, cached: cached.cloned(), reply: self.reply.clone() });
                 self.jobs_away += 1;
                 continue;
             }

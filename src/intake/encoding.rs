@@ -50,7 +50,7 @@ pub(crate) struct Worker {
 }
 
 /// Some frames of one answer, for a thread to encode.
-pub(super) struct Job {
+pub(super) struct EncodingJob {
     pub worker: Arc<Mutex<Worker>>,
     pub frames: Vec<Piece<Bytes>>,
     pub cached: Option<Lister>,
@@ -64,7 +64,7 @@ pub(super) struct Part {
 }
 
 /// The way to a thread that encodes. The thread ends when this is dropped.
-pub(crate) struct EncodingThread(mpsc::Sender<Job>);
+pub(crate) struct EncodingThread(mpsc::Sender<EncodingJob>);
 
 /// The encoding threads of one factory. Each lives for as long as an informer uses it.
 #[derive(Default)]
@@ -90,7 +90,7 @@ impl Worker {
     }
 }
 
-impl Job {
+impl EncodingJob {
     fn run(self) {
         let mut worker = self.worker.lock();
         let mut waiting = self.frames.into_iter();
@@ -112,11 +112,12 @@ impl EncodingThread {
     /// Starts a thread. The future is ready once it has ended.
     pub fn start(runtime: &Handle) -> (Arc<Self>, BoxFuture<'static, ()>) {
         let (jobs, waiting) = mpsc::channel();
-        let ended = spawn_thread("kinformer-encoder", runtime.clone(), move || waiting.into_iter().for_each(Job::run));
+        let ended =
+            spawn_thread("kinformer-encoder", runtime.clone(), move || waiting.into_iter().for_each(EncodingJob::run));
         (Arc::new(Self(jobs)), ended.boxed())
     }
 
-    pub(super) fn send(&self, job: Job) {
+    pub(super) fn send(&self, job: EncodingJob) {
         self.0.send(job).expect("an encoding thread runs for as long as it can be reached");
     }
 }

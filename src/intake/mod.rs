@@ -52,14 +52,14 @@ pub(crate) struct Intake {
     clock: Clock,
     outlets: Outlets,
     encoding: Encoding,
-    reading: Reading,
+    reading: AnswerKind,
     listed: Listed,
     landmarks: Landmarks,
 }
 
 /// What the answer under way is.
 #[derive(Clone, Copy, PartialEq)]
-enum Reading {
+enum AnswerKind {
     List,
     /// The first part of a streaming list.
     Stream,
@@ -79,7 +79,7 @@ enum Listed {
 }
 
 /// What a frame has brought about.
-pub(crate) enum Progress {
+pub(crate) enum FrameEffect {
     Nothing,
     /// The server accepted a watch.
     Accepted,
@@ -100,7 +100,7 @@ impl Intake {
             clock,
             outlets,
             encoding,
-            reading: Reading::List,
+            reading: AnswerKind::List,
             listed: Listed::Never,
             landmarks: Landmarks::default(),
         }
@@ -111,7 +111,7 @@ impl Intake {
     }
 
     pub fn is_watching(&self) -> bool {
-        matches!(self.reading, Reading::Watch { .. })
+        matches!(self.reading, AnswerKind::Watch { .. })
     }
 
     /// Says what the last changes were, by which to know the server again.
@@ -124,9 +124,9 @@ impl Intake {
     pub fn begin(&mut self, verb: Verb, reason: Reason) {
         let now = self.clock.now();
         self.reading = match verb {
-            Verb::List => Reading::List,
-            Verb::Stream => Reading::Stream,
-            Verb::Watch => Reading::Watch { since: now, heard: false },
+            Verb::List => AnswerKind::List,
+            Verb::Stream => AnswerKind::Stream,
+            Verb::Watch => AnswerKind::Watch { since: now, heard: false },
         };
         let action = match (verb, reason) {
             (_, Reason::NextPage) => return,
@@ -139,7 +139,7 @@ impl Intake {
     }
 
     /// Takes the next frame of the answer. `None` means that it has no more.
-    pub async fn take(&mut self, answer: &mut Answer) -> Result<Option<Progress>, Failure> {
+    pub async fn take(&mut self, answer: &mut Answer) -> Result<Option<FrameEffect>, Failure> {
         let is_list = !self.is_watching();
         // A relist keeps the cached copy of an object that has not changed.
         let cached: Option<&Lister> = (is_list && self.listed != Listed::Never).then(|| self.outlets.queue.cache());
@@ -151,36 +151,36 @@ impl Intake {
         progress.map(Some)
     }
 
-    fn take_of_list(&mut self, frame: Frame<Encoded>, now: Duration) -> Result<Progress, Failure> {
+    fn take_of_list(&mut self, frame: Frame<Encoded>, now: Duration) -> Result<FrameEffect, Failure> {
         match frame {
             Frame::Item(encoded) | Frame::Event(Change::Added | Change::Modified, encoded) => {
                 let object = self.accept(encoded)?;
                 self.outlets.status.lock().arriving.extend(object);
             }
             Frame::Event(Change::Deleted, encoded) => {
-                let Some((gone, _)) = self.accept_delete(encoded)? else { return Ok(Progress::Nothing) };
+                let Some((gone, _)) = self.accept_delete(encoded)? else { return Ok(FrameEffect::Nothing) };
                 self.outlets.status.lock().arriving.retain(|object| object.key() != gone.key());
             }
             Frame::PageEnd { next: Some(token), remaining, .. } => {
                 self.outlets.status.lock().expect_more(remaining);
-                return Ok(Progress::MorePages(token));
+                return Ok(FrameEffect::MorePages(token));
             }
             Frame::PageEnd { version, next: None, .. } => {
                 self.complete_list(now, &version);
-                return Ok(Progress::Listed(version));
+                return Ok(FrameEffect::Listed(version));
             }
             Frame::Bookmark { version, ends_list: true } => {
                 self.complete_list(now, &version);
                 self.begin(Verb::Watch, Reason::Listed);
                 self.change_status(Status::now_watching);
-                return Ok(Progress::Streamed(version));
+                return Ok(FrameEffect::Streamed(version));
             }
             Frame::Opened | Frame::Bookmark { .. } => {}
         }
-        Ok(Progress::Nothing)
+        Ok(FrameEffect::Nothing)
     }
 
-    fn take_of_watch(&mut self, frame: Frame<Encoded>, now: Duration) -> Result<Progress, Failure> {
+    fn take_of_watch(&mut self, frame: Frame<Encoded>, now: Duration) -> Result<FrameEffect, Failure> {
         let delta = match frame {
             Frame::Event(Change::Added, encoded) => self.accept(encoded)?.map(Delta::Added),
             Frame::Event(Change::Modified, encoded) => self.accept(encoded)?.map(Delta::Updated),
@@ -190,20 +190,20 @@ impl Intake {
             Frame::Bookmark { version, .. } => Some(Delta::Bookmark(version)),
             Frame::Opened => {
                 self.change_status(Status::now_watching);
-                return Ok(Progress::Accepted);
+                return Ok(FrameEffect::Accepted);
             }
             Frame::Item(_) | Frame::PageEnd { .. } => None,
         };
-        let Some(delta) = delta else { return Ok(Progress::Nothing) };
+        let Some(delta) = delta else { return Ok(FrameEffect::Nothing) };
         let version = delta.version().to_owned();
         self.outlets.status.lock().advanced(now, &version, delta.object().is_some());
         self.landmarks.note(&delta);
         self.outlets.queue.push(delta);
         self.outlets.revision.advance();
-        if let Reading::Watch { heard, .. } = &mut self.reading {
+        if let AnswerKind::Watch { heard, .. } = &mut self.reading {
             *heard = true;
         }
-        Ok(Progress::Advanced(version))
+        Ok(FrameEffect::Advanced(version))
     }
 
     /// The object, unless it cannot be cached. Only one that is not even JSON ends the answer.
@@ -255,9 +255,9 @@ impl Intake {
         let too_soon = || Failure::new(FailureKind::Cut, "the server ended the answer at once");
         let error = match self.reading {
             // A LIST follows a failed streaming list, and only its failure is worth a word.
-            Reading::Stream => None,
-            Reading::List => Some(self.report("list", &failure.unwrap_or_else(too_soon))),
-            Reading::Watch { since, heard } => {
+            AnswerKind::Stream => None,
+            AnswerKind::List => Some(self.report("list", &failure.unwrap_or_else(too_soon))),
+            AnswerKind::Watch { since, heard } => {
                 let is_short = !heard && now < since + SHORT_WATCH;
                 failure.or_else(|| is_short.then(too_soon)).map(|failure| self.report("watch", &failure))
             }

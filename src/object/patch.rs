@@ -21,18 +21,18 @@ const LONGEST_NEW: usize = 256;
 
 /// A place in the text, and the place in the base that goes with it.
 #[derive(Clone, Copy)]
-struct Place {
+struct Offsets {
     text: usize,
     base: usize,
 }
 
 /// Writes the patch that turns `base` into `text`. It gives up, with `None`, past `limit` bytes.
 pub(super) fn make(text: &[u8], base: &[u8], limit: usize, patch: &mut Vec<u8>) -> Option<()> {
-    let mut place = Place { text: 0, base: 0 };
+    let mut place = Offsets { text: 0, base: 0 };
     let mut usual_start = 0;
     while place.text < text.len() {
         let same = common_len(&text[place.text..], &base[place.base..]);
-        let apart = Place { text: place.text + same, base: place.base + same };
+        let apart = Offsets { text: place.text + same, base: place.base + same };
         let next = after_replacement(text, base, apart).or_else(|| after_shift(text, base, apart))?;
         let new = &text[apart.text..next.text];
         let start = if place.base == usual_start { 0 } else { place.base + 1 };
@@ -68,25 +68,27 @@ fn common_len(a: &[u8], b: &[u8]) -> usize {
 }
 
 /// Where both agree again, if some bytes were replaced by as many.
-fn after_replacement(text: &[u8], base: &[u8], apart: Place) -> Option<Place> {
+fn after_replacement(text: &[u8], base: &[u8], apart: Offsets) -> Option<Offsets> {
     let pairs = text[apart.text..].array_windows::<IN_STEP>().zip(base[apart.base..].array_windows::<IN_STEP>());
     let replaced = pairs.take(LONGEST_REPLACEMENT).position(|(text, base)| text == base)?;
-    Some(Place { text: apart.text + replaced, base: apart.base + replaced })
+    Some(Offsets { text: apart.text + replaced, base: apart.base + replaced })
 }
 
 /// Where both agree again after a change of length, or else the text's end if that is near.
-fn after_shift(text: &[u8], base: &[u8], apart: Place) -> Option<Place> {
+fn after_shift(text: &[u8], base: &[u8], apart: Offsets) -> Option<Offsets> {
     let earliest = apart.base.saturating_sub(REACH);
     let ahead = &base[apart.base..base.len().min(apart.base + REACH)];
     let behind = &base[earliest..apart.base];
     for at in (apart.text..apart.text + LONGEST_NEW).step_by(NEEDLE / 2) {
-        let Some(needle) = text.get(at..at + NEEDLE) else { return Some(Place { text: text.len(), base: base.len() }) };
+        let Some(needle) = text.get(at..at + NEEDLE) else {
+            return Some(Offsets { text: text.len(), base: base.len() });
+        };
         let finder = memmem::Finder::new(needle);
         let found = finder.find(ahead).map(|found| apart.base + found);
         if let Some(found) = found.or_else(|| finder.find(behind).map(|found| earliest + found)) {
             let before = text[apart.text..at].iter().rev().zip(base[..found].iter().rev());
             let same = before.take_while(|(text, base)| text == base).count();
-            return Some(Place { text: at - same, base: found - same });
+            return Some(Offsets { text: at - same, base: found - same });
         }
     }
     None

@@ -23,7 +23,7 @@ const LONGEST: Duration = Duration::from_secs(100 * 366 * 86_400);
 const LONGEST_LINE: u64 = 65 << 20;
 
 /// One line. In the file it is `[stream, milliseconds, record]`.
-pub(super) struct Line {
+pub(super) struct RecordLine {
     /// The informer's number, from 1; 0 is the file's own.
     pub stream: usize,
     /// The time since the start.
@@ -31,7 +31,7 @@ pub(super) struct Line {
     pub record: Record,
 }
 
-impl Line {
+impl RecordLine {
     pub fn to_json(&self) -> serde_json::Result<Vec<u8>> {
         let mut json = serde_json::to_vec(&(self.stream, self.at.as_millis(), &self.record))?;
         json.push(b'\n');
@@ -133,7 +133,7 @@ pub fn is_recording(path: &Path) -> bool {
 }
 
 /// Reads lines up to the first one that is not whole.
-pub(super) struct Reader {
+pub(super) struct LineReader {
     pub version: u32,
     /// Empty after a line that is not whole.
     text: Option<BufReader<zstd::Decoder<'static, BufReader<File>>>>,
@@ -142,7 +142,7 @@ pub(super) struct Reader {
     pub past_a_limit: Option<String>,
 }
 
-impl Reader {
+impl LineReader {
     pub fn open(path: &Path) -> Result<Self, RecordingError> {
         let unreadable = |error| RecordingError::unreadable(path, error);
         let foreign = |problem: &str| RecordingError::unplayable(RecordingErrorKind::Format, path, problem);
@@ -160,13 +160,13 @@ impl Reader {
         Ok(Self { version, text: Some(text), line: Vec::new(), past_a_limit: None })
     }
 
-    fn refuse(&mut self, limit: String) -> Option<Line> {
+    fn refuse(&mut self, limit: String) -> Option<RecordLine> {
         self.past_a_limit = Some(limit);
         None
     }
 
     /// The next line of a stream that is `wanted`. Other lines are passed over without being parsed.
-    pub fn next(&mut self, wanted: impl Fn(usize) -> bool) -> Option<Line> {
+    pub fn next(&mut self, wanted: impl Fn(usize) -> bool) -> Option<RecordLine> {
         let mut text = self.text.take()?;
         loop {
             self.line.clear();
@@ -189,7 +189,7 @@ impl Reader {
             if wanted(stream as usize) {
                 let (stream, millis, record) = serde_json::from_slice(&self.line).ok()?;
                 self.text = Some(text);
-                return Some(Line { stream, at: Duration::from_millis(millis), record });
+                return Some(RecordLine { stream, at: Duration::from_millis(millis), record });
             }
         }
     }

@@ -13,7 +13,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::format::{Line, Reader};
+use super::format::{LineReader, RecordLine};
 use super::reading::read_ahead;
 use super::recording::Recording;
 use super::track::Track;
@@ -28,7 +28,7 @@ const BUDGET: usize = 64 << 20;
 const TURN: usize = 64;
 
 /// A line on its way to an informer, with its part of the budget.
-type Parcel = (Line, OwnedSemaphorePermit);
+type Parcel = (RecordLine, OwnedSemaphorePermit);
 
 #[derive(Clone)]
 pub(super) struct Player {
@@ -40,11 +40,11 @@ pub(super) struct Player {
 
 /// One pass over the file. It ends when the last of its informers is gone.
 struct Pass {
-    stage: Mutex<Stage>,
+    stage: Mutex<PlayerState>,
     progress: Arc<Progress>,
 }
 
-enum Stage {
+enum PlayerState {
     /// The way to each informer, by the position of its scope in the recording.
     Gathering(HashMap<usize, UnboundedSender<Parcel>>),
     Reading {
@@ -88,12 +88,12 @@ impl Player {
         let mut passes = self.passes.lock();
         passes.retain(|pass| pass.strong_count() > 0);
         if let Some(last) = passes.last().and_then(Weak::upgrade)
-            && let Stage::Gathering(senders) = &mut *last.stage.lock()
+            && let PlayerState::Gathering(senders) = &mut *last.stage.lock()
         {
             senders.insert(position, sender);
             return last.clone();
         }
-        let stage = Mutex::new(Stage::Gathering(HashMap::from([(position, sender)])));
+        let stage = Mutex::new(PlayerState::Gathering(HashMap::from([(position, sender)])));
         let progress =
             Progress { next_due: Mutex::new(Some(Duration::ZERO)), budget: Arc::new(Semaphore::new(BUDGET)) };
         let pass = Arc::new(Pass { stage, progress: Arc::new(progress) });
@@ -117,16 +117,16 @@ impl Player {
     /// Starts to read, unless another informer of the pass has done that.
     fn begin(&self, pass: &Pass) -> Result<(), Failure> {
         let mut stage = pass.stage.lock();
-        if let Stage::Gathering(senders) = &mut *stage {
-            let reader = Reader::open(&self.recording.path);
+        if let PlayerState::Gathering(senders) = &mut *stage {
+            let reader = LineReader::open(&self.recording.path);
             let reader = reader.map_err(|error| Failure::caused_by(FailureKind::Unreadable, error))?;
             let reading = self.clone().read(reader, std::mem::take(senders), pass.progress.clone());
-            *stage = Stage::Reading { _task: AbortOnDropHandle::new(tokio::spawn(reading)) };
+            *stage = PlayerState::Reading { _task: AbortOnDropHandle::new(tokio::spawn(reading)) };
         }
         Ok(())
     }
 
-    async fn read(self, reader: Reader, senders: HashMap<usize, UnboundedSender<Parcel>>, progress: Arc<Progress>) {
+    async fn read(self, reader: LineReader, senders: HashMap<usize, UnboundedSender<Parcel>>, progress: Arc<Progress>) {
         let sender_of = |stream| {
             let sender = senders.get(&self.recording.contents.position_of_stream(stream)?)?;
             (!sender.is_closed()).then_some(sender)

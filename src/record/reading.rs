@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::sync_channel;
 
-use super::format::{Line, Reader};
+use super::format::{LineReader, RecordLine};
 
 /// Lines are handed over in batches of about this many bytes, of which a few can wait.
 const BATCH_BYTES: usize = 128 << 10;
@@ -12,10 +12,10 @@ const WAITING_BATCHES: usize = 4;
 ///
 /// Taking a line can block, so that virtual time does not run on while the file is read.
 pub(super) fn read_ahead(
-    mut reader: Reader,
+    mut reader: LineReader,
     wanted: impl Fn(usize) -> bool + Send + 'static,
-) -> impl Iterator<Item = Line> {
-    let (sender, batches) = sync_channel::<Vec<Line>>(WAITING_BATCHES);
+) -> impl Iterator<Item = RecordLine> {
+    let (sender, batches) = sync_channel::<Vec<RecordLine>>(WAITING_BATCHES);
     std::thread::spawn(move || {
         loop {
             let mut batch = Vec::new();

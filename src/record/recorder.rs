@@ -9,7 +9,7 @@ use futures::StreamExt;
 use parking_lot::Mutex;
 
 use super::error::RecordingError;
-use super::format::{Line, MOST_STREAMS, Record};
+use super::format::{MOST_STREAMS, Record, RecordLine};
 use super::writer::Writer;
 use crate::cluster::{Frames, ListWatch, Request};
 use crate::informer::FactoryBuilder;
@@ -81,7 +81,7 @@ impl Recorder {
 
     fn note(&self, stream: usize, record: Record) {
         let at = self.0.clock.now().saturating_sub(self.0.started);
-        self.0.writer.push(Line { stream, at, record });
+        self.0.writer.push(RecordLine { stream, at, record });
     }
 
     fn new_stream(&self, scope: &Scope) -> usize {

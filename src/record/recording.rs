@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::error::{RecordingError, RecordingErrorKind};
-use super::format::{Reader, Record};
+use super::format::{LineReader, Record};
 use crate::object::{Scope, ScopeId};
 
 /// A later start, in milliseconds since 1970, could overflow a date.
@@ -59,7 +59,7 @@ impl Recording {
     /// Reads the file through once. One that was cut off or damaged opens up to its last whole record.
     pub fn open(path: &Path) -> Result<Self, RecordingError> {
         let unfit = |problem: &str| RecordingError::unplayable(RecordingErrorKind::Format, path, problem);
-        let mut reader = Reader::open(path)?;
+        let mut reader = LineReader::open(path)?;
         let Some(Record::Start { date_ms, source }) = reader.next(|_| true).map(|line| line.record) else {
             return Err(unfit(
                 reader.past_a_limit.as_deref().unwrap_or("it is cut off or damaged before its first record"),

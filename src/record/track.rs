@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use futures::StreamExt;
 
-use super::format::{Line, Record};
+use super::format::{Record, RecordLine};
 use crate::cluster::{Failure, FailureKind, Frame, Verb};
-use crate::intake::{Answer, Intake, Progress, Reason};
+use crate::intake::{Answer, FrameEffect, Intake, Reason};
 
 /// The shortest time that a reflector with the usual settings waits for a list.
 const LEAST_PATIENCE: Duration = Duration::from_secs(10);
@@ -19,25 +19,25 @@ pub(super) struct Track {
     stream: usize,
     /// When its last line came.
     heard_at: Duration,
-    phase: Phase,
+    phase: TrackState,
 }
 
 #[derive(Clone, Copy)]
-enum Phase {
+enum TrackState {
     /// An answer is arriving.
     Open { verb: Verb, is_later_page: bool },
     /// The next request will be made for this reason. `resumes` says that a reflector would make it a watch.
     Between { reason: Reason, resumes: bool },
 }
 
-const NOT_STARTED: Phase = Phase::Between { reason: Reason::Start, resumes: false };
+const NOT_STARTED: TrackState = TrackState::Between { reason: Reason::Start, resumes: false };
 
 impl Track {
     pub fn new(intake: Intake, format_version: u32) -> Self {
         Self { intake, notes_stops: format_version > 1, stream: 0, heard_at: Duration::ZERO, phase: NOT_STARTED }
     }
 
-    pub async fn play(&mut self, line: Line) {
+    pub async fn play(&mut self, line: RecordLine) {
         if line.stream < self.stream {
             return;
         } else if line.stream > self.stream {
@@ -63,41 +63,47 @@ impl Track {
         }
         // An answer with no end of its own is one that the recorded reflector gave up on.
         self.end(Some(Failure::new(FailureKind::Silent, "nothing came before the deadline")));
-        if let Phase::Between { reason, .. } = self.phase {
+        if let TrackState::Between { reason, .. } = self.phase {
             self.intake.begin(verb, reason);
-            self.phase = Phase::Open { verb, is_later_page: reason == Reason::NextPage };
+            self.phase = TrackState::Open { verb, is_later_page: reason == Reason::NextPage };
         }
     }
 
     /// Whether no running reflector would have made this request now.
     fn follows_a_stop(&self, verb: Verb, at: Duration) -> bool {
         match self.phase {
-            Phase::Open { verb: Verb::Watch, .. } | Phase::Between { resumes: true, .. } => verb != Verb::Watch,
-            Phase::Open { .. } => at < self.heard_at + LEAST_PATIENCE,
-            Phase::Between { resumes: false, .. } => false,
+            TrackState::Open { verb: Verb::Watch, .. } | TrackState::Between { resumes: true, .. } => {
+                verb != Verb::Watch
+            }
+            TrackState::Open { .. } => at < self.heard_at + LEAST_PATIENCE,
+            TrackState::Between { resumes: false, .. } => false,
         }
     }
 
     async fn take(&mut self, frame: Result<Frame, Failure>) {
-        if !matches!(self.phase, Phase::Open { .. }) {
+        if !matches!(self.phase, TrackState::Open { .. }) {
             return;
         }
         let mut answer = Answer::new(futures::stream::iter([frame]).boxed());
         match self.intake.take(&mut answer).await {
-            Ok(Some(Progress::MorePages(_))) => {
-                self.phase = Phase::Between { reason: Reason::NextPage, resumes: false }
+            Ok(Some(FrameEffect::MorePages(_))) => {
+                self.phase = TrackState::Between { reason: Reason::NextPage, resumes: false }
             }
-            Ok(Some(Progress::Listed(_))) => self.phase = Phase::Between { reason: Reason::Listed, resumes: true },
-            Ok(Some(Progress::Streamed(_))) => self.phase = Phase::Open { verb: Verb::Watch, is_later_page: false },
-            Ok(Some(Progress::Advanced(_))) => self.intake.wait_for_room().await,
-            Ok(Some(Progress::Nothing | Progress::Accepted) | None) => {}
+            Ok(Some(FrameEffect::Listed(_))) => {
+                self.phase = TrackState::Between { reason: Reason::Listed, resumes: true }
+            }
+            Ok(Some(FrameEffect::Streamed(_))) => {
+                self.phase = TrackState::Open { verb: Verb::Watch, is_later_page: false }
+            }
+            Ok(Some(FrameEffect::Advanced(_))) => self.intake.wait_for_room().await,
+            Ok(Some(FrameEffect::Nothing | FrameEffect::Accepted) | None) => {}
             Err(failure) => self.end(Some(failure)),
         }
     }
 
     /// Ends the answer that is open, if one is.
     fn end(&mut self, failure: Option<Failure>) {
-        let Phase::Open { verb, is_later_page } = self.phase else { return };
+        let TrackState::Open { verb, is_later_page } = self.phase else { return };
         let kind = failure.as_ref().map(|failure| failure.kind);
         let reason = match verb {
             Verb::Stream => Reason::StreamFailed,
@@ -105,7 +111,7 @@ impl Track {
             _ => kind.map_or(Reason::WatchClosed, Reason::Failed),
         };
         let resumes = verb == Verb::Watch && !kind.is_some_and(FailureKind::calls_for_relist);
-        self.phase = Phase::Between { reason, resumes };
+        self.phase = TrackState::Between { reason, resumes };
         self.intake.end(failure);
         if kind.is_some() {
             self.intake.back_off(None);

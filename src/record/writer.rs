@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use super::error::RecordingError;
-use super::format::{Line, MAGIC, Record, VERSION};
+use super::format::{MAGIC, Record, RecordLine, VERSION};
 
 /// With more bytes than this waiting for the disk, [`Writer::room`] holds the informers back.
 const BUDGET: usize = 16 << 20;
@@ -32,7 +32,7 @@ impl Disk for std::fs::File {
 }
 
 pub(super) struct Writer {
-    lines: mpsc::Sender<Line>,
+    lines: mpsc::Sender<RecordLine>,
     shared: Arc<Shared>,
 }
 
@@ -73,7 +73,7 @@ impl Writer {
     }
 
     /// After the end, or a failure, the line is dropped.
-    pub fn push(&self, line: Line) {
+    pub fn push(&self, line: RecordLine) {
         let mut progress = self.shared.progress.lock();
         if !self.shared.is_over(&mut progress) {
             progress.waiting_bytes += line.weight();
@@ -142,7 +142,7 @@ impl Shared {
     }
 
     /// Flushes whenever nothing waits, so that a crash loses next to nothing.
-    fn write_all(&self, mut disk: impl Disk, lines: &mpsc::Receiver<Line>) -> io::Result<()> {
+    fn write_all(&self, mut disk: impl Disk, lines: &mpsc::Receiver<RecordLine>) -> io::Result<()> {
         self.timed(0, || writeln!(disk, "{MAGIC}{VERSION}"))?;
         let mut packed = zstd::Encoder::new(disk, 3)?;
         packed.include_checksum(true)?;

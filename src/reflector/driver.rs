@@ -7,7 +7,7 @@ use futures::FutureExt;
 use super::absence::Absence;
 use super::machine::{Machine, Plan};
 use crate::cluster::{Failure, FailureKind, ListWatch, Request};
-use crate::intake::{Answer, Intake, Progress, Reason};
+use crate::intake::{Answer, FrameEffect, Intake, Reason};
 
 /// Frames that are read before other tasks get a turn.
 const TURN: u32 = 32;
@@ -54,12 +54,12 @@ impl Reflector {
                 self.wait_for_server(&mut answer, request, asked, absence).await?;
                 match self.intake.take(&mut answer).await? {
                     None => return Ok(None),
-                    Some(Progress::Nothing) => {}
-                    Some(Progress::Accepted) => self.machine.accepted(),
-                    Some(Progress::Advanced(version)) => self.machine.advanced(&version),
-                    Some(Progress::Streamed(version)) => self.machine.listed(self.now(), version),
-                    Some(Progress::MorePages(token)) => return Ok(Some(self.machine.continued(token))),
-                    Some(Progress::Listed(version)) => {
+                    Some(FrameEffect::Nothing) => {}
+                    Some(FrameEffect::Accepted) => self.machine.accepted(),
+                    Some(FrameEffect::Advanced(version)) => self.machine.advanced(&version),
+                    Some(FrameEffect::Streamed(version)) => self.machine.listed(self.now(), version),
+                    Some(FrameEffect::MorePages(token)) => return Ok(Some(self.machine.continued(token))),
+                    Some(FrameEffect::Listed(version)) => {
                         self.machine.listed(self.now(), version);
                         return Ok(Some(self.machine.watch(self.now(), Duration::ZERO, Reason::Listed)));
                     }

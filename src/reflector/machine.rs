@@ -46,7 +46,7 @@ pub(crate) struct Machine {
     /// The server cannot list from `version`.
     version_refused: bool,
     listed_at: Option<Duration>,
-    phase: Phase,
+    phase: MachineState,
     failures: u32,
     last_retry: Duration,
     /// How many lists in a row timed out. Each doubles the patience, so that a slow server syncs in the end.
@@ -68,7 +68,7 @@ enum Doubt {
     Serious,
 }
 
-enum Phase {
+enum MachineState {
     Streaming,
     Listing { continued: bool, newest: bool },
     Watching { since: Duration, heard: bool },
@@ -83,7 +83,7 @@ impl Machine {
             version: None,
             version_refused: false,
             listed_at: None,
-            phase: Phase::Streaming,
+            phase: MachineState::Streaming,
             failures: 0,
             last_retry: Duration::ZERO,
             silent_lists: 0,
@@ -98,7 +98,7 @@ impl Machine {
     }
 
     fn is_watching(&self) -> bool {
-        matches!(self.phase, Phase::Watching { .. })
+        matches!(self.phase, MachineState::Watching { .. })
     }
 
     /// When to give up on a request that was made at `asked` and last sent something at `heard`.
@@ -115,7 +115,7 @@ impl Machine {
 
     /// A page came, and names another.
     pub fn continued(&mut self, page: String) -> Plan {
-        self.phase = Phase::Listing { continued: true, newest: false };
+        self.phase = MachineState::Listing { continued: true, newest: false };
         let request = Request::List { version: None, limit: Some(PAGE), page: Some(page) };
         Plan { wait: Duration::ZERO, request, reason: Reason::NextPage }
     }
@@ -129,7 +129,7 @@ impl Machine {
         self.version_refused = false;
         self.silent_lists = 0;
         self.listed_at = Some(now);
-        self.phase = Phase::Watching { since: now, heard: false };
+        self.phase = MachineState::Watching { since: now, heard: false };
     }
 
     /// An event or a bookmark went into the queue.
@@ -137,7 +137,7 @@ impl Machine {
         if !version.is_empty() && !self.lacks_versions {
             version.clone_into(self.version.get_or_insert_default());
         }
-        if let Phase::Watching { heard, .. } = &mut self.phase {
+        if let MachineState::Watching { heard, .. } = &mut self.phase {
             *heard = true;
         }
     }
@@ -159,7 +159,7 @@ impl Machine {
     }
 
     pub fn watch(&mut self, now: Duration, wait: Duration, reason: Reason) -> Plan {
-        self.phase = Phase::Watching { since: now + wait, heard: false };
+        self.phase = MachineState::Watching { since: now + wait, heard: false };
         let version = self.version.clone().unwrap_or_default();
 
         let request = Request::Watch { version, timeout: self.timeout(), history: self.history_to_check() };
@@ -173,38 +173,38 @@ impl Machine {
         let reason = kind.map_or(Reason::WatchClosed, Reason::Failed);
         let bad_version = kind.is_some_and(FailureKind::refuses_version);
         match self.phase {
-            Phase::Streaming => {
+            MachineState::Streaming => {
                 self.version_refused |= bad_version;
                 self.list(failure.and_then(retry_after).unwrap_or_default(), Reason::StreamFailed)
             }
-            Phase::Listing { .. } if kind == Some(Cut) || self.list_was_cut => {
+            MachineState::Listing { .. } if kind == Some(Cut) || self.list_was_cut => {
                 self.list_was_cut = true;
                 self.silent_lists += u32::from(kind == Some(Silent));
-                self.phase = Phase::Listing { continued: false, newest: true };
+                self.phase = MachineState::Listing { continued: false, newest: true };
                 Plan { wait: self.back_off(now, failure), request: Request::PatientList, reason }
             }
             // In one piece, because a second token would expire as the first did.
-            Phase::Listing { continued: true, .. } if bad_version => {
-                self.phase = Phase::Listing { continued: false, newest: true };
+            MachineState::Listing { continued: true, .. } if bad_version => {
+                self.phase = MachineState::Listing { continued: false, newest: true };
                 let request = Request::List { version: None, limit: None, page: None };
                 Plan { wait: Duration::ZERO, request, reason: Reason::TokenExpired }
             }
-            Phase::Listing { newest: false, .. } if bad_version => {
+            MachineState::Listing { newest: false, .. } if bad_version => {
                 self.version_refused = true;
                 self.list(Duration::ZERO, reason)
             }
-            Phase::Listing { .. } => {
+            MachineState::Listing { .. } => {
                 self.silent_lists += u32::from(kind == Some(Silent));
                 let wait = self.back_off(now, failure);
                 self.read_all(wait, reason)
             }
-            Phase::Watching { .. } if self.lacks_versions || kind.is_some_and(FailureKind::calls_for_relist) => {
+            MachineState::Watching { .. } if self.lacks_versions || kind.is_some_and(FailureKind::calls_for_relist) => {
                 self.version_refused = kind == Some(TooLarge);
                 let too_soon = self.listed_at.is_some_and(|at| now < at + RELIST_PAUSE);
                 let wait = if too_soon { self.back_off(now, failure) } else { Duration::ZERO };
                 self.read_all(wait, reason)
             }
-            Phase::Watching { since, heard } => {
+            MachineState::Watching { since, heard } => {
                 let routine = matches!(kind, None | Some(Cut | Silent)) && (heard || now >= since + SHORT_WATCH);
                 let wait = if routine { Duration::ZERO } else { self.back_off(now, failure) };
                 // An end that is read late, as behind a paused queue, says nothing of the time since.
@@ -224,7 +224,7 @@ impl Machine {
         if self.mode == ListMode::List {
             return self.list(wait, reason);
         }
-        self.phase = Phase::Streaming;
+        self.phase = MachineState::Streaming;
         let version = self.version.clone().filter(|_| !self.version_refused);
         Plan { wait, request: Request::Stream { version, timeout: self.timeout() }, reason }
     }
@@ -236,7 +236,7 @@ impl Machine {
             // With a limit, the server would take the version as exact, and read it from etcd.
             Some(version) => (Some(version.clone()), None),
         };
-        self.phase = Phase::Listing { continued: false, newest: version.is_none() };
+        self.phase = MachineState::Listing { continued: false, newest: version.is_none() };
         Plan { wait, request: Request::List { version, limit, page: None }, reason }
     }
 

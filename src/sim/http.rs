@@ -1,6 +1,5 @@
 //! The simulator's routes.
 
-use std::collections::HashMap;
 use std::convert::Infallible;
 
 use bytes::Bytes;
@@ -12,15 +11,14 @@ use http_body_util::StreamBody;
 use kube::client::Body;
 use serde_json::{Value, json};
 
-use super::state::State;
+use super::exchange::{Chunks, Params};
+use super::state::ServerState;
 use super::watch::{self, Filter};
 use super::{Refusal, Simulator};
 use crate::object::{Key, ResourceType};
 
 const REMEMBERED: usize = 10_000;
 
-pub(super) type Chunks = BoxStream<'static, std::io::Result<Bytes>>;
-pub(super) type Params = HashMap<String, String>;
 type Answer = Response<StreamBody<BoxStream<'static, std::io::Result<Frame<Bytes>>>>>;
 
 pub(super) async fn answer(server: Simulator, request: Request<Body>) -> Result<Answer, Infallible> {
@@ -107,7 +105,7 @@ fn route(server: &Simulator, head: &http::request::Parts, body: &[u8]) -> Result
 }
 
 /// A delete can require that the object still has a UID, or a version.
-fn check_preconditions(state: &State, kind: usize, key: &Key, preconditions: &Value) -> Result<(), Refusal> {
+fn check_preconditions(state: &ServerState, kind: usize, key: &Key, preconditions: &Value) -> Result<(), Refusal> {
     for field in ["uid", "resourceVersion"] {
         if let Some(required) = preconditions[field].as_str()
             && state.get(kind, key)?["metadata"][field] != required
@@ -119,7 +117,7 @@ fn check_preconditions(state: &State, kind: usize, key: &Key, preconditions: &Va
 }
 
 fn one_object(
-    state: &mut State,
+    state: &mut ServerState,
     kind: usize,
     namespace: Option<&str>,
     path: &[&str],
@@ -167,7 +165,7 @@ fn with_status(mut object: Value, status: Option<&Value>) -> Value {
 }
 
 fn create(
-    state: &mut State,
+    state: &mut ServerState,
     kind: usize,
     namespace: Option<&str>,
     object: Value,
@@ -182,7 +180,7 @@ fn create(
     state.write(kind, &key, with_status(object, None), date)
 }
 
-fn groups(state: &State) -> Value {
+fn groups(state: &ServerState) -> Value {
     let mut groups: Vec<Value> = Vec::new();
     for resource in state.kinds.iter().map(|kind| &kind.resource).filter(|resource| !resource.group.is_empty()) {
         let version = json!({"groupVersion": resource.api_version(), "version": resource.version});
@@ -194,7 +192,7 @@ fn groups(state: &State) -> Value {
     json!({"kind": "APIGroupList", "apiVersion": "v1", "groups": groups})
 }
 
-fn resources(state: &State, api_version: &str) -> Value {
+fn resources(state: &ServerState, api_version: &str) -> Value {
     let served = state.kinds.iter().map(|kind| &kind.resource).filter(|r| r.api_version() == api_version);
     let served = served.map(|resource| {
         json!({"name": resource.plural, "singularName": resource.kind.to_lowercase(), "kind": resource.kind,

@@ -15,6 +15,8 @@
 //! # Ok(()) }
 //! ```
 
+mod exchange;
+mod fault;
 mod http;
 mod managed;
 mod state;
@@ -29,7 +31,9 @@ use serde_json::Value;
 use crate::object::{Key, Object, ResourceType};
 use crate::support::clock::Clock;
 use crate::support::debug_as_handle;
-use state::State;
+pub use fault::Fault;
+pub use fault::Refusal;
+use state::ServerState;
 
 /// A simulated API server. Clones share one. A type is named as kubectl would name it.
 #[derive(Clone)]
@@ -37,46 +41,10 @@ pub struct Simulator(Arc<Inner>);
 
 struct Inner {
     clock: Clock,
-    state: Mutex<State>,
+    state: Mutex<ServerState>,
     requests: Mutex<VecDeque<String>>,
     /// Wakes the open watches.
     changed: tokio::sync::watch::Sender<()>,
-}
-
-/// Something that goes wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Fault {
-    /// The open watches end cleanly.
-    Close,
-    /// The open watches break off in the middle of an event.
-    Cut,
-    /// The open watches stay open and send nothing, for ever.
-    Freeze,
-    /// The history is compacted and the open watches are told so, which forces a relist.
-    Expire,
-    /// The next requests, of any kind, are refused.
-    Refuse {
-        /// The HTTP status.
-        code: u16,
-        /// How many of them. Zero ends an earlier refusal.
-        times: usize,
-    },
-}
-
-/// A request that the simulator refuses, as the real server would.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Refusal {
-    code: u16,
-    reason: &'static str,
-    message: String,
-}
-
-impl Refusal {
-    fn new(code: u16, reason: &'static str, message: impl Into<String>) -> Self {
-        Self { code, reason, message: message.into() }
-    }
 }
 
 impl Simulator {
@@ -88,7 +56,7 @@ impl Simulator {
     /// Likewise, with its timestamps, bookmarks and timeouts on this clock.
     pub fn with_clock(clock: Clock) -> Self {
         let changed = tokio::sync::watch::Sender::new(());
-        Self(Arc::new(Inner { clock, state: Mutex::new(State::new()), requests: Mutex::default(), changed }))
+        Self(Arc::new(Inner { clock, state: Mutex::new(ServerState::new()), requests: Mutex::default(), changed }))
     }
 
     /// A client, whose default namespace is `default`. It needs a tokio runtime.
@@ -149,7 +117,7 @@ impl Simulator {
         self.0.requests.lock().iter().cloned().collect()
     }
 
-    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+    fn change<T>(&self, change: impl FnOnce(&mut ServerState) -> T) -> T {
         let result = change(&mut self.0.state.lock());
         self.0.changed.send_replace(());
         result

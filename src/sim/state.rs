@@ -43,13 +43,13 @@ impl Stored {
     }
 }
 
-pub(super) struct Kind {
+pub(super) struct StoredType {
     pub resource: ResourceType,
     pub objects: BTreeMap<Key, Stored>,
     encoder: Encoder,
 }
 
-pub(super) struct Change {
+pub(super) struct StoredChange {
     pub version: u64,
     pub kind: usize,
     pub old: Option<Stored>,
@@ -57,10 +57,10 @@ pub(super) struct Change {
     pub deleted: bool,
 }
 
-pub(super) struct State {
-    pub kinds: Vec<Kind>,
+pub(super) struct ServerState {
+    pub kinds: Vec<StoredType>,
     pub version: u64,
-    pub history: VecDeque<Change>,
+    pub history: VecDeque<StoredChange>,
     /// A watch from below this version has expired.
     pub floor: u64,
     /// Each open watch's fault, once it has one.
@@ -91,7 +91,7 @@ fn is_new_generation(resource: &ResourceType, old: &Value, new: &Value) -> bool 
     spec(old).ne(spec(new)) || (is_deployment && old["metadata"]["annotations"] != new["metadata"]["annotations"])
 }
 
-impl State {
+impl ServerState {
     pub fn new() -> Self {
         let mut state = Self {
             kinds: Vec::new(),
@@ -112,7 +112,7 @@ impl State {
 
     pub fn install(&mut self, resource: ResourceType) {
         if !self.kinds.iter().any(|kind| kind.resource.is_same(&resource)) {
-            self.kinds.push(Kind { resource, objects: BTreeMap::new(), encoder: Encoder::default() });
+            self.kinds.push(StoredType { resource, objects: BTreeMap::new(), encoder: Encoder::default() });
         }
     }
 
@@ -122,7 +122,7 @@ impl State {
     }
 
     pub fn get(&self, kind: usize, key: &Key) -> Result<Value, Refusal> {
-        let Kind { resource, objects, .. } = &self.kinds[kind];
+        let StoredType { resource, objects, .. } = &self.kinds[kind];
         let found = objects.get(key).and_then(|stored| serde_json::from_slice(&stored.json).ok());
         found.ok_or_else(|| Refusal::new(404, "NotFound", format!("{resource} \"{}\" not found", key.name())))
     }
@@ -180,13 +180,13 @@ impl State {
             return Ok(value);
         }
         value["metadata"]["resourceVersion"] = (self.version + 1).to_string().into();
-        let Kind { objects, encoder, .. } = &mut self.kinds[kind];
+        let StoredType { objects, encoder, .. } = &mut self.kinds[kind];
         let json = Bytes::from(value.to_string());
         let object = encoder.encode(&json).map_err(|error| Refusal::new(422, "Invalid", error.to_string()))?;
         let new = Stored { json, object };
         let old = if deleted { objects.remove(key) } else { objects.insert(key.clone(), new.clone()) };
         self.version += 1;
-        self.history.push_back(Change { version: self.version, kind, old, new, deleted });
+        self.history.push_back(StoredChange { version: self.version, kind, old, new, deleted });
         if self.history.len() > HISTORY {
             self.floor = self.history.pop_front().map_or(self.floor, |oldest| oldest.version);
         }

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use futures::StreamExt;
 use serde_json::json;
 
-use super::http::{Chunks, Params};
-use super::state::{State, Stored};
+use super::exchange::{Chunks, Params};
+use super::state::{ServerState, Stored};
 use super::{Fault, Refusal, Simulator};
 use crate::object::{FieldSelector, Object, ResourceType, Selector, raw};
 
@@ -37,7 +37,7 @@ impl Filter {
             && self.fields.matches(object)
     }
 
-    fn all<'a>(&'a self, state: &'a State) -> impl Iterator<Item = &'a Stored> {
+    fn all<'a>(&'a self, state: &'a ServerState) -> impl Iterator<Item = &'a Stored> {
         state.kinds[self.kind].objects.values().filter(|stored| self.matches(&stored.object))
     }
 
@@ -52,7 +52,7 @@ impl Filter {
 }
 
 /// The version that the request names; 0 for none.
-fn asked(state: &State, params: &Params) -> Result<u64, Refusal> {
+fn asked(state: &ServerState, params: &Params) -> Result<u64, Refusal> {
     let version = params.get("resourceVersion").filter(|version| !version.is_empty());
     match version.map_or(Ok(0), |version| version.parse()).map_err(Refusal::bad_request)? {
         ahead if ahead > state.version => {
@@ -63,7 +63,7 @@ fn asked(state: &State, params: &Params) -> Result<u64, Refusal> {
 }
 
 /// Like a watch cache, it answers in one piece whatever the limit.
-pub(super) fn list(state: &State, filter: &Filter, params: &Params) -> Result<Chunks, Refusal> {
+pub(super) fn list(state: &ServerState, filter: &Filter, params: &Params) -> Result<Chunks, Refusal> {
     asked(state, params)?;
     let resource = &state.kinds[filter.kind].resource;
     let kind = json!(format!("{}List", resource.kind));
@@ -90,7 +90,7 @@ fn bookmark(resource: &ResourceType, version: u64, ends_list: bool) -> Bytes {
 }
 
 /// The events after version `sent`; none if that has expired.
-fn since(state: &State, filter: &Filter, sent: u64) -> Option<Vec<Bytes>> {
+fn since(state: &ServerState, filter: &Filter, sent: u64) -> Option<Vec<Bytes>> {
     let newer = state.history.range(state.history.partition_point(|change| change.version <= sent)..);
     let events = newer.filter(|change| change.kind == filter.kind).filter_map(|change| {
         let before = change.old.as_ref().filter(|old| filter.matches(&old.object));
@@ -106,7 +106,12 @@ fn since(state: &State, filter: &Filter, sent: u64) -> Option<Vec<Bytes>> {
     (sent >= state.floor).then(|| events.collect())
 }
 
-pub(super) fn watch(server: &Simulator, state: &mut State, filter: Filter, params: &Params) -> Result<Chunks, Refusal> {
+pub(super) fn watch(
+    server: &Simulator,
+    state: &mut ServerState,
+    filter: Filter,
+    params: &Params,
+) -> Result<Chunks, Refusal> {
     let is_set = |name| params.get(name).is_some_and(|value| value == "true");
     let streaming = is_set("sendInitialEvents");
     let allows_bookmarks = is_set("allowWatchBookmarks");

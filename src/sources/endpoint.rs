@@ -46,7 +46,7 @@ enum Route {
     Unix(PathBuf),
 }
 
-pub struct Answer {
+pub struct EndpointAnswer {
     pub status: StatusCode,
     pub protocol: Option<String>,
     pub body: Bytes,
@@ -116,7 +116,12 @@ impl Endpoint {
         Ok(all)
     }
 
-    pub async fn send(&self, path: &str, body: Option<Vec<u8>>, patience: Duration) -> Result<Answer, InspectError> {
+    pub async fn send(
+        &self,
+        path: &str,
+        body: Option<Vec<u8>>,
+        patience: Duration,
+    ) -> Result<EndpointAnswer, InspectError> {
         let mut request = Request::builder().method(if body.is_some() { Method::POST } else { Method::GET }).uri(path);
         if let Some(file) = &self.token_file {
             let token = read(file)?;
@@ -141,7 +146,7 @@ impl Endpoint {
 
     /// A page of text, or what came in its place.
     pub async fn text(&self, path: &str) -> Result<String, InspectError> {
-        let Answer { status, body, .. } = self.send(path, None, PATIENCE).await?;
+        let EndpointAnswer { status, body, .. } = self.send(path, None, PATIENCE).await?;
         let text = String::from_utf8_lossy(&body);
         let path = path.split('?').next().unwrap_or(path);
         match status.as_u16() {
@@ -175,14 +180,14 @@ fn explain(error: BoxError) -> InspectError {
     Unavailable.error(message).because(error)
 }
 
-async fn collect(response: Response<impl http_body::Body<Error: Into<BoxError>>>) -> Result<Answer, BoxError> {
+async fn collect(response: Response<impl http_body::Body<Error: Into<BoxError>>>) -> Result<EndpointAnswer, BoxError> {
     let (head, body) = response.into_parts();
     let protocol = head.headers.get(HEADER).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
-    Ok(Answer { status: head.status, protocol, body: Limited::new(body, LARGEST).collect().await?.to_bytes() })
+    Ok(EndpointAnswer { status: head.status, protocol, body: Limited::new(body, LARGEST).collect().await?.to_bytes() })
 }
 
 #[cfg(unix)]
-async fn over_socket(path: &std::path::Path, mut request: Request<Body>) -> Result<Answer, BoxError> {
+async fn over_socket(path: &std::path::Path, mut request: Request<Body>) -> Result<EndpointAnswer, BoxError> {
     let stream = hyper_util::rt::TokioIo::new(tokio::net::UnixStream::connect(path).await?);
     let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
     let _connection = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(connection));
@@ -191,6 +196,6 @@ async fn over_socket(path: &std::path::Path, mut request: Request<Body>) -> Resu
 }
 
 #[cfg(not(unix))]
-async fn over_socket(_: &std::path::Path, _: Request<Body>) -> Result<Answer, BoxError> {
+async fn over_socket(_: &std::path::Path, _: Request<Body>) -> Result<EndpointAnswer, BoxError> {
     Err("this system has no Unix sockets".into())
 }

@@ -7,7 +7,7 @@ use futures::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::endpoint::{Answer, Endpoint, PATIENCE};
+use super::endpoint::{Endpoint, EndpointAnswer, PATIENCE};
 use crate::inspect::api::{
     Capability, Command, Document, InspectError, InspectErrorKind, Page, Query, Snapshot, Source,
 };
@@ -40,7 +40,7 @@ impl Remote {
     }
 }
 
-fn decode<T: DeserializeOwned>(answer: &Answer) -> Result<T, InspectError> {
+fn decode<T: DeserializeOwned>(answer: &EndpointAnswer) -> Result<T, InspectError> {
     match answer.protocol.as_deref() {
         Some(VERSION) if answer.status.is_success() => serde_json::from_slice(&answer.body)
             .map_err(|error| InspectErrorKind::Unavailable.wrap(error).during("the answer is garbled")),

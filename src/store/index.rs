@@ -19,7 +19,7 @@ use crate::support::task::contain;
 pub(super) const NAMESPACE: &str = "namespace";
 
 /// The bucket values of one object, or why it has none.
-pub(super) type Outcome = Result<Vec<String>, String>;
+pub(super) type Indexed = Result<Vec<String>, String>;
 
 /// A named function that puts each object into any number of buckets.
 ///
@@ -40,7 +40,7 @@ pub struct Index<K = Value> {
 
 pub(crate) struct Definition {
     pub(super) name: String,
-    function: Arc<dyn Fn(&Object) -> Outcome + Send + Sync>,
+    function: Arc<dyn Fn(&Object) -> Indexed + Send + Sync>,
     pub(super) calls: AtomicU64,
     pub(super) nanos: AtomicU64,
 }
@@ -99,7 +99,7 @@ impl<K> Index<K> {
         self.definition.run(object).unwrap_or_default()
     }
 
-    fn untyped(name: String, function: impl Fn(&Object) -> Outcome + Send + Sync + 'static) -> Self {
+    fn untyped(name: String, function: impl Fn(&Object) -> Indexed + Send + Sync + 'static) -> Self {
         let definition = Definition { name, function: Arc::new(function), calls: 0.into(), nanos: 0.into() };
         Self { definition: Arc::new(definition), kind: PhantomData }
     }
@@ -123,7 +123,7 @@ impl Definition {
         Arc::ptr_eq(&self.function, &other.function)
     }
 
-    pub(super) fn run(&self, object: &Object) -> Outcome {
+    pub(super) fn run(&self, object: &Object) -> Indexed {
         let started = Instant::now();
         let outcome = contain(|| (self.function)(object)).flatten();
         self.calls.fetch_add(1, Relaxed);
@@ -132,7 +132,7 @@ impl Definition {
     }
 }
 
-fn owners(object: &Object) -> Outcome {
+fn owners(object: &Object) -> Indexed {
     let namespace = object.namespace().map(|namespace| format!("{namespace}/")).unwrap_or_default();
     Ok(object.owners().map(|owner| format!("{namespace}{}/{}", owner.kind, owner.name)).collect())
 }

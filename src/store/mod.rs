@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use crate::object::{Key, Object};
 use crate::support::debug_as_handle;
-use index::{Definition, Outcome};
-use state::{State, Table};
+use index::{Definition, Indexed};
+use state::{IndexTable, StoreState};
 
 pub use index::{Index, IndexError};
 pub use lister::Lister;
@@ -31,7 +31,7 @@ pub struct Store<K = Value> {
 }
 
 struct Shared {
-    state: RwLock<State>,
+    state: RwLock<StoreState>,
     key_of: Box<dyn Fn(&Object) -> Key + Send + Sync>,
 }
 
@@ -42,7 +42,7 @@ pub(crate) enum Write<'a> {
 }
 
 /// What a store held before it was replaced.
-pub(crate) struct Former(State);
+pub(crate) struct Former(StoreState);
 
 /// What a replacement has made of one key.
 pub(crate) enum Pair {
@@ -62,8 +62,8 @@ impl<K: 'static> Store<K> {
     }
 
     fn from_key_function(key_of: Box<dyn Fn(&Object) -> Key + Send + Sync>) -> Self {
-        let mut state = State::default();
-        state.tables.push(Table::new(Index::<K>::namespace().definition, None));
+        let mut state = StoreState::default();
+        state.tables.push(IndexTable::new(Index::<K>::namespace().definition, None));
         Self { lister: Lister { shared: Arc::new(Shared { state: RwLock::new(state), key_of }), kind: PhantomData } }
     }
 }
@@ -144,7 +144,7 @@ impl<K> Store<K> {
             return Err(IndexError::Exists(index.name().to_owned()));
         }
         let filling = (!state.by_key.is_empty()).then_some(0);
-        state.tables.push(Table::new(index.definition.clone(), filling));
+        state.tables.push(IndexTable::new(index.definition.clone(), filling));
         Ok(index.definition)
     }
 
@@ -170,7 +170,7 @@ impl<K> Store<K> {
         let keys: Vec<Key> = puts().map(&self.shared.key_of).collect();
         loop {
             let definitions = self.definitions();
-            let outcomes: Vec<Outcome> =
+            let outcomes: Vec<Indexed> =
                 puts().flat_map(|object| definitions.iter().map(|definition| definition.run(object))).collect();
             let gate = gate();
             let mut state = self.shared.state.write();
@@ -191,7 +191,7 @@ impl<K> Store<K> {
     pub(crate) fn swap<G>(&self, objects: &[Object], gate: impl Fn() -> G) -> (G, Former) {
         loop {
             let definitions = self.definitions();
-            let mut fresh = State::sized_for(objects.len(), &definitions);
+            let mut fresh = StoreState::sized_for(objects.len(), &definitions);
             for object in objects {
                 let mut outcomes = definitions.iter().map(|definition| definition.run(object));
                 fresh.put((self.shared.key_of)(object), object.clone(), &mut outcomes);
@@ -220,7 +220,7 @@ impl Store {
 
     /// Fills the indexes that were still being filled when it was forked.
     pub(crate) fn finish_indexes(&self) {
-        let is_filling = |table: &&Table| table.filling.is_some();
+        let is_filling = |table: &&IndexTable| table.filling.is_some();
         let unfilled: Vec<_> =
             self.shared.state.read().tables.iter().filter(is_filling).map(|table| table.definition.clone()).collect();
         unfilled.iter().for_each(|definition| self.back_fill(definition));

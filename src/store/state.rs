@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::index::{Definition, IndexError, Outcome};
+use super::index::{Definition, IndexError, Indexed};
 use crate::object::{Key, Object};
 use crate::support::syntax::did_you_mean;
 
@@ -56,10 +56,10 @@ pub struct IndexStats {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct State {
+pub(super) struct StoreState {
     pub by_key: HashMap<Key, u32>,
     pub slots: Vec<Option<(Key, Object)>>,
-    pub tables: Vec<Table>,
+    pub tables: Vec<IndexTable>,
     /// Grows with every change.
     pub generation: u64,
     free: Vec<u32>,
@@ -68,7 +68,7 @@ pub(super) struct State {
 }
 
 #[derive(Clone)]
-pub(super) struct Table {
+pub(super) struct IndexTable {
     pub definition: Arc<Definition>,
     pub buckets: HashMap<Arc<str>, BTreeSet<u32>>,
     pub failures: BTreeMap<u32, String>,
@@ -79,12 +79,12 @@ pub(super) struct Table {
     covered: usize,
 }
 
-impl Table {
+impl IndexTable {
     pub fn new(definition: Arc<Definition>, filling: Option<usize>) -> Self {
         Self { definition, filling, buckets: HashMap::new(), failures: BTreeMap::new(), values: Vec::new(), covered: 0 }
     }
 
-    fn set(&mut self, slot: u32, outcome: Outcome) {
+    fn set(&mut self, slot: u32, outcome: Indexed) {
         self.failures.remove(&slot);
         let mut values = outcome.unwrap_or_else(|failure| {
             self.failures.insert(slot, failure);
@@ -113,11 +113,11 @@ impl Table {
     }
 }
 
-impl State {
+impl StoreState {
     pub fn sized_for(objects: usize, definitions: &[Arc<Definition>]) -> Self {
-        let table = |definition: &Arc<Definition>| Table {
+        let table = |definition: &Arc<Definition>| IndexTable {
             values: Vec::with_capacity(objects),
-            ..Table::new(definition.clone(), None)
+            ..IndexTable::new(definition.clone(), None)
         };
         let by_key = HashMap::with_capacity(objects);
         let slots = Vec::with_capacity(objects);
@@ -135,7 +135,7 @@ impl State {
     }
 
     /// An index that can be trusted to cover every object.
-    pub fn table(&self, name: &str) -> Result<&Table, IndexError> {
+    pub fn table(&self, name: &str) -> Result<&IndexTable, IndexError> {
         let table = &self.tables[self.position(name)?];
         if table.filling.is_some() { Err(IndexError::Filling(name.to_owned())) } else { Ok(table) }
     }
@@ -150,7 +150,7 @@ impl State {
     }
 
     /// Takes one outcome for each index from `outcomes`.
-    pub fn put(&mut self, key: Key, object: Object, outcomes: &mut impl Iterator<Item = Outcome>) -> Option<Object> {
+    pub fn put(&mut self, key: Key, object: Object, outcomes: &mut impl Iterator<Item = Indexed>) -> Option<Object> {
         let slot = *self.by_key.entry(key.clone()).or_insert_with(|| {
             self.free.pop().unwrap_or_else(|| {
                 self.slots.push(None);
@@ -187,7 +187,7 @@ impl State {
         &mut self,
         definition: &Arc<Definition>,
         reached: usize,
-        computed: impl Iterator<Item = ((u32, Object), Outcome)>,
+        computed: impl Iterator<Item = ((u32, Object), Indexed)>,
     ) -> bool {
         let table = self.tables.iter_mut().find(|table| Arc::ptr_eq(&table.definition, definition));
         let Some(table) = table.filter(|table| table.filling.is_some()) else { return false };
@@ -203,7 +203,7 @@ impl State {
     }
 
     pub fn stats(&self) -> StoreStats {
-        let index = |table: &Table| IndexStats {
+        let index = |table: &IndexTable| IndexStats {
             name: table.definition.name.clone(),
             buckets: table.buckets.len(),
             is_added: false,

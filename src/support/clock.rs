@@ -21,18 +21,18 @@ struct Inner {
     made: Instant,
     /// Until the pace is first changed, a reading needs no lock, for which busy listeners would contend.
     has_changed: AtomicBool,
-    pace: RwLock<Pace>,
+    pace: RwLock<Anchor>,
     changed: Notify,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Pace {
+struct Anchor {
     since: Instant,
     reading: Duration,
     speed: f64,
 }
 
-impl Pace {
+impl Anchor {
     fn now(&self) -> Duration {
         let elapsed = self.since.elapsed();
         self.reading + if self.speed == 1.0 { elapsed } else { elapsed.mul_f64(self.speed) }
@@ -51,7 +51,7 @@ impl Clock {
     /// A clock whose zero stands for the given date.
     pub fn starting_at(started: SystemTime) -> Self {
         let made = Instant::now();
-        let pace = RwLock::new(Pace { since: made, reading: Duration::ZERO, speed: 1.0 });
+        let pace = RwLock::new(Anchor { since: made, reading: Duration::ZERO, speed: 1.0 });
         Self(Arc::new(Inner { started, made, has_changed: AtomicBool::new(false), pace, changed: Notify::new() }))
     }
 
@@ -87,7 +87,7 @@ impl Clock {
         self.change(|pace| pace.reading = pace.reading.saturating_add(by));
     }
 
-    fn change(&self, change: impl FnOnce(&mut Pace)) {
+    fn change(&self, change: impl FnOnce(&mut Anchor)) {
         let mut pace = self.0.pace.write();
         self.0.has_changed.store(true, SeqCst);
         pace.reading = pace.now();

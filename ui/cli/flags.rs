@@ -80,7 +80,7 @@ pub struct Flags {
     pub queue: Option<Queue>,
     /// How a whole collection is read [default: list]
     #[arg(long, global = true, value_enum, value_name = "MODE", help_heading = "Informers")]
-    pub list_mode: Option<ListMode>,
+    pub list_mode: Option<ListModeArg>,
     /// Renew each watch this often, which bounds how long a frozen one goes unnoticed [default: 60s]
     #[arg(long, global = true, value_name = "DURATION", value_parser = watch_timeout, help_heading = "Informers")]
     pub watch_timeout: Option<Duration>,
@@ -125,7 +125,7 @@ pub enum Queue {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum ListMode {
+pub enum ListModeArg {
     List,
     Stream,
 }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use kinformer::parse_duration;
 
-pub use flags::{Flags, ListMode, Queue};
+pub use flags::{Flags, ListModeArg, Queue};
 pub use values::{ForType, Period, Spec, Speed, namespace};
 
 use flags::first_given;
@@ -54,9 +54,9 @@ pub enum Mode {
     /// Print what a handler hears, a line each
     Tail(Tail),
     /// Wait for sync, print the pipeline's state, and exit
-    Dump(Dump),
+    Dump(DumpArgs),
     /// Look at a running controller, in Rust or Go, or at its saved metrics or goroutines
-    Attach(Attach),
+    Attach(AttachArgs),
     /// Take a short lesson on the pipeline, with no cluster
     Learn(Learn),
     /// Print the completion script for a shell
@@ -71,7 +71,7 @@ pub struct Explore {
 }
 
 #[derive(Args)]
-pub struct Attach {
+pub struct AttachArgs {
     /// A URL, HOST:PORT, :PORT, a Unix socket, or a saved page of metrics or goroutines
     #[arg(required_unless_present_any = ["pid", "command"])]
     pub target: Option<String>,
@@ -134,7 +134,7 @@ pub struct Tail {
 }
 
 #[derive(Args, Clone)]
-pub struct Dump {
+pub struct DumpArgs {
     /// Types, as kubectl names them [default: pods deployments services configmaps]
     #[arg(value_name = "TYPE")]
     pub types: Vec<String>,

@@ -7,7 +7,7 @@ use kinformer::{FieldSelector, Selector};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::flags::{Flags, ListMode, Queue};
+use super::flags::{Flags, ListModeArg, Queue};
 use super::values::{namespace, watch_timeout};
 use crate::yaml::Checked;
 
@@ -28,7 +28,7 @@ pub(super) struct WatchSettings {
     metadata_only: bool,
     strip_managed_fields: bool,
     queue: Option<Queue>,
-    list_mode: Option<ListMode>,
+    list_mode: Option<ListModeArg>,
     watch_timeout: Option<Checked<WatchTimeout>>,
 }
 

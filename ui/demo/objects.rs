@@ -3,18 +3,18 @@
 use kinformer::ResourceType;
 use serde_json::{Value, json};
 
-pub struct App {
+pub struct Workload {
     pub namespace: &'static str,
     pub name: &'static str,
     pub tier: &'static str,
     pub replicas: usize,
 }
 
-const fn app(namespace: &'static str, name: &'static str, tier: &'static str, replicas: usize) -> App {
-    App { namespace, name, tier, replicas }
+const fn app(namespace: &'static str, name: &'static str, tier: &'static str, replicas: usize) -> Workload {
+    Workload { namespace, name, tier, replicas }
 }
 
-pub static APPS: [App; 9] = [
+pub static APPS: [Workload; 9] = [
     app("shop", "web", "frontend", 14),
     app("shop", "api", "backend", 9),
     app("shop", "cart", "backend", 4),
@@ -49,7 +49,7 @@ fn pod_spec(name: &str, release: u32) -> Value {
     })
 }
 
-impl App {
+impl Workload {
     pub fn key(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
     }
@@ -86,21 +86,21 @@ pub fn pod(name: &str, release: u32, labels: Value, owner: &Value) -> Value {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum DiagramStage {
+pub enum PodPhase {
     Creating,
     Running,
     Crashing,
     Completed,
 }
 
-pub fn pod_status(container: &str, stage: DiagramStage, restarts: u32, date: &str) -> Value {
+pub fn pod_status(container: &str, stage: PodPhase, restarts: u32, date: &str) -> Value {
     let (phase, state) = match stage {
-        DiagramStage::Creating => ("Pending", json!({"waiting": {"reason": "ContainerCreating"}})),
-        DiagramStage::Running => ("Running", json!({"running": {"startedAt": date}})),
-        DiagramStage::Crashing => ("Running", json!({"waiting": {"reason": "CrashLoopBackOff"}})),
-        DiagramStage::Completed => ("Succeeded", json!({"terminated": {"reason": "Completed", "exitCode": 0}})),
+        PodPhase::Creating => ("Pending", json!({"waiting": {"reason": "ContainerCreating"}})),
+        PodPhase::Running => ("Running", json!({"running": {"startedAt": date}})),
+        PodPhase::Crashing => ("Running", json!({"waiting": {"reason": "CrashLoopBackOff"}})),
+        PodPhase::Completed => ("Succeeded", json!({"terminated": {"reason": "Completed", "exitCode": 0}})),
     };
-    let ready = stage == DiagramStage::Running;
+    let ready = stage == PodPhase::Running;
     json!({"status": {
         "phase": phase,
         "conditions": [

@@ -7,7 +7,7 @@ use kinformer::sim::{Refusal, Simulator};
 use kinformer::{Clock, Object};
 use serde_json::{Value, json};
 
-use super::objects::{self, APPS, App, DiagramStage, NODES};
+use super::objects::{self, APPS, NODES, PodPhase, Workload};
 
 const CONTROLLERS: &str = "kube-controller-manager";
 
@@ -37,7 +37,7 @@ impl World {
             for _ in 0..app.replicas {
                 let pod = world.create_pod(app, 1, &set)?;
                 world.schedule(&pod);
-                world.set_stage(&pod, app.name, DiagramStage::Running, 0);
+                world.set_stage(&pod, app.name, PodPhase::Running, 0);
             }
             world.report(app, app.replicas, app.replicas);
         }
@@ -81,12 +81,12 @@ impl World {
         }
     }
 
-    fn pods_of(&self, app: &App) -> Result<Vec<Object>, Refusal> {
+    fn pods_of(&self, app: &Workload) -> Result<Vec<Object>, Refusal> {
         Ok(self.server.objects("pods")?.into_iter().filter(|pod| pod.label("app") == Some(app.name)).collect())
     }
 
     /// Points the deployment at a release, and returns the new replica set.
-    fn release(&self, app: &App, release: u32) -> Result<Value, Refusal> {
+    fn release(&self, app: &Workload, release: u32) -> Result<Value, Refusal> {
         self.server.put_as("helm", "deployments", &app.key(), app.deployment(release))?;
         for old in self.server.objects("replicasets")?.iter().filter(|set| set.label("app") == Some(app.name)) {
             self.server.delete("replicasets", old.key())?;
@@ -99,12 +99,12 @@ impl World {
         )
     }
 
-    fn report(&self, app: &App, ready: usize, updated: usize) {
+    fn report(&self, app: &Workload, ready: usize, updated: usize) {
         let status = json!({"status": {"replicas": app.replicas, "readyReplicas": ready, "updatedReplicas": updated}});
         self.patch(CONTROLLERS, "deployments", &app.key(), status);
     }
 
-    fn create_pod(&self, app: &App, release: u32, set: &Value) -> Result<String, Refusal> {
+    fn create_pod(&self, app: &Workload, release: u32, set: &Value) -> Result<String, Refusal> {
         let set_name = set["metadata"]["name"].as_str().unwrap_or_default();
         let mut labels = app.labels();
         labels["pod-template-hash"] = set_name.rsplit('-').next().into();
@@ -117,14 +117,14 @@ impl World {
         self.patch("kube-scheduler", "pods", pod, json!({"spec": {"nodeName": NODES[self.below(NODES.len())]}}));
     }
 
-    fn set_stage(&self, pod: &str, container: &str, stage: DiagramStage, restarts: u32) {
+    fn set_stage(&self, pod: &str, container: &str, stage: PodPhase, restarts: u32) {
         self.patch("kubelet", "pods", pod, objects::pod_status(container, stage, restarts, &self.date()));
     }
 
     async fn start_pod(&self, pod: &str, container: &str) {
         self.pause(150).await;
         self.schedule(pod);
-        for (wait, stage) in [(250, DiagramStage::Creating), (700, DiagramStage::Running)] {
+        for (wait, stage) in [(250, PodPhase::Creating), (700, PodPhase::Running)] {
             self.pause(wait).await;
             self.set_stage(pod, container, stage, 0);
         }
@@ -157,7 +157,7 @@ impl World {
             self.server.put_as(CONTROLLERS, "pods", &pod, objects::pod(name, 0, json!({"app": name}), &job))?;
             self.start_pod(&pod, name).await;
             self.pause(2000).await;
-            self.set_stage(&pod, name, DiagramStage::Completed, 0);
+            self.set_stage(&pod, name, PodPhase::Completed, 0);
             self.patch(CONTROLLERS, "jobs", &key, json!({"status": {"succeeded": 1, "completionTime": self.date()}}));
             finished.push_front((key, pod));
             for (job, pod) in finished.split_off(finished.len().min(3)) {
@@ -171,10 +171,10 @@ impl World {
     /// One of search's pods keeps crashing.
     async fn flap(&self) -> Result<(), Refusal> {
         let app = &APPS[3];
-        for (turn, stage) in (0..).zip([DiagramStage::Crashing, DiagramStage::Running].into_iter().cycle()) {
+        for (turn, stage) in (0..).zip([PodPhase::Crashing, PodPhase::Running].into_iter().cycle()) {
             self.pause(900).await;
             self.pods_of(app)?.iter().take(1).for_each(|pod| self.set_stage(pod.key(), app.name, stage, turn / 2 + 1));
-            self.report(app, app.replicas - usize::from(stage == DiagramStage::Crashing), app.replicas);
+            self.report(app, app.replicas - usize::from(stage == PodPhase::Crashing), app.replicas);
         }
         Ok(())
     }

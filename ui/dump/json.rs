@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use kinformer::inspect::{
-    Attempt, Capability, Cell, ControllerStats, EventCounts, Finding, GoHandler, GoInformer, GoStack, GoWorker,
-    IndexStats, InformerSnapshot, ListenerStats, Lookup, ProcessStats, StarvedKeys, lesson_for, not_judged,
+    Attempt, Capability, Cell, ControllerStats, EventCounts, FailingKey, Finding, GoHandler, GoInformer, GoStack,
+    GoWorker, IndexStats, InformerSnapshot, ListenerStats, Lookup, ProcessStats, StarvedKeys, lesson_for, not_judged,
 };
 use serde_json::{Map, Value, json};
 
-use super::{Lists, Report, Rows, size};
+use super::{Dump, KnownRows, Lists, size};
 use crate::session::overview;
 
 fn whole_ms(time: Option<Duration>) -> Value {
@@ -19,7 +19,7 @@ fn ms(time: Option<Duration>) -> Value {
     time.map(|time| time.as_micros() as f64 / 1000.0).into()
 }
 
-pub(super) fn render(report: &Report<'_>) -> Value {
+pub(super) fn render(report: &Dump<'_>) -> Value {
     let snapshot = &report.snapshot;
     let informers = match &snapshot.process {
         Some(process) if snapshot.capabilities.lacks(Capability::Informers) => informers_in_metrics(process),
@@ -105,13 +105,17 @@ fn controller(controller: &ControllerStats) -> Value {
         "reconciles": controller.reconciles.total,
         "reconcilesPerSecond": controller.reconciles.per_second.filter(|_| !controller.reconciles.history.is_empty()),
         "errors": controller.errors.total,
-        "failing": controller.failing,
+        "failing": controller.failing.as_ref().map(failing),
         "waitP50Ms": ms(controller.wait.map(|time| time.p50)),
         "waitP99Ms": ms(controller.wait.map(|time| time.p99)),
         "workP50Ms": ms(controller.work.map(|time| time.p50)),
         "workP99Ms": ms(controller.work.map(|time| time.p99)),
         "triggers": (!controller.triggers.is_empty()).then_some(&controller.triggers),
     })
+}
+
+fn failing(failing: &FailingKey) -> Value {
+    json!({"key": failing.key, "failures": failing.failures, "error": Some(&failing.error).filter(|error| !error.is_empty())})
 }
 
 fn starved(starved: &StarvedKeys) -> Value {
@@ -126,7 +130,7 @@ fn finding(finding: &Finding) -> Value {
 }
 
 /// Each row as an object, with these names for its first cells.
-fn table(rows: &Rows, names: &[&str]) -> Value {
+fn table(rows: &KnownRows, names: &[&str]) -> Value {
     let value = |cell: &Cell| match cell {
         Cell::Text(text) | Cell::Status(text, _) => json!(Some(text).filter(|text| !text.is_empty())),
         Cell::Count(number) | Cell::Bytes(number) => json!(number),
@@ -195,7 +199,7 @@ fn lookup(lookup: &Lookup) -> Value {
     json!({"indexes": lookup.indexes, "scans": lookup.scans, "scanned": lookup.scanned, "tookMs": ms(Some(lookup.took))})
 }
 
-fn index(index: &IndexStats, buckets: &Rows) -> Value {
+fn index(index: &IndexStats, buckets: &KnownRows) -> Value {
     let buckets =
         buckets.as_ref().map(|all| all.iter().map(|row| (row.id.clone(), json!(size(row)))).collect::<Map<_, _>>());
     json!({"name": index.name, "buckets": buckets, "covered": index.covered, "failures": index.failures})

@@ -1,5 +1,6 @@
 //! `dump`: the pipeline's state, once.
 
+mod content;
 mod json;
 mod plain;
 mod settle;
@@ -7,51 +8,34 @@ mod settle;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use kinformer::inspect::{InformerSnapshot, List, Page, Query, ReflectorState, Row, Snapshot, Source, Term, too_soon};
+use kinformer::inspect::{InformerSnapshot, List, Query, Snapshot, Source, Term, too_soon};
 
-use crate::cli::{Dump, Flags, Output};
+use crate::cli::{DumpArgs, Flags, Output};
 use crate::report::{self, Interest};
 use crate::session::pages::{ALL_TYPES, first_rows};
 use crate::session::travel::Goal;
-use crate::session::{About, Session, overview};
+use crate::session::{Session, SourceInfo};
 use crate::term::{output, signals, text};
+use content::Dump;
+use content::KnownRows;
+use content::Lists;
+use content::error;
+use content::is_among_all;
+use content::size;
+use content::was_stopped;
 
 /// How many rows of a list the plain form names.
 const LARGEST: usize = 5;
 /// How many rows of a ranking JSON has.
 const TOP: usize = 10;
 
-/// A list's rows; none where the source does not tell.
-type Rows = Option<Vec<Row>>;
-
-struct Report<'a> {
-    about: &'a About,
-    snapshot: Snapshot,
-    /// By informer.
-    lists: Vec<Lists>,
-    /// Of all types together.
-    writers: Option<Page>,
-    terms: &'a [Term],
-}
-
-struct Lists {
-    /// By index.
-    buckets: Vec<Rows>,
-    hot_keys: Rows,
-    paths: Rows,
-    managers: Rows,
-    memory: Rows,
-    /// The objects that pass `--where`, or why that is unknown.
-    matches: Option<Result<Page, String>>,
-}
-
-pub async fn run(session: Session, options: Dump, flags: Flags) -> Result<ExitCode> {
+pub async fn run(session: Session, options: DumpArgs, flags: Flags) -> Result<ExitCode> {
     session.about.warning.iter().for_each(|warning| output::complain(warning));
     session.complain_if_recording_fails();
     session.runtime.clone().spawn(async move { dump(&session, &options, &flags).await }).await?
 }
 
-async fn dump(session: &Session, options: &Dump, flags: &Flags) -> Result<ExitCode> {
+async fn dump(session: &Session, options: &DumpArgs, flags: &Flags) -> Result<ExitCode> {
     let mut watched_since = None;
     tokio::select! {
         settled = settle::settle(session, options, flags.at, &mut watched_since) => settled?,
@@ -79,7 +63,7 @@ async fn dump(session: &Session, options: &Dump, flags: &Flags) -> Result<ExitCo
     };
     let unanswered = unanswered(&session.about, &snapshot, &lists);
     snapshot.notes.extend(unanswered.iter().cloned());
-    let report = Report { about: &session.about, snapshot, lists, writers, terms: &flags.terms };
+    let report = Dump { about: &session.about, snapshot, lists, writers, terms: &flags.terms };
     let lines = match options.output {
         Output::Json => vec![json::render(&report).to_string()],
         Output::Text if flags.ascii => {
@@ -110,20 +94,8 @@ async fn dump(session: &Session, options: &Dump, flags: &Flags) -> Result<ExitCo
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-impl Report<'_> {
-    fn is_among_all(&self, informer: &InformerSnapshot) -> bool {
-        is_among_all(self.about, &self.snapshot, informer)
-    }
-}
-
-/// A recording does not say that it is of all types, but it has many.
-fn is_among_all(about: &About, snapshot: &Snapshot, informer: &InformerSnapshot) -> bool {
-    let has_all_types = about.has_all_types || (about.length.is_some() && overview::has_many_types(snapshot));
-    has_all_types && informer.scope.metadata_only
-}
-
 /// Why `--where` has no answer for some types. Those that only `--all-types` has brought count only if none has one.
-fn unanswered(about: &About, snapshot: &Snapshot, lists: &[Lists]) -> Vec<String> {
+fn unanswered(about: &SourceInfo, snapshot: &Snapshot, lists: &[Lists]) -> Vec<String> {
     let has_an_answer = lists.iter().any(|lists| matches!(lists.matches, Some(Ok(_))));
     let failed =
         snapshot.informers.iter().zip(lists).filter_map(|(one, lists)| Some((one, lists.matches.clone()?.err()?)));
@@ -136,23 +108,7 @@ fn unanswered(about: &About, snapshot: &Snapshot, lists: &[Lists]) -> Vec<String
         .collect()
 }
 
-/// Whether it ran, and was stopped, as happens in a replay.
-fn was_stopped(informer: &InformerSnapshot) -> bool {
-    informer.reflector.state == ReflectorState::Stopped
-        && informer.reflector.history.as_ref().is_some_and(|history| !history.is_empty())
-}
-
-fn error(informer: &InformerSnapshot) -> Option<String> {
-    let late = || {
-        (!informer.synced && !was_stopped(informer)).then(|| match informer.reflector.listed {
-            None => "its first list is not in its cache yet".to_owned(),
-            Some(listed) => format!("the list did not end in time ({listed} objects came)"),
-        })
-    };
-    informer.reflector.error.as_ref().map(ToString::to_string).or_else(late)
-}
-
-async fn read_lists(source: &dyn Source, informer: &InformerSnapshot, options: &Dump, terms: &[Term]) -> Lists {
+async fn read_lists(source: &dyn Source, informer: &InformerSnapshot, options: &DumpArgs, terms: &[Term]) -> Lists {
     let read = async |list, most| first_rows(source, &informer.name, list, most).await.ok().map(|page| page.rows);
     let (all, top) = if options.output == Output::Json { (usize::MAX, TOP) } else { (LARGEST, 3) };
     let mut buckets = Vec::new();
@@ -171,12 +127,4 @@ async fn read_lists(source: &dyn Source, informer: &InformerSnapshot, options: &
         managers: read(List::Managers, top).await,
         memory: if options.memory { read(List::Memory, usize::MAX).await } else { None },
     }
-}
-
-/// The number in a row of buckets, keys, paths or managers.
-fn size(row: &Row) -> u64 {
-    row.cells
-        .iter()
-        .find_map(|cell| if let kinformer::inspect::Cell::Count(size) = cell { Some(*size) } else { None })
-        .unwrap_or(0)
 }

@@ -4,14 +4,14 @@ use kinformer::inspect::{
     Capability, Cell, ControllerStats, GoHandler, IndexStats, InformerSnapshot, ListenerStats, Page, Row, not_judged,
 };
 
-use super::{Lists, Report, Rows, size};
+use super::{Dump, KnownRows, Lists, size};
 use crate::session::gaps::some_of;
 use crate::session::overview;
 use crate::term::phrases::{known_count, known_rate};
 use crate::term::text::{bytes, count, plural, time};
 use crate::term::{cells, phrases, text};
 
-pub(super) fn render(report: &Report<'_>) -> Vec<String> {
+pub(super) fn render(report: &Dump<'_>) -> Vec<String> {
     let about = report.about;
     let mut lines =
         vec![format!("{}: {} · {}", about.kind, about.place, about.scope).trim_end_matches([' ', '·']).to_owned()];
@@ -61,7 +61,7 @@ pub(super) fn render(report: &Report<'_>) -> Vec<String> {
     lines
 }
 
-fn ranking_of_types(report: &Report<'_>) -> Vec<String> {
+fn ranking_of_types(report: &Dump<'_>) -> Vec<String> {
     let forbidden = overview::forbidden(report.about, &report.snapshot);
     if report.snapshot.informers.len() + forbidden.len() < 2 {
         return Vec::new();
@@ -82,7 +82,7 @@ fn table(page: &Page) -> Vec<String> {
     cells::aligned(&page.columns.iter().map(String::as_str).collect::<Vec<_>>(), &page.rows)
 }
 
-fn matches(report: &Report<'_>, lists: &Lists) -> Vec<String> {
+fn matches(report: &Dump<'_>, lists: &Lists) -> Vec<String> {
     let Some(answer) = &lists.matches else { return Vec::new() };
     let terms = report.terms.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
     let Ok(page) = answer else { return vec![format!("  where      {terms}: unknown")] };
@@ -104,7 +104,7 @@ fn sampled_handler(handler: &GoHandler) -> String {
 }
 
 /// What was not read or not judged, and then the findings.
-fn verdict(report: &Report<'_>) -> Vec<String> {
+fn verdict(report: &Dump<'_>) -> Vec<String> {
     let notes = report.snapshot.notes.iter().map(|note| format!("note: {note}"));
     let unjudged = not_judged(&report.snapshot.capabilities).into_iter().map(|gap| format!("not judged: {gap}"));
     let mut lines: Vec<String> = notes.chain(unjudged).collect();
@@ -140,7 +140,7 @@ fn controller(controller: &ControllerStats) -> String {
 }
 
 /// Such as `web (2), db (1)`.
-fn ranking(rows: &Rows) -> String {
+fn ranking(rows: &KnownRows) -> String {
     let name = |value: &str| if value.is_empty() { "\"\"".to_owned() } else { text::cut(value, 80).into_owned() };
     rows.iter().flatten().map(|row| format!("{} ({})", name(&row.id), count(size(row)))).collect::<Vec<_>>().join(", ")
 }
@@ -216,7 +216,7 @@ fn activity(informer: &InformerSnapshot, lists: &Lists) -> Vec<String> {
     all.iter().filter(|(_, words)| !words.is_empty()).map(|(term, words)| format!("  {term:10} {words}")).collect()
 }
 
-fn index(index: &IndexStats, buckets: &Rows) -> String {
+fn index(index: &IndexStats, buckets: &KnownRows) -> String {
     let mut line = format!("{}: {}", index.name, plural(index.buckets, "bucket"));
     if let Some(largest) = buckets.as_ref().filter(|largest| !largest.is_empty()) {
         line += &format!("; {}{}", if largest.len() < index.buckets { "the largest: " } else { "" }, ranking(buckets));

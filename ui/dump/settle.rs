@@ -7,7 +7,7 @@ use kinformer::FailureKind;
 use kinformer::inspect::{Capability, Command, InformerSnapshot, LONGEST_RULE_TIME, ReflectorState, Snapshot, Source};
 use tokio::time::{Instant, sleep};
 
-use crate::cli::Dump;
+use crate::cli::DumpArgs;
 use crate::cli::time::When;
 
 use crate::session::travel::SETTLING;
@@ -24,7 +24,7 @@ const SLOW_POLL: Duration = Duration::from_millis(200);
 /// It keeps `watched_since`, a time on the source's clock, up to date, because it can be interrupted.
 pub(super) async fn settle(
     session: &Session,
-    options: &Dump,
+    options: &DumpArgs,
     at: Option<When>,
     watched_since: &mut Option<Duration>,
 ) -> Result<()> {
@@ -79,7 +79,7 @@ async fn add_listeners_for_resyncs(session: &Session) -> Result<()> {
 }
 
 /// Whether there is no use in waiting longer for its sync.
-fn is_done(informer: &InformerSnapshot, options: &Dump) -> bool {
+fn is_done(informer: &InformerSnapshot, options: &DumpArgs) -> bool {
     use FailureKind::{Forbidden, NotServed, Rejected, Unauthorized, Unreadable};
     let kind = informer.reflector.error.as_ref().map(|error| error.kind);
     let is_refused = matches!(kind, Some(Forbidden | NotServed | Rejected | Unauthorized | Unreadable));

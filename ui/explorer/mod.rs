@@ -37,7 +37,7 @@ use state::App;
 use state::effect::Message;
 use state::layout::Layout;
 
-pub use state::Look;
+pub use state::Appearance;
 
 /// The longest that a key waits for the rows that it is meant for.
 const KEY_PATIENCE: Duration = Duration::from_millis(300);
@@ -46,7 +46,12 @@ const FRAME_PATIENCE: Duration = Duration::from_millis(15);
 /// How often a search is asked how far it has come.
 const POLL: Duration = Duration::from_millis(40);
 
-pub async fn run(session: Session, classroom: Option<Arc<Classroom>>, look: Look, flags: &Flags) -> Result<ExitCode> {
+pub async fn run(
+    session: Session,
+    classroom: Option<Arc<Classroom>>,
+    look: Appearance,
+    flags: &Flags,
+) -> Result<ExitCode> {
     // The theme sees to NO_COLOR. crossterm's own way would drop bold and reverse too.
     crossterm::style::force_color_output(true);
     let place = classroom.as_ref().map(|classroom| classroom.place);
@@ -122,7 +127,7 @@ pub async fn run(session: Session, classroom: Option<Arc<Classroom>>, look: Look
             frame = Some(frame.map_or(due, |earlier| earlier.min(due)));
         }
     }
-    let interest = update::taking::interest(&app);
+    let interest = update::export::interest(&app);
     runner.finish(flags.report.as_deref(), app.snapshot, interest).await?;
     Ok(ExitCode::SUCCESS)
 }

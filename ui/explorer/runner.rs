@@ -13,7 +13,7 @@ use crate::cli::config;
 use crate::demo::sandbox;
 use crate::learn::{self, Classroom};
 use crate::report::{self, Interest};
-use crate::session::origin::{Origin, Server};
+use crate::session::origin::{LiveServer, Origin};
 use crate::session::travel::Goal;
 use crate::session::{Session, setup};
 use crate::usage::describe;
@@ -146,7 +146,7 @@ async fn perform(scene: Scene, effect: Effect) -> Ended {
             document.clone(),
             source.document(informer, document).await.map_err(|error| error.to_string()),
         ),
-        Effect::Trail => Message::Trail(match &scene.classroom {
+        Effect::FollowedPod => Message::FollowedPod(match &scene.classroom {
             Some(classroom) => classroom.trail(session).await.unwrap_or_default(),
             None => Vec::new(),
         }),
@@ -213,7 +213,7 @@ async fn change(session: &Arc<Session>, effect: Effect) -> anyhow::Result<(Done,
         | Effect::Fetch(..)
         | Effect::Read(..)
         | Effect::Namespaces(_)
-        | Effect::Trail
+        | Effect::FollowedPod
         | Effect::Travel(_) => {}
         Effect::Record(Some(path)) => {
             session.record(&path)?;
@@ -236,7 +236,7 @@ async fn change(session: &Arc<Session>, effect: Effect) -> anyhow::Result<(Done,
         }
         Effect::Simulate { resource, selected, line } => {
             only_in_the_present(session)?;
-            let Some(Origin::Server(Server { simulator: Some(server), .. })) =
+            let Some(Origin::Server(LiveServer { simulator: Some(server), .. })) =
                 session.local().ok().map(|local| &local.origin)
             else {
                 bail!("only the demo and the lessons can be changed; the explorer never writes to a cluster");

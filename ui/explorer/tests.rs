@@ -20,8 +20,8 @@ struct Screen {
     terminal: Terminal<TestBackend>,
 }
 
-fn plain_look() -> Look {
-    Look { theme: Theme::load(None).unwrap(), ascii: false }
+fn plain_look() -> Appearance {
+    Appearance { theme: Theme::load(None).unwrap(), ascii: false }
 }
 
 impl Screen {
@@ -191,7 +191,7 @@ async fn the_sandbox_and_ascii() {
 #[tokio::test]
 async fn every_lesson_fits_and_a_step_back_shows_the_same_again() {
     let (session, classroom) =
-        crate::learn::play(crate::learn::Place::start_of(&crate::learn::LESSONS[0])).await.unwrap();
+        crate::learn::play(crate::learn::LessonPosition::start_of(&crate::learn::LESSONS[0])).await.unwrap();
     let mut screen = Screen::on(session, Some(classroom), 80, 24);
     screen.handle(Message::Tick).await;
     for lesson in crate::learn::LESSONS.iter() {
@@ -230,7 +230,7 @@ async fn every_lesson_fits_and_a_step_back_shows_the_same_again() {
 #[tokio::test]
 async fn a_question_that_is_up_before_the_first_snapshot_stays_up() {
     let lesson = crate::learn::find("resync").unwrap();
-    let (session, classroom) = crate::learn::play(crate::learn::Place::start_of(lesson)).await.unwrap();
+    let (session, classroom) = crate::learn::play(crate::learn::LessonPosition::start_of(lesson)).await.unwrap();
     let mut screen = Screen::on(session, Some(classroom), 80, 24);
     screen.keys("\r").await;
     screen.handle(Message::Tick).await;
@@ -300,7 +300,7 @@ fn the_manual_lists_every_key_and_command() {
         );
     }
     tables += "\n| Command | What it does |\n|---|---|\n";
-    let usage = |one: &state::view::Command| cell(format!("{} {}", one.name, one.argument).trim());
+    let usage = |one: &state::view::PromptCommand| cell(format!("{} {}", one.name, one.argument).trim());
     tables.extend(commands::all(&app).map(|one| format!("| `:{}` | {} |\n", usage(one), cell(one.help))));
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/explorer.md");
     let page = std::fs::read_to_string(path).unwrap();

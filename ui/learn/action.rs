@@ -7,9 +7,9 @@ use anyhow::{Context, Error, Result, bail, ensure};
 use kinformer::inspect::{Command, ControllerModel, HandlerModel};
 use kinformer::{Index, Predicate, parse_duration};
 
-use super::lesson::unknown;
-use super::reconcilers::Reconciler;
+use super::reconcilers::Behaviour;
 use crate::demo::sandbox::STORM_SECONDS;
+use kinformer::did_you_mean;
 
 /// The listener that every lesson has.
 pub(super) const HANDLER: &str = "handler";
@@ -44,7 +44,7 @@ pub(super) const FORMS: [&str; 26] = [
     "reread NAME",
 ];
 
-pub(super) enum Action {
+pub(super) enum StepAction {
     Start,
     Wait(Duration),
     Inspect(Command),
@@ -71,13 +71,13 @@ pub(super) enum Action {
     Elsewhere,
     Run {
         name: String,
-        reconciler: Reconciler,
+        reconciler: Behaviour,
         filter: Predicate,
     },
     Signal,
 }
 
-impl FromStr for Action {
+impl FromStr for StepAction {
     type Err = Error;
 
     fn from_str(line: &str) -> Result<Self> {
@@ -94,7 +94,7 @@ impl FromStr for Action {
     }
 }
 
-impl Action {
+impl StepAction {
     fn of(verb: &str, rest: &str) -> Result<Self> {
         let (name, more) = first_word(rest);
         let name = name.to_owned();
@@ -124,16 +124,16 @@ impl Action {
             "elsewhere" => Self::Elsewhere,
             "bookmark" | "drop" | "freeze" | "expire" => Self::OnWatches(verb.to_owned()),
             "signal" => Self::Signal,
-            "manage" => Self::run("pods".to_owned(), Reconciler::Idle),
-            "keep" => label(more).map(|(key, value)| Self::run(name, Reconciler::Keep { key, value }))?,
-            "stamp" if more.is_empty() => Self::run(name, Reconciler::Stamp),
-            "stamp" => Self::Run { name, reconciler: Reconciler::Stamp, filter: more.parse()? },
-            "reread" => Self::run(name, Reconciler::Reread),
+            "manage" => Self::run("pods".to_owned(), Behaviour::Idle),
+            "keep" => label(more).map(|(key, value)| Self::run(name, Behaviour::Keep { key, value }))?,
+            "stamp" if more.is_empty() => Self::run(name, Behaviour::Stamp),
+            "stamp" => Self::Run { name, reconciler: Behaviour::Stamp, filter: more.parse()? },
+            "reread" => Self::run(name, Behaviour::Reread),
             _ => bail!("{verb} has a form, but no meaning"),
         })
     }
 
-    fn run(name: String, reconciler: Reconciler) -> Self {
+    fn run(name: String, reconciler: Behaviour) -> Self {
         Self::Run { name, reconciler, filter: Predicate::always() }
     }
 
@@ -168,4 +168,13 @@ fn harmless(model: HandlerModel) -> Result<HandlerModel> {
     let has_exec = model.to_string().split(',').any(|setting| setting.starts_with("exec="));
     ensure!(!has_exec, "a lesson cannot run a command, so its handlers have no exec");
     Ok(model)
+}
+
+/// That there is no such thing, with the nearest name or else all of them.
+pub(super) fn unknown(what: &str, name: &str, known: &[&str]) -> String {
+    let hint = match did_you_mean(name, known.iter().copied()) {
+        hint if hint.is_empty() && !known.is_empty() => format!("; there are {}", known.join(", ")),
+        hint => hint,
+    };
+    format!("there is no {what} \"{name}\"{hint}")
 }

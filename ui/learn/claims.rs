@@ -6,17 +6,17 @@ use anyhow::{Error, Result};
 use kinformer::inspect::{Cell, List, Query};
 use serde_json::{Value, json};
 
-use super::lesson::unknown;
-use super::{Classroom, Lesson, Place, Step, play};
+use super::action::unknown;
+use super::{Classroom, Lesson, LessonPosition, Step, play};
 use crate::session::Session;
 
-fn places(lesson: &'static Lesson) -> impl Iterator<Item = Place> {
-    (0..lesson.steps.len()).map(move |step| Place { lesson, step })
+fn places(lesson: &'static Lesson) -> impl Iterator<Item = LessonPosition> {
+    (0..lesson.steps.len()).map(move |step| LessonPosition { lesson, step })
 }
 
 /// Plays every action once, so that a learner meets no broken step.
 pub async fn rehearse(lesson: &'static Lesson) -> Result<()> {
-    let ends_a_world = |place: &Place| place.next().step().is_none_or(|next| next.fresh.is_some());
+    let ends_a_world = |place: &LessonPosition| place.next().step().is_none_or(|next| next.fresh.is_some());
     for place in places(lesson).filter(ends_a_world) {
         play(place).await?;
     }
@@ -118,8 +118,7 @@ async fn state(session: Session, classroom: Arc<Classroom>) -> Result<Value> {
     state["heard"] = listed(notes.heard.iter().cloned());
     state["answer"] = json!(notes.answer);
     let mut requests = classroom.server.requests();
-    // The check of the server's version asks for one name, and is no list of the type.
-    requests.retain(|url| url.starts_with("GET") && url.contains("/pods?") && !url.contains("metadata.name"));
+    requests.retain(|url| url.starts_with("GET") && url.contains("/pods?") && !is_a_check(url));
     let watches = requests.iter().filter(|url| url.contains("watch=true")).count();
     state["watches"] = watches.into();
     state["lists"] = (requests.len() - watches).into();
@@ -144,4 +143,11 @@ async fn rows(session: &Session, list: List) -> Value {
     };
     let Ok(page) = session.source.page(Query::new("pods", list, 1000)).await else { return Value::Null };
     listed(page.rows.iter().map(|row| Vec::from_iter(row.cells.iter().take(2).map(word)).join(" ")))
+}
+
+/// Whether a request checks for a restored server, and so is no list of the type. It asks for one name, or for a page
+/// at an exact version.
+fn is_a_check(url: &str) -> bool {
+    let has_a_version = url.contains("resourceVersion=") && !url.contains("resourceVersion=0");
+    url.contains("metadata.name") || (has_a_version && url.contains("limit="))
 }

@@ -11,16 +11,17 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::action::{Action, HANDLER};
-use super::lesson::{PODS, unknown};
+use super::action::unknown;
+use super::action::{HANDLER, StepAction};
+use super::lesson::PODS;
 use super::reconcilers::Surroundings;
-use super::{DiagramStage, Place};
+use super::{DiagramStage, LessonPosition};
 use crate::cli::{Flags, Queue, Speed};
 use crate::demo::sandbox;
-use crate::session::origin::{Origin, Server};
+use crate::session::origin::{LiveServer, Origin};
 use crate::session::setup::Setup;
 use crate::session::time::Time;
-use crate::session::{About, Session, SourceKind};
+use crate::session::{Session, SourceInfo, SourceKind};
 use crate::usage::{self, Usage};
 use crate::yaml::Checked;
 
@@ -28,14 +29,14 @@ use crate::yaml::Checked;
 const MOST_HEARD: usize = 1000;
 
 pub struct Classroom {
-    pub place: Place,
+    pub place: LessonPosition,
     pub(super) server: Simulator,
-    pub(super) notes: Mutex<Notes>,
+    pub(super) notes: Mutex<Observations>,
     signal: CancellationToken,
 }
 
 #[derive(Default)]
-pub(super) struct Notes {
+pub(super) struct Observations {
     /// What the handler has heard in this step.
     pub heard: Vec<String>,
     /// The HTTP status of this step's last `update`.
@@ -45,15 +46,15 @@ pub(super) struct Notes {
 }
 
 /// What each stage knows of the pod that is followed.
-pub type Trail = Vec<(DiagramStage, String)>;
+pub type FollowedPod = Vec<(DiagramStage, String)>;
 
 /// Plays a lesson up to a place.
-pub async fn play(place: Place) -> Result<(Session, Arc<Classroom>)> {
+pub async fn play(place: LessonPosition) -> Result<(Session, Arc<Classroom>)> {
     let time = Arc::new(Time::new(Speed(1.0))?);
     time.runtime.clone().spawn(run(place, time)).await?
 }
 
-async fn run(place: Place, time: Arc<Time>) -> Result<(Session, Arc<Classroom>)> {
+async fn run(place: LessonPosition, time: Arc<Time>) -> Result<(Session, Arc<Classroom>)> {
     let lesson = place.lesson;
     let last = place.step.min(lesson.steps.len() - 1);
     let first = lesson.steps[..=last].iter().rposition(|step| step.fresh.is_some()).unwrap_or(0);
@@ -62,7 +63,7 @@ async fn run(place: Place, time: Arc<Time>) -> Result<(Session, Arc<Classroom>)>
         classroom.begin_step();
         for (line, Checked(action)) in lesson.steps[at].script.iter().enumerate() {
             // Free play needs a pipeline that is still running.
-            if place.is_free() && matches!(action, Action::Signal) {
+            if place.is_free() && matches!(action, StepAction::Signal) {
                 return Ok((session, classroom));
             }
             if let Err(error) = classroom.perform(&session, &time, action).await {
@@ -76,7 +77,7 @@ async fn run(place: Place, time: Arc<Time>) -> Result<(Session, Arc<Classroom>)>
 }
 
 /// A simulator with three pods, and an informer that has not started. The user's flags have no part in it.
-async fn new_world(place: Place, queue: Option<Queue>, time: &Arc<Time>) -> Result<(Session, Arc<Classroom>)> {
+async fn new_world(place: LessonPosition, queue: Option<Queue>, time: &Arc<Time>) -> Result<(Session, Arc<Classroom>)> {
     let clock = Clock::starting_at(UNIX_EPOCH + Duration::from_secs(1_798_200_000));
     let server = Simulator::with_clock(clock.clone());
     for (name, app) in PODS {
@@ -96,14 +97,14 @@ async fn new_world(place: Place, queue: Option<Queue>, time: &Arc<Time>) -> Resu
 
     let flags = Flags { namespace: Some("shop".to_owned()), queue, ..Flags::default() };
     let setup = Setup::new(&flags, &["pods".to_owned()], Default::default())?;
-    let about = About {
+    let about = SourceInfo {
         kind: SourceKind::Lesson,
         place: place.title(),
         time: Some(time.clone()),
         scripted: !place.is_free(),
-        ..About::default()
+        ..SourceInfo::default()
     };
-    let mut session = Session::at(Origin::Server(Server::simulated(server, clock).await?), about, setup).await?;
+    let mut session = Session::at(Origin::Server(LiveServer::simulated(server, clock).await?), about, setup).await?;
     session.about.scope.clear();
 
     let noted = classroom.clone();
@@ -150,25 +151,25 @@ impl Classroom {
         Ok(key(pod))
     }
 
-    async fn perform(&self, session: &Session, time: &Time, action: &Action) -> Result<()> {
+    async fn perform(&self, session: &Session, time: &Time, action: &StepAction) -> Result<()> {
         let factory = &session.local()?.factory;
         let followed = key(self.place.lesson.followed());
         let around = Surroundings { factory: factory.clone(), server: self.server.clone(), followed };
         let order = async |command| session.source.command("pods".to_owned(), command).await.map(drop);
         let act = |line: &str| sandbox::act(&self.server, "pods", None, line).map(drop);
         match action {
-            Action::Start => factory.start(),
-            Action::Wait(duration) => time.step(*duration).await,
-            Action::Inspect(command) => order(command.clone()).await?,
-            Action::Handler(model) => order(Command::SetHandler(model.to_string())).await?,
-            Action::Create(pod) => act(&format!("create {pod}"))?,
-            Action::OnPod { verb, pod } => act(&format!("{verb} {}", self.existing(pod)?))?,
-            Action::OnWatches(verb) => act(verb)?,
-            Action::Label { pod, key, value } => {
+            StepAction::Start => factory.start(),
+            StepAction::Wait(duration) => time.step(*duration).await,
+            StepAction::Inspect(command) => order(command.clone()).await?,
+            StepAction::Handler(model) => order(Command::SetHandler(model.to_string())).await?,
+            StepAction::Create(pod) => act(&format!("create {pod}"))?,
+            StepAction::OnPod { verb, pod } => act(&format!("{verb} {}", self.existing(pod)?))?,
+            StepAction::OnWatches(verb) => act(verb)?,
+            StepAction::Label { pod, key, value } => {
                 let patch = json!({"metadata": {"labels": {key: value}}});
                 self.server.put_as("kubectl", "pods", &self.existing(pod)?, patch)?;
             }
-            Action::Update(pod) => {
+            StepAction::Update(pod) => {
                 let answer = match around.update(&self.existing(pod)?, "updated", "yes").await {
                     Ok(()) => 200,
                     Err(error) => match error.downcast_ref() {
@@ -178,18 +179,18 @@ impl Classroom {
                 };
                 self.notes.lock().answer = Some(answer);
             }
-            Action::Storm(rate) => act(&format!("storm {rate}"))?,
-            Action::Elsewhere => _ = sandbox::act(&self.server, "configmaps", None, "create")?,
-            Action::Run { name, reconciler, filter } => {
+            StepAction::Storm(rate) => act(&format!("storm {rate}"))?,
+            StepAction::Elsewhere => _ = sandbox::act(&self.server, "configmaps", None, "create")?,
+            StepAction::Run { name, reconciler, filter } => {
                 let manager = around.manager(name, reconciler.clone(), filter.clone());
                 tokio::spawn(manager.run_until(self.signal.clone().cancelled_owned()));
             }
-            Action::Signal => self.signal.cancel(),
+            StepAction::Signal => self.signal.cancel(),
         }
         Ok(())
     }
 
-    pub async fn trail(&self, session: &Session) -> Result<Trail> {
+    pub async fn trail(&self, session: &Session) -> Result<FollowedPod> {
         let key = key(self.place.lesson.followed());
         let served = self.server.objects("pods")?.into_iter().find(|pod| *pod.key() == key);
         let cached = session.local()?.factory.informers().first().and_then(|pods| pods.lister().get(&key));

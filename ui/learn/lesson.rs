@@ -6,10 +6,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use kinformer::did_you_mean;
 use serde::Deserialize;
 
-use super::action::Action;
+use super::action::{StepAction, unknown};
 use crate::cli::Queue;
 use crate::yaml::{self, Checked};
 
@@ -53,9 +52,9 @@ pub struct Step {
     /// It starts a new world, with this kind of delta queue.
     pub(super) fresh: Option<Queue>,
     /// It is put before the step is played.
-    pub ask: Option<Question>,
+    pub ask: Option<Quiz>,
     #[serde(default, rename = "do")]
-    pub(super) script: Vec<Checked<Action>>,
+    pub(super) script: Vec<Checked<StepAction>>,
     /// A view's name and, after a space, the row to select.
     pub view: Option<String>,
     pub stage: Option<DiagramStage>,
@@ -69,7 +68,7 @@ pub struct Step {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Question {
+pub struct Quiz {
     pub text: String,
     pub choices: Vec<String>,
     /// `a`, `b` or `c`.
@@ -127,7 +126,7 @@ impl Lesson {
         self.mistake(&[&["steps", &step.to_string()], keys].concat(), format!("step {}: {problem}", step + 1))
     }
 
-    fn actions(&self) -> impl Iterator<Item = &Action> {
+    fn actions(&self) -> impl Iterator<Item = &StepAction> {
         self.steps.iter().flat_map(|step| &step.script).map(|Checked(action)| action)
     }
 
@@ -138,12 +137,12 @@ impl Lesson {
         if self.steps.len() > MOST_STEPS {
             return Err(self.mistake(&["steps"], format!("a lesson has at most {MOST_STEPS} steps")));
         }
-        let created = self.actions().filter_map(Action::new_pod);
+        let created = self.actions().filter_map(StepAction::new_pod);
         let pods: Vec<&str> = PODS.iter().map(|(name, _)| *name).chain(created).collect();
         if !pods.contains(&self.followed()) {
             return Err(self.mistake(&["follow"], unknown("pod", self.followed(), &pods)));
         }
-        let handlers: Vec<&str> = self.actions().filter_map(Action::new_handler).collect();
+        let handlers: Vec<&str> = self.actions().filter_map(StepAction::new_handler).collect();
         match self.listener.as_deref() {
             Some(name) if !handlers.contains(&name) => {
                 Err(self.mistake(&["listener"], unknown("handler", name, &handlers)))
@@ -206,7 +205,7 @@ impl Lesson {
     }
 }
 
-impl Question {
+impl Quiz {
     /// The letter of the right choice.
     pub fn right(&self) -> char {
         self.right.chars().next().unwrap_or('a')
@@ -218,15 +217,6 @@ impl Step {
         let wanted = self.view.as_deref().unwrap_or(VIEWS[0]);
         wanted.split_once(' ').unwrap_or((wanted, ""))
     }
-}
-
-/// That there is no such thing, with the nearest name or else all of them.
-pub(super) fn unknown(what: &str, name: &str, known: &[&str]) -> String {
-    let hint = match did_you_mean(name, known.iter().copied()) {
-        hint if hint.is_empty() && !known.is_empty() => format!("; there are {}", known.join(", ")),
-        hint => hint,
-    };
-    format!("there is no {what} \"{name}\"{hint}")
 }
 
 impl yaml::Format for Lesson {

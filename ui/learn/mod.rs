@@ -16,10 +16,10 @@ use kinformer::did_you_mean;
 use kinformer::inspect::lesson_for;
 
 pub use claims::{rehearse, wrong_claims};
-pub use classroom::{Classroom, Trail, play};
+pub use classroom::{Classroom, FollowedPod, play};
 #[cfg(test)]
 pub use lesson::VIEWS;
-pub use lesson::{DiagramStage, Lesson, Question, Step};
+pub use lesson::{DiagramStage, Lesson, Quiz, Step};
 
 macro_rules! lessons {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../lessons/", $name, ".yaml")))),*] };
@@ -49,12 +49,12 @@ pub fn command_for(finding: &str) -> Option<String> {
 
 /// A step of a lesson. One past the last is free play.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Place {
+pub struct LessonPosition {
     pub lesson: &'static Lesson,
     pub step: usize,
 }
 
-impl Place {
+impl LessonPosition {
     pub fn start_of(lesson: &'static Lesson) -> Self {
         Self { lesson, step: 0 }
     }

@@ -15,7 +15,7 @@ use tokio::time::sleep;
 const WORK: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
-pub(super) enum Reconciler {
+pub(super) enum Behaviour {
     /// It takes a second, and writes nothing.
     Idle,
     /// It sets this label of the followed pod, unless the cache shows that it is set.
@@ -40,9 +40,9 @@ impl Surroundings {
     }
 
     /// A manager of one controller. Only the idle one shows an election.
-    pub fn manager(&self, name: &str, reconciler: Reconciler, filter: Predicate) -> Manager {
+    pub fn manager(&self, name: &str, reconciler: Behaviour, filter: Predicate) -> Manager {
         let mut manager = Manager::new(&self.factory).start_jitter(Duration::ZERO);
-        if matches!(reconciler, Reconciler::Idle) {
+        if matches!(reconciler, Behaviour::Idle) {
             manager = manager.leader_election(LeaderElection::new("shop", "lesson").identity("this replica"));
         }
         let worker = Worker { name: name.to_owned(), reconciler, around: self.clone() };
@@ -67,7 +67,7 @@ impl Surroundings {
 struct Worker {
     /// It writes under this name.
     name: String,
-    reconciler: Reconciler,
+    reconciler: Behaviour,
     around: Surroundings,
 }
 
@@ -76,22 +76,22 @@ impl Worker {
         let cache = self.around.pods().lister();
         let is_followed = pod == self.around.followed;
         match &self.reconciler {
-            Reconciler::Idle => sleep(Duration::from_secs(1)).await,
-            Reconciler::Keep { key, value } if is_followed => {
+            Behaviour::Idle => sleep(Duration::from_secs(1)).await,
+            Behaviour::Keep { key, value } if is_followed => {
                 sleep(WORK).await;
                 if cache.get(&pod).is_some_and(|cached| cached.label(key) != Some(value)) {
                     self.patch(&pod, json!({"metadata": {"labels": {key: value}}}))?;
                 }
             }
-            Reconciler::Stamp if is_followed => {
+            Behaviour::Stamp if is_followed => {
                 sleep(WORK).await;
                 if cache.get(&pod).is_some() {
                     let now = jiff::Timestamp::try_from(self.around.factory.clock().date())?;
                     self.patch(&pod, json!({"status": {"lastChecked": now.to_string()}}))?;
                 }
             }
-            Reconciler::Reread => self.write_twice(&cache, &pod).await?,
-            Reconciler::Keep { .. } | Reconciler::Stamp => {}
+            Behaviour::Reread => self.write_twice(&cache, &pod).await?,
+            Behaviour::Keep { .. } | Behaviour::Stamp => {}
         }
         Ok(Outcome::Done)
     }

@@ -8,8 +8,9 @@ use futures::StreamExt;
 use kinformer::{Discovery, Informer, ResourceType};
 use tokio::time::sleep;
 
-use super::local::{Local, Wanted};
+use super::local::Local;
 use super::origin::Origin;
+use super::wanted::Wanted;
 use crate::usage::describe;
 
 /// How often the definitions of types are looked at, in our own caches.

@@ -14,7 +14,7 @@ use super::launch::{Launched, WithOutput};
 use super::notices::Notices;
 use super::origin::Origin;
 use super::samples::{self, Samples};
-use super::{About, Session, SourceKind};
+use super::{Session, SourceInfo, SourceKind};
 use crate::cli::{self, Flags, ForType, Reach, Spec};
 use crate::term::output;
 use crate::usage::Usage;
@@ -42,8 +42,8 @@ struct Cluster {
 }
 
 impl<'a> Other<'a> {
-    pub fn to_explore(options: &'a cli::Attach) -> Self {
-        let cli::Attach { target, types, reach, command } = options;
+    pub fn to_explore(options: &'a cli::AttachArgs) -> Self {
+        let cli::AttachArgs { target, types, reach, command } = options;
         let mut other = Self {
             target: target.as_deref(),
             types: types.iter().map(String::as_str).collect(),
@@ -62,8 +62,8 @@ impl<'a> Other<'a> {
     }
 
     /// None if the dump is of informers of our own.
-    pub fn to_dump(options: &'a cli::Dump) -> Result<Option<Self>, Usage> {
-        let cli::Dump { attach, types, reach, command, .. } = options;
+    pub fn to_dump(options: &'a cli::DumpArgs) -> Result<Option<Self>, Usage> {
+        let cli::DumpArgs { attach, types, reach, command, .. } = options;
         let other = Self {
             target: attach.as_deref(),
             types: types.iter().map(String::as_str).collect(),
@@ -180,7 +180,7 @@ impl<'a> Other<'a> {
             source = Arc::new(WithOutput { controller: source, command });
         }
         let has_cluster = reach.cluster;
-        let about = About {
+        let about = SourceInfo {
             kind: SourceKind::Attached,
             place,
             scope,
@@ -190,7 +190,7 @@ impl<'a> Other<'a> {
             notices,
             client,
             charts_backlog,
-            ..About::default()
+            ..SourceInfo::default()
         };
         let budget = (flags.past_mib.unwrap_or(DEFAULT_PAST_MIB) as usize) << 20;
         let samples = (self.keeps_a_past && budget > 0 && !is_saved).then(|| Samples::start(source.clone(), budget));

@@ -10,12 +10,13 @@ use kinformer::record::Replay;
 use kinformer::{Factory, Informer, ResourceType, Scope};
 use parking_lot::Mutex;
 
-use super::About;
+use super::SourceInfo;
 use super::gaps::Gaps;
 use super::notices::NamespaceCheck;
 use super::origin::Origin;
 use super::rights;
 use super::setup::Setup;
+use super::wanted::Wanted;
 
 /// Models and `tail` stop at once, so this is only a bound.
 pub(super) const STOP_PATIENCE: Duration = Duration::from_millis(300);
@@ -37,14 +38,6 @@ pub struct Local {
     pub(super) changing: tokio::sync::Mutex<()>,
 }
 
-/// Why a type is watched.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Wanted {
-    ByName,
-    /// Through `--all-types`, and so as metadata.
-    AmongAll,
-}
-
 /// Where a type is to be watched.
 pub(super) struct Places {
     namespace: Option<String>,
@@ -53,7 +46,7 @@ pub(super) struct Places {
 }
 
 impl Local {
-    pub(super) async fn new(origin: Origin, about: &About, setup: Setup) -> Result<Self> {
+    pub(super) async fn new(origin: Origin, about: &SourceInfo, setup: Setup) -> Result<Self> {
         let flags = &setup.flags;
         let (factory, replay, namespace) = match &origin {
             Origin::Recording(recording) => {

@@ -1,8 +1,10 @@
 //! One source that is being looked at, and the informers that this process runs on it.
 
-mod about;
 mod all_types;
 pub mod attach;
+mod source_info;
+mod switch;
+mod wanted;
 
 mod family;
 pub mod gaps;
@@ -38,15 +40,16 @@ use local::{Local, STOP_PATIENCE};
 use notices::NamespaceCheck;
 use origin::Origin;
 use setup::Setup;
+pub use switch::Switch;
 use time::Time;
 use travel::Visit;
 
-pub use about::{About, SourceKind};
+pub use source_info::{SourceInfo, SourceKind};
 
 pub struct Session {
     /// The present. What is on show comes from [`shown`](Self::shown).
     pub source: Arc<dyn Source>,
-    pub about: About,
+    pub about: SourceInfo,
     /// Whatever reads the source's clock has to run here.
     pub runtime: Handle,
     local: Option<Arc<Local>>,
@@ -57,14 +60,6 @@ pub struct Session {
     updated: Mutex<Vec<String>>,
     /// What follows the server's types.
     all_types: Mutex<Option<AbortOnDropHandle<()>>>,
-}
-
-pub enum Switch {
-    /// To some namespaces, or to all.
-    Namespace(Option<String>),
-    Context(String),
-    /// Of a replay.
-    Start,
 }
 
 impl Session {
@@ -80,13 +75,13 @@ impl Session {
         let runtime = time.as_ref().map_or_else(Handle::current, |time| time.runtime.clone());
         let opening = runtime.spawn(async move {
             let (origin, about) = Origin::open(&setup.flags, true).await?;
-            Self::at(origin, About { time, ..about }, setup).await
+            Self::at(origin, SourceInfo { time, ..about }, setup).await
         });
         opening.await?
     }
 
     /// Checks the set-up against what the origin has.
-    pub async fn at(origin: Origin, mut about: About, setup: Setup) -> Result<Self> {
+    pub async fn at(origin: Origin, mut about: SourceInfo, setup: Setup) -> Result<Self> {
         let types = match origin {
             Origin::Recording(_) if setup.types.is_empty() => origin.types().await,
             _ => {
@@ -121,8 +116,8 @@ impl Session {
         Self::on(origin, about, setup, types).await
     }
 
-    async fn on(origin: Origin, about: About, setup: Setup, types: Vec<ResourceType>) -> Result<Self> {
-        let mut about = About { gaps: Gaps::default(), has_all_types: setup.flags.all_types, ..about };
+    async fn on(origin: Origin, about: SourceInfo, setup: Setup, types: Vec<ResourceType>) -> Result<Self> {
+        let mut about = SourceInfo { gaps: Gaps::default(), has_all_types: setup.flags.all_types, ..about };
         let local = Arc::new(Local::new(origin, &about, setup).await?);
         about.scope = local.scope();
         for resource in types {
@@ -134,7 +129,7 @@ impl Session {
         Ok(Self::new(local.inspector.clone(), about, Some(local)))
     }
 
-    fn new(source: Arc<dyn Source>, about: About, local: Option<Arc<Local>>) -> Self {
+    fn new(source: Arc<dyn Source>, about: SourceInfo, local: Option<Arc<Local>>) -> Self {
         let runtime = Handle::current();
         Self {
             source,

@@ -8,20 +8,20 @@ use kinformer::record::Recording;
 use kinformer::sim::Simulator;
 use kinformer::{Clock, ConnectError, Connector, Discovery, DiscoveryError, ResourceType, did_you_mean};
 
-use super::about::{About, SourceKind};
 use super::notices::Notices;
+use super::source_info::{SourceInfo, SourceKind};
 use crate::cli::Flags;
 use crate::demo::Demo;
 use crate::usage::Usage;
 
 #[derive(Clone)]
 pub enum Origin {
-    Server(Server),
+    Server(LiveServer),
     Recording(Recording),
 }
 
 #[derive(Clone)]
-pub struct Server {
+pub struct LiveServer {
     pub client: kube::Client,
     pub clock: Clock,
     pub simulator: Option<Simulator>,
@@ -31,7 +31,7 @@ pub struct Server {
 }
 
 impl Origin {
-    pub async fn open(flags: &Flags, interactive: bool) -> Result<(Self, About)> {
+    pub async fn open(flags: &Flags, interactive: bool) -> Result<(Self, SourceInfo)> {
         match &flags.replay {
             Some(path) => Self::replay(path),
             None if flags.demo => Self::demo(Clock::new()).await,
@@ -39,7 +39,7 @@ impl Origin {
         }
     }
 
-    pub async fn cluster(flags: &Flags, interactive: bool) -> Result<(Self, About)> {
+    pub async fn cluster(flags: &Flags, interactive: bool) -> Result<(Self, SourceInfo)> {
         let notices = Notices::new(flags);
         let hearer = notices.clone();
         let mut connector = Connector::new().interactive(interactive).on_notice(move |notice| hearer.hear(notice));
@@ -60,27 +60,29 @@ impl Origin {
         let discovery =
             discovery.with_context(|| format!("cannot use the API server at {server} (context {context})"))?;
         let contexts = connection.contexts;
-        let about = About {
+        let about = SourceInfo {
             kind: SourceKind::Cluster,
             place: context,
             contexts,
             notices,
             client: Some(client.clone()),
-            ..About::default()
+            ..SourceInfo::default()
         };
-        Ok((Self::Server(Server { client, discovery, clock: Clock::new(), simulator: None, _demo: None }), about))
+        Ok((Self::Server(LiveServer { client, discovery, clock: Clock::new(), simulator: None, _demo: None }), about))
     }
 
-    pub async fn demo(clock: Clock) -> Result<(Self, About)> {
+    pub async fn demo(clock: Clock) -> Result<(Self, SourceInfo)> {
         let demo = Demo::start(clock.clone())?;
-        let server = Server::simulated(demo.server.clone(), clock).await?;
-        let about = About { kind: SourceKind::Demo, place: "simulated cluster".to_owned(), ..About::default() };
-        Ok((Self::Server(Server { _demo: Some(Arc::new(demo)), ..server }), about))
+        let server = LiveServer::simulated(demo.server.clone(), clock).await?;
+        let about =
+            SourceInfo { kind: SourceKind::Demo, place: "simulated cluster".to_owned(), ..SourceInfo::default() };
+        Ok((Self::Server(LiveServer { _demo: Some(Arc::new(demo)), ..server }), about))
     }
 
-    fn replay(path: &Path) -> Result<(Self, About)> {
+    fn replay(path: &Path) -> Result<(Self, SourceInfo)> {
         let recording = Recording::open(path).map_err(|error| Usage(error.to_string()))?;
-        let mut about = About { kind: SourceKind::Replay, place: recording.source().to_owned(), ..About::default() };
+        let mut about =
+            SourceInfo { kind: SourceKind::Replay, place: recording.source().to_owned(), ..SourceInfo::default() };
         about.length = Some(recording.length());
         if !recording.is_complete() {
             let length = crate::term::text::time(recording.length());
@@ -136,7 +138,7 @@ impl Origin {
     }
 }
 
-impl Server {
+impl LiveServer {
     pub async fn simulated(simulator: Simulator, clock: Clock) -> Result<Self> {
         let client = simulator.client();
         Ok(Self {

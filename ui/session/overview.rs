@@ -8,7 +8,7 @@ use kinformer::inspect::{
     Capability, Cell, InformerSnapshot, InspectError, List, Page, Query, Row, Snapshot, Source, Tone,
 };
 
-use super::About;
+use super::SourceInfo;
 use crate::term::phrases;
 use crate::term::text::{percent, plural};
 
@@ -28,7 +28,7 @@ fn is_forbidden(informer: &InformerSnapshot) -> bool {
 }
 
 /// The types that may not be listed, whether or not an informer keeps trying.
-pub fn forbidden(about: &About, snapshot: &Snapshot) -> Vec<String> {
+pub fn forbidden(about: &SourceInfo, snapshot: &Snapshot) -> Vec<String> {
     let trying = snapshot.informers.iter().filter(|one| is_forbidden(one)).map(|one| one.name.clone());
     trying.chain(about.gaps.forbidden_types()).collect()
 }

@@ -6,15 +6,15 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use kinformer::record::Recorder;
 
-use super::origin::{Origin, Server};
-use super::{About, Session};
+use super::origin::{LiveServer, Origin};
+use super::{Session, SourceInfo};
 use crate::term::{output, signals};
 
 /// How often a recording is checked for a failure, where no screen shows one.
 const CHECK: Duration = Duration::from_millis(100);
 
 /// Creates the file. Factories that are made from now on go into it.
-pub(super) fn begin(about: &About, path: &Path, server: &Server) -> Result<Recorder> {
+pub(super) fn begin(about: &SourceInfo, path: &Path, server: &LiveServer) -> Result<Recorder> {
     let recorder = Recorder::create(path, &about.place, server.clock.clone())?;
     about.recorder.replace(Some(recorder.clone()));
     let at_the_end = recorder.clone();

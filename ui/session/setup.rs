@@ -8,9 +8,9 @@ use kinformer::inspect::{Command, ControllerModel, InformerSnapshot, Snapshot};
 use kinformer::{Factory, Informer, Options, ResourceType, Scope, Transform, WatchError, did_you_mean};
 use serde_json::json;
 
-use super::local::Wanted;
+use super::wanted::Wanted;
 use crate::cli::config::{self, Config};
-use crate::cli::{Flags, ForType, ListMode, Queue, Spec, watch_settings};
+use crate::cli::{Flags, ForType, ListModeArg, Queue, Spec, watch_settings};
 use crate::usage::Usage;
 use crate::{demo, yaml};
 
@@ -143,7 +143,7 @@ impl Setup {
             } else {
                 kinformer::QueueKind::Ordered
             })
-            .list_mode(if flags.list_mode == Some(ListMode::Stream) {
+            .list_mode(if flags.list_mode == Some(ListModeArg::Stream) {
                 kinformer::ListMode::Stream
             } else {
                 kinformer::ListMode::List

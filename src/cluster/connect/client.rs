@@ -12,10 +12,11 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tower::{BoxError, ServiceExt};
 
-use super::credentials::{Credentials, Fetched, REREAD};
+use super::credentials::{Credentials, REREAD};
+use super::fetched::Fetched;
 use super::identity::Identity;
-use super::notice::{Notices, Warnings};
-use super::pool::{Answer, Wire};
+use super::notice::{NoticeSink, Warnings};
+use super::pool::{HttpResponse, Wire};
 use super::transport::{Transport, certificates, unusable};
 use super::{ConnectError, redirect};
 use crate::support::text_file::read_text_file;
@@ -46,14 +47,14 @@ struct Grant {
 
 struct Client {
     recipe: Recipe,
-    notices: Notices,
+    notices: NoticeSink,
     warnings: Warnings,
     /// The last fetch, and when it ended.
     last: Mutex<(Result<Arc<Grant>, ConnectError>, Instant)>,
 }
 
 impl Recipe {
-    pub async fn into_client(self, interactive: bool, notices: Notices) -> Result<kube::Client, ConnectError> {
+    pub async fn into_client(self, interactive: bool, notices: NoticeSink) -> Result<kube::Client, ConnectError> {
         let fetched = self.credentials.fetch(interactive, &notices).await.map_err(ConnectError::Credentials)?;
         let last = Mutex::new((Ok(self.grant(fetched, None)?), Instant::now() - FETCH_PAUSE));
         let config = self.transport.config.clone();
@@ -124,7 +125,7 @@ impl Client {
         Ok(tokio::spawn(async move { client.current(refused.as_ref()).await }).await??)
     }
 
-    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Answer, BoxError> {
+    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<HttpResponse, BoxError> {
         let (mut head, mut body) = request.into_parts();
         head.headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(crate::cluster::USER_AGENT));
         if head.extensions.get::<MayBeCompressed>().is_some() {
@@ -151,7 +152,7 @@ impl Client {
         Err(format!("the server redirects more than {} times", redirect::MOST).into())
     }
 
-    async fn ask_the_server(self: &Arc<Self>, head: &Parts, body: Body) -> Result<Answer, BoxError> {
+    async fn ask_the_server(self: &Arc<Self>, head: &Parts, body: Body) -> Result<HttpResponse, BoxError> {
         let attempt = |grant: &Grant, body| {
             let mut request = Request::from_parts(head.clone(), body);
             request.headers_mut().extend(grant.header.clone().map(|header| (AUTHORIZATION, header)));
@@ -170,7 +171,7 @@ impl Client {
     }
 
     /// With no token, no client certificate and no impersonation.
-    async fn ask_a_stranger(&self, head: &Parts, body: Body) -> Result<Answer, BoxError> {
+    async fn ask_a_stranger(&self, head: &Parts, body: Body) -> Result<HttpResponse, BoxError> {
         let mut request = Request::from_parts(head.clone(), body);
         *request.headers_mut() = redirect::harmless(&head.headers);
         let wire = Transport { identity: None, offers_http2: false, ..self.recipe.transport.clone() }.wire()?;

@@ -7,9 +7,9 @@ use base64::Engine;
 
 use super::ConnectError;
 use super::exec::Plugin;
-use super::identity::Identity;
+use super::fetched::{Fetched, bearer};
 use super::kubeconfig::{Entry, decode_base64};
-use super::notice::Notices;
+use super::notice::NoticeSink;
 use crate::support::text_file::read_text_file;
 
 /// How long a file's content is used. Tokens and certificates are replaced long before they expire.
@@ -22,19 +22,6 @@ pub(super) enum Credentials {
     TokenFile(PathBuf, Option<String>),
     IdToken(String),
     Exec(Plugin),
-}
-
-/// What one fetch gave.
-#[derive(Default)]
-pub(super) struct Fetched {
-    /// For `Authorization`.
-    pub header: Option<String>,
-    pub identity: Option<Identity>,
-    pub expires: Option<SystemTime>,
-}
-
-pub(super) fn bearer(token: &str) -> String {
-    format!("Bearer {}", token.trim())
 }
 
 impl Credentials {
@@ -66,7 +53,7 @@ impl Credentials {
         })
     }
 
-    pub async fn fetch(&self, interactive: bool, notices: &Notices) -> Result<Fetched, String> {
+    pub async fn fetch(&self, interactive: bool, notices: &NoticeSink) -> Result<Fetched, String> {
         match self {
             Self::None => Ok(Fetched::default()),
             Self::Header(header) => Ok(Fetched { header: Some(header.clone()), ..Fetched::default() }),

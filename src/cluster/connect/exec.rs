@@ -9,10 +9,10 @@ use base64::Engine;
 use serde_json::{Value, json};
 
 use super::ConnectError;
-use super::credentials::{Fetched, bearer};
+use super::fetched::{Fetched, bearer};
 use super::identity::Identity;
 use super::kubeconfig::Entry;
-use super::notice::{ConnectionNotice, Notices};
+use super::notice::{ConnectionNotice, NoticeSink};
 use crate::support::process::{self, Job};
 use crate::support::watchdog::Watchdog;
 
@@ -69,7 +69,7 @@ impl Plugin {
     }
 
     /// With `terminal`, the plugin may write to it and ask questions. Without, its words become notices.
-    pub async fn run(&self, terminal: bool, notices: &Notices) -> Result<Fetched, String> {
+    pub async fn run(&self, terminal: bool, notices: &NoticeSink) -> Result<Fetched, String> {
         let name = format!("the exec plugin {}", self.command.display());
         let interactive = terminal && self.mode != "Never" && io::stdin().is_terminal();
         if self.mode == "Always" && !interactive {
@@ -97,7 +97,7 @@ impl Plugin {
     }
 }
 
-async fn run_apart(command: tokio::process::Command, notices: &Notices) -> io::Result<Output> {
+async fn run_apart(command: tokio::process::Command, notices: &NoticeSink) -> io::Result<Output> {
     let watchdog = Watchdog::of_a_new_group();
     let mut has_spoken = false;
     let hear = |bytes: &[u8]| {

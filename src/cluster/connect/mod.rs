@@ -2,7 +2,9 @@
 
 mod client;
 mod credentials;
+mod error;
 mod exec;
+mod fetched;
 mod identity;
 mod kubeconfig;
 mod kuberc;
@@ -21,9 +23,10 @@ use crate::support::debug_as_handle;
 use crate::support::error::error_chain;
 use client::Recipe;
 use credentials::Credentials;
+pub use error::ConnectError;
 use identity::Identity;
 use kubeconfig::{Entry, Kubeconfig};
-use notice::Notices;
+use notice::NoticeSink;
 use transport::{Transport, certificates};
 
 pub use notice::ConnectionNotice;
@@ -43,7 +46,7 @@ pub struct Connector {
     user: Option<String>,
     groups: Vec<String>,
     interactive: bool,
-    notices: Notices,
+    notices: NoticeSink,
 }
 
 /// A client, and where it leads.
@@ -61,21 +64,6 @@ pub struct Connection {
 }
 
 debug_as_handle!(Connection, context: |own| &own.context, server: |own| &own.server);
-
-/// Why no client could be made. No message holds a credential.
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ConnectError {
-    /// There is no kubeconfig, and this is no pod.
-    #[error("{0}")]
-    NoConfig(String),
-    /// The kubeconfig is unreadable or incomplete.
-    #[error("{0}")]
-    Config(String),
-    /// Credentials could not be had.
-    #[error("{0}")]
-    Credentials(String),
-}
 
 impl Connector {
     /// With the usual kubeconfig and its current context.
@@ -105,7 +93,7 @@ impl Connector {
 
     /// Hears what the server and an exec plugin have to say to the user, which otherwise goes to the log.
     pub fn on_notice(self, hear: impl Fn(ConnectionNotice) + Send + Sync + 'static) -> Self {
-        Self { notices: Notices::to(hear), ..self }
+        Self { notices: NoticeSink::to(hear), ..self }
     }
 
     /// Reads the configuration and gets the first credentials. It does not call the server.

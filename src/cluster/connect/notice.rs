@@ -29,11 +29,11 @@ type Hear = dyn Fn(ConnectionNotice) + Send + Sync;
 
 /// Where notices go. Without a listener, that is the log.
 #[derive(Clone, Default)]
-pub(super) struct Notices(Option<Arc<Hear>>);
+pub(super) struct NoticeSink(Option<Arc<Hear>>);
 
-debug_as_handle!(Notices);
+debug_as_handle!(NoticeSink);
 
-impl Notices {
+impl NoticeSink {
     pub fn to(hear: impl Fn(ConnectionNotice) + Send + Sync + 'static) -> Self {
         Self(Some(Arc::new(hear)))
     }
@@ -52,7 +52,7 @@ impl Notices {
 pub(super) struct Warnings(Mutex<BTreeSet<String>>);
 
 impl Warnings {
-    pub fn tell_new(&self, headers: &HeaderMap, notices: &Notices) {
+    pub fn tell_new(&self, headers: &HeaderMap, notices: &NoticeSink) {
         for header in headers.get_all(WARNING) {
             for text in texts(&String::from_utf8_lossy(header.as_bytes())) {
                 let mut told = self.0.lock();

@@ -39,9 +39,9 @@ const STREAM_WINDOW: u32 = 2 << 20;
 const CONNECTION_WINDOW: u32 = STREAM_WINDOW * (MOST_STREAMS as u32 + 1);
 const LARGEST_FRAME: u32 = 256 << 10;
 
-pub(super) type Answer = Response<BoxBody<Bytes, hyper::Error>>;
+pub(super) type HttpResponse = Response<BoxBody<Bytes, hyper::Error>>;
 /// Sends a request whose URI is absolute.
-pub(super) type Wire = BoxCloneSyncService<Request<Body>, Answer, BoxError>;
+pub(super) type Wire = BoxCloneSyncService<Request<Body>, HttpResponse, BoxError>;
 /// Opens a connection, through any proxy and TLS.
 pub(super) type Dialer<Io> = BoxCloneSyncService<Uri, Io, BoxError>;
 
@@ -90,7 +90,7 @@ where
 }
 
 impl<Io: Read + Write + Connection + Unpin + Send + 'static> Pool<Io> {
-    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Answer, BoxError> {
+    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<HttpResponse, BoxError> {
         let (head, body) = request.into_parts();
         // Only HTTP/1.1 can turn into a WebSocket, as for exec.
         let lane = if head.headers.contains_key(UPGRADE) { None } else { self.lane(&head.uri).await? };
@@ -111,7 +111,7 @@ impl<Io: Read + Write + Connection + Unpin + Send + 'static> Pool<Io> {
         Ok(self.send_on(lane, Request::from_parts(head, body)).await?)
     }
 
-    async fn send_on(&self, mut lane: Lane, request: Request<Body>) -> Result<Answer, hyper::Error> {
+    async fn send_on(&self, mut lane: Lane, request: Request<Body>) -> Result<HttpResponse, hyper::Error> {
         let answer = lane.sender.send_request(request).await;
         if answer.is_err() {
             self.state.lock().lanes.retain(|other| !Arc::ptr_eq(&other.most_streams, &lane.most_streams));

@@ -26,14 +26,14 @@ pub(crate) struct Convoy(Mutex<Vec<Seat>>);
 
 struct Seat {
     /// While it is worth waiting for, where it is.
-    progress: Option<Progress>,
+    progress: Option<ConvoyPosition>,
     /// Rung when that changes. It also tells the seat from the others.
     moved: Arc<Notify>,
 }
 
 /// Where a quick listener is, at the end of a turn.
 #[derive(Clone, Copy)]
-pub(super) struct Progress {
+pub(super) struct ConvoyPosition {
     /// In the informer's stream of events.
     pub position: u64,
     pub decodes_as: TypeId,
@@ -52,7 +52,7 @@ impl Convoy {
         Rider { convoy: self.clone(), moved }
     }
 
-    fn set(&self, moved: &Arc<Notify>, progress: Option<Progress>) {
+    fn set(&self, moved: &Arc<Notify>, progress: Option<ConvoyPosition>) {
         if let Some(seat) = self.0.lock().iter_mut().find(|seat| Arc::ptr_eq(&seat.moved, moved)) {
             seat.progress = progress;
         }
@@ -67,7 +67,7 @@ impl Rider {
     }
 
     /// Ends a turn, and waits for those who are close behind.
-    pub async fn let_others_catch_up(&self, own: Progress, backlog: usize) {
+    pub async fn let_others_catch_up(&self, own: ConvoyPosition, backlog: usize) {
         self.convoy.set(&self.moved, Some(own));
         tokio::task::yield_now().await;
         let reach = backlog as u64 / BACKLOG_PER_WAIT;

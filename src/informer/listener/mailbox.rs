@@ -11,7 +11,7 @@ use super::ListenerOptions;
 use super::backlog::{Backlog, Pending, Policy};
 use super::stats::{InHand, ListenerStats};
 use crate::informer::event::Event;
-use crate::informer::resync::Schedule;
+use crate::informer::schedule::Schedule;
 use crate::object::{Key, Object};
 use crate::support::clock::Clock;
 use crate::support::meter::{Gauge, Meter, Timings};
@@ -19,19 +19,19 @@ use crate::support::meter::{Gauge, Meter, Timings};
 pub(crate) struct Mailbox {
     pub id: u64,
     pub name: String,
-    state: Mutex<State>,
+    state: Mutex<MailboxState>,
     filled: Notify,
     /// The processor's, for a `block` listener to wake.
     room: Arc<Notify>,
     clock: Clock,
 }
 
-pub(crate) struct State {
+pub(crate) struct MailboxState {
     pub backlog: Backlog,
     pub schedule: Schedule,
     paused: bool,
     closed: bool,
-    in_hand: Option<Work>,
+    in_hand: Option<EventInHand>,
     received: Meter,
     handled: Meter,
     panics: Meter,
@@ -42,13 +42,13 @@ pub(crate) struct State {
 }
 
 /// The event that a handler has.
-struct Work {
+struct EventInHand {
     key: Key,
     is_initial: bool,
     since: Duration,
 }
 
-impl State {
+impl MailboxState {
     fn record_level(&mut self, now: Duration) {
         self.trend.set(now, self.backlog.len() - self.backlog.initial);
     }
@@ -62,7 +62,7 @@ impl State {
     }
 
     fn finish(&mut self, now: Duration, panic: Option<String>) {
-        let Some(Work { key, since, .. }) = self.in_hand.take() else { return };
+        let Some(EventInHand { key, since, .. }) = self.in_hand.take() else { return };
         self.handled.add(now, 1);
         self.handler_time.record(now, now.saturating_sub(since));
         self.settle_resyncs(now);
@@ -73,14 +73,14 @@ impl State {
     }
 
     fn has_synced(&self) -> bool {
-        self.backlog.initial == 0 && !matches!(self.in_hand, Some(Work { is_initial: true, .. }))
+        self.backlog.initial == 0 && !matches!(self.in_hand, Some(EventInHand { is_initial: true, .. }))
     }
 }
 
 impl Mailbox {
     pub fn new(id: u64, options: &ListenerOptions, resync: Duration, room: Arc<Notify>, clock: Clock) -> Self {
         let now = clock.now();
-        let state = State {
+        let state = MailboxState {
             backlog: Backlog::new(options.policy, options.effective_limit()),
             schedule: Schedule::new(options.resync.unwrap_or(resync), now),
             paused: false,
@@ -97,7 +97,7 @@ impl Mailbox {
         Self { id, name: options.name.clone(), state: Mutex::new(state), filled: Notify::new(), room, clock }
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, State> {
+    pub fn lock(&self) -> MutexGuard<'_, MailboxState> {
         self.state.lock()
     }
 
@@ -147,7 +147,8 @@ impl Mailbox {
                     if pending.is_change {
                         state.wait.record(now, now.saturating_sub(pending.at));
                     }
-                    state.in_hand = Some(Work { key: event.key().clone(), is_initial: event.is_initial(), since: now });
+                    state.in_hand =
+                        Some(EventInHand { key: event.key().clone(), is_initial: event.is_initial(), since: now });
                     state.record_level(now);
                     if state.backlog.policy == Policy::Block {
                         self.room.notify_one();
@@ -174,7 +175,7 @@ impl Mailbox {
             .cloned()
     }
 
-    fn change(&self, change: impl FnOnce(&mut State)) {
+    fn change(&self, change: impl FnOnce(&mut MailboxState)) {
         let mut state = self.lock();
         change(&mut state);
         state.record_level(self.clock.now());

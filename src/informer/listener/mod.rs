@@ -3,6 +3,7 @@
 mod backlog;
 mod convoy;
 mod mailbox;
+mod options;
 mod run;
 mod stats;
 mod stream;
@@ -11,9 +12,10 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::pipeline::Pipeline;
-use super::resync::Schedule;
+use super::schedule::Schedule;
 use crate::support::debug_as_handle;
 use backlog::Pending;
+pub use options::ListenerOptions;
 
 pub use backlog::Policy;
 pub use stats::{InHand, ListenerStats, ResyncStats};
@@ -24,49 +26,6 @@ pub(super) use convoy::Convoy;
 pub(super) use mailbox::Mailbox;
 pub(super) use run::{spawn_task, spawn_thread};
 pub(crate) use stats::labelled;
-
-/// How a listener is set up. A `&str` converts into the defaults under that name.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct ListenerOptions {
-    pub(super) name: String,
-    pub(super) resync: Option<Duration>,
-    pub(super) policy: Policy,
-    limit: Option<usize>,
-}
-
-impl ListenerOptions {
-    /// A buffering listener with the informer's resync period. A name that is taken gets a number.
-    pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), resync: None, policy: Policy::default(), limit: None }
-    }
-
-    /// Its own resync period. Zero is off, and anything else is at least a second.
-    pub fn resync(self, period: Duration) -> Self {
-        Self { resync: Some(period), ..self }
-    }
-
-    /// Its backlog policy.
-    pub fn policy(self, policy: Policy) -> Self {
-        Self { policy, ..self }
-    }
-
-    /// The backlog, without initial adds, at which `buffer` coalesces (100,000) or `block` stalls (256). Both
-    /// also do so when the waiting objects take 256 MiB, unless the limit is `usize::MAX`.
-    pub fn limit(self, limit: usize) -> Self {
-        Self { limit: Some(limit), ..self }
-    }
-
-    pub(super) fn effective_limit(&self) -> usize {
-        self.limit.unwrap_or(if self.policy == Policy::Block { 256 } else { 100_000 }).max(1)
-    }
-}
-
-impl From<&str> for ListenerOptions {
-    fn from(name: &str) -> Self {
-        Self::new(name)
-    }
-}
 
 /// A handle to a listener. Dropping it leaves the listener running.
 #[derive(Clone)]

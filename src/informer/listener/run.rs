@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 
 use super::backlog::Pending;
-use super::convoy::{Progress, Rider};
+use super::convoy::{ConvoyPosition, Rider};
 use super::mailbox::Mailbox;
 use super::{Listener, ListenerOptions};
 use crate::informer::Event;
@@ -54,7 +54,7 @@ impl<H: FnMut(Event) -> F, F: Future<Output = ()>> Runner<H> {
             match self.decoder.filter(|_| turn.decoded && is_quick) {
                 Some(decoder) => {
                     self.is_awaited = true;
-                    let progress = Progress { position: turn.position, decodes_as: decoder.type_id };
+                    let progress = ConvoyPosition { position: turn.position, decodes_as: decoder.type_id };
                     self.rider.let_others_catch_up(progress, self.mailbox.backlog()).await;
                 }
                 None => {

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use super::changes::{Changes, is_named_like_a_time, is_under};
 use super::writes::Writes;
-use crate::informer::{Entry, Event, Informer};
+use crate::informer::{Event, Informer, JournalEntry};
 use crate::inspect::api::UpdateMix;
 use crate::inspect::api::{Cell, Row, Tone};
 use crate::object::{Key, Scope};
@@ -38,18 +38,18 @@ pub(crate) struct Sample {
 
 /// Where updates come from.
 #[derive(Clone, Copy)]
-pub(crate) struct Origin<'a> {
+pub(crate) struct UpdateFeed<'a> {
     pub scope: &'a Scope,
     /// The date at which their clock read zero.
     pub zero: SystemTime,
 }
 
-impl<'a> Origin<'a> {
+impl<'a> UpdateFeed<'a> {
     pub fn of(informer: &'a Informer) -> Self {
         Self { scope: informer.scope(), zero: informer.clock().zero() }
     }
 
-    pub fn changes(self, entry: &Entry) -> Changes {
+    pub fn changes(self, entry: &JournalEntry) -> Changes {
         Changes::of(&entry.event, self.scope)
     }
 }
@@ -112,7 +112,7 @@ pub(crate) struct Activity {
 }
 
 impl Sample {
-    fn of(entry: &Entry, origin: Origin<'_>) -> Option<Self> {
+    fn of(entry: &JournalEntry, origin: UpdateFeed<'_>) -> Option<Self> {
         let Event::Update { old, new, .. } = &entry.event else { return None };
         let mut changes = origin.changes(entry);
         let outside_status = changes.paths.iter().any(|path| !is_under(path, "status") && !is_under(path, "metadata"));
@@ -148,7 +148,7 @@ fn ranked<T: Hash + Ord>(weighted: impl Iterator<Item = (T, f64)>) -> Vec<(T, f6
 
 impl Second {
     /// `events` has the newest first.
-    fn of(updates: Updates, events: &[Entry], dropped: &[Key], seed: u64, origin: Origin<'_>) -> Self {
+    fn of(updates: Updates, events: &[JournalEntry], dropped: &[Key], seed: u64, origin: UpdateFeed<'_>) -> Self {
         // In a storm the journal knows only the end of the second.
         let known = events.len() + dropped.len();
         let weight = updates.watched as f64 / known.max(1) as f64;
@@ -176,7 +176,7 @@ impl Activity {
         let mut dropped = Vec::new();
         let (events, totals) = informer.read_journal(|journal| {
             let fresh = journal.entries.iter().rev().take_while(|entry| entry.serial > self.serial);
-            let events: Vec<Entry> = fresh.filter(|entry| entry.is_watched_update()).cloned().collect();
+            let events: Vec<JournalEntry> = fresh.filter(|entry| entry.is_watched_update()).cloned().collect();
             let fresh = journal.dropped.iter().rev().take_while(|one| one.serial > self.serial);
             dropped.extend(fresh.filter(|one| one.is_watched_update).map(|one| one.key.clone()));
             self.serial = journal.serial;
@@ -194,7 +194,7 @@ impl Activity {
         let second = informer.clock().now().as_secs();
         self.pass_quietly(second.saturating_sub(1));
         self.writes.take(&events, informer.clock().now(), self.serial);
-        self.push(Second::of(updates, &events, &dropped, self.serial, Origin::of(informer)));
+        self.push(Second::of(updates, &events, &dropped, self.serial, UpdateFeed::of(informer)));
         self.reached = Some(second);
     }
 
@@ -204,12 +204,12 @@ impl Activity {
     }
 
     /// That of the last whole seconds before `now`, from all of their updates.
-    pub fn of_the_past(oldest_first: &[Entry], now: Duration, origin: Origin<'_>) -> Self {
+    pub fn of_the_past(oldest_first: &[JournalEntry], now: Duration, origin: UpdateFeed<'_>) -> Self {
         let mut activity = Self::default();
         let start_of = |second: u64| oldest_first.partition_point(|entry| entry.at.as_secs() < second);
         for second in now.as_secs().saturating_sub(WINDOW as u64)..now.as_secs() {
             let entries = oldest_first[start_of(second)..start_of(second + 1)].iter().rev();
-            let events: Vec<Entry> = entries.filter(|entry| entry.is_watched_update()).cloned().collect();
+            let events: Vec<JournalEntry> = entries.filter(|entry| entry.is_watched_update()).cloned().collect();
             let updates = Updates { watched: events.len() as u64, ..Updates::default() };
             activity.push(Second::of(updates, &events, &[], second, origin));
         }

@@ -28,7 +28,7 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// Of an event that an informer of this scope  gave.
+    /// Of an event that an informer of this scope gave.
     pub fn of(event: &Event, scope: &Scope) -> Self {
         match event {
             Event::Update { old, new, .. } if event.is_change() && scope.metadata_only => {
@@ -53,7 +53,7 @@ impl Changes {
 }
 
 /// One field that an update changed. The values are JSON, and empty where there was none.
-pub(crate) struct Field<'a> {
+pub(crate) struct ChangedField<'a> {
     steps: Vec<String>,
     pub old: &'a str,
     pub new: &'a str,
@@ -61,7 +61,7 @@ pub(crate) struct Field<'a> {
     has_moved: bool,
 }
 
-impl Field<'_> {
+impl ChangedField<'_> {
     pub fn path(&self) -> String {
         display(&self.steps)
     }
@@ -81,10 +81,10 @@ fn between_metadata(old: &str, new: &str) -> Changes {
 
 fn between(old: &str, new: &str) -> Changes {
     let fields = fields(old, new);
-    Changes { paths: fields.iter().map(Field::path).collect(), manager: writer(old, new, &fields) }
+    Changes { paths: fields.iter().map(ChangedField::path).collect(), manager: writer(old, new, &fields) }
 }
 
-pub(crate) fn fields<'a>(old: &'a str, new: &'a str) -> Vec<Field<'a>> {
+pub(crate) fn fields<'a>(old: &'a str, new: &'a str) -> Vec<ChangedField<'a>> {
     let mut found = Vec::new();
     walk(old, new, &mut Vec::new(), &mut found);
     found
@@ -122,14 +122,14 @@ fn children(json: &str) -> Vec<(String, &str)> {
     }
 }
 
-fn walk<'a>(old: &'a str, new: &'a str, path: &mut Vec<String>, found: &mut Vec<Field<'a>>) {
+fn walk<'a>(old: &'a str, new: &'a str, path: &mut Vec<String>, found: &mut Vec<ChangedField<'a>>) {
     if old == new || found.len() == MOST_PATHS || (path.len() == 2 && BOOKKEEPING.contains(&display(path).as_str())) {
         return;
     }
     let before = children(old);
     let after = children(new);
     if before.is_empty() || after.is_empty() || path.len() == DEEPEST {
-        return found.push(Field { steps: path.clone(), old, new, has_moved: false });
+        return found.push(ChangedField { steps: path.clone(), old, new, has_moved: false });
     }
     let is_a_list = old.starts_with('[');
     let old_elements: HashSet<&str> = before.iter().filter(|_| is_a_list).map(|(_, element)| *element).collect();
@@ -150,13 +150,13 @@ fn walk<'a>(old: &'a str, new: &'a str, path: &mut Vec<String>, found: &mut Vec<
 
 /// The manager that made an update. Whoever sets a field comes to own it, but a removal or a delete leaves no trace of
 /// its writer.
-pub(crate) fn writer(old: &str, new: &str, fields: &[Field<'_>]) -> Option<String> {
+pub(crate) fn writer(old: &str, new: &str, fields: &[ChangedField<'_>]) -> Option<String> {
     if fields.is_empty() || fields.iter().any(|field| field.steps == ["metadata", "deletionTimestamp"]) {
         return None;
     }
     let before = writers::entries(old);
     let after = writers::entries(new);
-    let writer_of = |field: &Field<'_>| {
+    let writer_of = |field: &ChangedField<'_>| {
         // Whoever made a map goes on owning it, empty, after others have taken its members. The closest owner counts.
         let closest = after.iter().filter_map(|entry| depth_owned(entry, field)).max()?;
         let mut owners = after.clone();
@@ -172,7 +172,7 @@ pub(crate) fn writer(old: &str, new: &str, fields: &[Field<'_>]) -> Option<Strin
 }
 
 /// How many steps of the field's path an entry of `managedFields` names, if it covers the field.
-fn depth_owned(entry: &str, field: &Field<'_>) -> Option<usize> {
+fn depth_owned(entry: &str, field: &ChangedField<'_>) -> Option<usize> {
     let mut owned = raw::member(entry, "fieldsV1")?;
     for (depth, step) in field.steps.iter().enumerate() {
         let parts = raw::members(owned);

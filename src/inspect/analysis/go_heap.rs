@@ -20,19 +20,20 @@ const STORE_SLOTS: u64 = 140;
 const DEEPEST: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Form {
+pub(super) enum CacheForm {
     Typed,
     Unstructured,
     Metadata,
 }
 
 /// The forms in which Go could hold what this scope holds.
-pub(super) fn forms(scope: &Scope) -> impl Iterator<Item = Form> {
-    let forms: &[Form] = if scope.metadata_only { &[Form::Metadata] } else { &[Form::Typed, Form::Unstructured] };
+pub(super) fn forms(scope: &Scope) -> impl Iterator<Item = CacheForm> {
+    let forms: &[CacheForm] =
+        if scope.metadata_only { &[CacheForm::Metadata] } else { &[CacheForm::Typed, CacheForm::Unstructured] };
     forms.iter().copied()
 }
 
-impl Form {
+impl CacheForm {
     pub fn label(self) -> &'static str {
         match self {
             Self::Typed => "typed",
@@ -47,12 +48,12 @@ impl Form {
     }
 }
 
-pub(super) fn estimate(json: &str, form: Form, scope: &Scope) -> usize {
+pub(super) fn estimate(json: &str, form: CacheForm, scope: &Scope) -> usize {
     let object = match form {
-        Form::Unstructured => WORD + unstructured(json, 0),
-        Form::Typed | Form::Metadata => {
+        CacheForm::Unstructured => WORD + unstructured(json, 0),
+        CacheForm::Typed | CacheForm::Metadata => {
             let Size { inline, behind } = typed("", json, 0);
-            let size = if form == Form::Metadata { META } else { struct_of(scope).unwrap_or(inline) };
+            let size = if form == CacheForm::Metadata { META } else { struct_of(scope).unwrap_or(inline) };
             rounded(size, true) + behind - undecoded(json, scope)
         }
     };

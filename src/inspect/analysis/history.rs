@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::activity::Origin;
+use super::activity::UpdateFeed;
 use super::yaml::yaml;
-use crate::informer::{Entry, Event, Informer};
+use crate::informer::{Event, Informer, JournalEntry};
 use crate::inspect::api::{InspectError, InspectErrorKind, words};
 use crate::object::{Object, Transform};
 
@@ -24,7 +24,7 @@ pub(crate) fn history(
         let why = format!("The changes of {key} are unknown: only the namespace {watched} is watched.");
         return Err(InspectErrorKind::NotFound.error(why));
     }
-    let entries: Vec<Entry> = informer.read_journal(|journal| {
+    let entries: Vec<JournalEntry> = informer.read_journal(|journal| {
         journal.entries.iter().rev().filter(|entry| **entry.event.key() == *key).take(MOST_CHANGES).cloned().collect()
     });
     let now = informer.clock().now();
@@ -40,7 +40,7 @@ pub(crate) fn history(
         };
         return Err(InspectErrorKind::NotFound.error(format!("{key} {what}. {KEPT}")));
     }
-    let mut text = diffs(&entries, now, Origin::of(informer), visible)?;
+    let mut text = diffs(&entries, now, UpdateFeed::of(informer), visible)?;
     if dropped > 0 {
         text += &format!("Its earlier changes are no longer kept. {KEPT}\n");
     }
@@ -49,9 +49,9 @@ pub(crate) fn history(
 
 /// The first of these changes, each with how long before `now` it came.
 pub(crate) fn diffs(
-    newest_first: &[Entry],
+    newest_first: &[JournalEntry],
     now: Duration,
-    origin: Origin<'_>,
+    origin: UpdateFeed<'_>,
     visible: impl Fn(&Object) -> Result<String, InspectError>,
 ) -> Result<String, InspectError> {
     let mut text = String::new();

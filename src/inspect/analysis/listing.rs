@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
-use super::columns::{self, Column, Value};
+use super::columns::{self, Column, ColumnValue};
 use super::ordering::{Items, Work};
 use super::searching::search;
 use crate::inspect::api::search::fuzzy;
@@ -56,7 +56,7 @@ pub(crate) fn order_objects(
 
 /// Makes pages of objects. It remembers the last one's values, so that an unchanged object is not read again.
 #[derive(Default)]
-pub(crate) struct ObjectPages(Mutex<Vec<(Object, Vec<Value>)>>);
+pub(crate) struct ObjectPages(Mutex<Vec<(Object, Vec<ColumnValue>)>>);
 
 impl ObjectPages {
     /// `current` gives the newest state of an object, since the ordering may be a little old.

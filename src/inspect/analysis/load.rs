@@ -17,22 +17,22 @@ pub(crate) struct Cost {
     pub each: Duration,
 }
 
-struct Reading {
+struct LoadSample {
     at: Instant,
-    indexes: Vec<(String, Work)>,
-    encoding: Option<Work>,
+    indexes: Vec<(String, StageTotals)>,
+    encoding: Option<StageTotals>,
 }
 
 /// What a stage has done since its start.
 #[derive(Clone, Copy)]
-struct Work {
+struct StageTotals {
     busy: Duration,
     calls: u64,
 }
 
 #[derive(Default)]
 pub(crate) struct Load {
-    readings: VecDeque<Reading>,
+    readings: VecDeque<LoadSample>,
     /// The share of managedFields in a sample.
     managed_share: f64,
     /// The cache's JSON bytes at the time of that sample.
@@ -42,11 +42,11 @@ pub(crate) struct Load {
 impl Load {
     pub fn tick(&mut self, informer: &InformerSnapshot) {
         let indexes = informer.store.indexes.iter();
-        let work = |busy: Option<Duration>, calls: Option<u64>| Some(Work { busy: busy?, calls: calls? });
+        let work = |busy: Option<Duration>, calls: Option<u64>| Some(StageTotals { busy: busy?, calls: calls? });
         let indexes = indexes.filter_map(|index| Some((index.name.clone(), work(index.busy, index.calls)?))).collect();
         let encoding = work(informer.reflector.busy, informer.reflector.events.total);
         self.readings.truncate(2);
-        self.readings.push_front(Reading { at: Instant::now(), indexes, encoding });
+        self.readings.push_front(LoadSample { at: Instant::now(), indexes, encoding });
     }
 
     pub fn of_index(&self, name: &str) -> Option<Cost> {
@@ -58,7 +58,7 @@ impl Load {
         self.cost(|reading| reading.encoding)
     }
 
-    fn cost(&self, work_in: impl Fn(&Reading) -> Option<Work>) -> Option<Cost> {
+    fn cost(&self, work_in: impl Fn(&LoadSample) -> Option<StageTotals>) -> Option<Cost> {
         let new = self.readings.front()?;
         let old = self.readings.back()?;
         let busy = work_in(new)?.busy.checked_sub(work_in(old)?.busy)?;

@@ -11,6 +11,7 @@ pub(crate) mod load;
 pub(crate) mod memory;
 pub(crate) mod ordering;
 pub(crate) mod profiles;
+mod row_texts;
 pub(crate) mod searching;
 pub(crate) mod stack_samples;
 pub(crate) mod terms;

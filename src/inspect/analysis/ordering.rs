@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::searching::RowTexts;
+use super::row_texts::RowTexts;
 use crate::inspect::api::{InspectError, InspectErrorKind, List, Lookup, Page, Query, Row, Sort};
 use crate::object::Object;
 use crate::store::Lister;
@@ -138,7 +138,7 @@ struct Job {
     _cancel: Arc<DropGuard>,
 }
 
-struct View {
+struct KeptOrdering {
     name: Name,
     job: Job,
     /// The one before, which serves until `job` is done.
@@ -161,7 +161,7 @@ pub(crate) struct Orderings {
 #[derive(Default)]
 struct Views {
     /// The last one used is last.
-    kept: Vec<View>,
+    kept: Vec<KeptOrdering>,
     displaced: VecDeque<Name>,
 }
 
@@ -195,7 +195,7 @@ impl Orderings {
     /// Returns whether any are left.
     pub fn drop_unused(&self) -> bool {
         let mut views = self.views.lock();
-        let unused: Vec<View> = views.kept.extract_if(.., |view| view.used.elapsed() > UNUSED).collect();
+        let unused: Vec<KeptOrdering> = views.kept.extract_if(.., |view| view.used.elapsed() > UNUSED).collect();
         let any_left = !views.kept.is_empty();
         drop(views);
         if !any_left && !unused.is_empty() {
@@ -217,7 +217,7 @@ impl Views {
             None => {
                 let contested = self.displaced.contains(&name);
                 self.make_room_for(&name);
-                View { name, job: start(), earlier: None, used: Instant::now(), contested }
+                KeptOrdering { name, job: start(), earlier: None, used: Instant::now(), contested }
             }
         };
         view.used = Instant::now();
@@ -235,7 +235,7 @@ impl Views {
     }
 }
 
-impl View {
+impl KeptOrdering {
     /// Starts the job again if it has failed, or its result is out of date and it has rested.
     fn refresh(&mut self, generation: u64, start: impl FnOnce() -> Job) {
         let Some(result) = self.job.result.clone().now_or_never() else { return };

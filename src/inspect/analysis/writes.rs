@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use super::changes::{self, Field, is_named_like_a_time, is_under};
-use crate::informer::{Entry, Event};
+use super::changes::{self, ChangedField, is_named_like_a_time, is_under};
+use crate::informer::{Event, JournalEntry};
 use crate::object::{Key, raw};
 
 /// How long a write is remembered.
@@ -24,26 +24,26 @@ const LONGEST_VALUE: usize = 40;
 
 /// A field's value.
 #[derive(Clone, PartialEq)]
-pub(crate) struct Value {
+pub(crate) struct FieldValue {
     /// The start of its JSON; empty if the field is absent.
     pub text: String,
     hash: u64,
 }
 
-pub(crate) struct Change {
+pub(crate) struct PathChange {
     pub path: String,
-    pub old: Value,
-    pub new: Value,
+    pub old: FieldValue,
+    pub new: FieldValue,
     /// A later time, or a count of one more: a value that is new however often it is written.
     pub is_ever_new: bool,
 }
 
-pub(crate) struct Write {
+pub(crate) struct SeenWrite {
     pub at: Duration,
     /// How many writes it stands for, where not all were compared.
     pub weight: f64,
     pub manager: Option<String>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<PathChange>,
 }
 
 #[derive(Default)]
@@ -51,7 +51,7 @@ pub(crate) struct Writes {
     /// When each key last changed.
     noticed: HashMap<Key, Duration>,
     /// Oldest first.
-    followed: BTreeMap<Key, VecDeque<Write>>,
+    followed: BTreeMap<Key, VecDeque<SeenWrite>>,
     /// When the type last changed, and when it last did so after a rest.
     last_update: Duration,
     pub restless_since: Duration,
@@ -63,9 +63,9 @@ pub(crate) const REST: Duration = Duration::from_millis(750);
 
 impl Writes {
     /// Takes the updates of one second, newest first.
-    pub fn take(&mut self, updates: &[Entry], now: Duration, seed: u64) {
+    pub fn take(&mut self, updates: &[JournalEntry], now: Duration, seed: u64) {
         self.forget(now);
-        let mut by_key = HashMap::<&Key, Vec<&Entry>>::new();
+        let mut by_key = HashMap::<&Key, Vec<&JournalEntry>>::new();
         for entry in updates.iter().rev() {
             if entry.at > self.last_update + REST {
                 self.restless_since = entry.at;
@@ -95,7 +95,7 @@ impl Writes {
     }
 
     /// Suspects come first, but get only half of the comparisons, so that they hide no other. The rest take turns.
-    fn put_in_turn(&self, keys: &mut [(&Key, Vec<&Entry>)], seed: u64) {
+    fn put_in_turn(&self, keys: &mut [(&Key, Vec<&JournalEntry>)], seed: u64) {
         keys.sort_unstable_by_key(|(key, _)| *key);
         let mut front = 0;
         let mut cost = 0;
@@ -110,31 +110,31 @@ impl Writes {
         fastrand::Rng::with_seed(seed).shuffle(&mut keys[front..]);
     }
 
-    fn follow(&mut self, key: &Key, entries: &[&Entry], weight: f64) {
+    fn follow(&mut self, key: &Key, entries: &[&JournalEntry], weight: f64) {
         if self.followed.len() >= MOST_FOLLOWED && !self.followed.contains_key(key) {
             let stalest = self.followed.iter().min_by_key(|(_, writes)| writes.back().map(|write| write.at));
             let stalest = stalest.map(|(key, _)| key.clone());
             self.followed.retain(|key, _| Some(key) != stalest.as_ref());
         }
-        let new: Vec<Write> = entries.iter().filter_map(|entry| self.compare(entry, weight)).collect();
+        let new: Vec<SeenWrite> = entries.iter().filter_map(|entry| self.compare(entry, weight)).collect();
         let writes = self.followed.entry(key.clone()).or_default();
         writes.extend(new);
         writes.drain(..writes.len().saturating_sub(WRITES_A_KEY));
     }
 
-    fn compare(&self, entry: &Entry, weight: f64) -> Option<Write> {
+    fn compare(&self, entry: &JournalEntry, weight: f64) -> Option<SeenWrite> {
         let Event::Update { old, new, .. } = &entry.event else { return None };
         let old = old.json();
         let new = new.json();
         let fields = changes::fields(&old, &new);
-        let value = |json: &str| Value { text: shortened(json, LONGEST_VALUE), hash: self.hasher.hash_one(json) };
-        let change = |field: &Field<'_>| Change {
+        let value = |json: &str| FieldValue { text: shortened(json, LONGEST_VALUE), hash: self.hasher.hash_one(json) };
+        let change = |field: &ChangedField<'_>| PathChange {
             path: shortened(&field.path(), LONGEST_TEXT),
             old: value(field.old),
             new: value(field.new),
             is_ever_new: is_ever_new(field),
         };
-        Some(Write {
+        Some(SeenWrite {
             at: entry.at,
             weight,
             manager: changes::writer(&old, &new, &fields).map(|name| shortened(&name, LONGEST_TEXT)),
@@ -151,12 +151,12 @@ impl Writes {
     }
 
     /// Each key that is followed, with its writes, oldest first.
-    pub fn by_key(&self) -> impl Iterator<Item = (&Key, &VecDeque<Write>)> {
+    pub fn by_key(&self) -> impl Iterator<Item = (&Key, &VecDeque<SeenWrite>)> {
         self.followed.iter()
     }
 }
 
-impl Write {
+impl SeenWrite {
     /// Whether it changed nothing but times and counts.
     pub fn only_stamps(&self) -> bool {
         !self.changes.is_empty() && self.changes.iter().all(|change| change.is_ever_new)
@@ -164,16 +164,17 @@ impl Write {
 }
 
 /// Whether a key's last writes could be part of a loop or a fight.
-fn is_suspect(writes: &VecDeque<Write>) -> bool {
+fn is_suspect(writes: &VecDeque<SeenWrite>) -> bool {
     let last = || writes.iter().rev().take(COMPARED_A_KEY);
-    let undoes = |later: &Write, earlier: &Write| {
-        let restores = |change: &Change| earlier.changes.iter().any(|o| o.path == change.path && o.old == change.new);
+    let undoes = |later: &SeenWrite, earlier: &SeenWrite| {
+        let restores =
+            |change: &PathChange| earlier.changes.iter().any(|o| o.path == change.path && o.old == change.new);
         later.manager != earlier.manager && later.changes.iter().any(restores)
     };
     last().any(|write| write.only_stamps() || last().any(|other| undoes(write, other)))
 }
 
-fn is_ever_new(field: &Field<'_>) -> bool {
+fn is_ever_new(field: &ChangedField<'_>) -> bool {
     let (Some(old), Some(new)) = (raw::plain(field.old), raw::plain(field.new)) else { return false };
     let path = field.path();
     let is_bookkeeping = is_under(&path, "status") || is_under(&path, "metadata.annotations");

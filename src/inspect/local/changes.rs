@@ -6,8 +6,8 @@ use std::time::UNIX_EPOCH;
 use parking_lot::Mutex;
 
 use super::access::Access;
-use crate::informer::{Cause, Entry, Event};
-use crate::inspect::analysis::activity::{Activity, Origin};
+use crate::informer::{Cause, Event, JournalEntry};
+use crate::inspect::analysis::activity::{Activity, UpdateFeed};
 use crate::inspect::api::{Cell, InspectError, List, Page, Query, Row, Tone};
 
 /// The rows of the last page of events, by serial number, so that they are not compared again.
@@ -42,9 +42,9 @@ pub(super) fn activity_page(activity: &Activity, query: &Query, access: Access) 
 }
 
 pub(super) fn events_page(
-    mut newest_first: Vec<Entry>,
+    mut newest_first: Vec<JournalEntry>,
     query: &Query,
-    origin: Origin<'_>,
+    origin: UpdateFeed<'_>,
     access: Access,
     last_rows: &EventRows,
 ) -> Page {
@@ -55,15 +55,16 @@ pub(super) fn events_page(
     let found = query.window.find(entries.len(), |at, id| id.parse() == Ok(entries[at].serial));
     query.window.page(&["TIME", "EVENT", "KEY", "CHANGED", "BY"], (entries.len(), found), |range| {
         let mut known = std::mem::take(&mut *last_rows.lock());
-        let row = |entry: &Entry| known.remove(&entry.serial).unwrap_or_else(|| event_row(entry, origin, access));
+        let row =
+            |entry: &JournalEntry| known.remove(&entry.serial).unwrap_or_else(|| event_row(entry, origin, access));
         let rows: Vec<Row> = entries[range.clone()].iter().map(row).collect();
         *last_rows.lock() = entries[range].iter().map(|entry| entry.serial).zip(rows.clone()).collect();
         rows
     })
 }
 
-fn event_row(entry: &Entry, origin: Origin<'_>, access: Access) -> Row {
-    let Entry { serial, at, event } = entry;
+fn event_row(entry: &JournalEntry, origin: UpdateFeed<'_>, access: Access) -> Row {
+    let JournalEntry { serial, at, event } = entry;
     let changes = access.bodies.then(|| origin.changes(entry));
     let changed = changes.as_ref().filter(|_| event.old().is_some()).map(|changes| changes.summary());
     let cells = vec![

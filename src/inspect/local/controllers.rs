@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::access::{Access, NO_MESSAGE};
 use super::subject::Subject;
-use crate::controller::{ControllerStats, ManagerStats, Placed, Registry, Standing, State};
+use crate::controller::{ControllerState, ControllerStats, ManagerStats, Placed, Registry, Standing};
 use crate::informer::Factory;
 use crate::inspect::api::{Cell, InspectError, InspectErrorKind, Page, Row, Tone, Window};
 
@@ -15,11 +15,11 @@ pub(crate) struct Controllers<'a> {
 }
 
 impl Controllers<'_> {
-    pub fn states(&self) -> Vec<Arc<State>> {
+    pub fn states(&self) -> Vec<Arc<ControllerState>> {
         self.factory.extension::<Registry>().controllers()
     }
 
-    pub(super) fn named(&self, name: &str) -> Option<Arc<State>> {
+    pub(super) fn named(&self, name: &str) -> Option<Arc<ControllerState>> {
         self.states().into_iter().find(|state| state.name == name)
     }
 
@@ -27,7 +27,7 @@ impl Controllers<'_> {
         self.factory.extension::<Registry>().managers()
     }
 
-    fn hides_errors(&self, state: &State) -> bool {
+    fn hides_errors(&self, state: &ControllerState) -> bool {
         !self.access.bodies || (state.reads_secrets && !self.access.secrets)
     }
 
@@ -37,10 +37,10 @@ impl Controllers<'_> {
             let running = subject.notes.controllers.lock();
             models.extend(running.iter().map(|(name, model)| (name.clone(), model.definition().to_string())));
         }
-        let stats = |state: &Arc<State>| {
+        let stats = |state: &Arc<ControllerState>| {
             let mut stats = ControllerStats { model: models.remove(&state.name), ..state.stats() };
             if let Some(failing) = stats.failing.as_mut().filter(|_| self.hides_errors(state)) {
-                failing.error = Some(NO_MESSAGE.to_owned());
+                NO_MESSAGE.clone_into(&mut failing.error);
             }
             stats
         };
@@ -67,7 +67,7 @@ fn row(Placed { key, standing, time, failing }: Placed, hides_errors: bool) -> R
         Standing::Delayed => ("delayed, next in", Tone::Quiet),
     };
     let failures = failing.as_ref().map_or(0, |failing| failing.failures);
-    let error = failing.and_then(|failing| if hides_errors { Some(NO_MESSAGE.to_owned()) } else { failing.error });
+    let error = failing.map(|failing| if hides_errors { NO_MESSAGE.to_owned() } else { failing.error });
     let cells = vec![
         Cell::text(&*key),
         Cell::Status(words.to_owned(), tone),

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::changes::{activity_page, event_cell, events_page};
 use super::subject::Subject;
-use crate::informer::Entry;
-use crate::inspect::analysis::activity::Origin;
+use crate::informer::JournalEntry;
+use crate::inspect::analysis::activity::UpdateFeed;
 use crate::inspect::api::{Cell, InspectError, List, Page, Query, Row, Tone};
 use crate::object::Object;
 use crate::queue::{self, DeltaKind, Summary};
@@ -67,9 +67,9 @@ impl Subject {
             }
             List::HotKeys | List::ChangedPaths | List::Managers => activity_page(&self.activity(), query, self.access)?,
             List::Events(_) => {
-                let newest_first: Vec<Entry> =
+                let newest_first: Vec<JournalEntry> =
                     self.informer.read_journal(|journal| journal.entries.iter().rev().cloned().collect());
-                events_page(newest_first, query, Origin::of(&self.informer), self.access, &self.notes.event_rows)
+                events_page(newest_first, query, UpdateFeed::of(&self.informer), self.access, &self.notes.event_rows)
             }
             _ => self.cache().page(query).await?,
         })

@@ -5,12 +5,12 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::behaviour::{Behaviour, Pacer};
-use super::settings::{Rule, Settings, is_duration, is_filter, is_name, is_share, require};
+use super::settings::{Setting, Settings, is_duration, is_filter, is_name, is_share, require};
 use crate::controller::{Controller, Outcome, Unmanaged};
 use crate::informer::{Factory, Informer, Predicate, labelled};
 use crate::support::syntax::SyntaxError;
 
-const RULES: [Rule; 7] = [
+const RULES: [Setting; 7] = [
     ("name", is_name),
     ("type", is_name),
     ("workers", |value| {

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::behaviour::{Behaviour, Pacer, exec_input};
-use super::settings::{Rule, Settings, is_count, is_duration, is_filter, is_name, is_share, require};
+use super::settings::{Setting, Settings, is_count, is_duration, is_filter, is_name, is_share, require};
 use crate::informer::{Event, Informer, Listener, ListenerOptions, Policy};
 use crate::object::secret;
 use crate::support::clock::Clock;
@@ -22,7 +22,7 @@ use crate::support::syntax::{SyntaxError, did_you_mean};
 const POLICIES: [(&str, Policy); 3] =
     [("buffer", Policy::Buffer), ("coalesce", Policy::Coalesce), ("block", Policy::Block)];
 
-const RULES: [Rule; 11] = [
+const RULES: [Setting; 11] = [
     ("name", is_name),
     ("type", is_name),
     ("delay", is_duration),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::support::syntax::{SyntaxError, did_you_mean, parse_duration};
 
 /// A key, and the check of its value. A value's faults count from its own start.
-pub(super) type Rule = (&'static str, fn(&str) -> Result<(), SyntaxError>);
+pub(super) type Setting = (&'static str, fn(&str) -> Result<(), SyntaxError>);
 
 /// Values that may hold commas. One ends where another known key begins.
 const OPEN_ENDED: [&str; 2] = ["filter", "exec"];
@@ -17,7 +17,7 @@ const OPEN_ENDED: [&str; 2] = ["filter", "exec"];
 pub(super) struct Settings(Vec<(&'static str, String)>);
 
 impl Settings {
-    pub fn parse(what: &'static str, text: &str, rules: &[Rule]) -> Result<Self, SyntaxError> {
+    pub fn parse(what: &'static str, text: &str, rules: &[Setting]) -> Result<Self, SyntaxError> {
         let keys = || rules.iter().map(|(key, _)| *key);
         let starts_setting = |text: &str| text.split_once('=').is_some_and(|(key, _)| keys().any(|k| k == key.trim()));
         let mut settings = Self::default();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::controller::{ControllerStats, State};
+use crate::controller::{ControllerState, ControllerStats};
 use crate::inspect::api::InformerSnapshot;
 use crate::inspect::local::Inspector;
 use crate::support::meter::Decades;
@@ -66,7 +66,7 @@ impl Families {
         }
     }
 
-    fn controller(&mut self, stats: &ControllerStats, state: &State) {
+    fn controller(&mut self, stats: &ControllerStats, state: &ControllerState) {
         let queue = label("name", &stats.name);
         let controller = label("controller", &stats.name);
         let totals = state.totals();

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::chore::{Chore, off_the_runtime};
 use super::mirror::Mirror;
 use super::objects::Objects;
-use super::rows::Rows;
+use super::rows::RowCache;
 use crate::inspect::analysis::columns::{self, Column};
 use crate::inspect::analysis::listing::{self, ObjectPages};
 use crate::inspect::analysis::ordering::{Items, Orderings, Work};
@@ -50,7 +50,7 @@ pub(super) struct GoCache {
     orderings: Orderings,
     /// It moves on when the orderings are to be made again.
     generation: Mutex<u64>,
-    rows: Rows,
+    rows: RowCache,
     mirrored_pages: ObjectPages,
     ordering: Chore,
     listing: Chore,
@@ -70,7 +70,7 @@ impl GoCache {
             mirror: Mirror::default(),
             orderings: Orderings::default(),
             generation: Mutex::default(),
-            rows: Rows::default(),
+            rows: RowCache::default(),
             mirrored_pages: ObjectPages::default(),
             ordering: Chore::new(60, seconds(0.2), seconds(10.0)),
             listing: Chore::new(50, seconds(0.1), seconds(8.0)),

@@ -16,13 +16,13 @@ use crate::object::Encoder;
 /// A row that was on the last page.
 struct Shown {
     stamp: Stamp,
-    values: Vec<columns::Value>,
+    values: Vec<columns::ColumnValue>,
 }
 
 #[derive(Default)]
-pub(super) struct Rows(Mutex<HashMap<Arc<str>, Shown>>);
+pub(super) struct RowCache(Mutex<HashMap<Arc<str>, Shown>>);
 
-impl Rows {
+impl RowCache {
     /// Reads only the objects in the window, and of those only the ones that have changed since the last page.
     pub fn page(
         &self,

@@ -1,1 +1,73 @@
+//! The rules, on replies that were saved from real programs. `tests/fixtures/replies` says how those were made.
 
+use std::time::Duration;
+
+use kinformer_go_informers::{Question, Reply};
+
+use super::tracker::Tracker;
+use crate::inspect::analysis::findings::not_judged;
+use crate::inspect::api::{Finding, Snapshot};
+
+/// A snapshot for each survey in the file.
+fn snapshots(name: &str) -> Vec<Snapshot> {
+    let path = format!("{}/tests/fixtures/replies/{name}.jsonl.zst", env!("CARGO_MANIFEST_DIR"));
+    let lines = zstd::decode_all(std::fs::File::open(path).unwrap()).unwrap();
+    let mut tracker = Tracker::default();
+    let mut snapshots = Vec::new();
+    for line in serde_json::Deserializer::from_slice(&lines).into_iter::<(Question, Reply)>() {
+        match line.unwrap() {
+            (Question::Weight { informer }, reply) => tracker.take_weight(&informer, reply.content().unwrap()),
+            (_, reply) => snapshots.push(tracker.take_survey(reply, Snapshot::default()).unwrap()),
+        }
+    }
+    assert!(snapshots.last().unwrap().now > Duration::from_secs(10));
+    snapshots
+}
+
+fn describe(finding: &Finding) -> String {
+    let Finding { id, resource, subject, message, advice, .. } = finding;
+    let cause = finding.caused_by.as_ref().map(|cause| format!(", caused by {cause}")).unwrap_or_default();
+    format!("{id} in {resource:?}, about {subject}{cause}, from {:.1?}\n  {message}\n  {advice}\n", finding.since)
+}
+
+#[test]
+fn each_fault_is_named_with_its_cause_first() {
+    for (name, cause) in [
+        ("operator-secret", "cache-heavy"),
+        ("operator-list", "listener-falling-behind"),
+        ("operator-slow", "workers-saturated"),
+        ("operator-failing", "reconciles-failing"),
+        ("operator-loop", "keys-starved"),
+        ("manager-throttled", "client-throttled"),
+        ("manager-without-server", "watch-failing"),
+    ] {
+        let last = snapshots(name).pop().unwrap();
+        insta::assert_snapshot!(name, last.findings.iter().chain(&last.cleared).map(describe).collect::<String>());
+        assert_eq!(last.findings[0].id, cause, "{name}");
+    }
+}
+
+#[test]
+fn a_healthy_program_never_has_a_finding() {
+    for name in ["operator-healthy", "manager-healthy"] {
+        for snapshot in snapshots(name) {
+            assert!(!snapshot.informers.is_empty() && !snapshot.controllers.is_empty());
+            assert_eq!((snapshot.findings, snapshot.notes), (vec![], vec![]), "{name} at {:?}", snapshot.now);
+        }
+    }
+}
+
+#[test]
+fn the_same_replies_give_the_same_snapshots_whenever_they_are_read() {
+    assert_eq!(snapshots("operator-list"), snapshots("operator-list"));
+}
+
+#[test]
+fn what_memory_does_not_say_is_unknown_and_its_rules_are_named() {
+    let last = snapshots("operator-healthy").pop().unwrap();
+    let shops = last.informer("shops").unwrap();
+    let listener = &shops.listeners[0];
+    assert_eq!([shops.reflector.relists.total, listener.handled.total, last.controllers[0].errors.total], [None; 3]);
+    assert_eq!((&shops.updates, shops.store.json_bytes, shops.store.objects), (&None, None, 20));
+    insta::assert_snapshot!("not-judged", not_judged(&last.capabilities).join("\n"));
+}

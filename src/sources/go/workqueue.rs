@@ -71,7 +71,7 @@ impl FollowedWorkqueue {
             busy: Some(self.was_busy.iter().filter(|busy| **busy).count() as f64 / self.was_busy.len() as f64),
             longest: state.earliest_start.clone().map(|(key, taken)| InHand { key: Some(key), elapsed: since(taken) }),
             open_failures: state.failures.as_ref().map(|failures| failures.sum),
-            failing: worst.map(|(key, failures)| FailingKey { key, failures, error: None }),
+            failing: worst.map(|(key, failures)| FailingKey { key, failures, error: String::new() }),
             adds: flow(&mut self.adds, now, state.adds),
             reconciles: flow(&mut self.done, now, state.done),
             ..ControllerStats::default()

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Observed;
-use super::log::Log;
+use super::log::ParsedText;
 use super::metrics::Metrics;
-use super::observer::Observer;
+use super::observer::Follower;
 use super::page::MetricsPage;
 use super::profile::Profile;
 use crate::inspect::api::InspectErrorKind::Unavailable;
@@ -24,7 +24,7 @@ const KEPT: usize = 120;
 
 /// A running program. Its metrics are read once a second, and its profile about four times.
 pub(crate) struct Live {
-    observer: Arc<Mutex<Observer>>,
+    observer: Arc<Mutex<Follower>>,
     clock: Clock,
     /// Whether it takes profiles.
     samples: bool,
@@ -35,7 +35,7 @@ impl Live {
     /// `profiles` are the one or two places where they may be, or none if none are wanted.
     pub async fn start(metrics: Endpoint, profiles: Vec<Endpoint>) -> Self {
         let mut profiles = (!profiles.is_empty()).then(|| Sampler { endpoints: profiles, limiter: Limiter::default() });
-        let observer = Arc::<Mutex<Observer>>::default();
+        let observer = Arc::<Mutex<Follower>>::default();
         let clock = Clock::new();
         let first_sample = OptionFuture::from(profiles.as_mut().map(|profiles| profiles.sample(&observer, &clock)));
         tokio::join!(scrape(&metrics, &observer, &clock), first_sample);
@@ -69,10 +69,10 @@ impl Live {
     /// Fails if nothing that was asked has answered.
     pub fn answering(self) -> Result<Self, InspectError> {
         let why = match &*self.observer.lock() {
-            Observer { no_metrics: Some(first), no_profile: Some(second), .. } if first != second => {
+            Follower { no_metrics: Some(first), no_profile: Some(second), .. } if first != second => {
                 Some(format!("{first}, and {second}"))
             }
-            Observer { no_metrics, no_profile, .. } => {
+            Follower { no_metrics, no_profile, .. } => {
                 no_metrics.clone().filter(|_| no_profile.is_some() || !self.samples)
             }
         };
@@ -88,7 +88,7 @@ impl Live {
 impl Observed for Live {
     fn observe(&self) -> Result<Snapshot, InspectError> {
         match &mut *self.observer.lock() {
-            Observer { no_metrics: Some(why), no_profile: Some(_), .. } => {
+            Follower { no_metrics: Some(why), no_profile: Some(_), .. } => {
                 Err(Unavailable.error(format!("no answer from the program: {why}")))
             }
             observer => Ok(observer.snapshot(&self.clock, false)),
@@ -96,7 +96,7 @@ impl Observed for Live {
     }
 }
 
-async fn scrape(endpoint: &Endpoint, observer: &Mutex<Observer>, clock: &Clock) {
+async fn scrape(endpoint: &Endpoint, observer: &Mutex<Follower>, clock: &Clock) {
     let page = match endpoint.text(&endpoint.metrics).await.map(|text| MetricsPage::parse(&text)) {
         Ok(page) if page.is_empty() => Err("its page has none of a Go controller's metrics".to_owned()),
         page => page.map_err(|error| error.to_string()),
@@ -111,7 +111,7 @@ async fn scrape(endpoint: &Endpoint, observer: &Mutex<Observer>, clock: &Clock) 
 /// The form with `debug=1` groups equal stacks, and does not stop the program for long as `debug=2` does.
 async fn fetch_profile(endpoint: &Endpoint) -> Result<(Profile, Vec<String>), String> {
     let text = endpoint.text(&format!("{}/debug/pprof/goroutine?debug=1", endpoint.base)).await;
-    let mut log = Log::parse(&text.map_err(|error| error.to_string())?, Default::default());
+    let mut log = ParsedText::parse(&text.map_err(|error| error.to_string())?, Default::default());
     Ok((log.profiles.pop().ok_or("its answer is no goroutine profile")?, log.notes))
 }
 
@@ -122,7 +122,7 @@ struct Sampler {
 }
 
 impl Sampler {
-    async fn sample(&mut self, observer: &Mutex<Observer>, clock: &Clock) {
+    async fn sample(&mut self, observer: &Mutex<Follower>, clock: &Clock) {
         let mut outcome = fetch_profile(&self.endpoints[0]).await;
         if outcome.is_err()
             && let Some(other) = self.endpoints.get(1)

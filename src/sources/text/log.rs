@@ -13,7 +13,7 @@ const BREAK: usize = 2;
 
 /// All that a text holds.
 #[derive(Default)]
-pub(super) struct Log {
+pub(super) struct ParsedText {
     /// Oldest first.
     pub profiles: Vec<Profile>,
     pub traces: Traces,
@@ -36,7 +36,7 @@ struct Sample {
 
 #[derive(Default)]
 struct Reader {
-    log: Log,
+    log: ParsedText,
     sample: Sample,
     /// The stack of a dump that is being read.
     stack: Option<Stack>,
@@ -50,7 +50,7 @@ struct Reader {
     lone_traces: Vec<Profile>,
 }
 
-impl Log {
+impl ParsedText {
     /// It adds to `traces`.
     pub fn parse(text: &str, traces: Traces) -> Self {
         let mut reader = Reader { log: Self { traces, ..Self::default() }, ..Reader::default() };
@@ -143,7 +143,7 @@ impl Reader {
         }
     }
 
-    fn finish(mut self) -> Log {
+    fn finish(mut self) -> ParsedText {
         self.end_sample();
         let notes = &mut self.log.notes;
         if !self.lone_traces.is_empty() {

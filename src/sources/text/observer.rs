@@ -18,7 +18,7 @@ const TURN_ON_PROFILES: &str = "In controller-runtime, set PprofBindAddress in t
                                 net/http/pprof. If it is on another port, name that with --pprof.";
 
 #[derive(Default)]
-pub(super) struct Observer {
+pub(super) struct Follower {
     pub metrics: Metrics,
     /// The newest first.
     pub profiles: Vec<Profile>,
@@ -31,7 +31,7 @@ pub(super) struct Observer {
     pub board: Board,
 }
 
-impl Observer {
+impl Follower {
     /// What the metrics alone say.
     pub fn measured(&mut self, now: Duration) -> Snapshot {
         let process = ProcessStats { no_metrics: self.no_metrics.clone(), ..self.metrics.process() };
@@ -108,7 +108,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_second_whose_page_is_still_on_its_way_does_not_count_as_zero() {
-        let mut observer = Observer::default();
+        let mut observer = Follower::default();
         let clock = Clock::new();
         for second in 0..5 {
             let page =

@@ -25,7 +25,7 @@ type Labels = BTreeMap<String, String>;
 /// Whose series are meant: a queue's, a controller's or a type's name.
 pub(super) const ALL: Option<&str> = None;
 
-struct Reading {
+struct SeriesValue {
     value: f64,
     /// How often the series was in the text. The last time counts.
     times: usize,
@@ -36,7 +36,7 @@ struct Reading {
 #[derive(Default)]
 pub(super) struct MetricsPage {
     /// By family, and then by whose they are.
-    families: BTreeMap<String, BTreeMap<String, BTreeMap<Labels, Reading>>>,
+    families: BTreeMap<String, BTreeMap<String, BTreeMap<Labels, SeriesValue>>>,
     /// The numbers of the lines that name a wanted family, and cannot be read.
     unread_lines: Vec<usize>,
     /// Families that look like a queue's, and that are not known.
@@ -111,10 +111,10 @@ impl MetricsPage {
         let owner = labels.get(label).cloned().unwrap_or_default();
         let series = self.families.entry(family.to_owned()).or_default().entry(owner).or_default();
         let prefix = name.len() - family.len();
-        let reading = series.entry(labels).or_insert(Reading { value, times: 0, prefix });
+        let reading = series.entry(labels).or_insert(SeriesValue { value, times: 0, prefix });
         match prefix.cmp(&reading.prefix) {
-            Ordering::Less => *reading = Reading { value, times: 1, prefix },
-            Ordering::Equal => *reading = Reading { value, times: reading.times + 1, prefix },
+            Ordering::Less => *reading = SeriesValue { value, times: 1, prefix },
+            Ordering::Equal => *reading = SeriesValue { value, times: reading.times + 1, prefix },
             Ordering::Greater => {}
         }
     }

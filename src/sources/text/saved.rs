@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::time::Duration;
 
-use super::log::Log;
-use super::observer::Observer;
+use super::log::ParsedText;
+use super::observer::Follower;
 use super::page::MetricsPage;
 use super::{Observed, binary};
 use crate::inspect::api::InspectErrorKind::Invalid;
@@ -23,10 +23,10 @@ pub(crate) struct Saved(Snapshot);
 impl Saved {
     /// The error names the file that is at fault.
     pub fn read(mut paths: Vec<String>) -> Result<Self, InspectError> {
-        let mut observer = Observer {
+        let mut observer = Follower {
             no_metrics: Some("the file has no metrics".to_owned()),
             no_profile: Some("the file has no goroutines".to_owned()),
-            ..Observer::default()
+            ..Follower::default()
         };
         paths.dedup();
         for path in &paths {
@@ -45,7 +45,7 @@ impl Observed for Saved {
     }
 }
 
-fn take(observer: &mut Observer, path: &str) -> Result<(), InspectError> {
+fn take(observer: &mut Follower, path: &str) -> Result<(), InspectError> {
     let bytes = read(path, &mut observer.notes)?;
     if bytes.is_empty() {
         return Err(Invalid.error("it is empty"));
@@ -58,7 +58,7 @@ fn take(observer: &mut Observer, path: &str) -> Result<(), InspectError> {
     // A dump inside a log can sit beside any bytes.
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let page = MetricsPage::parse(&text);
-    let log = Log::parse(&text, std::mem::take(&mut observer.traces));
+    let log = ParsedText::parse(&text, std::mem::take(&mut observer.traces));
     if page.is_empty() && log.profiles.is_empty() && !log.has_traces {
         return Err(Invalid.error(page.strange_note().map_or(NOTHING.to_owned(), |note| format!("{NOTHING}. {note}"))));
     }

@@ -4,7 +4,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, Line, columns, rows, spans, wrapped};
-use crate::learn::Place;
+use crate::learn::LessonPosition;
 use crate::term::theme::Role;
 
 const BESIDE: u16 = 140;
@@ -12,7 +12,7 @@ const WIDTH: u16 = 50;
 
 impl Canvas<'_> {
     /// Returns the room that is left for the view.
-    pub fn lesson(&mut self, area: Rect, place: Place) -> Rect {
+    pub fn lesson(&mut self, area: Rect, place: LessonPosition) -> Rect {
         let beside = area.width >= BESIDE;
         let mut lines = self.words(place, if beside { WIDTH } else { area.width } - 4, beside);
         let mut verdict = self.verdict(place);
@@ -52,7 +52,7 @@ impl Canvas<'_> {
         view
     }
 
-    fn words(&self, place: Place, room: u16, airy: bool) -> Vec<Line> {
+    fn words(&self, place: LessonPosition, room: u16, airy: bool) -> Vec<Line> {
         const FREE: &str = "Time runs, and it is all yours. x changes the server, :handler and :index add to the pipeline, and e explains.";
         let paragraphs = match (self.app.question(), place.step()) {
             (Some(question), _) => {
@@ -70,7 +70,7 @@ impl Canvas<'_> {
         if airy { paragraphs.join(&Vec::new()) } else { paragraphs.concat() }
     }
 
-    fn verdict(&self, place: Place) -> Line {
+    fn verdict(&self, place: LessonPosition) -> Line {
         let Some(question) = place.step().and_then(|step| step.ask.as_ref()).filter(|_| !self.app.progress.asking)
         else {
             return Vec::new();

@@ -4,7 +4,7 @@ use ratatui::layout::{Constraint, Margin, Rect};
 
 use super::canvas::{Canvas, Line, row, spans, wrapped};
 use crate::explorer::state::Overlay;
-use crate::explorer::state::reader::{Reader, Syntax};
+use crate::explorer::state::reader::{Pager, Syntax};
 use crate::explorer::state::view::{Explanation, Popup};
 use crate::term::text::count;
 use crate::term::theme::Role;
@@ -38,7 +38,7 @@ impl Canvas<'_> {
         self.lines(inner, lines);
     }
 
-    fn reader(&mut self, area: Rect, reader: &Reader) {
+    fn reader(&mut self, area: Rect, reader: &Pager) {
         self.clear(area);
         let height = usize::from(area.height.saturating_sub(2));
         self.layout.reader_height = height;
@@ -109,7 +109,7 @@ fn roles(syntax: Syntax, line: &str) -> Vec<(usize, Role)> {
 }
 
 /// The visible part of a line, in its roles, with the search's matches on top.
-fn highlight(reader: &Reader, line: &str, room: usize) -> Line {
+fn highlight(reader: &Pager, line: &str, room: usize) -> Line {
     let roles = roles(reader.syntax, line);
     let matches = reader.matches(line);
     let mut pieces: Line = Vec::new();

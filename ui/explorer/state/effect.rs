@@ -11,7 +11,7 @@ use crate::learn;
 use crate::report::Interest;
 use crate::session::timeline::Timeline;
 use crate::session::travel::Goal;
-use crate::session::{About, Switch};
+use crate::session::{SourceInfo, Switch};
 
 pub enum Effect {
     /// With the app's `changes_made`, which comes back with the answer.
@@ -34,8 +34,8 @@ pub enum Effect {
         snapshot: Box<Snapshot>,
         interest: Interest,
     },
-    Lesson(learn::Place),
-    Trail,
+    Lesson(learn::LessonPosition),
+    FollowedPod,
     Simulate {
         resource: String,
         selected: Option<String>,
@@ -72,7 +72,7 @@ pub enum Message {
     /// After a move in time, with the reason if it did not get where it should.
     Arrived(Box<Sight>, Option<String>),
     Catalogue(Vec<String>),
-    Trail(learn::Trail),
+    FollowedPod(learn::FollowedPod),
     Namespaces(Vec<String>),
 }
 
@@ -93,10 +93,10 @@ pub struct Done {
     pub is_a_new_type: bool,
     pub show: Option<(&'static View, String)>,
     /// After a switch.
-    pub about: Option<About>,
+    pub about: Option<SourceInfo>,
 
     /// A file that was not written, because it exists, and what would replace it.
     pub exists: Option<(PathBuf, Effect)>,
     /// After a move in a lesson.
-    pub place: Option<learn::Place>,
+    pub place: Option<learn::LessonPosition>,
 }

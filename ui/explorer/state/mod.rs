@@ -6,6 +6,7 @@ pub mod layout;
 pub mod pane;
 pub mod prompt;
 pub mod reader;
+pub mod sheet;
 pub mod view;
 mod yaml_path;
 
@@ -15,27 +16,27 @@ use std::time::Duration;
 use kinformer::inspect::{Capability, InformerSnapshot, List, Row, Snapshot, Term};
 use tokio::time::Instant;
 
-use crate::learn::{DiagramStage, Place, Question, Trail};
+use crate::learn::{DiagramStage, FollowedPod, LessonPosition, Quiz};
 use crate::session::pages::ALL_TYPES;
 use crate::session::timeline::Timeline;
 use crate::session::travel::Goal;
-use crate::session::{About, SourceKind, overview};
+use crate::session::{SourceInfo, SourceKind, overview};
 use crate::term::theme::{Role, Theme};
 use effect::Effect;
 use layout::Layout;
 use pane::Pane;
 use prompt::Prompt;
-use reader::Reader;
+use reader::Pager;
 use view::{Explanation, Popup, Rows, Table, View};
 
-pub struct Look {
+pub struct Appearance {
     pub theme: Theme,
     pub ascii: bool,
 }
 
 /// What lies over the view.
 pub enum Overlay {
-    Reader(Reader),
+    Reader(Pager),
     Popup(&'static Popup),
     Explanation(Explanation),
 }
@@ -48,23 +49,23 @@ pub struct Notice {
 
 /// A learner's way through a lesson.
 #[derive(Default)]
-pub struct Progress {
+pub struct LessonProgress {
     /// None outside a lesson.
-    pub place: Option<Place>,
+    pub place: Option<LessonPosition>,
     /// The next step's question is up.
     pub asking: bool,
     /// What the learner said to the question of the step that is shown.
     pub answer: Option<char>,
-    pub trail: Trail,
+    pub trail: FollowedPod,
 }
 
 pub struct App {
-    pub about: About,
+    pub about: SourceInfo,
     pub theme: Theme,
     pub ascii: bool,
     /// The stage that is picked in the diagram, or in play in a lesson.
     pub stage: Option<DiagramStage>,
-    pub progress: Progress,
+    pub progress: LessonProgress,
     pub snapshot: Snapshot,
     /// None while it is hidden.
     pub timeline: Option<Timeline>,
@@ -118,13 +119,13 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(views: Vec<&'static View>, about: About, place: Option<Place>, look: Look) -> Self {
+    pub fn new(views: Vec<&'static View>, about: SourceInfo, place: Option<LessonPosition>, look: Appearance) -> Self {
         Self {
             about,
             theme: look.theme,
             ascii: look.ascii,
             stage: None,
-            progress: Progress { place, ..Progress::default() },
+            progress: LessonProgress { place, ..LessonProgress::default() },
             snapshot: Snapshot::default(),
             timeline: None,
             travelling: false,
@@ -236,19 +237,19 @@ impl App {
         matches!(self.overlays.last(), Some(Overlay::Popup(popup)) if popup.picks)
     }
 
-    pub fn place(&self) -> Option<Place> {
+    pub fn place(&self) -> Option<LessonPosition> {
         self.progress.place
     }
 
-    pub fn question(&self) -> Option<&'static Question> {
+    pub fn question(&self) -> Option<&'static Quiz> {
         self.place().filter(|_| self.progress.asking)?.next().step()?.ask.as_ref()
     }
 
-    pub fn reader(&self) -> Option<&Reader> {
+    pub fn reader(&self) -> Option<&Pager> {
         if let Some(Overlay::Reader(reader)) = self.overlays.last() { Some(reader) } else { None }
     }
 
-    pub fn reader_mut(&mut self) -> Option<&mut Reader> {
+    pub fn reader_mut(&mut self) -> Option<&mut Pager> {
         if let Some(Overlay::Reader(reader)) = self.overlays.last_mut() { Some(reader) } else { None }
     }
 

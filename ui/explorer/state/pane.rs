@@ -3,7 +3,7 @@
 use kinformer::inspect::{List, Page, Query, Sort, Window};
 
 use super::cells;
-use super::view::Sheet;
+use super::sheet::Sheet;
 
 #[derive(Default)]
 pub struct Pane {

@@ -16,7 +16,7 @@ pub enum Syntax {
 }
 
 #[derive(Default)]
-pub struct Reader {
+pub struct Pager {
     pub title: String,
     pub syntax: Syntax,
     /// The informer and the text, if it comes from the source.
@@ -38,7 +38,7 @@ pub struct Reader {
     pub found: Option<usize>,
 }
 
-impl Reader {
+impl Pager {
     pub fn of(informer: &str, title: String, syntax: Syntax, document: Document) -> Self {
         let follows = matches!(document, Document::Object(_) | Document::Output);
         Self { title, syntax, origin: Some((informer.to_owned(), document)), follows, due: true, ..Self::default() }

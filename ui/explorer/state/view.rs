@@ -1,13 +1,14 @@
 //! How a view describes itself: its tables, its keys and its commands. The rest of the explorer knows no view by name.
 
 use anyhow::Result;
-use kinformer::inspect::{List, Row, Stage};
+use kinformer::inspect::{List, Stage};
 
 use super::App;
 use super::effect::Effect;
+use super::sheet::Sheet;
 
 /// What a key or a command leads to. An error is shown, and leaves everything running.
-pub type Outcome = Result<Vec<Effect>>;
+pub type Effects = Result<Vec<Effect>>;
 
 pub struct View {
     pub title: &'static str,
@@ -16,7 +17,7 @@ pub struct View {
     /// Each comes before those that depend on its selection.
     pub tables: &'static [&'static Table],
     pub keys: &'static [Binding],
-    pub commands: &'static [Command],
+    pub commands: &'static [PromptCommand],
     /// The stages whose findings have their evidence here.
     pub stages: &'static [Stage],
     /// Whether this session should open here, in place of the first view.
@@ -52,7 +53,7 @@ pub struct Table {
     pub rows: Rows,
     pub explain: fn(&App) -> Explanation,
     /// What Enter does. Without one, it shows the row's object.
-    pub open: Option<fn(&mut App) -> Outcome>,
+    pub open: Option<fn(&mut App) -> Effects>,
     /// The informer that its rows' keys belong to, if that need not be the selected one.
     pub informer: fn(&App) -> Option<&str>,
     /// A cursor on the first row stays first as the rows stream past.
@@ -94,12 +95,6 @@ pub enum Rows {
     Snapshot(fn(&App) -> Sheet),
 }
 
-/// A table's rows, all at once.
-pub struct Sheet {
-    pub columns: Vec<&'static str>,
-    pub rows: Vec<Row>,
-}
-
 /// A table that lies over the view.
 pub struct Popup {
     pub table: &'static Table,
@@ -123,10 +118,10 @@ pub struct Explanation {
 
 /// Some keys, and what they do.
 pub struct Binding {
-    pub place: Place,
+    pub place: KeyContext,
     /// Separated by spaces. In a pair such as `j k`, the first goes forwards and the second back.
     pub keys: &'static str,
-    pub action: fn(&mut App, Press) -> Outcome,
+    pub action: fn(&mut App, Press) -> Effects,
     /// For the hint line; empty to stay off it.
     pub hint: &'static str,
     pub help: &'static str,
@@ -136,7 +131,7 @@ pub struct Binding {
 
 /// Where a binding applies.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Place {
+pub enum KeyContext {
     Everywhere,
     /// In any view, with nothing over it.
     Views,
@@ -169,11 +164,11 @@ impl Press {
 }
 
 pub const fn bind(
-    place: Place,
+    place: KeyContext,
     keys: &'static str,
     hint: &'static str,
     help: &'static str,
-    action: fn(&mut App, Press) -> Outcome,
+    action: fn(&mut App, Press) -> Effects,
 ) -> Binding {
     Binding { place, keys, action, hint, help, is_of_use: |_| true }
 }
@@ -189,12 +184,12 @@ impl Binding {
 }
 
 /// What can be typed after `:`.
-pub struct Command {
+pub struct PromptCommand {
     pub name: &'static str,
     /// In brackets if it can be left out.
     pub argument: &'static str,
     pub help: &'static str,
-    pub run: fn(&mut App, &str) -> Outcome,
+    pub run: fn(&mut App, &str) -> Effects,
     /// Arguments to complete with.
     pub offers: fn(&App) -> Vec<String>,
     /// A few words about one of them.
@@ -205,12 +200,12 @@ pub const fn command(
     name: &'static str,
     argument: &'static str,
     help: &'static str,
-    run: fn(&mut App, &str) -> Outcome,
-) -> Command {
-    Command { name, argument, help, run, offers: |_| Vec::new(), note: |_| "" }
+    run: fn(&mut App, &str) -> Effects,
+) -> PromptCommand {
+    PromptCommand { name, argument, help, run, offers: |_| Vec::new(), note: |_| "" }
 }
 
-impl Command {
+impl PromptCommand {
     pub const fn offering(self, offers: fn(&App) -> Vec<String>) -> Self {
         Self { offers, ..self }
     }

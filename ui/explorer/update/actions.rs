@@ -3,15 +3,14 @@
 use anyhow::Context;
 use kinformer::inspect::{Document, Sort};
 
-use super::{commands, keys};
 use crate::cli::Speed;
 use crate::explorer::state::effect::Effect;
 use crate::explorer::state::prompt::{Prompt, Purpose};
-use crate::explorer::state::reader::{Reader, Syntax};
-use crate::explorer::state::view::{Outcome, Press};
+use crate::explorer::state::reader::{Pager, Syntax};
+use crate::explorer::state::view::{Effects, Press};
 use crate::explorer::state::{App, Overlay};
 use crate::session::travel::Goal;
-use crate::term::theme::{self, Role};
+use crate::term::theme::Role;
 
 /// The columns by which a text scrolls sideways.
 const SIDEWAYS: isize = 20;
@@ -26,62 +25,49 @@ pub fn neighbour<T: Clone + PartialEq>(all: &[T], current: &T, by: isize) -> T {
 }
 
 /// The outcome of an action that only changes the state.
-pub fn done() -> Outcome {
+pub fn done() -> Effects {
     Ok(Vec::new())
 }
 
 /// Opens the command prompt with this text.
-pub fn ask(app: &mut App, text: &str) -> Outcome {
+pub fn ask(app: &mut App, text: &str) -> Effects {
     app.prompt = Some(Prompt::new(Purpose::Command, text));
     done()
 }
 
-pub fn open_prompt(app: &mut App, _: Press) -> Outcome {
+pub fn open_prompt(app: &mut App, _: Press) -> Effects {
     ask(app, "")?;
     let filled = app.snapshot.informers.iter().filter(|one| one.store.objects > 0);
     Ok(vec![Effect::Namespaces(filled.map(|one| one.name.clone()).collect())])
 }
 
 /// `q` first closes what lies on top; the second key always quits.
-pub fn quit(app: &mut App, press: Press) -> Outcome {
+pub fn quit(app: &mut App, press: Press) -> Effects {
     app.quit = press.0 > 0 || app.overlays.pop().is_none();
     done()
 }
 
-pub fn suspend(app: &mut App, _: Press) -> Outcome {
+pub fn suspend(app: &mut App, _: Press) -> Effects {
     app.suspend = true;
     done()
 }
 
-pub fn close(app: &mut App, _: Press) -> Outcome {
+pub fn close(app: &mut App, _: Press) -> Effects {
     app.overlays.pop();
     done()
 }
 
-pub fn toggle_help(app: &mut App, press: Press) -> Outcome {
-    if app.reader().is_some_and(Reader::is_help) {
-        return close(app, press);
-    }
-    app.overlays.push(Overlay::Reader(Reader::prose("Help", &keys::help(app))));
-    done()
-}
-
-pub fn explain(app: &mut App, _: Press) -> Outcome {
+pub fn explain(app: &mut App, _: Press) -> Effects {
     app.overlays.push(Overlay::Explanation((app.active().explain)(app)));
     done()
 }
 
-pub fn next_theme(app: &mut App, _: Press) -> Outcome {
-    let next = neighbour(&theme::BUILT_IN.map(|(name, _)| name), &&*app.theme.name, 1).to_owned();
-    commands::theme(app, &next)
-}
-
-pub fn freeze(app: &mut App, _: Press) -> Outcome {
+pub fn freeze(app: &mut App, _: Press) -> Effects {
     app.frozen = !app.frozen;
     if app.frozen { done() } else { Ok(vec![Effect::Snapshot(app.changes_made)]) }
 }
 
-pub fn pause_time(app: &mut App, _: Press) -> Outcome {
+pub fn pause_time(app: &mut App, _: Press) -> Effects {
     if app.is_in_the_past() && app.about.length.is_some() {
         return Ok(app.travel(Goal::PlayOn));
     } else if let Some(time) = &app.about.time {
@@ -90,7 +76,7 @@ pub fn pause_time(app: &mut App, _: Press) -> Outcome {
     done()
 }
 
-pub fn change_speed(app: &mut App, press: Press) -> Outcome {
+pub fn change_speed(app: &mut App, press: Press) -> Effects {
     if let Some(time) = &app.about.time {
         let speed = time.speed().0.min(FASTEST / 2.0) * 2f64.powi(press.direction() as i32);
         time.set_speed(Speed(speed.max(SLOWEST)));
@@ -98,33 +84,33 @@ pub fn change_speed(app: &mut App, press: Press) -> Outcome {
     done()
 }
 
-pub fn move_by_line(app: &mut App, press: Press) -> Outcome {
+pub fn move_by_line(app: &mut App, press: Press) -> Effects {
     app.shift(press.direction());
     done()
 }
 
-pub fn move_by_page(app: &mut App, press: Press) -> Outcome {
+pub fn move_by_page(app: &mut App, press: Press) -> Effects {
     let height = if app.reader().is_some() { app.layout.reader_height } else { app.layout.rows(app.active()) };
     app.shift(press.direction() * height.max(1) as isize);
     done()
 }
 
-pub fn move_to_end(app: &mut App, press: Press) -> Outcome {
+pub fn move_to_end(app: &mut App, press: Press) -> Effects {
     app.shift(press.direction() * (isize::MAX / 4));
     done()
 }
 
-pub fn next_table(app: &mut App, press: Press) -> Outcome {
+pub fn next_table(app: &mut App, press: Press) -> Effects {
     app.focus = neighbour(app.view.tables, &app.focus, press.direction());
     done()
 }
 
 /// What Enter does in a table whose selection fills the next one.
-pub fn descend(app: &mut App) -> Outcome {
+pub fn descend(app: &mut App) -> Effects {
     next_table(app, Press(0))
 }
 
-pub fn next_type(app: &mut App, press: Press) -> Outcome {
+pub fn next_type(app: &mut App, press: Press) -> Effects {
     app.followed = None;
     if let Some(&table) = app.view.tables.iter().find(|table| table.picks_type) {
         app.pane_mut(table).shift(press.direction(), table.follows);
@@ -135,14 +121,14 @@ pub fn next_type(app: &mut App, press: Press) -> Outcome {
     done()
 }
 
-pub fn go_to_view(app: &mut App, press: Press) -> Outcome {
+pub fn go_to_view(app: &mut App, press: Press) -> Effects {
     if let Some(view) = app.views.get(press.0) {
         app.go(view);
     }
     done()
 }
 
-pub fn next_match(app: &mut App, press: Press) -> Outcome {
+pub fn next_match(app: &mut App, press: Press) -> Effects {
     let height = app.layout.reader_height;
     if let Some(reader) = app.reader_mut() {
         reader.next_match(press.direction(), height);
@@ -150,20 +136,20 @@ pub fn next_match(app: &mut App, press: Press) -> Outcome {
     done()
 }
 
-pub fn scroll_sideways(app: &mut App, press: Press) -> Outcome {
+pub fn scroll_sideways(app: &mut App, press: Press) -> Effects {
     if let Some(reader) = app.reader_mut() {
         reader.left = reader.left.saturating_add_signed(press.direction() * SIDEWAYS);
     }
     done()
 }
 
-pub fn ask_for_filter(app: &mut App) -> Outcome {
+pub fn ask_for_filter(app: &mut App) -> Effects {
     let text = if app.reader().is_some() { "" } else { &app.pane(app.active()).filter };
     app.prompt = Some(Prompt::new(Purpose::Filter, text));
     done()
 }
 
-pub fn back(app: &mut App, _: Press) -> Outcome {
+pub fn back(app: &mut App, _: Press) -> Effects {
     if !app.pane(app.active()).filter.is_empty() {
         app.filter(String::new());
     } else if app.overlays.pop().is_none() && app.focus != app.view.tables[0] {
@@ -172,22 +158,22 @@ pub fn back(app: &mut App, _: Press) -> Outcome {
     done()
 }
 
-pub fn open(app: &mut App) -> Outcome {
+pub fn open(app: &mut App) -> Effects {
     if app.reader().is_some() { done() } else { app.active().open.unwrap_or(show_yaml)(app) }
 }
 
-pub fn show_yaml(app: &mut App) -> Outcome {
+pub fn show_yaml(app: &mut App) -> Effects {
     show_object(app, "", Syntax::Yaml, Document::Object)
 }
 
-pub fn show_history(app: &mut App) -> Outcome {
+pub fn show_history(app: &mut App) -> Effects {
     show_object(app, " · history", Syntax::Diff, Document::History)
 }
 
-pub fn show_output(app: &mut App, _: Press) -> Outcome {
-    let reader = Reader::of("", format!("{} · output", app.about.place), Syntax::Plain, Document::Output);
+pub fn show_output(app: &mut App, _: Press) -> Effects {
+    let reader = Pager::of("", format!("{} · output", app.about.place), Syntax::Plain, Document::Output);
     // It opens at its end.
-    app.overlays.push(Overlay::Reader(Reader { top: usize::MAX, ..reader }));
+    app.overlays.push(Overlay::Reader(Pager { top: usize::MAX, ..reader }));
     done()
 }
 
@@ -201,7 +187,7 @@ pub fn selected_key(app: &App) -> Option<String> {
 }
 
 /// Shows a text about the selected object. It takes the place of another text about that object.
-fn show_object(app: &mut App, suffix: &str, syntax: Syntax, document: fn(String) -> Document) -> Outcome {
+fn show_object(app: &mut App, suffix: &str, syntax: Syntax, document: fn(String) -> Document) -> Effects {
     let Some(key) = selected_key(app) else {
         app.tell(Role::Muted, "select an object first");
         return done();
@@ -211,12 +197,12 @@ fn show_object(app: &mut App, suffix: &str, syntax: Syntax, document: fn(String)
         app.selected = informer.to_owned();
     }
     let title = format!("{} · {key}{suffix}", app.selected);
-    app.overlays.push(Overlay::Reader(Reader::of(&app.selected, title, syntax, document(key))));
+    app.overlays.push(Overlay::Reader(Pager::of(&app.selected, title, syntax, document(key))));
     done()
 }
 
 /// Goes through the columns, and then back to the table's own order. With `reverse`, it turns the order round.
-pub fn sort(app: &mut App, reverse: bool) -> Outcome {
+pub fn sort(app: &mut App, reverse: bool) -> Effects {
     if app.reader().is_some() {
         return done();
     }
@@ -240,7 +226,7 @@ pub fn sort(app: &mut App, reverse: bool) -> Outcome {
 }
 
 /// `:sort`. A `-` before the column's title puts the largest first.
-pub fn sort_by(app: &mut App, title: &str) -> Outcome {
+pub fn sort_by(app: &mut App, title: &str) -> Effects {
     let pane = app.pane_mut(app.active());
     let wanted = title.trim_start_matches('-');
     let titles = || pane.page.columns.iter().map(String::as_str);

@@ -4,50 +4,50 @@ use anyhow::{Context, Result, anyhow, bail};
 use kinformer::did_you_mean;
 
 use super::actions::{self, done};
-use super::{taking, travel};
+use super::{export, keys, travel};
 use crate::cli::{self, config};
 use crate::demo::sandbox;
 use crate::explorer::state::App;
 use crate::explorer::state::effect::Effect;
-use crate::explorer::state::view::{Command, Outcome, Press, command};
+use crate::explorer::state::view::{Effects, Press, PromptCommand, command};
 use crate::learn;
 use crate::session::{SourceKind, Switch};
 use crate::term::theme::{self, Role, Theme};
 
 #[rustfmt::skip]
-static OF_TYPES: &[Command] = &[
+static OF_TYPES: &[PromptCommand] = &[
     command("watch", "TYPE", "Watch a type; :TYPE alone does it too", watch).offering(watchable),
     command("unwatch", "[TYPE]", "Stop watching a type, and free its cache", unwatch).offering(watched),
 ];
 
 #[rustfmt::skip]
-static OF_THE_SESSION: &[Command] = &[
+static OF_THE_SESSION: &[PromptCommand] = &[
     command("sort", "COLUMN", "Sort the table; -COLUMN puts the largest first", actions::sort_by).offering(titles),
     command("at", "[TIME]", "Go to 90s from the start, -2m from the end, 14:03:20, or now", travel::at).offering(times),
-    command("report", "[FILE]", "Write what is on show, and the findings, as Markdown", taking::report),
-    command("record", "FILE|off", "Start a recording, or end it", taking::record),
+    command("report", "[FILE]", "Write what is on show, and the findings, as Markdown", export::report),
+    command("record", "FILE|off", "Start a recording, or end it", export::record),
     command("speed", "N|max", "Set how fast time runs in the demo or a replay", speed).offering(speeds),
     command("restart", "", "Play a replay again, with the present indexes and models", restart),
     command("ns", "NAME", "Switch to a namespace, to several as in a,b, or to all", namespace).offering(namespaces),
     command("ctx", "NAME", "Switch to a context", context).offering(|app| app.about.contexts.clone()),
     command("theme", "NAME|FILE", "Switch the theme", theme).offering(themes),
-    command("save", "[FILE]", "Save the types, indexes, models and theme as a config", save),
-    Command {
+    command("save", "[FILE]", "Save the types, scope, indexes, models and theme", save),
+    PromptCommand {
         offers: |_| sandbox::ACTIONS.map(|(name, _)| name.to_owned()).to_vec(),
         note: |action| sandbox::ACTIONS.iter().find(|(name, _)| *name == action).map_or("", |(_, help)| help),
         ..command("sim", "ACTION", "Change the demo's server: create, delete, storm, drop…", simulate)
     },
     command("lesson", "NAME", "In a lesson, go to another", lesson).offering(lessons),
-    command("help", "", "Show the keys and commands", |app, _| actions::toggle_help(app, Press(0))),
+    command("help", "", "Show the keys and commands", |app, _| keys::toggle_help(app, Press(0))),
     command("quit", "", "Quit", quit),
 ];
 
 /// The general commands, and those of every view.
-pub fn all(app: &App) -> impl Iterator<Item = &'static Command> {
+pub fn all(app: &App) -> impl Iterator<Item = &'static PromptCommand> {
     OF_TYPES.iter().chain(app.views.iter().flat_map(|view| view.commands)).chain(OF_THE_SESSION)
 }
 
-pub fn find(app: &App, name: &str) -> Option<&'static Command> {
+pub fn find(app: &App, name: &str) -> Option<&'static PromptCommand> {
     let name = match name {
         "q" | "q!" | "exit" => "quit",
         "namespace" => "ns",
@@ -58,7 +58,7 @@ pub fn find(app: &App, name: &str) -> Option<&'static Command> {
 }
 
 /// Runs a line: a command, a view's name, or a type to watch.
-pub fn run(app: &mut App, line: &str) -> Outcome {
+pub fn run(app: &mut App, line: &str) -> Effects {
     let (name, argument) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
     let argument = argument.trim();
     if name.is_empty() {
@@ -106,7 +106,7 @@ fn lessons(_: &App) -> Vec<String> {
     learn::LESSONS.iter().map(|lesson| lesson.name.to_owned()).collect()
 }
 
-fn restart(_: &mut App, _: &str) -> Outcome {
+fn restart(_: &mut App, _: &str) -> Effects {
     Ok(vec![Effect::Switch(Switch::Start)])
 }
 
@@ -136,7 +136,7 @@ fn watchable(app: &App) -> Vec<String> {
     if only_selects(app) { watched(app) } else { app.catalogue.clone() }
 }
 
-fn watch(app: &mut App, types: &str) -> Outcome {
+fn watch(app: &mut App, types: &str) -> Effects {
     if let Some(informer) = app.informer_named(types).filter(|_| only_selects(app)) {
         app.selected = informer.name.clone();
         if app.focus.picks_type {
@@ -147,7 +147,7 @@ fn watch(app: &mut App, types: &str) -> Outcome {
     Ok(vec![Effect::Watch(types.to_owned(), String::new())])
 }
 
-fn unwatch(app: &mut App, name: &str) -> Outcome {
+fn unwatch(app: &mut App, name: &str) -> Effects {
     Ok(vec![Effect::Unwatch(target(app, Some(name))?)])
 }
 
@@ -155,31 +155,31 @@ fn speeds(_: &App) -> Vec<String> {
     ["0.1", "1", "10", "max"].map(str::to_owned).to_vec()
 }
 
-fn speed(app: &mut App, speed: &str) -> Outcome {
+fn speed(app: &mut App, speed: &str) -> Effects {
     let time = app.about.time.as_ref().context("only the demo and a replay have a speed")?;
     time.set_speed(speed.parse().map_err(|problem: String| anyhow!(problem))?);
     done()
 }
 
-fn namespace(_: &mut App, name: &str) -> Outcome {
+fn namespace(_: &mut App, name: &str) -> Effects {
     let name = Some(name).filter(|name| !["all", "-A", "*"].contains(name));
     Ok(vec![Effect::Switch(Switch::Namespace(
         name.map(cli::namespace).transpose().map_err(|problem| anyhow!(problem))?,
     ))])
 }
 
-fn context(app: &mut App, name: &str) -> Outcome {
+fn context(app: &mut App, name: &str) -> Effects {
     app.tell(Role::Muted, format!("connecting to {name}…"));
     Ok(vec![Effect::Switch(Switch::Context(name.to_owned()))])
 }
 
-pub fn theme(app: &mut App, name: &str) -> Outcome {
+pub fn theme(app: &mut App, name: &str) -> Effects {
     app.theme = Theme::load(config::expand(name).to_str())?;
     app.tell(Role::Muted, format!("theme {name}"));
     done()
 }
 
-fn save(app: &mut App, path: &str) -> Outcome {
+fn save(app: &mut App, path: &str) -> Effects {
     if matches!(app.about.kind, SourceKind::Attached | SourceKind::Lesson) {
         bail!("this set-up is not ours to save: it comes with the source");
     }
@@ -190,18 +190,23 @@ fn save(app: &mut App, path: &str) -> Outcome {
     Ok(vec![Effect::Save { path, replace: false, theme: app.theme.name.clone(), ascii: app.ascii }])
 }
 
-fn simulate(app: &mut App, line: &str) -> Outcome {
+fn simulate(app: &mut App, line: &str) -> Effects {
     let selected = app.row(app.active()).and_then(|row| row.key.clone());
     let resource = app.informer().context(app.no_informer())?.scope.resource.to_string();
     Ok(vec![Effect::Simulate { resource, selected, line: line.to_owned() }])
 }
 
-fn lesson(app: &mut App, name: &str) -> Outcome {
+fn lesson(app: &mut App, name: &str) -> Effects {
     app.place().context("lessons start with: kinformer-tui learn")?;
-    Ok(vec![Effect::Lesson(learn::Place::start_of(learn::find(name)?))])
+    Ok(vec![Effect::Lesson(learn::LessonPosition::start_of(learn::find(name)?))])
 }
 
-fn quit(app: &mut App, _: &str) -> Outcome {
+fn quit(app: &mut App, _: &str) -> Effects {
     app.quit = true;
     done()
+}
+
+pub fn next_theme(app: &mut App, _: Press) -> Effects {
+    let next = actions::neighbour(&theme::BUILT_IN.map(|(name, _)| name), &&*app.theme.name, 1).to_owned();
+    theme(app, &next)
 }

@@ -2,14 +2,18 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use super::actions::done;
 use super::actions::{self, ask};
-use super::{commands, taking, travel};
+use super::{commands, export, travel};
 use crate::explorer::state::App;
+use crate::explorer::state::Overlay;
 use crate::explorer::state::effect::Effect;
-use crate::explorer::state::view::Place::{
+use crate::explorer::state::reader::Pager;
+use crate::explorer::state::view::Effects;
+use crate::explorer::state::view::KeyContext::{
     Everywhere, FreePlay, Launched, Lesson, OwnView, Question, Reader, Simulated, Timed, Travel, Views, Yaml,
 };
-use crate::explorer::state::view::{Binding, Place, Press, View, bind};
+use crate::explorer::state::view::{Binding, KeyContext, Press, View, bind};
 use crate::session::{SourceKind, Switch};
 
 #[rustfmt::skip]
@@ -59,7 +63,7 @@ static GENERAL: &[Binding] = &[
     bind(Everywhere, "H", "", "Show the selected object's recent changes, as diffs", |app, _| actions::show_history(app)),
     bind(Everywhere, "s O", "", "Sort by the next column; in the Queue view, O", |app, _| actions::sort(app, false)),
     bind(Everywhere, "S", "", "Reverse the order", |app, _| actions::sort(app, true)),
-    bind(Everywhere, "c", "copy", "Copy the selected row or finding, or the open text", taking::copy)
+    bind(Everywhere, "c", "copy", "Copy the selected row or finding, or the open text", export::copy)
         .hinted_if(|app| app.reader().is_some_and(|reader| !reader.is_help()) || (app.active().copy)(app).is_some()),
     bind(Views, "tab shift-tab", "next type", "Select the next or previous type", actions::next_type)
         .hinted_if(has_informer),
@@ -70,8 +74,8 @@ static GENERAL: &[Binding] = &[
     bind(Everywhere, "pagedown pageup ctrl-f ctrl-b ctrl-d ctrl-u", "", "Move by a page", actions::move_by_page),
     bind(Everywhere, "G g end home", "", "Go to the end or the start", actions::move_to_end),
     bind(Views, "l h right left", "", "Go to the next or previous table", actions::next_table),
-    bind(Everywhere, "T", "", "Switch to the next theme", actions::next_theme),
-    bind(Everywhere, "?", "", "Show the keys and commands", actions::toggle_help),
+    bind(Everywhere, "T", "", "Switch to the next theme", commands::next_theme),
+    bind(Everywhere, "?", "", "Show the keys and commands", toggle_help),
     bind(Everywhere, "ctrl-z", "", "Suspend; fg comes back", actions::suspend),
     bind(Everywhere, "q ctrl-c", "quit", "Quit", actions::quit),
 ];
@@ -102,7 +106,7 @@ fn all(app: &App) -> impl Iterator<Item = (&'static Binding, Option<&'static Vie
         .chain(plain(GENERAL))
 }
 
-fn applies(app: &App, place: Place, owner: Option<&View>) -> bool {
+fn applies(app: &App, place: KeyContext, owner: Option<&View>) -> bool {
     let is_uncovered = app.overlays.is_empty();
     match place {
         Everywhere => true,
@@ -199,4 +203,12 @@ pub fn name(key: &KeyEvent) -> String {
         _ => "",
     };
     name.to_owned()
+}
+
+pub fn toggle_help(app: &mut App, press: Press) -> Effects {
+    if app.reader().is_some_and(Pager::is_help) {
+        return actions::close(app, press);
+    }
+    app.overlays.push(Overlay::Reader(Pager::prose("Help", &help(app))));
+    done()
 }

@@ -2,10 +2,10 @@
 
 pub mod actions;
 pub mod commands;
+pub mod export;
 pub mod keys;
 mod lesson;
 pub mod prompt;
-pub mod taking;
 pub mod travel;
 
 use crossterm::event::{Event, KeyCode, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
@@ -16,8 +16,8 @@ use tokio::time::Instant;
 use super::state::effect::{Done, Effect, Message, Sight};
 use super::state::layout::Target;
 use super::state::prompt::{Prompt, Purpose};
-use super::state::reader::Reader;
-use super::state::view::{Outcome, Rows, View};
+use super::state::reader::Pager;
+use super::state::view::{Effects, Rows, View};
 use super::state::{App, Overlay};
 use crate::term::theme::Role;
 use crate::usage::describe;
@@ -69,14 +69,14 @@ impl App {
                 self.awaited -= 1;
                 effects = self.arrive(*sight, failure);
             }
-            Message::Trail(trail) => (self.progress.trail, self.awaited) = (trail, self.awaited - 1),
+            Message::FollowedPod(trail) => (self.progress.trail, self.awaited) = (trail, self.awaited - 1),
             Message::Catalogue(types) => self.catalogue = types,
             Message::Namespaces(names) => {
                 self.awaited -= 1;
                 self.namespaces.extend(names);
             }
         }
-        effects.extend((is_news && self.place().is_some()).then_some(Effect::Trail));
+        effects.extend((is_news && self.place().is_some()).then_some(Effect::FollowedPod));
         if !changes_no_table {
             effects.extend(self.refresh());
         }
@@ -123,7 +123,7 @@ impl App {
     fn take_text(&mut self, document: &Document, answer: Result<String, String>) {
         let height = self.layout.reader_height;
         let is_moving_in_time = self.timeline.is_some();
-        let is_for_it = |reader: &&mut Reader| reader.origin.as_ref().is_some_and(|(_, own)| own == document);
+        let is_for_it = |reader: &&mut Pager| reader.origin.as_ref().is_some_and(|(_, own)| own == document);
         let Some(reader) = self.reader_mut().filter(is_for_it) else { return };
         let was_empty = reader.lines.is_empty();
         let earlier_error = std::mem::replace(&mut reader.error, answer.as_ref().err().cloned());
@@ -235,7 +235,7 @@ impl App {
     }
 
     /// Runs a key's or a command's action. A mistake is shown, and leaves everything running.
-    fn attempt(&mut self, action: impl FnOnce(&mut Self) -> Outcome) -> Vec<Effect> {
+    fn attempt(&mut self, action: impl FnOnce(&mut Self) -> Effects) -> Vec<Effect> {
         action(self).unwrap_or_else(|error| {
             self.tell(Role::Bad, describe(&error));
             Vec::new()

@@ -10,7 +10,7 @@ use super::{actions, commands, keys};
 use crate::explorer::state::App;
 use crate::explorer::state::effect::Effect;
 use crate::explorer::state::prompt::{Prompt, Purpose};
-use crate::explorer::state::view::Command;
+use crate::explorer::state::view::PromptCommand;
 use crate::term::theme::Role;
 
 /// The most characters that a paste may bring.
@@ -41,7 +41,7 @@ impl Prompt {
                 (typed.trim_start(), offers.into_iter().map(completion).collect())
             }
             None => {
-                let completion = |command: &Command| Completion {
+                let completion = |command: &PromptCommand| Completion {
                     line: format!("{} ", command.name),
                     label: format!("{} {}", command.name, command.argument),
                     note: command.help,

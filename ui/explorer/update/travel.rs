@@ -6,7 +6,7 @@ use kinformer::inspect::Document;
 use super::actions::{self, done};
 use crate::explorer::state::App;
 use crate::explorer::state::effect::{Effect, Sight};
-use crate::explorer::state::view::{Outcome, Press};
+use crate::explorer::state::view::{Effects, Press};
 use crate::session::travel::Goal;
 use crate::term::theme::Role;
 
@@ -41,18 +41,18 @@ impl App {
     }
 }
 
-pub fn step(app: &mut App, press: Press) -> Outcome {
+pub fn step(app: &mut App, press: Press) -> Effects {
     Ok(app.travel(Goal::By(press.direction() as i64)))
 }
 
-pub fn leap(app: &mut App, press: Press) -> Outcome {
+pub fn leap(app: &mut App, press: Press) -> Effects {
     let shown = app.timeline.as_ref().map(|timeline| timeline.span.end - timeline.span.start);
     let length = shown.or(app.about.length).unwrap_or_default();
     let seconds = (length.as_secs() / LEAPS).max(SHORTEST_LEAP) as i64;
     Ok(app.travel(Goal::By(seconds * press.direction() as i64)))
 }
 
-pub fn to_a_change(app: &mut App, press: Press) -> Outcome {
+pub fn to_a_change(app: &mut App, press: Press) -> Effects {
     let is_gone = |key: &String| {
         app.reader().is_none() && app.timeline.is_some() && actions::selected_key(app).as_ref() != Some(key)
     };
@@ -67,7 +67,7 @@ pub fn to_a_change(app: &mut App, press: Press) -> Outcome {
     Ok(app.travel(Goal::Change { informer, key, is_forwards: press.direction() > 0 }))
 }
 
-pub fn to_the_present(app: &mut App, _: Press) -> Outcome {
+pub fn to_the_present(app: &mut App, _: Press) -> Effects {
     app.followed = None;
     if app.timeline.is_none() && !app.travelling {
         done()
@@ -76,7 +76,7 @@ pub fn to_the_present(app: &mut App, _: Press) -> Outcome {
     }
 }
 
-pub fn at(app: &mut App, time: &str) -> Outcome {
+pub fn at(app: &mut App, time: &str) -> Effects {
     let goal = match time {
         "" => Goal::Present { shows_timeline: true },
         "now" => Goal::Present { shows_timeline: false },

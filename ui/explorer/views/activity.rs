@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use crate::explorer::draw::canvas::{Canvas, columns, facts, rows, spans};
 use crate::explorer::draw::sidebar::title;
 use crate::explorer::state::App;
-use crate::explorer::state::view::Place::OwnView;
+use crate::explorer::state::view::KeyContext::OwnView;
 use crate::explorer::state::view::{Explanation, Rows, Table, View, bind};
 use crate::explorer::update::actions::{self};
 use crate::explorer::update::keys::has_informer;

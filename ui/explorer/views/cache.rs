@@ -7,9 +7,9 @@ use ratatui::layout::Rect;
 use crate::explorer::draw::canvas::{Canvas, spans};
 use crate::explorer::draw::sidebar::title;
 use crate::explorer::state::effect::Effect;
-use crate::explorer::state::reader::{Reader, Syntax};
-use crate::explorer::state::view::Place::OwnView;
-use crate::explorer::state::view::{Explanation, Outcome, Popup, Press, Rows, Table, View, bind, command};
+use crate::explorer::state::reader::{Pager, Syntax};
+use crate::explorer::state::view::KeyContext::OwnView;
+use crate::explorer::state::view::{Effects, Explanation, Popup, Press, Rows, Table, View, bind, command};
 use crate::explorer::state::{App, Overlay};
 use crate::explorer::update::actions::{self, done};
 use crate::explorer::update::commands::target;
@@ -66,17 +66,17 @@ fn specs(app: &App) -> Vec<String> {
     all
 }
 
-fn ask_where(app: &mut App, terms: &str) -> Outcome {
+fn ask_where(app: &mut App, terms: &str) -> Effects {
     app.terms = Term::parse_all(terms)?;
     app.go(&VIEW);
     done()
 }
 
-fn edit_terms(app: &mut App, _: Press) -> Outcome {
+fn edit_terms(app: &mut App, _: Press) -> Effects {
     actions::ask(app, &format!("where {}", terms_in_words(app)))
 }
 
-fn back(app: &mut App, press: Press) -> Outcome {
+fn back(app: &mut App, press: Press) -> Effects {
     if app.pane(&OBJECTS).filter.is_empty() {
         app.terms.clear();
     }
@@ -91,20 +91,20 @@ fn scanned_spec(app: &App) -> Option<&String> {
     specs.find(|spec| indexes.iter().all(|index| index.name != **spec))
 }
 
-fn index_a_term(app: &mut App, _: Press) -> Outcome {
+fn index_a_term(app: &mut App, _: Press) -> Effects {
     let spec = scanned_spec(app).context("no term needs an index; ask with :where, as in :where app=web")?;
     Ok(vec![Effect::Order(target(app, None)?, Order::AddIndex(spec.clone()), None)])
 }
 
-pub fn verify(app: &mut App, _: &str) -> Outcome {
+pub fn verify(app: &mut App, _: &str) -> Effects {
     let name = target(app, None)?;
     let reader =
-        Reader::of(&name, format!("{name} · the cache beside the server"), Syntax::Prose, Document::Verification);
+        Pager::of(&name, format!("{name} · the cache beside the server"), Syntax::Prose, Document::Verification);
     app.overlays.push(Overlay::Reader(reader));
     done()
 }
 
-pub fn memory(app: &mut App, _: &str) -> Outcome {
+pub fn memory(app: &mut App, _: &str) -> Effects {
     target(app, None)?;
     app.overlays = vec![Overlay::Popup(&MEMORY)];
     done()

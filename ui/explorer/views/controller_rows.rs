@@ -5,7 +5,7 @@ use std::time::Duration;
 use kinformer::inspect::{Capability, Cell, ControllerStats, Flow, Row, Snapshot, Tone};
 
 use crate::explorer::state::cells::quiet;
-use crate::explorer::state::view::Sheet;
+use crate::explorer::state::sheet::Sheet;
 use crate::term::phrases;
 use crate::term::text::{rate, sparkline};
 

@@ -11,8 +11,8 @@ use super::controller_rows;
 use crate::explorer::draw::canvas::{Canvas, Line, fact, facts, line_width, rows, spans};
 use crate::explorer::state::App;
 use crate::explorer::state::effect::Effect;
-use crate::explorer::state::view::Place::OwnView;
-use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Table, View, bind, command};
+use crate::explorer::state::view::KeyContext::OwnView;
+use crate::explorer::state::view::{Effects, Explanation, Press, Rows, Table, View, bind, command};
 use crate::explorer::update::actions::{self, ask};
 use crate::explorer::update::commands::target;
 use crate::explorer::update::keys::takes_commands;
@@ -58,11 +58,11 @@ fn has_several(app: &App) -> bool {
     app.snapshot.controllers.len() > 1
 }
 
-fn add(app: &mut App, _: Press) -> Outcome {
+fn add(app: &mut App, _: Press) -> Effects {
     ask(app, "controller workers=2,delay=50ms,name=")
 }
 
-fn retune(app: &mut App, _: Press) -> Outcome {
+fn retune(app: &mut App, _: Press) -> Effects {
     let model = selected(app).and_then(|one| one.model.clone()).context("select a model; press a to add one")?;
     ask(app, &format!("controller {model}"))
 }
@@ -76,14 +76,14 @@ fn primary<'a>(app: &'a App, name: &str) -> Option<&'a str> {
     app.snapshot.controllers.iter().find(|one| one.name == name)?.primary()
 }
 
-fn controller(app: &mut App, model: &str) -> Outcome {
+fn controller(app: &mut App, model: &str) -> Effects {
     let model: ControllerModel = model.parse()?;
     let informer = target(app, model.resource().or_else(|| primary(app, model.name()?)))?;
     let show = (&VIEW, model.name().unwrap_or(&informer).to_owned());
     Ok(vec![Effect::Order(informer, Order::SetController(model.to_string()), Some(show))])
 }
 
-fn uncontroller(app: &mut App, name: &str) -> Outcome {
+fn uncontroller(app: &mut App, name: &str) -> Effects {
     let selected = selected(app).filter(|_| app.view == &VIEW).map(|one| one.name.as_str());
     let name =
         Some(name).filter(|name| !name.is_empty()).or(selected).context("name the model, as in :uncontroller web")?;

@@ -7,9 +7,10 @@ use ratatui::layout::Rect;
 use super::{activity, cache, controllers};
 use crate::explorer::draw::canvas::{Canvas, Line, facts, rows, spans};
 use crate::explorer::state::cells::quiet;
-use crate::explorer::state::reader::{Reader, Syntax};
-use crate::explorer::state::view::Place::OwnView;
-use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Sheet, Table, View, bind};
+use crate::explorer::state::reader::{Pager, Syntax};
+use crate::explorer::state::sheet::Sheet;
+use crate::explorer::state::view::KeyContext::OwnView;
+use crate::explorer::state::view::{Effects, Explanation, Press, Rows, Table, View, bind};
 use crate::explorer::state::{App, Overlay};
 use crate::explorer::update::actions::done;
 use crate::learn;
@@ -46,7 +47,7 @@ fn in_full(app: &App) -> Option<String> {
 }
 
 /// Goes to where the selected finding's evidence is.
-fn follow(app: &mut App) -> Outcome {
+fn follow(app: &mut App) -> Effects {
     let Some(finding) = selected(app).cloned() else { return done() };
     let has_informer = app.snapshot.informer(&finding.resource).is_some();
     if has_informer {
@@ -61,7 +62,7 @@ fn follow(app: &mut App) -> Outcome {
     match finding.id.as_str() {
         "write-loop" | "writers-fighting" => {
             let title = format!("{} · {} · history", finding.resource, finding.subject);
-            let reader = Reader::of(&finding.resource, title, Syntax::Diff, Document::History(finding.subject));
+            let reader = Pager::of(&finding.resource, title, Syntax::Diff, Document::History(finding.subject));
             app.overlays.push(Overlay::Reader(reader));
             done()
         }
@@ -164,10 +165,10 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     canvas.lines(inner, words);
 }
 
-fn show_gaps(app: &mut App, _: Press) -> Outcome {
+fn show_gaps(app: &mut App, _: Press) -> Effects {
     let lines = gaps(app, 72).into_iter().map(|line| line.into_iter().map(|(_, text)| text).collect::<String>() + "\n");
     let text = Some(lines.collect::<String>()).filter(|text| !text.is_empty());
-    let reader = Reader::prose("Not covered", text.as_deref().unwrap_or("Nothing: everything could be read."));
-    app.overlays.push(Overlay::Reader(Reader { syntax: Syntax::Plain, ..reader }));
+    let reader = Pager::prose("Not covered", text.as_deref().unwrap_or("Nothing: everything could be read."));
+    app.overlays.push(Overlay::Reader(Pager { syntax: Syntax::Plain, ..reader }));
     done()
 }

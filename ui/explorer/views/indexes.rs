@@ -11,8 +11,9 @@ use crate::explorer::draw::sidebar::title;
 use crate::explorer::state::cells::quiet;
 use crate::explorer::state::effect::Effect;
 use crate::explorer::state::pane::Pane;
-use crate::explorer::state::view::Place::{OwnView, Views, Yaml};
-use crate::explorer::state::view::{Explanation, Outcome, Popup, Press, Rows, Sheet, Table, View, bind, command};
+use crate::explorer::state::sheet::Sheet;
+use crate::explorer::state::view::KeyContext::{OwnView, Views, Yaml};
+use crate::explorer::state::view::{Effects, Explanation, Popup, Press, Rows, Table, View, bind, command};
 use crate::explorer::state::{App, Overlay};
 use crate::explorer::update::actions::{self, ask, done};
 use crate::explorer::update::commands::target;
@@ -64,25 +65,25 @@ fn can_index(app: &App) -> bool {
     has_informer(app) && (takes_commands(app) || app.has(Capability::AddedIndexes) || app.is_in_the_past())
 }
 
-fn pick_label(app: &mut App, _: Press) -> Outcome {
+fn pick_label(app: &mut App, _: Press) -> Effects {
     *app.pane_mut(&LABELS) = Pane::default();
     app.overlays.push(Overlay::Popup(&LABEL_PICKER));
     actions::ask_for_filter(app)
 }
 
 /// Indexes the picked label or, if none matches, the key that was typed.
-fn index_label(app: &mut App) -> Outcome {
+fn index_label(app: &mut App) -> Effects {
     let key = app.row_id(&LABELS).unwrap_or_else(|| app.pane(&LABELS).filter.clone());
     app.overlays.pop();
     if key.is_empty() { done() } else { show_or_add(app, format!("label:{key}")) }
 }
 
-fn index_field(app: &mut App, _: Press) -> Outcome {
+fn index_field(app: &mut App, _: Press) -> Effects {
     let spec = app.reader().and_then(|reader| reader.spec_at_cursor());
     show_or_add(app, spec.context("move the cursor to a line with a value, with j and k")?)
 }
 
-fn show_or_add(app: &mut App, spec: String) -> Outcome {
+fn show_or_add(app: &mut App, spec: String) -> Effects {
     if app.informer().is_some_and(|informer| informer.store.indexes.iter().any(|index| index.name == spec)) {
         app.reveal(&VIEW, spec);
         return done();
@@ -102,13 +103,13 @@ fn indexes(app: &App) -> Vec<String> {
     all.filter(can_be_dropped).map(|(_, index)| index.name.clone()).collect()
 }
 
-fn index(app: &mut App, spec: &str) -> Outcome {
+fn index(app: &mut App, spec: &str) -> Effects {
     let ForType { resource, value: Spec(spec) } = spec.parse()?;
     let informer = target(app, resource.as_deref())?;
     Ok(vec![Effect::Order(informer, Order::AddIndex(spec.clone()), Some((&VIEW, spec)))])
 }
 
-fn unindex(app: &mut App, spec: &str) -> Outcome {
+fn unindex(app: &mut App, spec: &str) -> Effects {
     let selected = app.row(&INDEXES).filter(|_| app.view == &VIEW).map(|row| row.id.clone());
     let (resource, name) = match spec {
         "" => (None, selected.context("name the index, as in :unindex label:app")?),

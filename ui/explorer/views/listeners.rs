@@ -16,8 +16,9 @@ use crate::explorer::draw::sidebar::title;
 use crate::explorer::state::App;
 use crate::explorer::state::cells::{quiet, some_time};
 use crate::explorer::state::effect::Effect;
-use crate::explorer::state::view::Place::OwnView;
-use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Sheet, Table, View, bind, command};
+use crate::explorer::state::sheet::Sheet;
+use crate::explorer::state::view::KeyContext::OwnView;
+use crate::explorer::state::view::{Effects, Explanation, Press, Rows, Table, View, bind, command};
 use crate::explorer::update::actions::{self, ask};
 use crate::explorer::update::commands::target;
 use crate::explorer::update::keys::takes_commands;
@@ -75,20 +76,20 @@ fn selected_model(app: &App) -> anyhow::Result<String> {
     require_selected(app)?.model.clone().context("only a model can be changed; this is the program's own handler")
 }
 
-fn add(app: &mut App, _: Press) -> Outcome {
+fn add(app: &mut App, _: Press) -> Effects {
     ask(app, "handler delay=10ms,name=")
 }
 
-fn pause(app: &mut App, _: Press) -> Outcome {
+fn pause(app: &mut App, _: Press) -> Effects {
     let listener = require_selected(app)?;
     Ok(vec![Effect::Order(target(app, None)?, Order::PauseListener(listener.name.clone(), !listener.paused), None)])
 }
 
-fn retune(app: &mut App, _: Press) -> Outcome {
+fn retune(app: &mut App, _: Press) -> Effects {
     ask(app, &format!("handler {}", selected_model(app)?))
 }
 
-fn change_delay(app: &mut App, press: Press) -> Outcome {
+fn change_delay(app: &mut App, press: Press) -> Effects {
     let now = selected_model(app)?.parse::<HandlerModel>()?.delay();
     let delay = if press.direction() > 0 { (now * 2).max(Duration::from_millis(1)) } else { now / 2 };
     let micros = delay.as_micros();
@@ -109,13 +110,13 @@ fn listeners(app: &App) -> Vec<String> {
     app.informer().iter().flat_map(|informer| &informer.listeners).map(|listener| listener.name.clone()).collect()
 }
 
-fn handler(app: &mut App, model: &str) -> Outcome {
+fn handler(app: &mut App, model: &str) -> Effects {
     let model: HandlerModel = model.parse()?;
     let show = (&VIEW, model.name().unwrap_or("model").to_owned());
     Ok(vec![Effect::Order(target(app, model.resource())?, Order::SetHandler(model.to_string()), Some(show))])
 }
 
-fn unhandler(app: &mut App, name: &str) -> Outcome {
+fn unhandler(app: &mut App, name: &str) -> Effects {
     let selected = selected(app).map(|listener| listener.name.as_str());
     let name =
         Some(name).filter(|name| !name.is_empty()).or(selected).context("name the model, as in :unhandler audit")?;

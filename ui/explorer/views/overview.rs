@@ -6,9 +6,10 @@ use ratatui::layout::Rect;
 
 use crate::explorer::draw::canvas::{Canvas, rows, spans};
 use crate::explorer::state::effect::Effect;
-use crate::explorer::state::reader::{Reader, Syntax};
-use crate::explorer::state::view::Place::OwnView;
-use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Sheet, Table, View, bind};
+use crate::explorer::state::reader::{Pager, Syntax};
+use crate::explorer::state::sheet::Sheet;
+use crate::explorer::state::view::KeyContext::OwnView;
+use crate::explorer::state::view::{Effects, Explanation, Press, Rows, Table, View, bind};
 use crate::explorer::state::{App, Overlay};
 use crate::explorer::update::actions::{self, done};
 use crate::session::overview;
@@ -51,7 +52,7 @@ fn is_partial(app: &App) -> bool {
     app.about.has_all_types && !app.is_in_the_past() && app.informer().is_some_and(|one| one.scope.metadata_only)
 }
 
-fn open(app: &mut App) -> Outcome {
+fn open(app: &mut App) -> Effects {
     match app.informer().filter(|_| app.row(&TYPES).is_some()) {
         Some(informer) if is_partial(app) => {
             let resource = &informer.scope.resource;
@@ -65,10 +66,10 @@ fn open(app: &mut App) -> Outcome {
     done()
 }
 
-fn show_forbidden(app: &mut App, _: Press) -> Outcome {
+fn show_forbidden(app: &mut App, _: Press) -> Effects {
     let names = overview::forbidden(&app.about, &app.snapshot);
     let text = if names.is_empty() { "No type is forbidden.".to_owned() } else { names.join("\n") };
-    app.overlays.push(Overlay::Reader(Reader { syntax: Syntax::Plain, ..Reader::prose("Forbidden types", &text) }));
+    app.overlays.push(Overlay::Reader(Pager { syntax: Syntax::Plain, ..Pager::prose("Forbidden types", &text) }));
     done()
 }
 

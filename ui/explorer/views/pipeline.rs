@@ -9,8 +9,8 @@ use super::resync::countdown;
 use crate::explorer::draw::canvas::{Canvas, Line, facts, row, rows, spans};
 use crate::explorer::draw::sidebar::title;
 use crate::explorer::state::App;
-use crate::explorer::state::view::Place::OwnView;
-use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Table, View, bind};
+use crate::explorer::state::view::KeyContext::OwnView;
+use crate::explorer::state::view::{Effects, Explanation, Press, Rows, Table, View, bind};
 use crate::explorer::update::actions::{self, done, neighbour};
 use crate::explorer::update::keys::takes_commands;
 use crate::learn::DiagramStage;
@@ -31,7 +31,7 @@ static EVENTS: Table = Table {
     ..Table::new("events", Rows::List(|_| Some(List::Events(None))), explain)
 };
 
-fn pick_stage(app: &mut App, press: Press) -> Outcome {
+fn pick_stage(app: &mut App, press: Press) -> Effects {
     let stages = [
         None,
         Some(DiagramStage::Reflector),

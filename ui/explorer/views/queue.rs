@@ -9,8 +9,8 @@ use crate::explorer::draw::canvas::{Canvas, rows, spans};
 use crate::explorer::draw::sidebar::title;
 use crate::explorer::state::App;
 use crate::explorer::state::effect::Effect;
-use crate::explorer::state::view::Place::OwnView;
-use crate::explorer::state::view::{Explanation, Outcome, Press, Rows, Table, View, bind};
+use crate::explorer::state::view::KeyContext::OwnView;
+use crate::explorer::state::view::{Effects, Explanation, Press, Rows, Table, View, bind};
 use crate::explorer::update::commands::target;
 use crate::explorer::update::keys::takes_commands;
 use crate::term::phrases::{self, known_rate};
@@ -27,12 +27,12 @@ pub static VIEW: View = View {
 static WAITING: Table = Table { follows: true, ..Table::new("waiting", Rows::List(|_| Some(List::Queue)), explain) };
 static POPPED: Table = Table { follows: true, ..Table::new("popped", Rows::List(|_| Some(List::Popped)), explain) };
 
-fn pause(app: &mut App, _: Press) -> Outcome {
+fn pause(app: &mut App, _: Press) -> Effects {
     let is_paused = app.informer().is_some_and(|informer| informer.queue.paused);
     Ok(vec![Effect::Order(target(app, None)?, Order::PauseQueue(!is_paused), None)])
 }
 
-fn step(app: &mut App, _: Press) -> Outcome {
+fn step(app: &mut App, _: Press) -> Effects {
     Ok(vec![Effect::Order(target(app, None)?, Order::StepQueue, None)])
 }
 

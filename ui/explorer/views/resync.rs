@@ -14,8 +14,9 @@ use crate::explorer::draw::sidebar::title;
 use crate::explorer::state::App;
 use crate::explorer::state::cells::{quiet, some_time};
 use crate::explorer::state::effect::Effect;
-use crate::explorer::state::view::Place::OwnView;
-use crate::explorer::state::view::{Explanation, Outcome, Rows, Sheet, Table, View, bind, command};
+use crate::explorer::state::sheet::Sheet;
+use crate::explorer::state::view::KeyContext::OwnView;
+use crate::explorer::state::view::{Effects, Explanation, Rows, Table, View, bind, command};
 use crate::explorer::update::actions::ask;
 use crate::explorer::update::commands::target;
 use crate::explorer::update::keys::takes_commands;
@@ -40,7 +41,7 @@ fn selected(app: &App) -> Option<&ListenerStats> {
     app.informer()?.listener(&app.row(&TIMERS)?.id).filter(|_| app.view == &VIEW)
 }
 
-fn ask_for_period(app: &mut App) -> Outcome {
+fn ask_for_period(app: &mut App) -> Effects {
     ask(app, "resync ")
 }
 
@@ -49,7 +50,7 @@ fn periods(_: &App) -> Vec<String> {
 }
 
 /// In a view of listeners it is for the selected one, and elsewhere for all of the type's.
-fn resync(app: &mut App, period: &str) -> Outcome {
+fn resync(app: &mut App, period: &str) -> Effects {
     let (resource, period) = match period {
         "" | "now" => (None, None),
         period => period.parse().map(|ForType { resource, value: Period(period) }| (resource, Some(period)))?,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 use super::json_path::{JsonPath, Miss};
-use super::{Column, Source, Value};
+use super::{Column, ColumnValue, ValueSource};
 use crate::inspect::api::Tone;
 use crate::object::ResourceType;
 
@@ -25,7 +25,10 @@ enum Kind {
 
 pub(super) fn columns(resource: &ResourceType) -> Vec<Column> {
     if let Some(why) = &resource.columns_unknown {
-        return vec![Column::new("COLUMNS", Source::Unknown(format!("the type's definition was not read ({why})")))];
+        return vec![Column::new(
+            "COLUMNS",
+            ValueSource::Unknown(format!("the type's definition was not read ({why})")),
+        )];
     }
     let mut columns = Vec::new();
     for (at, (title, path)) in resource.columns.iter().enumerate() {
@@ -38,8 +41,8 @@ pub(super) fn columns(resource: &ResourceType) -> Vec<Column> {
             _ => Kind::String,
         };
         let source = match JsonPath::parse(path) {
-            Ok(path) => Source::Custom(Arc::new(PrinterColumn { path, kind })),
-            Err(problem) => Source::Unknown(format!("{problem} in {path}")),
+            Ok(path) => ValueSource::Custom(Arc::new(PrinterColumn { path, kind })),
+            Err(problem) => ValueSource::Unknown(format!("{problem} in {path}")),
         };
         columns.push(Column::new(title, source));
     }
@@ -48,27 +51,27 @@ pub(super) fn columns(resource: &ResourceType) -> Vec<Column> {
 
 impl PrinterColumn {
     /// Only the first match counts, and only if it has the column's type.
-    pub fn value(&self, object: &Json) -> Value {
+    pub fn value(&self, object: &Json) -> ColumnValue {
         let found = match self.path.first(object) {
             Ok(found) => found,
-            Err(Miss::Nothing) => return Value::text(""),
-            Err(Miss::TooMany) => return Value::toned("? (too many matches)", Tone::Quiet),
+            Err(Miss::Nothing) => return ColumnValue::text(""),
+            Err(Miss::TooMany) => return ColumnValue::toned("? (too many matches)", Tone::Quiet),
         };
         match (self.kind, found) {
-            (Kind::String, _) => Value::text(&printed(found)),
+            (Kind::String, _) => ColumnValue::text(&printed(found)),
             (Kind::Integer, Json::Number(number)) => {
-                Value::Number(number.as_i64().unwrap_or(number.as_f64().unwrap_or_default() as i64))
+                ColumnValue::Number(number.as_i64().unwrap_or(number.as_f64().unwrap_or_default() as i64))
             }
             (Kind::Number, Json::Number(number)) => match number.as_i64() {
-                Some(whole) => Value::Number(whole),
-                None => Value::text(&printed(found)),
+                Some(whole) => ColumnValue::Number(whole),
+                None => ColumnValue::text(&printed(found)),
             },
-            (Kind::Boolean, Json::Bool(_)) => Value::text(&printed(found)),
+            (Kind::Boolean, Json::Bool(_)) => ColumnValue::text(&printed(found)),
             (Kind::Date, Json::String(date)) if ["", "null", "0001-01-01T00:00:00Z"].contains(&date.as_str()) => {
-                Value::toned("<unknown>", Tone::Quiet)
+                ColumnValue::toned("<unknown>", Tone::Quiet)
             }
-            (Kind::Date, Json::String(date)) => Value::since(date, "<invalid>"),
-            _ => Value::text(""),
+            (Kind::Date, Json::String(date)) => ColumnValue::since(date, "<invalid>"),
+            _ => ColumnValue::text(""),
         }
     }
 }

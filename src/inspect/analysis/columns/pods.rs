@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::value::moment;
-use super::{Parts, Value, number, text};
+use super::{ColumnValue, Parts, number, text};
 use crate::inspect::api::Tone;
 
 /// Whether a pod's columns read a member of this name, at any depth.
@@ -75,15 +75,15 @@ fn runs_ready(status: &Json) -> bool {
     status["ready"] == true && status["state"]["running"].is_object() && trouble(status).is_none()
 }
 
-pub(super) fn ready(pod: &Parts<'_>) -> Value {
+pub(super) fn ready(pod: &Parts<'_>) -> ColumnValue {
     let progress = progress(pod);
     let ready_sidecars = progress.passed.iter().filter(|status| !has_succeeded(status) && status["ready"] == true);
     let ready_others = progress.main.unwrap_or_default().iter().filter(|status| runs_ready(status));
     let all = pod.list("/spec/containers").len() + sidecars(pod).count();
-    Value::text(&format!("{}/{all}", ready_sidecars.count() + ready_others.count()))
+    ColumnValue::text(&format!("{}/{all}", ready_sidecars.count() + ready_others.count()))
 }
 
-pub(super) fn restarts(pod: &Parts<'_>) -> Value {
+pub(super) fn restarts(pod: &Parts<'_>) -> ColumnValue {
     let progress = progress(pod);
     let mut counted: Vec<&Json> = progress.passed.iter().chain(progress.awaited).collect();
     if let Some(main) = progress.main {
@@ -93,12 +93,12 @@ pub(super) fn restarts(pod: &Parts<'_>) -> Value {
     let count = counted.iter().map(|status| number(&status["restartCount"])).fold(0, i64::saturating_add);
     let ends = counted.iter().filter_map(|status| moment(text(&status["lastState"]["terminated"]["finishedAt"])));
     match ends.max() {
-        Some(last) if count != 0 => Value::Restarts { count, last },
-        _ => Value::Number(count),
+        Some(last) if count != 0 => ColumnValue::Restarts { count, last },
+        _ => ColumnValue::Number(count),
     }
 }
 
-pub(super) fn status(pod: &Parts<'_>) -> Value {
+pub(super) fn status(pod: &Parts<'_>) -> ColumnValue {
     let status = status_words(pod);
     let is_on_its_way = status.strip_prefix("Init:").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     let tone = match status.as_str() {
@@ -108,7 +108,7 @@ pub(super) fn status(pod: &Parts<'_>) -> Value {
         _ if is_on_its_way => Tone::Warning,
         _ => Tone::Bad,
     };
-    Value::toned(&status, tone)
+    ColumnValue::toned(&status, tone)
 }
 
 fn status_words(pod: &Parts<'_>) -> String {

@@ -5,16 +5,16 @@ use serde_json::Value as Json;
 use crate::object::raw;
 
 /// Says whether members of this name are kept.
-pub(super) type Names = fn(&str) -> bool;
+pub(super) type KeptNames = fn(&str) -> bool;
 
 /// No column reads anything deeper.
 const DEEPEST: usize = 8;
 
-pub(super) fn parse(json: &str, is_kept: Names) -> Json {
+pub(super) fn parse(json: &str, is_kept: KeptNames) -> Json {
     parse_within(json, is_kept, DEEPEST)
 }
 
-fn parse_within(json: &str, is_kept: Names, levels: usize) -> Json {
+fn parse_within(json: &str, is_kept: KeptNames, levels: usize) -> Json {
     let inner = |json| parse_within(json, is_kept, levels - 1);
     match json.as_bytes().first() {
         _ if levels == 0 => Json::Null,

@@ -12,7 +12,7 @@ use crate::support::error::clip;
 const TOO_FAR_AHEAD: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
-pub(crate) enum Value {
+pub(crate) enum ColumnValue {
     Fixed(Cell),
     /// A whole number, such as a port, which gets no separators.
     Number(i64),
@@ -26,7 +26,7 @@ pub(crate) enum Value {
     },
 }
 
-impl Value {
+impl ColumnValue {
     /// Like kubectl, it shows only the first line.
     pub(super) fn text(text: &str) -> Self {
         Self::Fixed(Cell::Text(match text.split_once(['\n', '\r', '\x0c']) {
@@ -96,12 +96,12 @@ pub(super) fn moment(timestamp: &str) -> Option<SystemTime> {
     timestamp.parse::<Timestamp>().ok().map(SystemTime::from)
 }
 
-pub(crate) fn cells(values: &[Value], now: SystemTime) -> Vec<Cell> {
+pub(crate) fn cells(values: &[ColumnValue], now: SystemTime) -> Vec<Cell> {
     values.iter().map(|value| value.cell(now)).collect()
 }
 
 /// Orders values as people expect: `9` before `10`, in texts too.
-pub(crate) fn compare(a: &Value, b: &Value, now: SystemTime) -> Ordering {
+pub(crate) fn compare(a: &ColumnValue, b: &ColumnValue, now: SystemTime) -> Ordering {
     let (a_number, a_text) = a.rank(now);
     let (b_number, b_text) = b.rank(now);
     a_number.total_cmp(&b_number).then_with(|| a_text.cmp(b_text))

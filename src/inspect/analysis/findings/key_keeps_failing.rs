@@ -22,9 +22,9 @@ const KEEPS_FAILING: u32 = 10;
 fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     let key = controller.failing.as_ref().filter(|key| key.failures >= KEEPS_FAILING)?;
     let times = plural(key.failures, "time");
-    let message = match &key.error {
-        None => format!("{} has failed on {}, or asked for a retry, {times} in a row.", controller.label(), key.key),
-        Some(error) => format!("{} has failed on {} {times} in a row: {error}", controller.label(), key.key),
+    let message = match key.error.as_str() {
+        "" => format!("{} has failed on {}, or asked for a retry, {times} in a row.", controller.label(), key.key),
+        error => format!("{} has failed on {} {times} in a row: {error}", controller.label(), key.key),
     };
     let advice =
         "Its backoff grows to 1,000 s. If trying again cannot help, say so in the object's status and return done.";

@@ -37,7 +37,7 @@ const LEAST_GROWTH: f64 = 0.05;
 const FARTHEST_LIMIT: f64 = 365.0 * 86_400.0;
 
 /// Events a second.
-struct Pace {
+struct Throughput {
     coming: f64,
     going: f64,
     growth: f64,
@@ -55,7 +55,7 @@ pub(super) fn check(case: &Case<'_>, listener: &ListenerStats) -> Option<Finding
 }
 
 /// The listener's pace, if it loses ground or, once the finding is up, gains none.
-fn losing_pace(listener: &ListenerStats, is_up: bool) -> Option<Pace> {
+fn losing_pace(listener: &ListenerStats, is_up: bool) -> Option<Throughput> {
     let steady = steady_growth(&listener.trend).filter(|_| listener.backlog >= listener.initial + 3);
     let seconds = steady.map_or(5, |growth| growth.seconds);
     let mean = |history: &[u64]| recent(history, seconds) as f64 / seconds.min(history.len()).max(1) as f64;
@@ -65,10 +65,10 @@ fn losing_pace(listener: &ListenerStats, is_up: bool) -> Option<Pace> {
     let is_losing = steady.is_some() && coming > going;
     let is_not_gaining = is_up && coming > going * 0.9;
     let growth = steady.map_or(coming - going, |growth| growth.per_second);
-    (is_losing || is_not_gaining).then_some(Pace { coming, going, growth })
+    (is_losing || is_not_gaining).then_some(Throughput { coming, going, growth })
 }
 
-fn message(listener: &ListenerStats, pace: &Pace, oldest: Duration) -> String {
+fn message(listener: &ListenerStats, pace: &Throughput, oldest: Duration) -> String {
     let doing = match listener.handled.per_second {
         _ if listener.paused => "is paused".to_owned(),
         None => "is busy with a batch".to_owned(),
@@ -98,7 +98,7 @@ fn message(listener: &ListenerStats, pace: &Pace, oldest: Duration) -> String {
     message
 }
 
-fn advice(listener: &ListenerStats, pace: &Pace, updates: Option<&UpdateMix>) -> String {
+fn advice(listener: &ListenerStats, pace: &Throughput, updates: Option<&UpdateMix>) -> String {
     let budget = time(Duration::from_secs_f64(1.0 / pace.coming));
     let took = listener.handler_time.map(|took| format!("; it takes {}", time(took.mean))).unwrap_or_default();
     let filter = updates.and_then(helpful_filter).unwrap_or_default();

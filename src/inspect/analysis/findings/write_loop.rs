@@ -11,7 +11,7 @@ use super::measures::is_part_of_kubernetes;
 use super::rule::{Check, LONGEST_RULE_TIME, Rank, Rule, Symptom, Topic};
 use crate::controller::ControllerStats;
 use crate::inspect::analysis::changes::is_under;
-use crate::inspect::analysis::writes::{REST, Write};
+use crate::inspect::analysis::writes::{REST, SeenWrite};
 use crate::inspect::api::words::{plural, rate};
 use crate::inspect::api::{Capability, Finding, Snapshot, Stage};
 use crate::object::Key;
@@ -96,12 +96,12 @@ fn rank(finding: &Finding, snapshot: &Snapshot) -> Rank {
 }
 
 /// What the last manager to write a key keeps doing to it.
-fn rewrite<'a>(key: &'a Key, writes: &'a VecDeque<Write>, now: Duration) -> Option<Rewrite<'a>> {
+fn rewrite<'a>(key: &'a Key, writes: &'a VecDeque<SeenWrite>, now: Duration) -> Option<Rewrite<'a>> {
     let recent = writes.iter().filter(|write| now < write.at + WINDOW);
-    let may_loop = |write: &&Write| write.manager.as_deref().is_some_and(can_be_woken);
+    let may_loop = |write: &&SeenWrite| write.manager.as_deref().is_some_and(can_be_woken);
     let last = recent.clone().rfind(may_loop)?;
-    let own: Vec<&Write> = recent.filter(|write| write.manager == last.manager).collect();
-    let is_in = |write: &Write, path: &str| write.changes.iter().any(|change| change.path == path);
+    let own: Vec<&SeenWrite> = recent.filter(|write| write.manager == last.manager).collect();
+    let is_in = |write: &SeenWrite, path: &str| write.changes.iter().any(|change| change.path == path);
     let path = &last.changes.iter().find(|change| own.iter().all(|write| is_in(write, &change.path)))?.path;
     // A field that somebody else keeps changing is fought over.
     if writes.iter().any(|write| now < write.at + WINDOW && write.manager != last.manager && is_in(write, path)) {

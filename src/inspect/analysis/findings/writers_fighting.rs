@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::case::Case;
 use super::measures::is_part_of_kubernetes;
 use super::rule::{Check, LONGEST_RULE_TIME, Rank, Rule, Symptom, Topic};
-use crate::inspect::analysis::writes::{Change, Value, Write};
+use crate::inspect::analysis::writes::{FieldValue, PathChange, SeenWrite};
 use crate::inspect::api::words::{plural, time};
 use crate::inspect::api::{Capability, Finding, Stage};
 use crate::object::Key;
@@ -47,7 +47,7 @@ const ADVICE: &str = "Let one of them own the field. The other should leave it o
 /// One manager's writes to one field, oldest first. The writer of a removal is unknown.
 struct Side<'a> {
     manager: Option<&'a str>,
-    writes: Vec<(&'a Write, &'a Change)>,
+    writes: Vec<(&'a SeenWrite, &'a PathChange)>,
 }
 
 struct Fight<'a> {
@@ -72,7 +72,7 @@ fn check(case: &Case<'_>) -> Option<Finding> {
     Some(Finding { controller, ..Finding::new(ID, Stage::Server, fight.key, message, ADVICE) })
 }
 
-fn fight<'a>(key: &'a Key, writes: &'a VecDeque<Write>, now: Duration) -> Option<Fight<'a>> {
+fn fight<'a>(key: &'a Key, writes: &'a VecDeque<SeenWrite>, now: Duration) -> Option<Fight<'a>> {
     let mut by_path = BTreeMap::<&str, BTreeMap<Option<&str>, Vec<_>>>::new();
     for write in writes {
         for change in &write.changes {
@@ -102,7 +102,7 @@ fn fight<'a>(key: &'a Key, writes: &'a VecDeque<Write>, now: Duration) -> Option
 
 impl Side<'_> {
     /// The value that it wrote each of its last times.
-    fn insists_on(&self) -> Option<&Value> {
+    fn insists_on(&self) -> Option<&FieldValue> {
         let mut last = self.writes.iter().rev().take(LEAST_ROUNDS).map(|(_, change)| &change.new);
         let value = last.next()?;
         last.all(|other| other == value).then_some(value)

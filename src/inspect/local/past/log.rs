@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::figures::{Figures, weight_of_the_rest};
-use crate::informer::{Change, Informer, Witness};
+use crate::informer::{Informer, StoreChange, Witness};
 use crate::inspect::api::{InformerSnapshot, Snapshot};
 use crate::object::Object;
 use crate::support::clock::Clock;
@@ -15,7 +15,7 @@ use crate::support::clock::Clock;
 /// What an allocation takes beyond its content, and an object's allocations together.
 const OVERHEAD: usize = 64;
 
-pub(super) struct Record {
+pub(super) struct LogEntry {
     pub at: Duration,
     pub what: What,
     weight: usize,
@@ -24,7 +24,7 @@ pub(super) struct Record {
 /// An informer is named by its identity.
 pub(super) enum What {
     /// One step of an informer's store.
-    Changes(usize, Vec<Change>),
+    Changes(usize, Vec<StoreChange>),
     Figures(usize, Arc<Figures>),
     /// The informer was stopped. Its store is held until this record goes.
     End(usize),
@@ -40,7 +40,7 @@ pub(crate) struct Log {
 
 #[derive(Clone, Default)]
 pub(super) struct Kept {
-    pub records: VecDeque<Arc<Record>>,
+    pub records: VecDeque<Arc<LogEntry>>,
     /// How many records have gone. The position of a record counts those too.
     pub gone: u64,
     /// The earliest moment that is known whole.
@@ -49,7 +49,7 @@ pub(super) struct Kept {
     resumes_at: Duration,
     pub bytes: usize,
     /// By identity.
-    pub tracks: BTreeMap<usize, Track>,
+    pub tracks: BTreeMap<usize, InformerSpan>,
     /// The last [`What::Rest`] that has gone, and the newest.
     pub first_rest: Arc<Snapshot>,
     last_rest: Arc<Snapshot>,
@@ -57,7 +57,7 @@ pub(super) struct Kept {
 
 /// An informer that ran at some moment that is still kept.
 #[derive(Clone)]
-pub(super) struct Track {
+pub(super) struct InformerSpan {
     pub informer: Informer,
     /// The figures that hold at the horizon. They count towards the budget too.
     pub first_figures: Option<Arc<Figures>>,
@@ -66,16 +66,16 @@ pub(super) struct Track {
 }
 
 impl Witness for Log {
-    fn saw(&self, informer: usize, mut changes: Vec<Change>) {
+    fn saw(&self, informer: usize, mut changes: Vec<StoreChange>) {
         if changes.is_empty() || self.clock.now() < self.kept.lock().resumes_at {
             return;
         }
         changes.shrink_to_fit();
         // A new state is in the store, or else counts as the old state of a later change.
         let held = |object: &Object| object.held_bytes() + OVERHEAD;
-        let weight = |change: &Change| {
+        let weight = |change: &StoreChange| {
             let final_state = change.removed.as_ref().map_or(0, |_| held(change.event.object()));
-            size_of::<Change>() + change.before().map_or(0, held) + final_state
+            size_of::<StoreChange>() + change.before().map_or(0, held) + final_state
         };
         self.add(changes.iter().map(weight).sum(), What::Changes(informer, changes));
     }
@@ -103,7 +103,7 @@ impl Log {
             return;
         }
         let figures = Arc::new(Figures::new(now, snapshot));
-        let new = || Track {
+        let new = || InformerSpan {
             informer: informer.clone(),
             first_figures: None,
             last_figures: figures.clone(),
@@ -140,10 +140,10 @@ impl Log {
     }
 
     fn add(&self, weight: usize, what: What) {
-        let weight = weight + size_of::<Record>() + OVERHEAD;
+        let weight = weight + size_of::<LogEntry>() + OVERHEAD;
         let mut kept = self.kept.lock();
         // The time is read under the lock, so that the records are in its order.
-        kept.records.push_back(Arc::new(Record { at: self.clock.now(), what, weight }));
+        kept.records.push_back(Arc::new(LogEntry { at: self.clock.now(), what, weight }));
         kept.bytes += weight;
         let gone: Vec<_> = std::iter::from_fn(|| (kept.bytes > self.budget).then(|| kept.drop_oldest())?).collect();
         // They are freed outside the lock.
@@ -153,7 +153,7 @@ impl Log {
 }
 
 impl Kept {
-    fn drop_oldest(&mut self) -> Option<Arc<Record>> {
+    fn drop_oldest(&mut self) -> Option<Arc<LogEntry>> {
         let oldest = self.records.pop_front()?;
         self.gone += 1;
         self.bytes -= oldest.weight;
@@ -186,14 +186,14 @@ impl Kept {
     }
 
     /// The records from one position up to another, as far as they are kept.
-    pub fn between(&self, from: u64, to: u64) -> impl DoubleEndedIterator<Item = &Arc<Record>> {
+    pub fn between(&self, from: u64, to: u64) -> impl DoubleEndedIterator<Item = &Arc<LogEntry>> {
         self.records.range(from.saturating_sub(self.gone) as usize..to.saturating_sub(self.gone) as usize)
     }
 }
 
-impl Record {
+impl LogEntry {
     /// Its changes, if they are this informer's.
-    pub fn changes_of(&self, identity: usize) -> &[Change] {
+    pub fn changes_of(&self, identity: usize) -> &[StoreChange] {
         match &self.what {
             What::Changes(informer, changes) if *informer == identity => changes,
             _ => &[],

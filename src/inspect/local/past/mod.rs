@@ -79,7 +79,7 @@ impl Past {
         let kept = self.log.kept.lock().clone();
         let mut times = Vec::new();
         for (identity, _) in kept.tracks.iter().filter(|(_, track)| track.informer.name() == informer) {
-            let has_it = |record: &&Arc<log::Record>| {
+            let has_it = |record: &&Arc<log::LogEntry>| {
                 record
                     .changes_of(*identity)
                     .iter()

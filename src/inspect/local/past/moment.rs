@@ -6,9 +6,9 @@ use std::time::{Duration, UNIX_EPOCH};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::log::Record;
-use crate::informer::{Entry, Informer};
-use crate::inspect::analysis::activity::{Activity, Origin};
+use super::log::LogEntry;
+use crate::informer::{Informer, JournalEntry};
+use crate::inspect::analysis::activity::{Activity, UpdateFeed};
 use crate::inspect::analysis::history::diffs;
 use crate::inspect::api::InspectErrorKind::{NotFound, Other, Unsupported};
 use crate::inspect::api::{
@@ -33,7 +33,7 @@ pub(super) struct Moment {
     pub shown: Vec<Shown>,
     pub rest: Arc<Snapshot>,
     /// All that led up to it since `horizon`, oldest first.
-    pub records: Vec<Arc<Record>>,
+    pub records: Vec<Arc<LogEntry>>,
     pub horizon: Duration,
     pub clock: Clock,
     pub access: Access,
@@ -91,31 +91,32 @@ impl Moment {
     }
 
     /// The real changes that led up to it, newest first.
-    fn entries<'a>(&'a self, shown: &Shown) -> impl Iterator<Item = Entry> + use<'a> {
+    fn entries<'a>(&'a self, shown: &Shown) -> impl Iterator<Item = JournalEntry> + use<'a> {
         let identity = shown.informer.identity();
         let changes =
             self.records.iter().rev().flat_map(move |record| {
                 record.changes_of(identity).iter().rev().map(|change| (record.at, &change.event))
             });
         let real = changes.filter(|(_, event)| event.is_change());
-        real.zip(0..).map(|((at, event), serial)| Entry { serial, at, event: event.clone() })
+        real.zip(0..).map(|((at, event), serial)| JournalEntry { serial, at, event: event.clone() })
     }
 
     fn activity<'a>(&self, shown: &'a Shown) -> &'a Activity {
         shown.activity.get_or_init(|| {
             let since = self.at.as_secs().saturating_sub(HISTORY);
-            let mut recent: Vec<Entry> = self.entries(shown).take_while(|entry| entry.at.as_secs() >= since).collect();
+            let mut recent: Vec<JournalEntry> =
+                self.entries(shown).take_while(|entry| entry.at.as_secs() >= since).collect();
             recent.reverse();
-            Activity::of_the_past(&recent, self.at, Origin::of(&shown.informer))
+            Activity::of_the_past(&recent, self.at, UpdateFeed::of(&shown.informer))
         })
     }
 
     fn page_of_changes(&self, query: &Query) -> Result<Page, InspectError> {
         let shown = self.shown(&query.informer)?;
         if let List::Events(key) = &query.list {
-            let is_wanted = |entry: &Entry| key.as_ref().is_none_or(|key| **entry.event.key() == **key);
+            let is_wanted = |entry: &JournalEntry| key.as_ref().is_none_or(|key| **entry.event.key() == **key);
             let entries = self.entries(shown).filter(is_wanted).take(MOST_EVENTS).collect();
-            return Ok(events_page(entries, query, Origin::of(&shown.informer), self.access, &shown.event_rows));
+            return Ok(events_page(entries, query, UpdateFeed::of(&shown.informer), self.access, &shown.event_rows));
         }
         let known = self.at - self.horizon;
         let is_cut = known.as_secs() < HISTORY && self.position > self.records.len() as u64;
@@ -124,12 +125,12 @@ impl Moment {
     }
 
     fn history(&self, shown: &Shown, key: &str) -> Result<String, InspectError> {
-        let entries: Vec<Entry> = self.entries(shown).filter(|entry| **entry.event.key() == *key).collect();
+        let entries: Vec<JournalEntry> = self.entries(shown).filter(|entry| **entry.event.key() == *key).collect();
         if entries.is_empty() {
             let span = words::time(self.at - self.horizon);
             return Err(NotFound.error(format!("{key} had not changed in the {span} that are kept before this.")));
         }
-        diffs(&entries, self.at, Origin::of(&shown.informer), |object| self.cache(shown).json(object))
+        diffs(&entries, self.at, UpdateFeed::of(&shown.informer), |object| self.cache(shown).json(object))
     }
 
     /// For a list that is not kept: an empty page if it was empty.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::figures::Figures;
-use super::log::{Kept, Log, Track, What};
+use super::log::{InformerSpan, Kept, Log, What};
 use super::moment::{Moment, Shown};
-use crate::informer::Change;
+use crate::informer::StoreChange;
 use crate::inspect::api::{InspectError, InspectErrorKind, Snapshot, words};
 use crate::inspect::local::access::Access;
 use crate::object::{Key, Object};
@@ -43,7 +43,7 @@ pub(super) fn rewind(log: &Log, at: Duration, near: Option<&Moment>, access: Acc
 
     let mut edits = edits(&kept, position, starts.iter().map(|(start, track, _)| (track.informer.identity(), start)));
     let mut shown = Vec::new();
-    for (start, Track { informer, .. }, figures) in starts {
+    for (start, InformerSpan { informer, .. }, figures) in starts {
         let edits = edits.remove(&informer.identity()).unwrap_or_default();
         let store = if start.is_own || edits.is_empty() { start.store } else { start.store.fork() };
         for (key, object) in edits {
@@ -95,7 +95,7 @@ fn next_figures(kept: &Kept, identity: usize) -> Option<&Arc<Figures>> {
     })
 }
 
-fn start_of(track: &Track, near: Option<&Moment>, log: &Log) -> Start {
+fn start_of(track: &InformerSpan, near: Option<&Moment>, log: &Log) -> Start {
     let informer = &track.informer;
     if let Some(near) = near
         && let Some(shown) = near.shown.iter().find(|shown| shown.informer.identity() == informer.identity())
@@ -120,7 +120,7 @@ fn edits<'a, 's>(
     let mut edits = HashMap::<usize, Edits<'a>>::new();
     // Both ways lead away from the target, so the first change that is met for a key is the one that counts.
     let mut settled = HashSet::<(usize, &Key), foldhash::fast::RandomState>::default();
-    let mut settle = |informer: usize, change: &'a Change, object: Option<&'a Object>| {
+    let mut settle = |informer: usize, change: &'a StoreChange, object: Option<&'a Object>| {
         if settled.insert((informer, change.event.key())) {
             edits.entry(informer).or_default().push((change.event.key(), object));
         }

@@ -2,40 +2,16 @@
 //! comparison of two types, or an index past the end, fails the whole path.
 
 mod parse;
+mod step;
 
 use std::cmp::Ordering;
 
 use serde_json::Value as Json;
+pub(super) use step::JsonPath;
+use step::Step;
 
 /// A path such as `..*..*..*` would otherwise take hours.
 const MOST_MATCHES: usize = 100_000;
-
-pub(super) struct JsonPath(Vec<Step>);
-
-enum Step {
-    Field(String),
-    /// Every member or element.
-    Children,
-    /// The value and all that hold something within it.
-    Descendants,
-    /// A negative position counts from the end.
-    Element(i64),
-    Slice {
-        start: i64,
-        end: Option<i64>,
-        stride: i64,
-    },
-    Union(Vec<JsonPath>),
-    Exists(JsonPath),
-    Compare {
-        left: JsonPath,
-        operator: String,
-        right: JsonPath,
-    },
-    Literal(Json),
-    /// A word without quotes, on which the server fails when it gets there.
-    Word,
-}
 
 pub(super) enum Miss {
     /// The server shows an empty cell.

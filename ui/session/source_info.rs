@@ -13,7 +13,7 @@ use super::time::Time;
 
 /// What is said of the source, and what lasts through a switch of namespace.
 #[derive(Clone, Default)]
-pub struct About {
+pub struct SourceInfo {
     pub kind: SourceKind,
     pub place: String,
     pub scope: String,

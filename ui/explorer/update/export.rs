@@ -6,7 +6,7 @@ use super::actions::done;
 use crate::cli::config;
 use crate::explorer::state::App;
 use crate::explorer::state::effect::Effect;
-use crate::explorer::state::view::{Outcome, Press, Table};
+use crate::explorer::state::view::{Effects, Press, Table};
 use crate::report::{Exhibit, Interest};
 use crate::term::cells;
 use crate::term::text::{self, bytes, escape, plural};
@@ -17,7 +17,7 @@ const LARGEST_COPY: usize = 750 << 10;
 /// Of a text on show, a report has this many lines.
 const MOST_LINES: usize = 400;
 
-pub fn copy(app: &mut App, _: Press) -> Outcome {
+pub fn copy(app: &mut App, _: Press) -> Effects {
     let table = app.active();
     let (what, text) = match (app.reader(), (table.copy)(app)) {
         (Some(reader), _) if reader.lines.is_empty() => bail!("there is no text to copy"),
@@ -37,7 +37,7 @@ pub fn copy(app: &mut App, _: Press) -> Outcome {
     done()
 }
 
-pub fn report(app: &mut App, path: &str) -> Outcome {
+pub fn report(app: &mut App, path: &str) -> Effects {
     let path = match path {
         "" => text::zoned(app.snapshot.date).strftime("kinformer-%Y%m%d-%H%M%S.md").to_string().into(),
         path => config::expand(path),
@@ -74,6 +74,6 @@ pub fn interest(app: &App) -> Interest {
     Interest { terms: app.terms.clone(), selected: app.informer().map(|informer| informer.name.clone()), on_show }
 }
 
-pub fn record(_: &mut App, path: &str) -> Outcome {
+pub fn record(_: &mut App, path: &str) -> Effects {
     Ok(vec![Effect::Record((path != "off").then(|| config::expand(path)))])
 }
