@@ -121,5 +121,5 @@ fn a_lesson_runs_no_command_and_takes_no_flags() {
 #[test]
 fn a_lesson_in_version_1_of_the_format_still_holds() {
     let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1-lesson.yaml");
-    crate::support::assert_has(&run(&mut tui(&["learn", "--check", fixture])).ok(), &["hold"]);
+    crate::support::assert_has(&run(&mut tui(&["learn", "--check", fixture])).ok(), &["8 claims, 0 wrong"]);
 }

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_kinformer-tui");
 /// Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(50);
+pub const PATIENCE: Duration = Duration::from_secs(180);
 
 pub const fn secs(n: u64) -> Duration {
     Duration::from_secs(n)

@@ -94,7 +94,8 @@ pub fn process(process: &ProcessStats) -> Vec<(&'static str, String)> {
         Some(format!("{} {} queued{latency}", one.resource, known_count(one.queued)))
     });
     let no_metrics = process.no_metrics.as_ref().map(|why| format!("none: {why}"));
-    let unknown = no_metrics.is_none().then(|| "unknown".to_owned());
+    // What metrics were read for, and did not say, is called unknown.
+    let unknown = (no_metrics.is_none() && process.pid.is_none()).then(|| "unknown".to_owned());
     let all = [
         ("process", own.or(unknown.clone())),
         ("API", api.or(unknown)),
