@@ -28,6 +28,10 @@
 #![doc = include_str!("../docs/contract.md")]
 #![forbid(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations)]
+#![cfg_attr(
+    not(feature = "tui"),
+    allow(dead_code, unused_imports, reason = "parts of the analysis serve only `sources`")
+)]
 
 mod cluster;
 pub mod controller;

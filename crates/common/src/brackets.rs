@@ -10,7 +10,7 @@ const USUAL_DEPTH: u32 = 1000;
 pub struct Brackets {
     /// How far the text has been read.
     pub at: usize,
-    /// The deepest nesting so far. It is exact only well beyond [`USUAL_DEPTH`].
+    /// The deepest nesting so far. It is exact only well beyond the usual depth.
     pub deepest: u32,
     /// How many members or elements so far are objects or lists.
     pub children: u32,
