@@ -34,7 +34,6 @@ mod parsers;
 mod past;
 mod questions;
 mod recording;
-
 mod replay;
 mod safety;
 mod saved_files;

@@ -204,3 +204,18 @@ fn conflicts_are_named_only_if_they_are_many_and_never_before_another_cause() {
         assert_eq!(ids(&read(page(conflicts, successes))), ["reconcile-stuck"]);
     }
 }
+
+#[test]
+fn a_rule_is_named_as_not_judged_if_the_metrics_lack_what_it_needs() {
+    let folder = scratch();
+    let unjudged = |page: &str| {
+        std::fs::write(folder.path().join("metrics"), page).unwrap();
+        run(tui(&["dump", "-o", "json", "--attach", "metrics"]).current_dir(folder.path())).json()["unjudged"]
+            .to_string()
+    };
+    let queue = "workqueue_depth{name=\"a\"} 2\n";
+    assert_has(&unjudged(queue), &["reconciles-failing. Its metrics do not count errors", "listener-blocking"]);
+    assert_has(&unjudged("go_goroutines 7\n"), &["reconcile-stuck", "reconciles-failing", "workqueue metrics"]);
+    let with_errors = format!("{queue}controller_runtime_reconcile_errors_total{{controller=\"a\"}} 0\n");
+    assert!(!unjudged(&with_errors).contains("reconciles-failing"));
+}

@@ -10,7 +10,6 @@ mod past;
 mod pods;
 mod questions;
 mod real;
-
 mod replay;
 mod report;
 mod rig;

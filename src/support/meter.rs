@@ -23,13 +23,6 @@ pub struct Flow {
     pub history: Vec<u64>,
 }
 
-impl Flow {
-    /// The count in the last minute.
-    pub fn last_minute(&self) -> Option<u64> {
-        self.per_second.map(|_| self.history.iter().sum())
-    }
-}
-
 /// How long something took in the last 10 to 20 seconds in which it happened at all.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -153,7 +153,7 @@ fn the_static_binary_reads_from_another_mount_namespace() {
     let build = manual.lines().find_map(|line| line.strip_prefix("cargo ")).unwrap();
     run(std::process::Command::new(env!("CARGO")).args(words(build))).ok();
     let root = scratch();
-    let built = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("release/kinformer-tui");
+    let built = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("dist/kinformer-tui");
     std::fs::copy(built, root.path().join("kinformer-tui")).unwrap();
     std::fs::create_dir(root.path().join("proc")).unwrap();
     let Some(judge) = Court::new("go", "exe", "go-static").map(Court::start) else { return };

@@ -19,24 +19,24 @@ fn ms(time: Option<Duration>) -> Value {
     time.map(|time| time.as_micros() as f64 / 1000.0).into()
 }
 
-pub(super) fn render(report: &Dump<'_>) -> Value {
-    let snapshot = &report.snapshot;
+pub(super) fn render(dump: &Dump<'_>) -> Value {
+    let snapshot = &dump.snapshot;
     let informers = match &snapshot.process {
         Some(process) if snapshot.capabilities.lacks(Capability::Informers) => informers_in_metrics(process),
-        _ => snapshot.informers.iter().zip(&report.lists).map(|(one, lists)| informer(one, lists)).collect(),
+        _ => snapshot.informers.iter().zip(&dump.lists).map(|(one, lists)| informer(one, lists)).collect(),
     };
     json!({
         "schema": 1,
-        "source": report.about.kind.to_string(),
+        "source": dump.about.kind.to_string(),
         "informers": informers,
         "process": snapshot.process.as_ref().map(process),
         "controllers": snapshot.controllers.iter().map(controller).collect::<Vec<_>>(),
         "findings": snapshot.findings.iter().map(finding).collect::<Vec<_>>(),
         "clearedFindings": snapshot.cleared.iter().map(finding).collect::<Vec<_>>(),
-        "writers": table(&report.writers.as_ref().map(|page| page.rows.clone()), &["manager", "updates", "share"]),
-        "forbidden": overview::forbidden(report.about, &report.snapshot),
+        "writers": table(&dump.writers.as_ref().map(|page| page.rows.clone()), &["manager", "updates", "share"]),
+        "forbidden": overview::forbidden(dump.about, &dump.snapshot),
         "notes": snapshot.notes,
-        "unjudged": not_judged(&snapshot.capabilities),
+        "unjudged": not_judged(snapshot),
     })
 }
 

@@ -11,16 +11,16 @@ use crate::term::phrases::{known_count, known_rate};
 use crate::term::text::{bytes, count, plural, time};
 use crate::term::{cells, phrases, text};
 
-pub(super) fn render(report: &Dump<'_>) -> Vec<String> {
-    let about = report.about;
+pub(super) fn render(dump: &Dump<'_>) -> Vec<String> {
+    let about = dump.about;
     let mut lines =
         vec![format!("{}: {} · {}", about.kind, about.place, about.scope).trim_end_matches([' ', '·']).to_owned()];
-    lines.extend(ranking_of_types(report));
+    lines.extend(ranking_of_types(dump));
     let mut unanswered = 0;
-    for (one, lists) in report.snapshot.informers.iter().zip(&report.lists) {
+    for (one, lists) in dump.snapshot.informers.iter().zip(&dump.lists) {
         let has_matches = matches!(&lists.matches, Some(Ok(page)) if page.total > 0);
         // The ranking has all that there is to say of most types.
-        if report.is_among_all(one)
+        if dump.is_among_all(one)
             && (one.is_live() || super::was_stopped(one))
             && !has_matches
             && lists.memory.is_none()
@@ -31,7 +31,7 @@ pub(super) fn render(report: &Dump<'_>) -> Vec<String> {
         }
         lines.push(String::new());
         lines.extend(informer(one, lists));
-        lines.extend(matches(report, lists));
+        lines.extend(matches(dump, lists));
     }
     if unanswered > 0 {
         lines.extend([
@@ -39,8 +39,8 @@ pub(super) fn render(report: &Dump<'_>) -> Vec<String> {
             format!("--where has no answer for {} held as metadata", plural(unanswered, "type")),
         ]);
     }
-    if let Some(process) = &report.snapshot.process {
-        let has_informers = report.snapshot.capabilities.has(Capability::Informers);
+    if let Some(process) = &dump.snapshot.process {
+        let has_informers = dump.snapshot.capabilities.has(Capability::Informers);
         if has_informers {
             lines.extend([String::new(), "the program".to_owned()]);
         }
@@ -49,29 +49,29 @@ pub(super) fn render(report: &Dump<'_>) -> Vec<String> {
         for handler in process.handlers.iter().flatten() {
             lines.push(format!("  handler    {}: {}", handler.function, sampled_handler(handler)));
         }
-        lines.extend(phrases::workers(&report.snapshot, None).into_iter().map(|words| format!("  workers    {words}")));
+        lines.extend(phrases::workers(&dump.snapshot, None).into_iter().map(|words| format!("  workers    {words}")));
     }
-    lines.extend((!report.snapshot.controllers.is_empty()).then(String::new));
-    for one in phrases::by_urgency(&report.snapshot) {
+    lines.extend((!dump.snapshot.controllers.is_empty()).then(String::new));
+    for one in phrases::by_urgency(&dump.snapshot) {
         lines.push(controller(one));
-        let places = phrases::workers(&report.snapshot, Some(&one.name)).into_iter();
+        let places = phrases::workers(&dump.snapshot, Some(&one.name)).into_iter();
         lines.extend(places.map(|words| format!("  workers    {words}")));
     }
-    lines.extend(verdict(report));
+    lines.extend(verdict(dump));
     lines
 }
 
-fn ranking_of_types(report: &Dump<'_>) -> Vec<String> {
-    let forbidden = overview::forbidden(report.about, &report.snapshot);
-    if report.snapshot.informers.len() + forbidden.len() < 2 {
+fn ranking_of_types(dump: &Dump<'_>) -> Vec<String> {
+    let forbidden = overview::forbidden(dump.about, &dump.snapshot);
+    if dump.snapshot.informers.len() + forbidden.len() < 2 {
         return Vec::new();
     }
-    let (rows, rest) = overview::summary(&report.snapshot, usize::MAX);
+    let (rows, rest) = overview::summary(&dump.snapshot, usize::MAX);
     let mut lines = vec![String::new(), "types, by their events in the last minute".to_owned()];
-    lines.extend(cells::aligned(&overview::columns(&report.snapshot), &rows));
+    lines.extend(cells::aligned(&overview::columns(&dump.snapshot), &rows));
     lines.extend(rest.map(|rest| format!("  {rest}")));
     lines.extend((!forbidden.is_empty()).then(|| format!("  forbidden: {}", some_of(&forbidden))));
-    if let Some(writers) = report.writers.as_ref().filter(|writers| !writers.rows.is_empty()) {
+    if let Some(writers) = dump.writers.as_ref().filter(|writers| !writers.rows.is_empty()) {
         lines.extend([String::new(), "writers, estimated from a sample".to_owned()]);
         lines.extend(table(writers));
     }
@@ -82,9 +82,9 @@ fn table(page: &Page) -> Vec<String> {
     cells::aligned(&page.columns.iter().map(String::as_str).collect::<Vec<_>>(), &page.rows)
 }
 
-fn matches(report: &Dump<'_>, lists: &Lists) -> Vec<String> {
+fn matches(dump: &Dump<'_>, lists: &Lists) -> Vec<String> {
     let Some(answer) = &lists.matches else { return Vec::new() };
-    let terms = report.terms.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
+    let terms = dump.terms.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
     let Ok(page) = answer else { return vec![format!("  where      {terms}: unknown")] };
     let lookup = page.lookup.as_ref().map(|lookup| format!(", from {lookup}")).unwrap_or_default();
     let mut lines = vec![format!("  where      {terms}: {}{lookup}", plural(page.total, "object"))];
@@ -104,14 +104,14 @@ fn sampled_handler(handler: &GoHandler) -> String {
 }
 
 /// What was not read or not judged, and then the findings.
-fn verdict(report: &Dump<'_>) -> Vec<String> {
-    let notes = report.snapshot.notes.iter().map(|note| format!("note: {note}"));
-    let unjudged = not_judged(&report.snapshot.capabilities).into_iter().map(|gap| format!("not judged: {gap}"));
+fn verdict(dump: &Dump<'_>) -> Vec<String> {
+    let notes = dump.snapshot.notes.iter().map(|note| format!("note: {note}"));
+    let unjudged = not_judged(&dump.snapshot).into_iter().map(|gap| format!("not judged: {gap}"));
     let mut lines: Vec<String> = notes.chain(unjudged).collect();
     let none = if lines.is_empty() { "no findings" } else { "no findings in what could be judged" };
     lines.splice(..0, (!lines.is_empty()).then(String::new));
-    let findings = &report.snapshot.findings;
-    let cleared = &report.snapshot.cleared;
+    let findings = &dump.snapshot.findings;
+    let cleared = &dump.snapshot.cleared;
     let all = findings.len() + cleared.len();
     lines.extend([String::new(), if all == 0 { none.to_owned() } else { plural(all, "finding") }]);
     for (at, finding) in findings.iter().chain(cleared).enumerate() {

@@ -9,7 +9,6 @@ use tokio::time::{Instant, sleep};
 
 use crate::cli::DumpArgs;
 use crate::cli::time::When;
-
 use crate::session::travel::SETTLING;
 use crate::session::{Session, overview};
 use crate::term::text::time;

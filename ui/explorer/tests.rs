@@ -55,7 +55,7 @@ impl Screen {
             self.terminal.draw(|frame| layout = views::draw(&self.app, frame)).unwrap();
             message = if layout != self.app.layout {
                 Message::Drawn(layout)
-            } else if !self.app.is_settled() || self.app.reader().is_some_and(|reader| reader.waiting) {
+            } else if !self.app.is_settled() || self.app.pager().is_some_and(|pager| pager.waiting) {
                 self.runner.next().await
             } else if self.app.is_searching() {
                 Message::Poll

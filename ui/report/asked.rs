@@ -39,8 +39,7 @@ impl Report<'_> {
             }
             // Somebody who looks for a Secret by its value has typed that value.
             let is_refused = answer.as_ref().is_err_and(|error| error.kind() == InspectErrorKind::Forbidden);
-            let has_secrets =
-                is_refused || self.snapshot.informers.iter().filter(is_asked).any(|one| one.holds_secrets);
+            let has_secrets = is_refused || self.snapshot.informers.iter().filter(is_asked).any(super::holds_secrets);
             let could_be_one =
                 |term: &Term| has_secrets && (term.spec.starts_with("field:") || term.spec.starts_with("annotation:"));
             let word = |term: &Term| if could_be_one(term) { format!("{} …", term.spec) } else { term.to_string() };

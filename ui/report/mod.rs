@@ -7,7 +7,7 @@ mod tables;
 mod types;
 mod verdict;
 
-use kinformer::inspect::{Page, Snapshot, Term};
+use kinformer::inspect::{InformerSnapshot, Page, Snapshot, Term};
 
 use crate::session::{Session, overview};
 use crate::term::text::{self, count};
@@ -82,11 +82,15 @@ impl Report<'_> {
     }
 
     fn is_of_secrets(&self, informer: &str) -> bool {
-        self.snapshot.informer(informer).is_some_and(|informer| informer.holds_secrets)
+        self.snapshot.informer(informer).is_some_and(holds_secrets)
     }
 
     /// With `--show-secrets`, whatever is made from a Secret's body can hold its values.
     fn may_hold_secret_values(&self, informer: &str) -> bool {
         self.is_of_secrets(informer) && self.session.local().is_ok_and(|local| local.setup.flags.show_secrets)
     }
+}
+
+fn holds_secrets(informer: &InformerSnapshot) -> bool {
+    informer.holds_secrets || informer.scope.resource.is_secret()
 }

@@ -45,7 +45,7 @@ impl Report<'_> {
 
     pub(super) fn findings(&mut self) {
         let Snapshot { findings, cleared, notes, .. } = self.snapshot;
-        let unjudged = not_judged(&self.snapshot.capabilities);
+        let unjudged = not_judged(self.snapshot);
         let gaps: Vec<String> =
             notes.iter().chain(&self.session.about.warning).map(|note| format!("- Note: {}\n", text(note))).collect();
         let gaps =

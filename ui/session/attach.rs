@@ -166,7 +166,6 @@ impl<'a> Other<'a> {
         };
         let client = cluster.as_ref().map(|cluster| cluster.factory.client());
         let notices = cluster.as_ref().map(|cluster| cluster.notices.clone()).unwrap_or_default();
-
         let scope = cluster.map_or_else(|| kind.to_owned(), |cluster| format!("{kind} · {}", cluster.words));
         let executable = snapshot.process.and_then(|process| process.executable).unwrap_or_default();
         let place = match (reach.pid, &command) {
@@ -186,7 +185,6 @@ impl<'a> Other<'a> {
             scope,
             has_output,
             has_cluster,
-
             notices,
             client,
             charts_backlog,

@@ -2,10 +2,6 @@
 
 mod all_types;
 pub mod attach;
-mod source_info;
-mod switch;
-mod wanted;
-
 mod family;
 pub mod gaps;
 pub mod launch;
@@ -18,9 +14,12 @@ mod recording;
 mod rights;
 mod samples;
 pub mod setup;
+mod source_info;
+mod switch;
 pub mod time;
 pub mod timeline;
 pub mod travel;
+mod wanted;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -17,6 +17,10 @@ pub enum Capability {
     AddedIndexes,
     /// The depths of workqueues, and how busy their workers are.
     Workqueues,
+    /// How many reconciles fail.
+    Failures,
+    /// Workqueues in which one key can pass another.
+    Priorities,
     /// The keys in workqueues, with their ages and failures.
     Keys,
     /// How long keys waited, and how long reconciles took.

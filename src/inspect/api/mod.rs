@@ -6,14 +6,12 @@ mod capabilities;
 mod command;
 mod error;
 mod finding;
-
 mod process;
 mod query;
 pub(crate) mod search;
 mod snapshot;
 mod term;
 mod updates;
-
 pub mod words;
 
 use futures::future::BoxFuture;

@@ -9,11 +9,24 @@ pub(crate) fn capabilities(takes_commands: bool, informers: &[InformerSnapshot])
         0 => Support::Full,
         types => Support::Partial(vec![format!("Only metadata is watched in {}.", plural(types, "type"))]),
     };
-    let counted =
-        [Rates, Informers, Workqueues, Keys, WorkTimes, Events, Conflicts, WatchHistory, Timings, Sizes, Policies];
+    let counted = [
+        Rates,
+        Informers,
+        Workqueues,
+        Failures,
+        Keys,
+        WorkTimes,
+        Events,
+        Conflicts,
+        WatchHistory,
+        Timings,
+        Sizes,
+        Policies,
+    ];
     Capabilities::new(takes_commands)
         .with(&counted, Support::Full)
         .with(&[ChangedFields], changed_fields)
+        .with(&[Priorities], Support::NotApplicable)
         // Handlers are timed, so their stacks would add no finding.
         .with(&[Stacks, Heap, Comparison, Requests, RateLimiter], Support::NotApplicable)
 }

@@ -69,5 +69,5 @@ fn what_memory_does_not_say_is_unknown_and_its_rules_are_named() {
     let listener = &shops.listeners[0];
     assert_eq!([shops.reflector.relists.total, listener.handled.total, last.controllers[0].errors.total], [None; 3]);
     assert_eq!((&shops.updates, shops.store.json_bytes, shops.store.objects), (&None, None, 20));
-    insta::assert_snapshot!("not-judged", not_judged(&last.capabilities).join("\n"));
+    insta::assert_snapshot!("not-judged", not_judged(&last).join("\n"));
 }

@@ -60,7 +60,10 @@ impl Tracker {
         join(&mut snapshot.controllers, measured.controllers);
         snapshot.notes = [process.unread.clone(), measured.notes].concat();
         snapshot.capabilities = of_any_go_program(&process)
-            .with(&[Rates, Informers, AddedIndexes, Workqueues, Keys, Stacks, RateLimiter, Heap], Support::Full)
+            .with(
+                &[Rates, Informers, AddedIndexes, Workqueues, Failures, Priorities, Keys, Stacks, RateLimiter, Heap],
+                Support::Full,
+            )
             .without(&[Events, ChangedFields, Comparison], NEED_THE_CLUSTER);
         self.judge(&snapshot, &process);
         snapshot.process = Some(process);

@@ -23,7 +23,6 @@ use crate::inspect::api::{
 };
 use crate::inspect::local::Inspector;
 use crate::sources::go::GoSource;
-
 use crate::support::meter::Flow;
 use lag::Probes;
 use watches::{Links, Watches};

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Observed;
+use super::follower::Follower;
 use super::log::ParsedText;
 use super::metrics::Metrics;
-use super::observer::Follower;
 use super::page::MetricsPage;
 use super::profile::Profile;
 use crate::inspect::api::InspectErrorKind::Unavailable;
@@ -24,7 +24,7 @@ const KEPT: usize = 120;
 
 /// A running program. Its metrics are read once a second, and its profile about four times.
 pub(crate) struct Live {
-    observer: Arc<Mutex<Follower>>,
+    follower: Arc<Mutex<Follower>>,
     clock: Clock,
     /// Whether it takes profiles.
     samples: bool,
@@ -35,12 +35,12 @@ impl Live {
     /// `profiles` are the one or two places where they may be, or none if none are wanted.
     pub async fn start(metrics: Endpoint, profiles: Vec<Endpoint>) -> Self {
         let mut profiles = (!profiles.is_empty()).then(|| Sampler { endpoints: profiles, limiter: Limiter::default() });
-        let observer = Arc::<Mutex<Follower>>::default();
+        let follower = Arc::<Mutex<Follower>>::default();
         let clock = Clock::new();
-        let first_sample = OptionFuture::from(profiles.as_mut().map(|profiles| profiles.sample(&observer, &clock)));
-        tokio::join!(scrape(&metrics, &observer, &clock), first_sample);
+        let first_sample = OptionFuture::from(profiles.as_mut().map(|profiles| profiles.sample(&follower, &clock)));
+        tokio::join!(scrape(&metrics, &follower, &clock), first_sample);
         let samples = profiles.is_some();
-        let seen = observer.clone();
+        let seen = follower.clone();
         let time = clock.clone();
         let task = tokio::spawn(async move {
             let scraping = async {
@@ -63,12 +63,12 @@ impl Live {
             };
             tokio::join!(scraping, sampling);
         });
-        Self { observer, clock, samples, _task: AbortOnDropHandle::new(task) }
+        Self { follower, clock, samples, _task: AbortOnDropHandle::new(task) }
     }
 
     /// Fails if nothing that was asked has answered.
     pub fn answering(self) -> Result<Self, InspectError> {
-        let why = match &*self.observer.lock() {
+        let why = match &*self.follower.lock() {
             Follower { no_metrics: Some(first), no_profile: Some(second), .. } if first != second => {
                 Some(format!("{first}, and {second}"))
             }
@@ -81,30 +81,30 @@ impl Live {
 
     /// What the metrics alone say.
     pub fn measured(&self) -> Snapshot {
-        self.observer.lock().measured(self.clock.now())
+        self.follower.lock().measured(self.clock.now())
     }
 }
 
 impl Observed for Live {
     fn observe(&self) -> Result<Snapshot, InspectError> {
-        match &mut *self.observer.lock() {
+        match &mut *self.follower.lock() {
             Follower { no_metrics: Some(why), no_profile: Some(_), .. } => {
                 Err(Unavailable.error(format!("no answer from the program: {why}")))
             }
-            observer => Ok(observer.snapshot(&self.clock, false)),
+            follower => Ok(follower.snapshot(&self.clock, false)),
         }
     }
 }
 
-async fn scrape(endpoint: &Endpoint, observer: &Mutex<Follower>, clock: &Clock) {
+async fn scrape(endpoint: &Endpoint, follower: &Mutex<Follower>, clock: &Clock) {
     let page = match endpoint.text(&endpoint.metrics).await.map(|text| MetricsPage::parse(&text)) {
         Ok(page) if page.is_empty() => Err("its page has none of a Go controller's metrics".to_owned()),
         page => page.map_err(|error| error.to_string()),
     };
-    let observer = &mut *observer.lock();
-    observer.no_metrics = page.map(|page| observer.metrics.take(page, clock.now())).err();
-    if observer.no_metrics.is_some() {
-        observer.metrics = Metrics::default();
+    let follower = &mut *follower.lock();
+    follower.no_metrics = page.map(|page| follower.metrics.take(page, clock.now())).err();
+    if follower.no_metrics.is_some() {
+        follower.metrics = Metrics::default();
     }
 }
 
@@ -122,7 +122,7 @@ struct Sampler {
 }
 
 impl Sampler {
-    async fn sample(&mut self, observer: &Mutex<Follower>, clock: &Clock) {
+    async fn sample(&mut self, follower: &Mutex<Follower>, clock: &Clock) {
         let mut outcome = fetch_profile(&self.endpoints[0]).await;
         if outcome.is_err()
             && let Some(other) = self.endpoints.get(1)
@@ -131,13 +131,13 @@ impl Sampler {
             outcome = Ok(found);
             self.endpoints.swap(0, 1);
         }
-        let observer = &mut *observer.lock();
+        let follower = &mut *follower.lock();
         let waiting = outcome.as_ref().map_or(0, |(profile, _)| profile.rate_limited);
-        observer.limited_goroutines = self.limiter.look(clock.now(), waiting);
-        observer.no_profile = outcome.as_ref().err().cloned();
-        let Ok((profile, notes)) = outcome else { return observer.profiles.clear() };
-        observer.profiles.truncate(KEPT - 1);
-        observer.profiles.insert(0, profile);
-        observer.notes = notes;
+        follower.limited_goroutines = self.limiter.look(clock.now(), waiting);
+        follower.no_profile = outcome.as_ref().err().cloned();
+        let Ok((profile, notes)) = outcome else { return follower.profiles.clear() };
+        follower.profiles.truncate(KEPT - 1);
+        follower.profiles.insert(0, profile);
+        follower.notes = notes;
     }
 }

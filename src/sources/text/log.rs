@@ -35,7 +35,7 @@ struct Sample {
 }
 
 #[derive(Default)]
-struct Reader {
+struct TextParser {
     log: ParsedText,
     sample: Sample,
     /// The stack of a dump that is being read.
@@ -53,15 +53,15 @@ struct Reader {
 impl ParsedText {
     /// It adds to `traces`.
     pub fn parse(text: &str, traces: Traces) -> Self {
-        let mut reader = Reader { log: Self { traces, ..Self::default() }, ..Reader::default() };
+        let mut parser = TextParser { log: Self { traces, ..Self::default() }, ..TextParser::default() };
         for line in super::lines(text) {
-            reader.take_line(&shapes::unescaped(line));
+            parser.take_line(&shapes::unescaped(line));
         }
-        reader.finish()
+        parser.finish()
     }
 }
 
-impl Reader {
+impl TextParser {
     fn take_line(&mut self, line: &str) {
         let mut is_other = !line.trim().is_empty();
         for shape in line.split('\n').filter_map(shapes::of) {

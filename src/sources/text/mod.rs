@@ -1,11 +1,11 @@
 //! An unmodified Go controller as a source, from its metrics, its goroutine profiles and its log.
 
 mod binary;
+mod follower;
 mod handlers;
 mod live;
 mod log;
 mod metrics;
-mod observer;
 mod page;
 mod profile;
 mod saved;

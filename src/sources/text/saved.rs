@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::time::Duration;
 
+use super::follower::Follower;
 use super::log::ParsedText;
-use super::observer::Follower;
 use super::page::MetricsPage;
 use super::{Observed, binary};
 use crate::inspect::api::InspectErrorKind::Invalid;
@@ -23,19 +23,19 @@ pub(crate) struct Saved(Snapshot);
 impl Saved {
     /// The error names the file that is at fault.
     pub fn read(mut paths: Vec<String>) -> Result<Self, InspectError> {
-        let mut observer = Follower {
+        let mut follower = Follower {
             no_metrics: Some("the file has no metrics".to_owned()),
             no_profile: Some("the file has no goroutines".to_owned()),
             ..Follower::default()
         };
         paths.dedup();
         for path in &paths {
-            take(&mut observer, path).map_err(|error| error.during(&format!("cannot attach to {path}")))?;
+            take(&mut follower, path).map_err(|error| error.during(&format!("cannot attach to {path}")))?;
         }
-        if observer.traces.unread > 0 {
-            observer.notes.push(format!("{} of client-go's cannot be read.", plural(observer.traces.unread, "trace")));
+        if follower.traces.unread > 0 {
+            follower.notes.push(format!("{} of client-go's cannot be read.", plural(follower.traces.unread, "trace")));
         }
-        Ok(Self(observer.snapshot(&Clock::new(), true)))
+        Ok(Self(follower.snapshot(&Clock::new(), true)))
     }
 }
 
@@ -45,36 +45,36 @@ impl Observed for Saved {
     }
 }
 
-fn take(observer: &mut Follower, path: &str) -> Result<(), InspectError> {
-    let bytes = read(path, &mut observer.notes)?;
+fn take(follower: &mut Follower, path: &str) -> Result<(), InspectError> {
+    let bytes = read(path, &mut follower.notes)?;
     if bytes.is_empty() {
         return Err(Invalid.error("it is empty"));
     }
     if let Some(profile) = binary::parse(&bytes) {
-        observer.profiles.insert(0, profile.map_err(|why| Invalid.error(why))?);
-        observer.no_profile = None;
+        follower.profiles.insert(0, profile.map_err(|why| Invalid.error(why))?);
+        follower.no_profile = None;
         return Ok(());
     }
     // A dump inside a log can sit beside any bytes.
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let page = MetricsPage::parse(&text);
-    let log = ParsedText::parse(&text, std::mem::take(&mut observer.traces));
+    let log = ParsedText::parse(&text, std::mem::take(&mut follower.traces));
     if page.is_empty() && log.profiles.is_empty() && !log.has_traces {
         return Err(Invalid.error(page.strange_note().map_or(NOTHING.to_owned(), |note| format!("{NOTHING}. {note}"))));
     }
     if !page.is_empty() {
-        if observer.no_metrics.take().is_none() {
-            observer.notes.push(format!("Both files have metrics. Those of {path} are shown."));
+        if follower.no_metrics.take().is_none() {
+            follower.notes.push(format!("Both files have metrics. Those of {path} are shown."));
         }
-        observer.metrics = Default::default();
-        observer.metrics.take(page, Duration::ZERO);
+        follower.metrics = Default::default();
+        follower.metrics.take(page, Duration::ZERO);
     }
     if !log.profiles.is_empty() {
-        observer.no_profile = None;
+        follower.no_profile = None;
     }
-    observer.profiles.splice(..0, log.profiles.into_iter().rev());
-    observer.traces = log.traces;
-    observer.notes.extend(log.notes);
+    follower.profiles.splice(..0, log.profiles.into_iter().rev());
+    follower.traces = log.traces;
+    follower.notes.extend(log.notes);
     Ok(())
 }
 

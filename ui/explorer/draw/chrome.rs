@@ -166,7 +166,7 @@ impl Canvas<'_> {
             (Purpose::Replace, _) => "",
             (Purpose::Command, _) => "tab complete  enter run  esc cancel ",
             _ if self.app.is_picking() => "type to filter  up down pick  enter index  esc cancel ",
-            (_, Some(Overlay::Reader(_))) => "enter keep  esc clear ",
+            (_, Some(Overlay::Pager(_))) => "enter keep  esc clear ",
             _ if self.app.list(self.app.active()).is_some_and(|list| list.is_of_objects()) => {
                 "any column, !not, -l app=web  enter keep  esc clear "
             }

@@ -4,7 +4,7 @@ use ratatui::layout::{Constraint, Margin, Rect};
 
 use super::canvas::{Canvas, Line, row, spans, wrapped};
 use crate::explorer::state::Overlay;
-use crate::explorer::state::reader::{Pager, Syntax};
+use crate::explorer::state::pager::{Pager, Syntax};
 use crate::explorer::state::view::{Explanation, Popup};
 use crate::term::text::count;
 use crate::term::theme::Role;
@@ -12,7 +12,7 @@ use crate::term::theme::Role;
 impl Canvas<'_> {
     pub fn overlays(&mut self, area: Rect) {
         match self.app.overlays.last() {
-            Some(Overlay::Reader(reader)) => self.reader(area, reader),
+            Some(Overlay::Pager(pager)) => self.pager(area, pager),
             Some(Overlay::Popup(popup)) => self.popup(area, popup),
             Some(Overlay::Explanation(explanation)) => self.explanation(area, explanation),
             None => {}
@@ -38,41 +38,37 @@ impl Canvas<'_> {
         self.lines(inner, lines);
     }
 
-    fn reader(&mut self, area: Rect, reader: &Pager) {
+    fn pager(&mut self, area: Rect, pager: &Pager) {
         self.clear(area);
         let height = usize::from(area.height.saturating_sub(2));
-        self.layout.reader_height = height;
-        let top = reader.top.min(reader.lines.len().saturating_sub(height));
-        let mut title = spans![Strong: reader.title];
-        if let Some(informer) = self
-            .app
-            .informer()
-            .filter(|informer| reader.follows && reader.syntax != Syntax::Plain && !informer.is_live())
+        self.layout.pager_height = height;
+        let top = pager.top.min(pager.lines.len().saturating_sub(height));
+        let mut title = spans![Strong: pager.title];
+        if let Some(informer) =
+            self.app.informer().filter(|informer| pager.follows && pager.syntax != Syntax::Plain && !informer.is_live())
         {
             let (role, words) = super::sidebar::state(informer);
             title.extend(spans![Muted: " · ", (role): words]);
         }
-        title.extend(
-            reader.error.iter().filter(|_| !reader.lines.is_empty()).map(|_| (Role::Bad, " · gone".to_owned())),
-        );
-        let all = reader.matching_lines();
-        let note = match all.iter().position(|line| Some(*line) == reader.found) {
-            Some(at) => spans![Accent: format!("/{}  {} of {}", reader.search, at + 1, all.len())],
-            None if !reader.search.is_empty() => spans![Warning: format!("/{}  no match", reader.search)],
-            None if reader.lines.len() > height => {
-                spans![Muted: format!("line {} of {}", if reader.is_of_an_object() { reader.cursor } else { top } + 1, count(reader.lines.len()))]
+        title.extend(pager.error.iter().filter(|_| !pager.lines.is_empty()).map(|_| (Role::Bad, " · gone".to_owned())));
+        let all = pager.matching_lines();
+        let note = match all.iter().position(|line| Some(*line) == pager.found) {
+            Some(at) => spans![Accent: format!("/{}  {} of {}", pager.search, at + 1, all.len())],
+            None if !pager.search.is_empty() => spans![Warning: format!("/{}  no match", pager.search)],
+            None if pager.lines.len() > height => {
+                spans![Muted: format!("line {} of {}", if pager.is_of_an_object() { pager.cursor } else { top } + 1, count(pager.lines.len()))]
             }
             None => Vec::new(),
         };
         let inner = self.frame(area, title, note, true);
-        if reader.lines.is_empty() {
+        if pager.lines.is_empty() {
             let is_paused =
-                self.app.about.time.as_ref().is_some_and(|time| time.is_paused()) && reader.syntax == Syntax::Prose;
+                self.app.about.time.as_ref().is_some_and(|time| time.is_paused()) && pager.syntax == Syntax::Prose;
             let waiting = if is_paused { "This takes two seconds, and time is paused. Press P." } else { "Reading…" };
-            return self.empty(inner, reader.error.as_deref().unwrap_or(waiting));
+            return self.empty(inner, pager.error.as_deref().unwrap_or(waiting));
         }
-        self.lines(inner, reader.lines[top..].iter().map(|line| highlight(reader, line, inner.width.into())));
-        if let Some(at) = reader.cursor.checked_sub(top).filter(|_| reader.is_of_an_object()) {
+        self.lines(inner, pager.lines[top..].iter().map(|line| highlight(pager, line, inner.width.into())));
+        if let Some(at) = pager.cursor.checked_sub(top).filter(|_| pager.is_of_an_object()) {
             self.line(row(inner, at).outer(Margin::new(1, 0)).intersection(area), spans![Accent: "▸"]);
         }
     }
@@ -109,11 +105,11 @@ fn roles(syntax: Syntax, line: &str) -> Vec<(usize, Role)> {
 }
 
 /// The visible part of a line, in its roles, with the search's matches on top.
-fn highlight(reader: &Pager, line: &str, room: usize) -> Line {
-    let roles = roles(reader.syntax, line);
-    let matches = reader.matches(line);
+fn highlight(pager: &Pager, line: &str, room: usize) -> Line {
+    let roles = roles(pager.syntax, line);
+    let matches = pager.matches(line);
     let mut pieces: Line = Vec::new();
-    for (at, c) in line.char_indices().skip(reader.left).take(4 * room) {
+    for (at, c) in line.char_indices().skip(pager.left).take(4 * room) {
         let role = match matches.iter().any(|found| found.contains(&at)) {
             true => Role::Match,
             false => roles.iter().find(|(end, _)| at < *end).map_or(Role::Text, |(_, role)| *role),

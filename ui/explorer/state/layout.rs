@@ -15,7 +15,7 @@ pub enum Target {
 #[derive(Clone, Default, PartialEq)]
 pub struct Layout {
     pub targets: Vec<(Rect, Target)>,
-    pub reader_height: usize,
+    pub pager_height: usize,
 }
 
 impl Layout {

@@ -3,9 +3,9 @@
 pub mod cells;
 pub mod effect;
 pub mod layout;
+pub mod pager;
 pub mod pane;
 pub mod prompt;
-pub mod reader;
 pub mod sheet;
 pub mod view;
 mod yaml_path;
@@ -24,9 +24,9 @@ use crate::session::{SourceInfo, SourceKind, overview};
 use crate::term::theme::{Role, Theme};
 use effect::Effect;
 use layout::Layout;
+use pager::Pager;
 use pane::Pane;
 use prompt::Prompt;
-use reader::Pager;
 use view::{Explanation, Popup, Rows, Table, View};
 
 pub struct Appearance {
@@ -36,7 +36,7 @@ pub struct Appearance {
 
 /// What lies over the view.
 pub enum Overlay {
-    Reader(Pager),
+    Pager(Pager),
     Popup(&'static Popup),
     Explanation(Explanation),
 }
@@ -245,12 +245,12 @@ impl App {
         self.place().filter(|_| self.progress.asking)?.next().step()?.ask.as_ref()
     }
 
-    pub fn reader(&self) -> Option<&Pager> {
-        if let Some(Overlay::Reader(reader)) = self.overlays.last() { Some(reader) } else { None }
+    pub fn pager(&self) -> Option<&Pager> {
+        if let Some(Overlay::Pager(pager)) = self.overlays.last() { Some(pager) } else { None }
     }
 
-    pub fn reader_mut(&mut self) -> Option<&mut Pager> {
-        if let Some(Overlay::Reader(reader)) = self.overlays.last_mut() { Some(reader) } else { None }
+    pub fn pager_mut(&mut self) -> Option<&mut Pager> {
+        if let Some(Overlay::Pager(pager)) = self.overlays.last_mut() { Some(pager) } else { None }
     }
 
     /// Whether nothing that was asked for is still on its way.

@@ -118,7 +118,7 @@ pub struct Explanation {
 
 /// Some keys, and what they do.
 pub struct Binding {
-    pub place: KeyContext,
+    pub context: KeyContext,
     /// Separated by spaces. In a pair such as `j k`, the first goes forwards and the second back.
     pub keys: &'static str,
     pub action: fn(&mut App, Press) -> Effects,
@@ -137,7 +137,7 @@ pub enum KeyContext {
     Views,
     /// In the view that has the binding, with nothing over it.
     OwnView,
-    Reader,
+    InPager,
     /// In an object's YAML.
     Yaml,
     /// Wherever the moment on show can change.
@@ -164,13 +164,13 @@ impl Press {
 }
 
 pub const fn bind(
-    place: KeyContext,
+    context: KeyContext,
     keys: &'static str,
     hint: &'static str,
     help: &'static str,
     action: fn(&mut App, Press) -> Effects,
 ) -> Binding {
-    Binding { place, keys, action, hint, help, is_of_use: |_| true }
+    Binding { context, keys, action, hint, help, is_of_use: |_| true }
 }
 
 impl Binding {

@@ -5,8 +5,8 @@ use kinformer::inspect::{Document, Sort};
 
 use crate::cli::Speed;
 use crate::explorer::state::effect::Effect;
+use crate::explorer::state::pager::{Pager, Syntax};
 use crate::explorer::state::prompt::{Prompt, Purpose};
-use crate::explorer::state::reader::{Pager, Syntax};
 use crate::explorer::state::view::{Effects, Press};
 use crate::explorer::state::{App, Overlay};
 use crate::session::travel::Goal;
@@ -90,7 +90,7 @@ pub fn move_by_line(app: &mut App, press: Press) -> Effects {
 }
 
 pub fn move_by_page(app: &mut App, press: Press) -> Effects {
-    let height = if app.reader().is_some() { app.layout.reader_height } else { app.layout.rows(app.active()) };
+    let height = if app.pager().is_some() { app.layout.pager_height } else { app.layout.rows(app.active()) };
     app.shift(press.direction() * height.max(1) as isize);
     done()
 }
@@ -129,22 +129,22 @@ pub fn go_to_view(app: &mut App, press: Press) -> Effects {
 }
 
 pub fn next_match(app: &mut App, press: Press) -> Effects {
-    let height = app.layout.reader_height;
-    if let Some(reader) = app.reader_mut() {
-        reader.next_match(press.direction(), height);
+    let height = app.layout.pager_height;
+    if let Some(pager) = app.pager_mut() {
+        pager.next_match(press.direction(), height);
     }
     done()
 }
 
 pub fn scroll_sideways(app: &mut App, press: Press) -> Effects {
-    if let Some(reader) = app.reader_mut() {
-        reader.left = reader.left.saturating_add_signed(press.direction() * SIDEWAYS);
+    if let Some(pager) = app.pager_mut() {
+        pager.left = pager.left.saturating_add_signed(press.direction() * SIDEWAYS);
     }
     done()
 }
 
 pub fn ask_for_filter(app: &mut App) -> Effects {
-    let text = if app.reader().is_some() { "" } else { &app.pane(app.active()).filter };
+    let text = if app.pager().is_some() { "" } else { &app.pane(app.active()).filter };
     app.prompt = Some(Prompt::new(Purpose::Filter, text));
     done()
 }
@@ -159,7 +159,7 @@ pub fn back(app: &mut App, _: Press) -> Effects {
 }
 
 pub fn open(app: &mut App) -> Effects {
-    if app.reader().is_some() { done() } else { app.active().open.unwrap_or(show_yaml)(app) }
+    if app.pager().is_some() { done() } else { app.active().open.unwrap_or(show_yaml)(app) }
 }
 
 pub fn show_yaml(app: &mut App) -> Effects {
@@ -171,15 +171,15 @@ pub fn show_history(app: &mut App) -> Effects {
 }
 
 pub fn show_output(app: &mut App, _: Press) -> Effects {
-    let reader = Pager::of("", format!("{} · output", app.about.place), Syntax::Plain, Document::Output);
+    let pager = Pager::of("", format!("{} · output", app.about.place), Syntax::Plain, Document::Output);
     // It opens at its end.
-    app.overlays.push(Overlay::Reader(Pager { top: usize::MAX, ..reader }));
+    app.overlays.push(Overlay::Pager(Pager { top: usize::MAX, ..pager }));
     done()
 }
 
 /// The key of the object that is being read about, or else that of the selected row.
 pub fn selected_key(app: &App) -> Option<String> {
-    match app.reader().map(|reader| &reader.origin) {
+    match app.pager().map(|pager| &pager.origin) {
         Some(Some((_, Document::Object(key) | Document::History(key)))) => Some(key.clone()),
         Some(_) => None,
         None => app.row(app.active()).and_then(|row| row.key.clone()),
@@ -192,18 +192,18 @@ fn show_object(app: &mut App, suffix: &str, syntax: Syntax, document: fn(String)
         app.tell(Role::Muted, "select an object first");
         return done();
     };
-    app.overlays.pop_if(|top| matches!(top, Overlay::Reader(_)));
+    app.overlays.pop_if(|top| matches!(top, Overlay::Pager(_)));
     if let Some(informer) = (app.active().informer)(app) {
         app.selected = informer.to_owned();
     }
     let title = format!("{} · {key}{suffix}", app.selected);
-    app.overlays.push(Overlay::Reader(Pager::of(&app.selected, title, syntax, document(key))));
+    app.overlays.push(Overlay::Pager(Pager::of(&app.selected, title, syntax, document(key))));
     done()
 }
 
 /// Goes through the columns, and then back to the table's own order. With `reverse`, it turns the order round.
 pub fn sort(app: &mut App, reverse: bool) -> Effects {
-    if app.reader().is_some() {
+    if app.pager().is_some() {
         return done();
     }
     let table = app.active();

@@ -19,9 +19,9 @@ const MOST_LINES: usize = 400;
 
 pub fn copy(app: &mut App, _: Press) -> Effects {
     let table = app.active();
-    let (what, text) = match (app.reader(), (table.copy)(app)) {
-        (Some(reader), _) if reader.lines.is_empty() => bail!("there is no text to copy"),
-        (Some(reader), _) => (plural(reader.lines.len(), "line"), reader.lines.join("\n") + "\n"),
+    let (what, text) = match (app.pager(), (table.copy)(app)) {
+        (Some(pager), _) if pager.lines.is_empty() => bail!("there is no text to copy"),
+        (Some(pager), _) => (plural(pager.lines.len(), "line"), pager.lines.join("\n") + "\n"),
         (None, Some(whole)) => ("the row in full".to_owned(), whole),
         (None, None) => {
             let texts = cells::texts(app.row(table).context("select a row first")?);
@@ -53,12 +53,12 @@ pub fn interest(app: &App) -> Interest {
             if table.spans_types { table.name.to_owned() } else { format!("{} · {}", app.selected, table.name) };
         Exhibit::Table { title, filter: pane.filter.clone(), page: Box::new(pane.page.clone()) }
     };
-    let on_show = match app.reader().filter(|reader| !reader.is_help()) {
-        Some(reader) => {
-            let mut lines: Vec<String> = reader.lines.iter().take(MOST_LINES).cloned().collect();
-            let more = reader.lines.len() - lines.len();
+    let on_show = match app.pager().filter(|pager| !pager.is_help()) {
+        Some(pager) => {
+            let mut lines: Vec<String> = pager.lines.iter().take(MOST_LINES).cloned().collect();
+            let more = pager.lines.len() - lines.len();
             lines.extend((more > 0).then(|| format!("… and {}", plural(more, "more line"))));
-            vec![Exhibit::Text { title: reader.title.clone(), lines }]
+            vec![Exhibit::Text { title: pager.title.clone(), lines }]
         }
         None => {
             // The ranking, the findings and the answer to terms have sections of their own.

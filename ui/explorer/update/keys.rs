@@ -8,10 +8,10 @@ use super::{commands, export, travel};
 use crate::explorer::state::App;
 use crate::explorer::state::Overlay;
 use crate::explorer::state::effect::Effect;
-use crate::explorer::state::reader::Pager;
+use crate::explorer::state::pager::Pager;
 use crate::explorer::state::view::Effects;
 use crate::explorer::state::view::KeyContext::{
-    Everywhere, FreePlay, Launched, Lesson, OwnView, Question, Reader, Simulated, Timed, Travel, Views, Yaml,
+    Everywhere, FreePlay, InPager, Launched, Lesson, OwnView, Question, Simulated, Timed, Travel, Views, Yaml,
 };
 use crate::explorer::state::view::{Binding, KeyContext, Press, View, bind};
 use crate::session::{SourceKind, Switch};
@@ -41,14 +41,14 @@ static OF_THE_MOMENT: &[Binding] = &[
     bind(Timed, ".", "", "Step to the next record, or by a tenth of a second", |_, _| Ok(vec![Effect::StepTime])),
     bind(Timed, "R", "", "Play a replay again from its start", |_, _| Ok(vec![Effect::Switch(Switch::Start)])),
     bind(Timed, "> <", "", "Double or halve the speed", actions::change_speed),
-    bind(Reader, "n N", "next match", "Go to the next or previous match", actions::next_match)
-        .hinted_if(|app| app.reader().is_some_and(|reader| !reader.search.is_empty())),
-    bind(Reader, "l h right left", "", "Scroll right or left", actions::scroll_sideways),
-    bind(Reader, "esc q", "close", "Close the text", actions::close),
+    bind(InPager, "n N", "next match", "Go to the next or previous match", actions::next_match)
+        .hinted_if(|app| app.pager().is_some_and(|pager| !pager.search.is_empty())),
+    bind(InPager, "l h right left", "", "Scroll right or left", actions::scroll_sideways),
+    bind(InPager, "esc q", "close", "Close the text", actions::close),
     bind(Everywhere, "e", "explain", "Explain the selected stage or table", actions::explain),
     bind(Launched, "o", "output", "Show what the command has printed", actions::show_output),
     bind(Simulated, "x", "sandbox", "Change the simulated server", |app, _| ask(app, "sim ")),
-    bind(Reader, "/", "search", "Search the text", |app, _| actions::ask_for_filter(app)),
+    bind(InPager, "/", "search", "Search the text", |app, _| actions::ask_for_filter(app)),
 ];
 
 #[rustfmt::skip]
@@ -56,19 +56,19 @@ static GENERAL: &[Binding] = &[
     bind(Everywhere, "esc", "close", "Clear the filter, or go back", actions::back).hinted_if(|app| !app.overlays.is_empty()),
     bind(Everywhere, "/", "filter", "Filter rows by any column: a b, !a, a regular expression, or -l SELECTOR", |app, _| actions::ask_for_filter(app))
         .hinted_if(|app| app.informer().is_some() || app.pane(app.active()).page.total > 0),
-    bind(Everywhere, ":", "command", "Enter a command", actions::open_prompt).hinted_if(|app| app.reader().is_none()),
+    bind(Everywhere, ":", "command", "Enter a command", actions::open_prompt).hinted_if(|app| app.pager().is_none()),
     bind(Everywhere, "enter", "open", "Open the selected row", |app, _| actions::open(app))
-        .hinted_if(|app| app.reader().is_none() && (app.informer().is_some() || app.active().open.is_some())),
+        .hinted_if(|app| app.pager().is_none() && (app.informer().is_some() || app.active().open.is_some())),
     bind(Everywhere, "y", "", "Show the selected object's YAML", |app, _| actions::show_yaml(app)),
     bind(Everywhere, "H", "", "Show the selected object's recent changes, as diffs", |app, _| actions::show_history(app)),
     bind(Everywhere, "s O", "", "Sort by the next column; in the Queue view, O", |app, _| actions::sort(app, false)),
     bind(Everywhere, "S", "", "Reverse the order", |app, _| actions::sort(app, true)),
     bind(Everywhere, "c", "copy", "Copy the selected row or finding, or the open text", export::copy)
-        .hinted_if(|app| app.reader().is_some_and(|reader| !reader.is_help()) || (app.active().copy)(app).is_some()),
+        .hinted_if(|app| app.pager().is_some_and(|pager| !pager.is_help()) || (app.active().copy)(app).is_some()),
     bind(Views, "tab shift-tab", "next type", "Select the next or previous type", actions::next_type)
         .hinted_if(has_informer),
     bind(Everywhere, "space", "freeze", "Freeze the view; the pipeline goes on", actions::freeze)
-        .hinted_if(|app| app.reader().is_none() && !app.is_in_the_past()),
+        .hinted_if(|app| app.pager().is_none() && !app.is_in_the_past()),
     bind(Everywhere, "1 2 3 4 5 6 7 8 9 0", "", "Go to a view", actions::go_to_view),
     bind(Everywhere, "j k down up", "", "Move down or up", actions::move_by_line),
     bind(Everywhere, "pagedown pageup ctrl-f ctrl-b ctrl-d ctrl-u", "", "Move by a page", actions::move_by_page),
@@ -96,8 +96,8 @@ pub fn takes_commands(app: &App) -> bool {
 fn all(app: &App) -> impl Iterator<Item = (&'static Binding, Option<&'static View>)> {
     let plain = |bindings: &'static [Binding]| bindings.iter().map(|binding| (binding, None));
     let of_views = app.views.iter().flat_map(|&view| view.keys.iter().map(move |binding| (binding, Some(view))));
-    let in_own_view = of_views.clone().filter(|(binding, _)| binding.place == OwnView);
-    let in_any_view = of_views.filter(|(binding, _)| binding.place != OwnView);
+    let in_own_view = of_views.clone().filter(|(binding, _)| binding.context == OwnView);
+    let in_any_view = of_views.filter(|(binding, _)| binding.context != OwnView);
     plain(OF_LESSONS)
         .chain(plain(OF_TIME))
         .chain(in_own_view)
@@ -112,8 +112,8 @@ fn applies(app: &App, place: KeyContext, owner: Option<&View>) -> bool {
         Everywhere => true,
         Views => is_uncovered,
         OwnView => is_uncovered && owner == Some(app.view),
-        Reader => app.reader().is_some(),
-        Yaml => app.reader().is_some_and(|reader| reader.is_of_an_object()),
+        InPager => app.pager().is_some(),
+        Yaml => app.pager().is_some_and(|pager| pager.is_of_an_object()),
         Travel => !app.is_picking(),
         Launched => is_uncovered && app.about.has_output,
         Timed => app.about.time.is_some(),
@@ -125,7 +125,7 @@ fn applies(app: &App, place: KeyContext, owner: Option<&View>) -> bool {
 }
 
 fn applicable(app: &App) -> impl Iterator<Item = &'static Binding> {
-    all(app).filter(|(binding, owner)| applies(app, binding.place, *owner)).map(|(binding, _)| binding)
+    all(app).filter(|(binding, owner)| applies(app, binding.context, *owner)).map(|(binding, _)| binding)
 }
 
 /// What the key with this name does now.
@@ -145,10 +145,10 @@ pub fn sections(app: &App) -> Vec<(&'static str, Vec<&'static Binding>)> {
     const GENERAL_TITLE: &str = "Everywhere";
     let mut sections = vec![(GENERAL_TITLE, Vec::new())];
     for (binding, owner) in all(app) {
-        let title = match binding.place {
+        let title = match binding.context {
             Everywhere | Views => GENERAL_TITLE,
             OwnView => owner.map_or(GENERAL_TITLE, |view| view.title),
-            Reader | Yaml => "In a text",
+            InPager | Yaml => "In a text",
             Travel => "Time",
             Timed => "Demo and replay",
             Simulated => "Demo",
@@ -206,9 +206,9 @@ pub fn name(key: &KeyEvent) -> String {
 }
 
 pub fn toggle_help(app: &mut App, press: Press) -> Effects {
-    if app.reader().is_some_and(Pager::is_help) {
+    if app.pager().is_some_and(Pager::is_help) {
         return actions::close(app, press);
     }
-    app.overlays.push(Overlay::Reader(Pager::prose("Help", &help(app))));
+    app.overlays.push(Overlay::Pager(Pager::prose("Help", &help(app))));
     done()
 }

@@ -15,8 +15,8 @@ use tokio::time::Instant;
 
 use super::state::effect::{Done, Effect, Message, Sight};
 use super::state::layout::Target;
+use super::state::pager::Pager;
 use super::state::prompt::{Prompt, Purpose};
-use super::state::reader::Pager;
 use super::state::view::{Effects, Rows, View};
 use super::state::{App, Overlay};
 use crate::term::theme::Role;
@@ -49,8 +49,8 @@ impl App {
                     self.outage = answer.map(|sight| self.take_sight(*sight)).err();
                     self.changed = true;
                     // A command's output can grow while there is no snapshot, as after its exit.
-                    if let Some(reader) = self.reader_mut().filter(|reader| reader.is_of_the_output()) {
-                        reader.due = true;
+                    if let Some(pager) = self.pager_mut().filter(|pager| pager.is_of_the_output()) {
+                        pager.due = true;
                     }
                 }
             }
@@ -89,7 +89,7 @@ impl App {
         let needs_answers = event.as_key_event().is_some_and(|key| matches!(key.code, KeyCode::Enter | KeyCode::Tab));
         let is_urgent =
             event.as_key_event().is_none_or(|key| ["q", "ctrl-c", "/", "?"].contains(&keys::name(&key).as_str()));
-        let lacks_its_text = self.reader().is_some_and(|reader| reader.waiting && reader.lines.is_empty());
+        let lacks_its_text = self.pager().is_some_and(|pager| pager.waiting && pager.lines.is_empty());
         let lacks_a_snapshot = self.starting && self.outage.is_none();
         let has_all_answers = self.is_settled() && !lacks_its_text && !lacks_a_snapshot;
         has_all_answers || is_urgent || (self.prompt.is_some() && !needs_answers)
@@ -117,23 +117,23 @@ impl App {
             }
         }
         self.panes.values_mut().for_each(|pane| pane.due = true);
-        self.reader_mut().into_iter().for_each(|reader| reader.due |= reader.follows);
+        self.pager_mut().into_iter().for_each(|pager| pager.due |= pager.follows);
     }
 
     fn take_text(&mut self, document: &Document, answer: Result<String, String>) {
-        let height = self.layout.reader_height;
+        let height = self.layout.pager_height;
         let is_moving_in_time = self.timeline.is_some();
-        let is_for_it = |reader: &&mut Pager| reader.origin.as_ref().is_some_and(|(_, own)| own == document);
-        let Some(reader) = self.reader_mut().filter(is_for_it) else { return };
-        let was_empty = reader.lines.is_empty();
-        let earlier_error = std::mem::replace(&mut reader.error, answer.as_ref().err().cloned());
-        reader.waiting = false;
+        let is_for_it = |pager: &&mut Pager| pager.origin.as_ref().is_some_and(|(_, own)| own == document);
+        let Some(pager) = self.pager_mut().filter(is_for_it) else { return };
+        let was_empty = pager.lines.is_empty();
+        let earlier_error = std::mem::replace(&mut pager.error, answer.as_ref().err().cloned());
+        pager.waiting = false;
         // An object that has just been deleted stays to be read, but the text of another moment must not.
         let text = answer.ok().or(is_moving_in_time.then(String::new));
-        let changed = (earlier_error != reader.error) | text.is_some_and(|text| reader.set_text(&text));
+        let changed = (earlier_error != pager.error) | text.is_some_and(|text| pager.set_text(&text));
         // A search can be typed before the text has come.
-        if was_empty && !reader.search.is_empty() {
-            reader.find(reader.search.clone(), height);
+        if was_empty && !pager.search.is_empty() {
+            pager.find(pager.search.clone(), height);
         }
         self.changed |= changed;
     }
@@ -201,10 +201,10 @@ impl App {
                 effects.push(Effect::Fetch(table, serial, query));
             }
         }
-        if let Some(reader) = self.reader_mut().filter(|reader| reader.due && !reader.waiting) {
-            reader.due = false;
-            reader.waiting = reader.origin.is_some();
-            effects.extend(reader.origin.clone().map(|(informer, document)| Effect::Read(informer, document)));
+        if let Some(pager) = self.pager_mut().filter(|pager| pager.due && !pager.waiting) {
+            pager.due = false;
+            pager.waiting = pager.origin.is_some();
+            effects.extend(pager.origin.clone().map(|(informer, document)| Effect::Read(informer, document)));
         }
         effects
     }
@@ -279,10 +279,10 @@ impl App {
 
     /// Scrolls the text on top, or else moves the active table's cursor.
     pub(super) fn shift(&mut self, by: isize) {
-        let height = self.layout.reader_height;
+        let height = self.layout.pager_height;
         let table = self.active();
         match self.overlays.last_mut() {
-            Some(Overlay::Reader(reader)) => reader.shift(by, height),
+            Some(Overlay::Pager(pager)) => pager.shift(by, height),
             _ => {
                 self.followed = None;
                 self.pane_mut(table).shift(by, table.follows);

@@ -124,9 +124,9 @@ impl App {
 
     /// Searches the text on top, or else filters the active table.
     pub(super) fn filter(&mut self, text: String) {
-        let height = self.layout.reader_height;
-        match self.reader_mut() {
-            Some(reader) if reader.search != text => reader.find(text, height),
+        let height = self.layout.pager_height;
+        match self.pager_mut() {
+            Some(pager) if pager.search != text => pager.find(text, height),
             Some(_) => {}
             None => {
                 let pane = self.pane_mut(self.active());

@@ -30,8 +30,8 @@ impl App {
         self.changes_made += 1;
         self.take_sight(sight);
         failure.into_iter().for_each(|failure| self.tell(Role::Bad, failure));
-        if let Some(reader) = self.reader_mut() {
-            reader.due |= matches!(reader.origin, Some((_, Document::History(_))));
+        if let Some(pager) = self.pager_mut() {
+            pager.due |= matches!(pager.origin, Some((_, Document::History(_))));
         }
         let table = self.active();
         if let Some(key) = self.followed.clone().filter(|_| self.list(table).is_some_and(|list| list.is_of_objects())) {
@@ -54,7 +54,7 @@ pub fn leap(app: &mut App, press: Press) -> Effects {
 
 pub fn to_a_change(app: &mut App, press: Press) -> Effects {
     let is_gone = |key: &String| {
-        app.reader().is_none() && app.timeline.is_some() && actions::selected_key(app).as_ref() != Some(key)
+        app.pager().is_none() && app.timeline.is_some() && actions::selected_key(app).as_ref() != Some(key)
     };
     let key = app
         .followed

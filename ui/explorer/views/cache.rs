@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use crate::explorer::draw::canvas::{Canvas, spans};
 use crate::explorer::draw::sidebar::title;
 use crate::explorer::state::effect::Effect;
-use crate::explorer::state::reader::{Pager, Syntax};
+use crate::explorer::state::pager::{Pager, Syntax};
 use crate::explorer::state::view::KeyContext::OwnView;
 use crate::explorer::state::view::{Effects, Explanation, Popup, Press, Rows, Table, View, bind, command};
 use crate::explorer::state::{App, Overlay};
@@ -98,9 +98,9 @@ fn index_a_term(app: &mut App, _: Press) -> Effects {
 
 pub fn verify(app: &mut App, _: &str) -> Effects {
     let name = target(app, None)?;
-    let reader =
+    let pager =
         Pager::of(&name, format!("{name} · the cache beside the server"), Syntax::Prose, Document::Verification);
-    app.overlays.push(Overlay::Reader(reader));
+    app.overlays.push(Overlay::Pager(pager));
     done()
 }
 

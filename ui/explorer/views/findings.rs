@@ -7,14 +7,13 @@ use ratatui::layout::Rect;
 use super::{activity, cache, controllers};
 use crate::explorer::draw::canvas::{Canvas, Line, facts, rows, spans};
 use crate::explorer::state::cells::quiet;
-use crate::explorer::state::reader::{Pager, Syntax};
+use crate::explorer::state::pager::{Pager, Syntax};
 use crate::explorer::state::sheet::Sheet;
 use crate::explorer::state::view::KeyContext::OwnView;
 use crate::explorer::state::view::{Effects, Explanation, Press, Rows, Table, View, bind};
 use crate::explorer::state::{App, Overlay};
 use crate::explorer::update::actions::done;
 use crate::learn;
-
 use crate::term::phrases;
 use crate::term::text;
 use crate::term::theme::Role;
@@ -62,8 +61,8 @@ fn follow(app: &mut App) -> Effects {
     match finding.id.as_str() {
         "write-loop" | "writers-fighting" => {
             let title = format!("{} · {} · history", finding.resource, finding.subject);
-            let reader = Pager::of(&finding.resource, title, Syntax::Diff, Document::History(finding.subject));
-            app.overlays.push(Overlay::Reader(reader));
+            let pager = Pager::of(&finding.resource, title, Syntax::Diff, Document::History(finding.subject));
+            app.overlays.push(Overlay::Pager(pager));
             done()
         }
         "cache-behind-server" => cache::verify(app, ""),
@@ -119,7 +118,7 @@ fn all_clear(app: &App) -> &'static str {
 /// The notes, and then what this source cannot tell.
 fn gaps(app: &App, room: u16) -> Vec<Line> {
     let notes = app.snapshot.notes.iter().flat_map(|note| facts("note", Role::Notice, note, room));
-    let unjudged = not_judged(&app.snapshot.capabilities);
+    let unjudged = not_judged(&app.snapshot);
     notes.chain(unjudged.into_iter().flat_map(|gap| facts("not judged", Role::Muted, &gap, room))).collect()
 }
 
@@ -168,7 +167,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 fn show_gaps(app: &mut App, _: Press) -> Effects {
     let lines = gaps(app, 72).into_iter().map(|line| line.into_iter().map(|(_, text)| text).collect::<String>() + "\n");
     let text = Some(lines.collect::<String>()).filter(|text| !text.is_empty());
-    let reader = Pager::prose("Not covered", text.as_deref().unwrap_or("Nothing: everything could be read."));
-    app.overlays.push(Overlay::Reader(Pager { syntax: Syntax::Plain, ..reader }));
+    let pager = Pager::prose("Not covered", text.as_deref().unwrap_or("Nothing: everything could be read."));
+    app.overlays.push(Overlay::Pager(Pager { syntax: Syntax::Plain, ..pager }));
     done()
 }

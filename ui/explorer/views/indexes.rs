@@ -79,7 +79,7 @@ fn index_label(app: &mut App) -> Effects {
 }
 
 fn index_field(app: &mut App, _: Press) -> Effects {
-    let spec = app.reader().and_then(|reader| reader.spec_at_cursor());
+    let spec = app.pager().and_then(|pager| pager.spec_at_cursor());
     show_or_add(app, spec.context("move the cursor to a line with a value, with j and k")?)
 }
 
@@ -121,7 +121,6 @@ fn unindex(app: &mut App, spec: &str) -> Effects {
 fn sheet(app: &App) -> Sheet {
     let store = app.informer().map(|informer| &informer.store);
     let rows = store.into_iter().flat_map(|store| store.indexes.iter().map(|index| index_row(index, store.objects)));
-
     Sheet { columns: vec!["INDEX", "BUCKETS", "COVERS"], rows: rows.collect() }
 }
 

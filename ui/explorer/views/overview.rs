@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 
 use crate::explorer::draw::canvas::{Canvas, rows, spans};
 use crate::explorer::state::effect::Effect;
-use crate::explorer::state::reader::{Pager, Syntax};
+use crate::explorer::state::pager::{Pager, Syntax};
 use crate::explorer::state::sheet::Sheet;
 use crate::explorer::state::view::KeyContext::OwnView;
 use crate::explorer::state::view::{Effects, Explanation, Press, Rows, Table, View, bind};
@@ -69,7 +69,7 @@ fn open(app: &mut App) -> Effects {
 fn show_forbidden(app: &mut App, _: Press) -> Effects {
     let names = overview::forbidden(&app.about, &app.snapshot);
     let text = if names.is_empty() { "No type is forbidden.".to_owned() } else { names.join("\n") };
-    app.overlays.push(Overlay::Reader(Pager { syntax: Syntax::Plain, ..Pager::prose("Forbidden types", &text) }));
+    app.overlays.push(Overlay::Pager(Pager { syntax: Syntax::Plain, ..Pager::prose("Forbidden types", &text) }));
     done()
 }
 

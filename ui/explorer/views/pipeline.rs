@@ -270,7 +270,6 @@ fn queue(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
     let state = match lag {
         _ if queue.paused => spans![Warning: "paused"],
         Some(lag) => spans![Warning: format!("{} behind", time(lag))],
-
         None => spans![Muted: phrases::queue_kind(queue)],
     };
     let role = if queue.trend.iter().any(|depth| *depth > 0) { Role::Chart } else { Role::Muted };

@@ -119,7 +119,6 @@ fn timers(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     // A lesson says this in its own time.
     let mut lines =
         wrapped(Role::Muted, if canvas.app.place().is_some() { "" } else { WHAT }, area.width.saturating_sub(4));
-
     lines.extend((!lines.is_empty()).then(Vec::new));
     if let Some((events, relists)) = informer.events.as_ref().zip(informer.reflector.relists.total) {
         lines.push(fact(

@@ -8,13 +8,16 @@ use crate::inspect::api::words::time;
 use crate::inspect::api::{Capabilities, Capability, Snapshot, Support};
 
 /// The rules that this source cannot judge however long it is watched, with a line for each reason.
-pub fn not_judged(capabilities: &Capabilities) -> Vec<String> {
-    let mut by_reason: Vec<(String, Vec<&str>)> = Vec::new();
+pub fn not_judged(snapshot: &Snapshot) -> Vec<String> {
+    let mut by_reason: Vec<(String, Vec<String>)> = Vec::new();
     for rule in RULES {
-        for reason in reasons(rule, capabilities) {
+        // A stack or a line of a log can prove a fault that could not have been ruled out.
+        let has_found = snapshot.findings.iter().chain(&snapshot.cleared).any(|finding| finding.id == rule.id);
+        let name = format!("{}{}", rule.id, if has_found { " (beyond what was found)" } else { "" });
+        for reason in reasons(rule, &snapshot.capabilities) {
             match by_reason.iter_mut().find(|(known, _)| *known == reason) {
-                Some((_, ids)) => ids.push(rule.id),
-                None => by_reason.push((reason, vec![rule.id])),
+                Some((_, names)) => names.push(name.clone()),
+                None => by_reason.push((reason, vec![name.clone()])),
             }
         }
     }
@@ -54,7 +57,7 @@ mod tests {
 
     #[test]
     fn a_source_that_states_nothing_has_judged_nothing() {
-        let lines = not_judged(&Capabilities::default()).join("\n");
+        let lines = not_judged(&Snapshot::default()).join("\n");
         assert!(RULES.iter().all(|rule| lines.contains(rule.id)), "{lines}");
     }
 }

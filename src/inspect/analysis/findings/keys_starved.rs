@@ -11,7 +11,7 @@ const ID: &str = "keys-starved";
 pub(super) static RULE: Rule = Rule {
     id: ID,
     manual: (Topic::Controllers, "No key of the lowest priority has been taken for 4 s, while others were"),
-    needs: &[Capability::Workqueues, Capability::Rates],
+    needs: &[Capability::Workqueues, Capability::Priorities, Capability::Rates],
     needs_time: LONGEST_RULE_TIME,
     explains: &[Symptom("workers-saturated", |link| {
         link.is_same_controller() && link.controller().is_some_and(is_by_a_few)

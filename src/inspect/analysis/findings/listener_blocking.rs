@@ -16,7 +16,7 @@ pub(super) static RULE: Rule = Rule {
         "A `block` listener is full, and the cache is a second behind. Or client-go has logged a slow delta \
             queue",
     ),
-    needs: &[Capability::Policies],
+    needs: &[Capability::Informers],
     explains: &[Symptom("cache-behind-server", |link| link.is_same_type())],
     lesson: Some("slow-handler"),
     checks: &[Check::Listener(check), Check::Program(check_log)],

@@ -3,37 +3,36 @@
 //! A rule is one file with a `RULE`, and one line in `catalogue.rs`. The order of causes, what a source has not judged,
 //! and the manual's list all follow from those.
 
+mod api_errors;
+mod backlog_coalescing;
 mod board;
+mod cache_behind_server;
+mod cache_heavy;
 mod case;
 mod catalogue;
 mod causes;
-mod coverage;
-mod handlers;
-mod judge;
-mod measures;
-mod rule;
-
-mod api_errors;
-mod backlog_coalescing;
-mod cache_behind_server;
-mod cache_heavy;
 mod client_throttled;
+mod coverage;
 mod handler_always_busy;
 mod handler_blocked;
 mod handler_panicked;
 mod handler_stuck;
+mod handlers;
 mod hot_key;
+mod judge;
 mod key_keeps_failing;
 mod keys_starved;
 mod listener_blocking;
 mod listener_falling_behind;
 mod managed_fields_bloat;
+mod measures;
 mod mostly_no_op_updates;
 mod object_recreated;
 mod reconcile_stuck;
 mod reconciles_failing;
 mod relist_loop;
 mod resync_too_slow;
+mod rule;
 mod silent_watch;
 mod slow_index;
 mod slow_transform;

@@ -12,7 +12,7 @@ const ID: &str = "reconciles-failing";
 pub(super) static RULE: Rule = Rule {
     id: ID,
     manual: (Topic::Controllers, "Of 10 or more reconciles, half failed in the last 30 s, or 80% since the start"),
-    needs: &[Capability::Workqueues],
+    needs: &[Capability::Workqueues, Capability::Failures],
     explains: &[Symptom("key-keeps-failing", |link| link.is_same_controller())],
     checks: &[Check::Controller(check)],
     ..Rule::PLAIN

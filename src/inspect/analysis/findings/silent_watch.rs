@@ -3,10 +3,9 @@
 use super::case::Case;
 use super::measures::NEWS;
 use super::rule::{Check, Rule, Topic};
+use crate::cluster::FailureKind;
 use crate::inspect::api::words::time;
 use crate::inspect::api::{Capability, Finding, Stage};
-
-use crate::cluster::FailureKind;
 use crate::intake::Reason;
 
 const ID: &str = "silent-watch";

@@ -3,10 +3,9 @@
 use super::case::{Case, ProgramCase};
 use super::measures::NEWS;
 use super::rule::{Check, Rule, Symptom, Topic};
-use crate::inspect::api::{Capability, Finding, Stage};
-
 use crate::cluster::FailureKind;
 use crate::inspect::api::words::{count, time};
+use crate::inspect::api::{Capability, Finding, Stage};
 use crate::intake::Reason;
 use std::time::Duration;
 

@@ -63,9 +63,9 @@ impl Pager {
     }
 
     pub fn prose(title: &str, text: &str) -> Self {
-        let mut reader = Self { title: title.to_owned(), syntax: Syntax::Prose, ..Self::default() };
-        reader.set_text(text);
-        reader
+        let mut pager = Self { title: title.to_owned(), syntax: Syntax::Prose, ..Self::default() };
+        pager.set_text(text);
+        pager
     }
 
     /// Says whether the text is another than before.

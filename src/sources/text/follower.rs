@@ -7,9 +7,12 @@ use super::profile::Profile;
 use super::traces::Traces;
 use super::{handlers, workers};
 
+use crate::controller::ControllerStats;
 use crate::inspect::analysis::findings::{self, Board, ProgramCase};
 use crate::inspect::analysis::profiles::{Profiles, SUSTAINED};
 use crate::inspect::api::Capability::*;
+use crate::inspect::api::Support;
+use crate::inspect::api::words::plural;
 use crate::inspect::api::{Capabilities, ProcessStats, Snapshot};
 use crate::sources::capabilities::{NEED_THE_CLUSTER, of_any_go_program};
 use crate::support::clock::Clock;
@@ -67,7 +70,7 @@ impl Follower {
         let mut snapshot = Snapshot {
             now,
             date: clock.date().duration_since(UNIX_EPOCH).unwrap_or_default(),
-            capabilities: self.capabilities(&process, saved),
+            capabilities: self.capabilities(&process, &controllers, saved),
             controllers: controllers.clone(),
             notes,
             ..Snapshot::default()
@@ -87,15 +90,25 @@ impl Follower {
         snapshot
     }
 
-    fn capabilities(&self, process: &ProcessStats, saved: bool) -> Capabilities {
+    fn capabilities(&self, process: &ProcessStats, controllers: &[ControllerStats], saved: bool) -> Capabilities {
         let has_profiles = self.no_profile.is_none();
         let sees_the_limiter = has_profiles || process.limiter_wait.is_some();
         let cluster = if saved { "They need the running program, and --cluster." } else { NEED_THE_CLUSTER };
+        let failures = match controllers.iter().filter(|one| one.errors.total.is_none()).count() {
+            0 => Support::Full,
+            all if all == controllers.len() => {
+                Support::Missing("Its metrics do not count errors: use --pid.".to_owned())
+            }
+            some => {
+                Support::Partial(vec![format!("Its metrics do not count the errors of {}.", plural(some, "workqueue"))])
+            }
+        };
         of_any_go_program(process)
+            .with(&[Failures], failures)
             .with_if(!saved, &[Rates], "A saved file has no rates or trends.")
             .with_if(has_profiles, &[Stacks], "They need a goroutine profile.")
             .with_if(sees_the_limiter, &[RateLimiter], "It needs a goroutine profile, or the rate limiter's metrics.")
-            .with_if(self.no_metrics.is_none(), &[Workqueues], "They need the program's workqueue metrics.")
+            .with_if(!controllers.is_empty(), &[Workqueues, Priorities], "They need the program's workqueue metrics.")
             .without(&[Informers, Keys, Heap], "They need the running program's caches, backlogs and keys: use --pid.")
             .without(&[Events, ChangedFields, Comparison], cluster)
     }
@@ -108,15 +121,15 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_second_whose_page_is_still_on_its_way_does_not_count_as_zero() {
-        let mut observer = Follower::default();
+        let mut follower = Follower::default();
         let clock = Clock::new();
         for second in 0..5 {
             let page =
                 format!("workqueue_depth{{name=\"a\"}} 0\nrest_client_requests_total{{code=\"429\"}} {second}0\n");
-            observer.metrics.take(MetricsPage::parse(&page), clock.now());
+            follower.metrics.take(MetricsPage::parse(&page), clock.now());
             tokio::time::advance(Duration::from_secs(1)).await;
         }
-        let snapshot = observer.snapshot(&clock, false);
+        let snapshot = follower.snapshot(&clock, false);
         assert_eq!(snapshot.process.unwrap().request_errors.history, [10; 4]);
         assert_eq!(snapshot.findings[0].id, "api-errors");
     }
