@@ -28,6 +28,8 @@ impl Daemon {
         let log = std::fs::File::create(folder.join(program.file_name().unwrap()).with_extension("log")).unwrap();
         let mut command = isolated("sh");
         command.args(["-c", r#""$@" & read -r _; kill -9 $!; wait"#, "sh"]).arg(program).args(args).current_dir(folder);
+        // When whoever started the tests exits, the kernel wakes the stopped members of their group. Some tests stop theirs.
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
         Self(command.stdin(Stdio::piped()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
     }
 }
