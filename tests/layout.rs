@@ -26,6 +26,7 @@ const LIBRARY: &[&str] = &[
     "sources/endpoint",
     "sources/text",
     "sources/go",
+    "sources/pod",
     "sources/remote",
     "sources/joined",
     "sources/attach",
@@ -102,7 +103,7 @@ fn imports_run_one_way() {
 /// The reader has to run alone in a pod, as a small static program.
 #[test]
 fn the_reader_needs_no_runtime_no_client_no_tls_and_no_c() {
-    let needed = dependencies("--package kinformer-go-informers");
+    let needed = dependencies("--package kinformer-agent");
     assert!(needed.contains(&"serde".to_owned()), "{needed:?}");
     let is_heavy = |name: &&String| {
         name.ends_with("-sys") && *name != "linux-raw-sys" || ["tokio", "kube", "rustls", "cc"].contains(&name.as_str())
@@ -122,4 +123,15 @@ fn dependencies(args: &str) -> Vec<String> {
     tree.current_dir(env!("CARGO_MANIFEST_DIR")).args(["tree", "--frozen", "--edges=normal,build", "--prefix=none"]);
     let lines = crate::support::run(tree.args(args.split(' '))).ok();
     lines.lines().filter_map(|line| Some(line.split_once(' ')?.0.to_owned())).collect()
+}
+
+/// `cargo install --git URL` refuses to choose between two.
+#[test]
+fn only_one_package_has_a_binary() {
+    let mut metadata = std::process::Command::new(env!("CARGO"));
+    metadata.current_dir(env!("CARGO_MANIFEST_DIR")).args(["metadata", "--frozen", "--no-deps", "--format-version=1"]);
+    let metadata = crate::support::run(&mut metadata).json();
+    let targets = metadata["packages"].as_array().unwrap().iter().flat_map(|one| one["targets"].as_array().unwrap());
+    let binaries: Vec<_> = targets.filter(|target| target["kind"][0] == "bin").map(|target| &target["name"]).collect();
+    assert_eq!(binaries, ["kinformer-tui"]);
 }

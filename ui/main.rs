@@ -15,7 +15,8 @@ mod yaml;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
+use kinformer::sources::pod::NodePod;
 
 use cli::config::Config;
 use cli::{Cli, Mode};
@@ -28,7 +29,7 @@ use term::{log, output, signals, terminal};
 use usage::Usage;
 
 fn main() -> ExitCode {
-    let cli = Cli::try_parse().unwrap_or_else(|error| cli::refuse(&error));
+    let cli = cli::parse();
     terminal::exit_on_panic();
     let runtime = signals::listen().and_then(|()| tokio::runtime::Runtime::new());
     let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
@@ -117,6 +118,9 @@ async fn run(cli: Cli) -> Result<ExitCode> {
                 Some(other) => other.visit(flags, dump).await,
                 None => dump(Session::open(setup(&options.types)?).await?).await,
             }
+        }
+        Mode::Janitor { pod_namespace, pod } => {
+            session::janitor::run(NodePod { namespace: pod_namespace, name: pod }, flags).await
         }
         Mode::Completions { shell } => {
             let mut script = Vec::new();

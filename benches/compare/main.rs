@@ -5,6 +5,7 @@
 
 mod all_types;
 mod canned;
+mod in_a_pod;
 mod inside_go;
 mod past;
 mod pods;
@@ -25,7 +26,7 @@ use rig::{Rig, Size};
 type Section = (&'static str, fn(&Rig, &mut Report));
 
 /// The first three need the real server.
-const SECTIONS: [Section; 15] = [
+const SECTIONS: [Section; 16] = [
     ("slow", real::slow_link),
     ("sync", real::sync),
     ("k9s", screens::beside_k9s),
@@ -38,6 +39,7 @@ const SECTIONS: [Section; 15] = [
     ("worst", canned::worst),
     ("replay", replay::costs),
     ("go", inside_go::costs),
+    ("pod", in_a_pod::costs),
     ("types", all_types::costs),
     ("questions", questions::costs),
     ("past", past::costs),

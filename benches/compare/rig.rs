@@ -65,8 +65,8 @@ impl Rig {
         self.canned.take();
         let start = || {
             let etcd = tools::etcd("3.5").expect("streaming lists need etcd 3.5");
-            let server =
-                ApiServer::keeping(&etcd, Some(&self.home.join("etcd"))).expect("the benchmark needs kube-apiserver");
+            let server = ApiServer::with_flags(&etcd, Some(&self.home.join("etcd")), "")
+                .expect("the benchmark needs kube-apiserver");
             if !self.home.join("pods.json").exists() {
                 eprintln!("creating {} pods, once", self.size.pods);
                 run(&mut self.role(&server.kubeconfig(), &format!("load {}", self.size.pods))).ok();
@@ -76,6 +76,15 @@ impl Rig {
             Rc::new(server)
         };
         self.real.borrow_mut().get_or_insert_with(start).clone()
+    }
+
+    pub fn stop_servers(&self) {
+        self.canned.take();
+        self.real.take();
+    }
+
+    pub fn go_program(&self) -> &Path {
+        &self.go
     }
 
     /// A kubeconfig for the real server, with `disable-compression`.

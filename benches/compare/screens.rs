@@ -12,6 +12,11 @@ use crate::support::{isolated, tools};
 pub const PHASES: [&str; 3] = ["at 1,000 events a second", "while a field index is filled", "with a bucket per object"];
 pub const FIELD_INDEXES: [&str; 2] = ["field:spec.containers[*].image", "field:metadata.uid"];
 
+pub fn cpu_seconds(pid: i32) -> f64 {
+    let clock = nix::time::clock_getcpuclockid(nix::unistd::Pid::from_raw(pid)).and_then(|clock| clock.now());
+    Duration::from(clock.expect("it runs")).as_secs_f64()
+}
+
 pub struct Timed(pub Pty);
 
 impl Timed {
@@ -45,8 +50,7 @@ impl Timed {
     }
 
     pub fn cpu(&self) -> f64 {
-        let clock = nix::time::clock_getcpuclockid(nix::unistd::Pid::from_raw(self.id())).and_then(|clock| clock.now());
-        Duration::from(clock.expect("it runs")).as_secs_f64()
+        cpu_seconds(self.id())
     }
 
     /// The first rows in ms, a filter in ms, the share of a core while idle in percent, and the peak in MiB.

@@ -9,6 +9,7 @@ use kinformer_go_informers::ProcessReader;
 use super::endpoint::{self, Endpoint, Trust};
 use super::go::GoSource;
 use super::joined::{Beside, Joined};
+use super::pod::PodReader;
 use super::remote::Remote;
 use super::text::{Live, Saved};
 use crate::informer::Factory;
@@ -31,11 +32,12 @@ pub struct Attach {
 }
 
 /// The process that is to be read.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 enum Whom {
     Exactly(u32),
     /// The first one that runs an informer, of this process and its descendants.
     Under(u32),
+    InAPod(PodReader),
 }
 
 impl Attach {
@@ -53,6 +55,11 @@ impl Attach {
     /// waits for one, and for the next if that one exits.
     pub fn process_under(pid: u32) -> Self {
         Self { process: Some(Whom::Under(pid)), ..Self::default() }
+    }
+
+    /// Reads a Go program through an agent in its pod.
+    pub fn pod(reader: PodReader) -> Self {
+        Self { process: Some(Whom::InAPod(reader)), ..Self::default() }
     }
 
     /// Where the process serves its metrics, which are then joined to what is read.
@@ -93,7 +100,7 @@ impl Attach {
 
     /// Fails unless the target answers now. Later outages are errors of the source's calls, and heal by themselves.
     pub async fn connect(&self) -> Result<Arc<dyn Source>, InspectError> {
-        let memory = OptionFuture::from(self.process.map(|whom| self.read_memory(whom))).await.transpose()?;
+        let memory = OptionFuture::from(self.process.as_ref().map(|whom| self.read_memory(whom))).await.transpose()?;
         let target: Arc<dyn Source> = match &memory {
             Some(process) => process.clone(),
             None if Path::new(&self.target).exists() && !endpoint::is_socket(&self.target) => self.read_files().await?,
@@ -109,16 +116,24 @@ impl Attach {
         error.during(&format!("cannot attach to {}", self.target))
     }
 
-    async fn read_memory(&self, whom: Whom) -> Result<Arc<GoSource>, InspectError> {
+    async fn read_memory(&self, whom: &Whom) -> Result<Arc<GoSource>, InspectError> {
         let metrics = self.metrics_of(whom).await.map_err(|error| self.at_target(error))?;
-        let (Whom::Exactly(pid) | Whom::Under(pid)) = whom;
-        let open =
-            move || if matches!(whom, Whom::Exactly(_)) { ProcessReader::of(pid) } else { ProcessReader::under(pid) };
-        let process = GoSource::start(open, metrics).await;
-        Ok(Arc::new(process.map_err(|error| error.during(&format!("cannot read process {pid}")))?))
+        let (process, name) = match whom.clone() {
+            Whom::Exactly(pid) => {
+                (GoSource::start(move || ProcessReader::of(pid), metrics).await, format!("process {pid}"))
+            }
+            Whom::Under(pid) => {
+                (GoSource::start(move || ProcessReader::under(pid), metrics).await, format!("process {pid}"))
+            }
+            Whom::InAPod(reader) => {
+                let place = reader.place();
+                (GoSource::start(|| Ok(reader), metrics).await, place)
+            }
+        };
+        Ok(Arc::new(process.map_err(|error| error.during(&format!("cannot read {name}")))?))
     }
 
-    async fn metrics_of(&self, whom: Whom) -> Result<Option<Live>, InspectError> {
+    async fn metrics_of(&self, whom: &Whom) -> Result<Option<Live>, InspectError> {
         if self.target.is_empty() {
             return Ok(None);
         }

@@ -79,8 +79,12 @@ impl Endpoint {
         };
         let url = url.parse::<Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
         let url = url.filter(|url| target.contains("://") || url.port().is_some());
-        let url =
-            url.ok_or_else(|| Invalid.error("there is no such file or socket, and it is no http URL or HOST:PORT"))?;
+        let url = url.ok_or_else(|| {
+            Invalid.error(
+                "there is no such file or socket, and it is no http URL or HOST:PORT, nor a workload \
+                 such as deploy/NAME",
+            )
+        })?;
         let origin_text =
             format!("{}://{}", url.scheme_str().unwrap_or(scheme), url.authority().map_or("", |a| a.as_str()));
         let origin = Uri::builder()

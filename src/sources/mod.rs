@@ -1,5 +1,5 @@
-//! The sources that show another process: a Go program's memory, its metrics and profiles, or a program on this
-//! library; and any of them joined with its cluster.
+//! The sources that show another process: a Go program's memory, here or in a pod, its metrics and profiles, or a
+//! program on this library; and any of them joined with its cluster.
 
 mod attach;
 mod capabilities;
@@ -7,6 +7,7 @@ mod endpoint;
 mod go;
 mod joined;
 mod limiter;
+pub mod pod;
 mod remote;
 mod stacks;
 mod starvation;

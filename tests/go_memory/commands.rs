@@ -85,10 +85,10 @@ fn a_command_that_has_ended_is_no_longer_waited_for() {
     let folder = scratch();
     let script = "until [ -e go-on ]; do sleep 0.05; done; exit 3";
     let mut ui = Pty::spawn(tui(&["attach", "--", "sh", "-c", script]).current_dir(folder.path()), 100, 30);
-    ui.sees(&["Waiting for the command"]);
+    ui.sees(&["Waiting for an informer"]);
     std::fs::write(folder.path().join("go-on"), "").unwrap();
     ui.sees(&["Disconnected: the command has ended with exit status: 3"]);
-    ui.loses("Waiting for the command");
+    ui.loses("Waiting for an informer");
 }
 
 #[test]
@@ -143,21 +143,4 @@ fn without_the_right_to_trace_it_says_how_to_get_that() {
     let without = if is_root { "setpriv --bounding-set=-sys_ptrace" } else { "" };
     let dump = format!("{without} {BINARY} dump --pid {}", judge.pid);
     run(isolated("env").args(words(&dump))).fails(1, &["no permission", "CAP_SYS_PTRACE", "attach -- COMMAND"]);
-}
-
-/// As in a debug container: the same processes, and none of the same files.
-#[test]
-#[ignore = "it makes a release build, and needs root, so .ci/long runs it"]
-fn the_static_binary_reads_from_another_mount_namespace() {
-    let manual = include_str!("../../docs/go.md");
-    let build = manual.lines().find_map(|line| line.strip_prefix("cargo ")).unwrap();
-    run(std::process::Command::new(env!("CARGO")).args(words(build))).ok();
-    let root = scratch();
-    let built = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("dist/kinformer-tui");
-    std::fs::copy(built, root.path().join("kinformer-tui")).unwrap();
-    std::fs::create_dir(root.path().join("proc")).unwrap();
-    let Some(judge) = Court::new("go", "exe", "go-static").map(Court::start) else { return };
-    let inside = format!("mount --rbind /proc proc && chroot . /kinformer-tui dump --pid {}", judge.pid);
-    let ran = run(isolated("unshare").args(["--mount", "sh", "-c", &inside]).current_dir(root.path()));
-    assert_has(&(ran.out + &ran.err), &["main.bookKeeper: backlog 11", "handler-stuck", "informers.go:"]);
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod hostile;
+mod pods;
 mod stock;
 mod truth;
 
@@ -23,7 +24,8 @@ const SECRET: [&str; 2] = ["hunter2hunter2", "aHVudGVyMmh1bnRlcjI="];
 /// A namespace with something for each of the judge's informers.
 struct Court {
     server: Arc<ApiServer>,
-    program: PathBuf,
+    /// The judge, after any program that runs it.
+    program: Vec<PathBuf>,
     namespace: String,
     address: String,
     metrics: String,
@@ -31,7 +33,14 @@ struct Court {
 
 impl Court {
     fn new(toolchain: &str, build_mode: &str, name: &str) -> Option<Self> {
-        let (program, server) = tools::judge(toolchain, build_mode).zip(ApiServer::shared())?;
+        Some(Self::on(ApiServer::shared()?, vec![tools::judge(toolchain, build_mode)?], name))
+    }
+
+    fn on_arm64(name: &str) -> Option<Self> {
+        Some(Self::on(ApiServer::shared()?, tools::arm64_judge()?.into(), name))
+    }
+
+    fn on(server: Arc<ApiServer>, program: Vec<PathBuf>, name: &str) -> Self {
         let key = |object: &str| format!("{name}/{object}");
         let mut all = vec![namespace(name), deployment(&key("web"))];
         for at in 0..MAPS {
@@ -52,13 +61,18 @@ impl Court {
         all.push(object("v1", "Secret", &key("password"), json!({"stringData": {"password": SECRET[0]}})));
         server.apply(all);
         let [address, metrics] = [(); 2].map(|()| format!("127.0.0.1:{}", free_port()));
-        Some(Self { server, program, namespace: name.to_owned(), address, metrics })
+        Self { server, program, namespace: name.to_owned(), address, metrics }
     }
 
     fn command_line(&self) -> Vec<String> {
         let Self { server, program, namespace, address, metrics } = self;
         let kubeconfig = server.kubeconfig();
-        words(&format!("KUBECONFIG={} {} {namespace} {address} {metrics}", kubeconfig.display(), program.display()))
+        let program = program.iter().map(|path| path.display().to_string());
+        [format!("KUBECONFIG={}", kubeconfig.display())]
+            .into_iter()
+            .chain(program)
+            .chain([namespace, address, metrics].map(String::clone))
+            .collect()
     }
 
     fn start(self) -> Judge {

@@ -20,6 +20,11 @@ async fn this_machines_go_with_client_go_0_36() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn arm64_under_qemu() {
+    trial(Court::on_arm64("go-arm64"), "v0.36.1").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "another toolchain, so .ci/long runs it"]
 async fn go_1_24_with_client_go_0_33_position_independent() {
     trial(Court::new("go1.24.9", "pie", "go-24"), "v0.33.5").await;
@@ -263,7 +268,12 @@ async fn an_informer_that_never_reaches_its_server_is_named() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_secret_is_hidden_in_whatever_shape_it_is_cached() {
-    let Some(judge) = Court::new("go", "exe", "go-secrets").map(Court::start) else { return };
+    for court in [Court::new("go", "exe", "go-secrets"), Court::on_arm64("go-arm64-secrets")].into_iter().flatten() {
+        secrets(court.start()).await;
+    }
+}
+
+async fn secrets(judge: Judge) {
     judge.ask("/secrets");
     let source = &*judge.attach().await;
     let all = [

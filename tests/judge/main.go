@@ -36,10 +36,14 @@ func letSiblingsRead() {
 
 func main() {
 	letSiblingsRead()
+	http.HandleFunc("/exit", func(http.ResponseWriter, *http.Request) { os.Exit(3) })
 	namespace := os.Args[1]
 	config := ctrl.GetConfigOrDie()
 	client := must(kubernetes.NewForConfig(config))
 	ctx := ctrl.SetupSignalHandler()
+	if os.Getenv("STANDBY") != "" {
+		standBy(os.Args[2])
+	}
 	maps := startInformers(ctx, config, client, namespace)
 	queue := startWorkqueue()
 	startManager(ctx, config, namespace, os.Args[3])
@@ -72,6 +76,11 @@ func main() {
 	go func() { panic(http.ListenAndServe(os.Args[2], nil)) }()
 	fmt.Println("the judge is in session")
 	<-ctx.Done()
+}
+
+// standBy starts no informer, as a replica that is not the leader.
+func standBy(address string) {
+	panic(http.ListenAndServe(address, nil))
 }
 
 func buckets(indexer cache.Indexer, index string) map[string]int {

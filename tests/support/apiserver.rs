@@ -82,10 +82,7 @@ impl ApiServer {
             [tools::kubernetes("etcd")?, tools::kubernetes("kube-apiserver")?, tools::kubernetes("kubectl")?];
         let start = || {
             let server = Self::start(&etcd)?;
-            // A static is never dropped, so this removes the folder once the tests' process has ended.
-            let mut sweeper = isolated("sh");
-            sweeper.args(["-c", r#"read -r _; sleep 1; rm -rf "$1""#, "sh"]).arg(server.folder.path());
-            let sweeper = sweeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+            let sweeper = server.sweeper();
             Some((Arc::new(server), sweeper))
         };
         SHARED.get_or_init(start).as_ref().map(|(server, _)| server.clone())
@@ -93,11 +90,11 @@ impl ApiServer {
 
     /// One of its own, for a test that stops it, changes its flags, or runs kube-controller-manager on it.
     pub fn start(etcd: &Path) -> Option<Self> {
-        Self::keeping(etcd, None)
+        Self::with_flags(etcd, None, "")
     }
 
-    /// With etcd's data in a folder that outlives it.
-    pub fn keeping(etcd: &Path, data: Option<&Path>) -> Option<Self> {
+    /// With more flags, and perhaps with etcd's data in a folder that outlives it.
+    pub fn with_flags(etcd: &Path, data: Option<&Path>, flags: &str) -> Option<Self> {
         let programs = [tools::kubernetes("kube-apiserver")?, tools::kubernetes("kubectl")?];
         let folder = scratch();
         let port = free_port();
@@ -107,13 +104,27 @@ impl ApiServer {
         let tokens = users.map(|(token, user)| format!("{token},{user},{user},system:masters\n")).concat();
         std::fs::write(folder.path().join("tokens.csv"), tokens).unwrap();
         std::fs::write(folder.path().join("audit.yaml"), format!("---\n{AUDIT_POLICY}")).unwrap();
-        let server =
-            Self { port, etcd_port, more_flags: Mutex::default(), programs, server: Mutex::default(), etcd, folder };
+        let server = Self {
+            port,
+            etcd_port,
+            more_flags: Mutex::new(flags.to_owned()),
+            programs,
+            server: Mutex::default(),
+            etcd,
+            folder,
+        };
         server.openssl("req -x509 -newkey rsa:2048 -nodes -keyout ca.key -out ca.crt -subj /CN=clients -days 2 -addext subjectAltName=DNS:clients");
         std::fs::write(server.kubeconfig(), server.config(json!({}), json!({"token": ADMIN_TOKEN})).to_string())
             .unwrap();
         server.restart();
         Some(server)
+    }
+
+    /// A static is never dropped, so this process removes the folder once the tests' own has ended.
+    pub fn sweeper(&self) -> Child {
+        let mut sweeper = isolated("sh");
+        sweeper.args(["-c", r#"read -r _; sleep 1; rm -rf "$1""#, "sh"]).arg(self.folder.path());
+        sweeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
     }
 
     pub fn openssl(&self, args: &str) {

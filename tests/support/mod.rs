@@ -2,6 +2,8 @@
 
 pub mod apiserver;
 pub mod etcd;
+#[cfg(target_os = "linux")]
+pub mod node;
 pub mod proxy;
 pub mod pty;
 pub mod tools;

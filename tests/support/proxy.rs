@@ -6,6 +6,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+/// With pieces of 16 KiB, it is like a TCP window of 1 MiB.
+const MOST_PIECES_ON_THE_WAY: usize = 64;
+
 #[derive(Clone, Copy)]
 pub enum Protocol {
     Plain,
@@ -18,6 +21,7 @@ pub struct Proxy {
     pub port: u16,
     /// What each client said before its tunnel opened.
     pub greetings: Mutex<Vec<String>>,
+    /// In each direction.
     pub delay_ms: AtomicU64,
     /// Of all connections together; 0 for no limit.
     pub bytes_per_second: AtomicU64,
@@ -98,24 +102,37 @@ impl Proxy {
         std::thread::sleep(done.saturating_duration_since(Instant::now()));
     }
 
+    /// Each piece arrives after the delay, however many are on their way.
     fn pump(&self, number: usize, mut from: &TcpStream, mut to: &TcpStream) {
-        let mut buffer = [0; 16384];
-        let is_frozen = || number < self.frozen.load(SeqCst);
-        let mut carried = 0;
-        while let Ok(read @ 1..) = from.read(&mut buffer) {
-            carried += read as u64;
-            if (1..carried).contains(&self.cut_after_bytes.load(SeqCst)) {
-                break;
+        let is_frozen = move || number < self.frozen.load(SeqCst);
+        let (send, on_the_way) = std::sync::mpsc::sync_channel::<(Instant, Vec<u8>)>(MOST_PIECES_ON_THE_WAY);
+        let deliver = move || {
+            for (due, piece) in on_the_way {
+                std::thread::sleep(due.saturating_duration_since(Instant::now()));
+                if !is_frozen() && to.write_all(&piece).is_err() {
+                    break;
+                }
             }
-            self.wait_for_the_link(read);
-            std::thread::sleep(Duration::from_millis(self.delay_ms.load(SeqCst)));
-            if !is_frozen() && to.write_all(&buffer[..read]).is_err() {
-                break;
+            if !is_frozen() {
+                let _ = to.shutdown(Shutdown::Both);
             }
-        }
-        if !is_frozen() {
-            let _ = to.shutdown(Shutdown::Both);
-        }
+        };
+        std::thread::scope(move |scope| {
+            scope.spawn(deliver);
+            let mut buffer = [0; 16384];
+            let mut carried = 0;
+            while let Ok(read @ 1..) = from.read(&mut buffer) {
+                carried += read as u64;
+                if (1..carried).contains(&self.cut_after_bytes.load(SeqCst)) {
+                    break;
+                }
+                self.wait_for_the_link(read);
+                let due = Instant::now() + Duration::from_millis(self.delay_ms.load(SeqCst));
+                if send.send((due, buffer[..read].to_vec())).is_err() {
+                    break;
+                }
+            }
+        });
     }
 }
 

@@ -36,10 +36,13 @@ impl Pty {
         let log = raw.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 8192];
+            let mut shown = 0;
             while let Ok(read @ 1..) = reader.read(&mut buffer) {
                 let mut log = log.lock().unwrap();
                 log.extend_from_slice(&buffer[..read]);
-                screen.lock().unwrap().process(&buffer[..read]);
+                let whole = without_an_open_frame(&log[shown..]);
+                screen.lock().unwrap().process(whole);
+                shown += whole.len();
             }
         });
         Self { child, keys: pair.master.take_writer().unwrap(), master: pair.master, terminal, raw }
@@ -99,6 +102,13 @@ impl Pty {
         let no_mouse = screen.mouse_protocol_mode() == vt100::MouseProtocolMode::None;
         !screen.alternate_screen() && !screen.hide_cursor() && no_mouse && modes.contains("ICANON")
     }
+}
+
+/// As a terminal with synchronized updates does, so that no test sees half a frame. A mark may be cut in two as well.
+fn without_an_open_frame(output: &[u8]) -> &[u8] {
+    let [begin, end] = [b"\x1b[?2026h", b"\x1b[?2026l"].map(|mark| memchr::memmem::rfind(output, mark));
+    let cut_mark = (1..8).rev().find(|length| output.ends_with(&b"\x1b[?2026h"[..*length])).unwrap_or(0);
+    &output[..begin.filter(|_| begin > end).unwrap_or(output.len() - cut_mark)]
 }
 
 impl Drop for Pty {

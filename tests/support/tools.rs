@@ -19,10 +19,15 @@ pub fn on_path(program: &str) -> Option<PathBuf> {
     folders.into_iter().map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 
-/// Says, past the test runner's capture, that the calling test does not run. In CI that is a failure.
+/// Says that the calling test does not run, because it lacks a program. In CI that is a failure.
 pub fn left_out<T>(why: &str) -> Option<T> {
+    assert!(std::env::var_os("CI").is_none(), "a test cannot run, and CI is set: {why}");
+    say_left_out(why)
+}
+
+/// It is said past the test runner's capture.
+pub fn say_left_out<T>(why: &str) -> Option<T> {
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    assert!(std::env::var_os("CI").is_none(), "{test} cannot run, and CI is set: {why}");
     let _ = writeln!(std::io::stderr(), "\n!!!!!! LEFT OUT, though it will say ok: {test}: {why}");
     None
 }
@@ -72,13 +77,20 @@ pub fn etcd(version: &str) -> Option<PathBuf> {
         let said = Command::new(path).arg("--version").output();
         said.is_ok_and(|said| String::from_utf8_lossy(&said.stdout).contains(&format!("etcd Version: {version}.")))
     };
-    let folder = home().join(format!("etcd-{version}"));
-    let own = folder.join("etcd");
-    [kubernetes("etcd")?, own.clone()].into_iter().find(fits).or_else(|| match version {
-        "3.5" => install(Command::new("bash").args(["-c", include_str!("etcd-3.5.sh"), "bash"]).arg(&folder))
-            .map_or_else(|why| left_out(&format!("etcd 3.5 could not be installed: {why}")), |()| Some(own)),
+    Some(kubernetes("etcd")?).filter(fits).or_else(|| match version {
+        "3.5" => debian("etcd-server", &["etcd-server/trixie"]).map(|folder| folder.join("usr/bin/etcd")),
         _ => conda("etcd", &format!("etcd={version}")),
     })
+}
+
+/// The folder into which these Debian packages are unpacked. A package is of bookworm, unless it ends with `/trixie`.
+pub fn debian(name: &str, packages: &[&str]) -> Option<PathBuf> {
+    static TURN: Mutex<()> = Mutex::new(());
+    let folder = home().join(format!("debian-{name}"));
+    let mut unpack = Command::new("bash");
+    unpack.args(["-c", include_str!("debian.sh"), "bash"]).arg(&folder).args(packages);
+    let outcome = TURN.lock().map(|_turn| if folder.exists() { Ok(()) } else { install(&mut unpack) }).unwrap();
+    outcome.map_or_else(|why| left_out(&format!("{packages:?} could not be unpacked: {why}")), |()| Some(folder))
 }
 
 /// A program from a conda-forge package of its own.
@@ -110,11 +122,22 @@ pub fn shop_operator() -> Option<PathBuf> {
 pub fn judge(toolchain: &str, build_mode: &str) -> Option<PathBuf> {
     let modules = toolchain.rsplit_once('.').map(|(release, _)| format!("-modfile={release}.mod"));
     let flags: Vec<&str> = ["-ldflags=-s -w", "-buildmode", build_mode].into_iter().chain(modules.as_deref()).collect();
-    go_program("tests/judge", &format!("judge-{toolchain}"), &flags, modules.as_ref().map(|_| toolchain))
+    go_program(
+        "tests/judge",
+        &format!("judge-{toolchain}"),
+        &flags,
+        modules.as_ref().map(|_| ("GOTOOLCHAIN", toolchain)),
+    )
+}
+
+/// The command that runs `tests/judge` as an arm64 program: qemu-user, and the judge.
+pub fn arm64_judge() -> Option<[PathBuf; 2]> {
+    let qemu = debian("qemu", &["qemu-user-static"])?.join("usr/bin/qemu-aarch64-static");
+    Some([qemu, go_program("tests/judge", "judge-arm64", &["-ldflags=-s -w"], Some(("GOARCH", "arm64")))?])
 }
 
 /// Each is built once in a run, and one at a time, because they share most of their packages.
-fn go_program(source: &str, name: &str, flags: &[&str], toolchain: Option<&str>) -> Option<PathBuf> {
+fn go_program(source: &str, name: &str, flags: &[&str], variable: Option<(&str, &str)>) -> Option<PathBuf> {
     type Outcome = Arc<OnceLock<Result<(), String>>>;
     static OUTCOMES: Mutex<BTreeMap<String, Outcome>> = Mutex::new(BTreeMap::new());
     static TURN: Mutex<()> = Mutex::new(());
@@ -122,7 +145,7 @@ fn go_program(source: &str, name: &str, flags: &[&str], toolchain: Option<&str>)
     let program = home().join(name);
     let mut build = Command::new(go);
     build.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(source));
-    build.envs(toolchain.map(|toolchain| ("GOTOOLCHAIN", toolchain)));
+    build.envs(variable);
     build.args(["build", "-buildvcs=false"]).args(flags).arg("-o").arg(&program);
     let outcome = OUTCOMES.lock().unwrap().entry(name.to_owned()).or_default().clone();
     match outcome.get_or_init(|| TURN.lock().map(|_turn| install(&mut build)).unwrap()) {

@@ -9,8 +9,9 @@ pub mod watch_settings;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use kinformer::parse_duration;
+use kinformer::sources::pod::{DEFAULT_IMAGE, architectures};
 
 pub use flags::{Flags, ListModeArg, Queue};
 pub use values::{ForType, Period, Spec, Speed, namespace};
@@ -18,6 +19,7 @@ pub use values::{ForType, Period, Spec, Speed, namespace};
 use flags::first_given;
 
 const EXAMPLES: &str = "Examples:
+  kinformer-tui attach deploy/my-operator -n shop   inside a Go controller in a pod
   kinformer-tui --demo                              a simulated cluster
   kinformer-tui pods deployments -A                 two types, in all namespaces
   kinformer-tui --all-types -A                      every type, the noisiest first
@@ -27,7 +29,7 @@ const EXAMPLES: &str = "Examples:
   kinformer-tui tail cm -o json                     what a handler hears
   kinformer-tui dump pods -A --after 30s            the pipeline's state after 30 s
   kinformer-tui pods -A --record pods.rec           to play later with --replay pods.rec
-  kinformer-tui attach --pid 4242                   inside a running Go controller
+  kinformer-tui attach --pid 4242                   the same, for a process on this machine
   kinformer-tui attach -- go run .                  the same, for one that it starts
   kinformer-tui dump --pid 4242 --cluster           what is wrong with it, from both sides
   kinformer-tui attach :8080 --pprof :8082          a Go controller's metrics and profiles
@@ -35,9 +37,9 @@ const EXAMPLES: &str = "Examples:
 
 /// Shows Kubernetes informers at work: caches, index buckets, delta queues, listener backlog and resync timers.
 ///
-/// It never writes to a cluster.
+/// It writes to a cluster only to put its agent beside a pod that you name, and asks first.
 #[derive(Parser)]
-#[command(name = "kinformer-tui", version, after_help = EXAMPLES, max_term_width = 110)]
+#[command(name = "kinformer-tui", version, max_term_width = 110)]
 pub struct Cli {
     #[command(subcommand)]
     pub mode: Option<Mode>,
@@ -55,12 +57,15 @@ pub enum Mode {
     Tail(Tail),
     /// Wait for sync, print the pipeline's state, and exit
     Dump(DumpArgs),
-    /// Look at a running controller, in Rust or Go, or at its saved metrics or goroutines
+    /// Look at a running controller, in a pod or on this machine, or at its saved metrics or goroutines
     Attach(AttachArgs),
     /// Take a short lesson on the pipeline, with no cluster
     Learn(Learn),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
+    /// Delete the pod of --via node when standard input ends
+    #[command(hide = true)]
+    Janitor { pod_namespace: String, pod: String },
 }
 
 #[derive(Args)]
@@ -70,9 +75,10 @@ pub struct Explore {
     pub types: Vec<String>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct AttachArgs {
-    /// A URL, HOST:PORT, :PORT, a Unix socket, or a saved page of metrics or goroutines
+    /// deploy/NAME, pod/NAME, sts/NAME or ds/NAME; a URL, HOST:PORT, :PORT or a Unix socket; or a saved page of metrics
+    /// or goroutines
     #[arg(required_unless_present_any = ["pid", "command"])]
     pub target: Option<String>,
     /// With --cluster, the types to watch [default: those that the target caches]
@@ -118,6 +124,23 @@ pub struct Reach {
     /// Send the bearer token in this file
     #[arg(long, value_name = "FILE", help_heading = "Target")]
     pub token_file: Option<PathBuf>,
+    /// The controller's container [default: found by itself]
+    #[arg(long, value_name = "NAME", help_heading = "Pod")]
+    pub container: Option<String>,
+    #[arg(long, value_name = "IMAGE", help_heading = "Pod")]
+    #[arg(help = format!("The image that the agent runs in [default: {DEFAULT_IMAGE}]"))]
+    pub image: Option<String>,
+    /// Run the agent in a short-lived pod on the node, in place of an ephemeral container
+    #[arg(long, value_enum, help_heading = "Pod")]
+    pub via: Option<Via>,
+    /// Add the agent's container or pod without asking
+    #[arg(long, help_heading = "Pod")]
+    pub yes: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Via {
+    Node,
 }
 
 #[derive(Args)]
@@ -171,6 +194,15 @@ pub enum Output {
 }
 
 impl Reach {
+    /// The first flag that only makes sense for a pod.
+    pub fn pod_one(&self) -> Option<&'static str> {
+        first_given([
+            ("--container", self.container.is_some()),
+            ("--image", self.image.is_some()),
+            ("--via", self.via.is_some()),
+        ])
+    }
+
     /// The first flag that only makes sense for a target with an address.
     pub fn address_one(&self) -> Option<&'static str> {
         first_given([
@@ -182,8 +214,28 @@ impl Reach {
     }
 }
 
+/// How the user has called us. kubectl runs a program of this file name as its plugin.
+pub fn name() -> &'static str {
+    let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    if program.file_stem().is_some_and(|name| name == "kubectl-kinformer") {
+        "kubectl kinformer"
+    } else {
+        "kinformer-tui"
+    }
+}
+
+pub fn parse() -> Cli {
+    let agents = Some(architectures().join(", ")).filter(|names| !names.is_empty());
+    let version = format!("{}\nagents for pods: {}", env!("CARGO_PKG_VERSION"), agents.as_deref().unwrap_or("none"));
+    let command = Cli::command()
+        .bin_name(name())
+        .long_version(&*version.leak())
+        .after_help(EXAMPLES.replace("kinformer-tui", name()));
+    command.try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)).unwrap_or_else(|error| refuse(&error))
+}
+
 /// Exits with clap's help or complaint. A complaint quotes the user's words, so it is escaped.
-pub fn refuse(error: &clap::Error) -> ! {
+fn refuse(error: &clap::Error) -> ! {
     if !error.use_stderr() {
         error.exit();
     }

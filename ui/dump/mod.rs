@@ -47,6 +47,9 @@ async fn dump(session: &Session, options: &DumpArgs, flags: &Flags) -> Result<Ex
     if let Some(when) = flags.at.filter(|_| session.about.length.is_none()) {
         session.travel(Goal::At(when)).await.context("--at")?;
     }
+    if session.about.is_in_a_pod && settle::look(&*session.source).await?.1 {
+        watched_since = None;
+    }
     let mut snapshot = session.snapshot().await?;
     let watched = watched_since.map(|since| snapshot.now.saturating_sub(since)).unwrap_or_default();
     snapshot.notes.extend(too_soon(&snapshot, watched));

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use kinformer::FailureKind;
-use kinformer::inspect::{Capability, Command, InformerSnapshot, LONGEST_RULE_TIME, ReflectorState, Snapshot, Source};
+use kinformer::inspect::{
+    Capability, Command, InformerSnapshot, InspectErrorKind, LONGEST_RULE_TIME, ReflectorState, Snapshot, Source,
+};
 use tokio::time::{Instant, sleep};
 
 use crate::cli::DumpArgs;
@@ -17,6 +19,7 @@ use crate::usage::Usage;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 /// A program that keeps starting informers is not waited for beyond this.
 const LONGEST_WATCH: Duration = Duration::from_secs(30);
+const LONGEST_OUTAGE: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(10);
 const SLOW_POLL: Duration = Duration::from_millis(200);
 
@@ -52,7 +55,7 @@ pub(super) async fn settle(
     let is_decided = |informer: &InformerSnapshot| informer.reflector.state != ReflectorState::Connecting;
     wait(source, Duration::from_secs(1), |snapshot| snapshot.informers.iter().all(is_decided)).await?;
 
-    let first = source.snapshot().await?;
+    let (first, _) = look(source).await?;
     let counts_by_itself = first.capabilities.has(Capability::WatchHistory);
     if (first.capabilities.has(Capability::Rates) && !counts_by_itself) || session.about.has_cluster {
         return watch_a_program(source, options.after, watched_since).await;
@@ -68,7 +71,7 @@ pub(super) async fn settle(
 
 /// A resync needs somebody to hear it.
 async fn add_listeners_for_resyncs(session: &Session) -> Result<()> {
-    for informer in session.source.snapshot().await?.informers {
+    for informer in look(&*session.source).await?.0.informers {
         let period = session.local().ok().and_then(|local| local.setup.resync(&informer.scope.resource));
         if informer.listeners.is_empty() && period.is_some_and(|period| !period.is_zero()) {
             session.source.command(informer.name, Command::SetHandler("name=dump".to_owned())).await?;
@@ -91,7 +94,11 @@ async fn watch_a_program(source: &dyn Source, length: Option<Duration>, since: &
     let end = Instant::now() + length.unwrap_or(LONGEST_WATCH);
     let mut most_in_view = None;
     loop {
-        let snapshot = source.snapshot().await?;
+        let (snapshot, has_reconnected) = look(source).await?;
+        // The rules have begun again.
+        if has_reconnected {
+            (most_in_view, *since) = (None, None);
+        }
         let in_view = snapshot.informers.iter().map(|one| 1 + usize::from(one.sees_cluster)).sum::<usize>();
         if Some(in_view) > most_in_view && (length.is_none() || since.is_none()) {
             most_in_view = Some(in_view);
@@ -105,11 +112,26 @@ async fn watch_a_program(source: &dyn Source, length: Option<Duration>, since: &
     }
 }
 
+/// A snapshot, and whether the connection had to be made again for it.
+pub(super) async fn look(source: &dyn Source) -> Result<(Snapshot, bool)> {
+    let deadline = Instant::now() + LONGEST_OUTAGE;
+    let mut has_waited = false;
+    loop {
+        match source.snapshot().await {
+            Err(error) if error.kind() == InspectErrorKind::Interrupted && Instant::now() < deadline => {
+                sleep(SLOW_POLL).await
+            }
+            outcome => return Ok((outcome?, has_waited)),
+        }
+        has_waited = true;
+    }
+}
+
 /// Says whether it came to hold.
 async fn wait(source: &dyn Source, patience: Duration, holds: impl Fn(&Snapshot) -> bool) -> Result<bool> {
     let deadline = Instant::now() + patience;
     loop {
-        let snapshot = source.snapshot().await?;
+        let (snapshot, _) = look(source).await?;
         if holds(&snapshot) {
             return Ok(true);
         } else if Instant::now() >= deadline {

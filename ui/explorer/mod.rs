@@ -14,11 +14,13 @@ mod tests;
 mod update;
 mod views;
 
+use std::io::stdout;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use crossterm::SynchronizedUpdate;
 use crossterm::event::{Event, EventStream};
 use futures::StreamExt;
 use ratatui::Terminal;
@@ -72,7 +74,7 @@ pub async fn run(
     let _guard = terminal::Guard;
     terminal::take()?;
     // Its `Drop` panics if the terminal is gone, and the guard does the same work.
-    let mut screen = std::mem::ManuallyDrop::new(Terminal::new(CrosstermBackend::new(std::io::stdout()))?);
+    let mut screen = std::mem::ManuallyDrop::new(Terminal::new(CrosstermBackend::new(stdout()))?);
     // The stream panics where this gives an error.
     crossterm::event::poll(Duration::ZERO)?;
     let mut input = EventStream::new();
@@ -91,7 +93,8 @@ pub async fn run(
                 () = sleep_until(frame.unwrap_or(tick)), if frame.is_some() => {
                     frame = None;
                     let mut layout = Layout::default();
-                    screen.draw(|frame| layout = views::draw(&app, frame))?;
+                    // The terminal shows a frame only once it has all of it.
+                    stdout().sync_update(|_| screen.draw(|frame| layout = views::draw(&app, frame)).map(drop))??;
                     if layout == app.layout {
                         continue;
                     }

@@ -1,19 +1,21 @@
 //! All of the explorer's I/O: effects go in, and messages come back.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use kinformer::inspect::{Command, InspectError, List, Query, Snapshot};
 use tokio::task::{AbortHandle, JoinSet};
 
-use super::state::effect::{Done, Effect, Message, Sight};
-use crate::cli::config;
+use super::state::effect::{Confirmation, Done, Effect, Message, Sight};
+use super::state::prompt::Question;
+use crate::cli::{ForType, Spec, config};
 use crate::demo::sandbox;
 use crate::learn::{self, Classroom};
 use crate::report::{self, Interest};
 use crate::session::origin::{LiveServer, Origin};
+use crate::session::pod::{Progress, Proposal};
 use crate::session::travel::Goal;
 use crate::session::{Session, setup};
 use crate::usage::describe;
@@ -135,12 +137,8 @@ async fn perform(scene: Scene, effect: Effect) -> Ended {
     let session = &*scene.session;
     let source = &session.shown();
     let message = match effect {
-        Effect::Snapshot(changes) => {
-            Message::Snapshot(changes, sight(session).await.map(Box::new).map_err(|error| error.to_string()))
-        }
-        Effect::Fetch(pane, serial, query) => {
-            Message::Page(pane, serial, session.page(query).await.map_err(|e| e.to_string()))
-        }
+        Effect::Snapshot(changes) => Message::Snapshot(changes, sight(session).await.map(Box::new)),
+        Effect::Fetch(pane, serial, query) => Message::Page(pane, serial, session.page(query).await),
         Effect::Travel(goal) => return travel(scene, goal).await,
         Effect::Read(informer, document) => Message::Text(
             document.clone(),
@@ -209,6 +207,21 @@ async fn change(session: &Arc<Session>, effect: Effect) -> anyhow::Result<(Done,
             done.text = format!("now on {} · {}{missing}", new.about.place, new.about.scope);
             next = Some(Scene { session: Arc::new(new), classroom: None });
         }
+        Effect::AttachAgain(mut agreed, indexes) => {
+            let pod = session.again.as_ref().context("only a pod can be attached to again")?;
+            let reader = loop {
+                match pod.target.advance(agreed).await? {
+                    Progress::Reading(reader) => break reader,
+                    Progress::Proposed(proposal) if pod.target.needs_no_question(&proposal) => agreed = Some(proposal),
+                    Progress::Proposed(proposal) => {
+                        return Ok((Done { needs_a_yes: Some(to_attach(proposal, indexes)), ..done }, None));
+                    }
+                }
+            };
+            let new = pod.open(reader, Some(indexes)).await?;
+            done.text = format!("now on {}", new.about.place);
+            next = Some(Scene { session: Arc::new(new), classroom: None });
+        }
         Effect::Snapshot(_)
         | Effect::Fetch(..)
         | Effect::Read(..)
@@ -226,7 +239,10 @@ async fn change(session: &Arc<Session>, effect: Effect) -> anyhow::Result<(Done,
         Effect::Report { path, replace, snapshot, interest } => {
             match config::save(&path, &report::render(session, &snapshot, &interest).await, replace)? {
                 true => done.text = format!("wrote {}", path.display()),
-                false => done.exists = Some((path.clone(), Effect::Report { path, replace: true, snapshot, interest })),
+                false => {
+                    done.needs_a_yes =
+                        Some(to_replace(path.clone(), Effect::Report { path, replace: true, snapshot, interest }))
+                }
             }
         }
         Effect::Lesson(place) => {
@@ -239,7 +255,7 @@ async fn change(session: &Arc<Session>, effect: Effect) -> anyhow::Result<(Done,
             let Some(Origin::Server(LiveServer { simulator: Some(server), .. })) =
                 session.local().ok().map(|local| &local.origin)
             else {
-                bail!("only the demo and the lessons can be changed; the explorer never writes to a cluster");
+                bail!("only the demo and the lessons can be changed; the explorer never changes a cluster's objects");
             };
             done.text = sandbox::act(server, &resource, selected.as_deref(), &line)?;
             // Where time stands still, the change gets a moment to arrive.
@@ -251,15 +267,33 @@ async fn change(session: &Arc<Session>, effect: Effect) -> anyhow::Result<(Done,
             let config = setup::as_config(&session.local()?.setup, &session.source.snapshot().await?, &theme, ascii)?;
             match config::save(&path, &config, replace)? {
                 true => done.text = format!("saved {}", path.display()),
-                false => done.exists = Some((path.clone(), Effect::Save { path, replace: true, theme, ascii })),
+                false => {
+                    done.needs_a_yes =
+                        Some(to_replace(path.clone(), Effect::Save { path, replace: true, theme, ascii }))
+                }
             }
         }
     }
     done.about = next.as_ref().map(|scene| scene.session.about.clone());
     let current = next.as_ref().map_or(session, |scene| &scene.session).clone();
-    done.sight = current.runtime.clone().spawn(async move { sight(&current).await }).await??;
+    done.sight = Some(current.runtime.clone().spawn(async move { sight(&current).await }).await??);
     tracing::info!("{}", done.text);
     Ok((done, next))
+}
+
+fn to_replace(path: PathBuf, effect: Effect) -> Confirmation {
+    let question = Question { words: "exists. Replace it?", declined: "not saved" };
+    Confirmation { question, subject: path.display().to_string(), lines: Vec::new(), effect }
+}
+
+fn to_attach(proposal: Box<Proposal>, indexes: Vec<ForType<Spec>>) -> Confirmation {
+    let question = Question { words: proposal.question(), declined: "not attached" };
+    Confirmation {
+        question,
+        subject: String::new(),
+        lines: proposal.lines.clone(),
+        effect: Effect::AttachAgain(Some(proposal), indexes),
+    }
 }
 
 fn only_in_the_present(session: &Session) -> anyhow::Result<()> {

@@ -8,6 +8,8 @@ use kinformer::Clock;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 
+use super::state::effect::{Confirmation, Done, Effect};
+use super::state::prompt::Question;
 use super::update::{commands, keys};
 use super::*;
 use crate::cli::Cli;
@@ -262,7 +264,7 @@ async fn a_snapshot_that_a_command_has_overtaken_undoes_nothing() {
 #[test]
 fn a_key_waits_for_the_first_snapshot_or_its_failure() {
     let key = |letter| Event::Key(KeyEvent::from(KeyCode::Char(letter)));
-    for answer in [Ok(Box::default()), Err("gone".to_owned())] {
+    for answer in [Ok(Box::default()), Err(kinformer::inspect::InspectError::new("gone"))] {
         let mut app = App::new(views::all(), Default::default(), None, plain_look());
         assert!(!app.is_ready_for(&key('2')));
         assert!(app.is_ready_for(&key('q')));
@@ -308,5 +310,25 @@ fn the_manual_lists_every_key_and_command() {
     match std::env::var("INSTA_UPDATE").as_deref() {
         Ok("always") => std::fs::write(path, [prose, MARK, &tables].concat()).unwrap(),
         _ => assert_eq!(written, tables),
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_that_was_typed_for_the_view_is_no_consent() {
+    let mut app = App::new(views::all(), Default::default(), None, plain_look());
+    let press_y = |app: &mut App| {
+        let effects = app.update(Message::Input(Event::Key(KeyEvent::from(KeyCode::Char('y')))));
+        effects.iter().any(|effect| matches!(effect, Effect::AttachAgain(..)))
+    };
+    (app.is_attaching, app.awaited) = (true, 1);
+    assert!(!press_y(&mut app));
+    let question = Question { words: "Add?", declined: "no" };
+    let (subject, lines, effect) =
+        (String::new(), vec!["A container".to_owned()], Effect::AttachAgain(None, Vec::new()));
+    let needs_a_yes = Some(Confirmation { question, subject, lines, effect });
+    app.update(Message::Done(Ok(Box::new(Done { needs_a_yes, ..Done::default() }))));
+    for (pause, is_consent) in [(400, false), (400, false), (800, true)] {
+        tokio::time::advance(Duration::from_millis(pause)).await;
+        assert_eq!(press_y(&mut app), is_consent);
     }
 }

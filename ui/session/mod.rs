@@ -4,12 +4,15 @@ mod all_types;
 pub mod attach;
 mod family;
 pub mod gaps;
+pub mod indexes;
+pub mod janitor;
 pub mod launch;
 mod local;
 mod notices;
 pub mod origin;
 pub mod overview;
 pub mod pages;
+pub mod pod;
 mod recording;
 mod rights;
 mod samples;
@@ -54,6 +57,9 @@ pub struct Session {
     local: Option<Arc<Local>>,
     /// The past of an attached program.
     samples: Option<samples::Samples>,
+    /// How to attach to a pod again.
+    pub again: Option<Arc<attach::InAPod>>,
+    _adding_indexes: Option<AbortOnDropHandle<()>>,
     visit: Mutex<Visit>,
     /// The informers that had updates in the last snapshot.
     updated: Mutex<Vec<String>>,
@@ -136,6 +142,8 @@ impl Session {
             runtime,
             local,
             samples: None,
+            again: None,
+            _adding_indexes: None,
             visit: Mutex::default(),
             updated: Mutex::default(),
             all_types: Mutex::default(),

@@ -42,10 +42,7 @@ impl Origin {
     pub async fn cluster(flags: &Flags, interactive: bool) -> Result<(Self, SourceInfo)> {
         let notices = Notices::new(flags);
         let hearer = notices.clone();
-        let mut connector = Connector::new().interactive(interactive).on_notice(move |notice| hearer.hear(notice));
-        connector = flags.kubeconfig.iter().fold(connector, Connector::kubeconfig);
-        connector = flags.context.iter().fold(connector, Connector::context);
-        connector = flags.as_user.iter().fold(connector, |c, user| c.impersonate(user, flags.as_group.clone()));
+        let connector = connector(flags).interactive(interactive).on_notice(move |notice| hearer.hear(notice));
         let connection = connector.connect().await.map_err(|error| match error {
             ConnectError::NoConfig(_) => {
                 anyhow!("{error}. Name one with --kubeconfig, or try --demo, which needs no cluster")
@@ -136,6 +133,12 @@ impl Origin {
             found => found?,
         })
     }
+}
+
+pub(super) fn connector(flags: &Flags) -> Connector {
+    let mut connector = flags.kubeconfig.iter().fold(Connector::new(), Connector::kubeconfig);
+    connector = flags.context.iter().fold(connector, Connector::context);
+    flags.as_user.iter().fold(connector, |connector, user| connector.impersonate(user, flags.as_group.clone()))
 }
 
 impl LiveServer {

@@ -59,7 +59,8 @@ impl Setup {
         if let Some(object) = setup.types.iter().find(|name| name.contains('/')) {
             let name = object.rsplit('/').next().unwrap_or_default();
             return Err(Usage(format!(
-                "{object} is no type; for one object, add --field-selector metadata.name={name}"
+                "{object} is no type; for one object, add --field-selector metadata.name={name}. To look inside \
+                 the controller that it runs: attach {object}"
             )));
         }
         Ok(setup)

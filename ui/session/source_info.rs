@@ -35,6 +35,8 @@ pub struct SourceInfo {
     pub scripted: bool,
     /// We have started the program, and keep what it prints.
     pub has_output: bool,
+    /// The program runs in a pod, which can be attached to again.
+    pub is_in_a_pod: bool,
     /// The cluster is watched beside an attached program.
     pub has_cluster: bool,
 }

@@ -7,7 +7,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste};
 use crossterm::style::Print;
-use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
+use crossterm::terminal::{
+    EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
+};
 use crossterm::{cursor, execute};
 
 use crate::usage::Usage;
@@ -46,7 +48,14 @@ pub fn is_taken() -> bool {
 pub(super) fn restore() {
     if TAKEN.swap(false, SeqCst) {
         // The terminal may be gone, and then there is nothing to restore.
-        let _ = execute!(stdout(), DisableBracketedPaste, DisableMouseCapture, LeaveAlternateScreen, cursor::Show);
+        let _ = execute!(
+            stdout(),
+            EndSynchronizedUpdate,
+            DisableBracketedPaste,
+            DisableMouseCapture,
+            LeaveAlternateScreen,
+            cursor::Show
+        );
         let _ = disable_raw_mode();
     }
 }

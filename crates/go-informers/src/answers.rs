@@ -18,6 +18,19 @@ pub struct CacheEntry {
     pub stamp: Stamp,
 }
 
+/// How a cache's keys differ from an earlier list of them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct KeyChanges {
+    /// It names the list that results, for the next question.
+    pub edition: u64,
+    /// The earlier list is not known, so `changed` has every key.
+    pub is_whole: bool,
+    pub removed: Vec<Arc<str>>,
+    /// Those that are new, or have another object.
+    pub changed: Vec<CacheEntry>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum CachedObject {

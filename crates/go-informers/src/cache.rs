@@ -1,11 +1,12 @@
 //! Answering the questions about one informer's cache.
 
 use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use kinformer_go_runtime::{Place, Program};
 use parking_lot::Mutex;
 
-use crate::answers::{Bucket, CacheEntry, CacheWeight, CachedObject, Stamp, Version};
+use crate::answers::{Bucket, CacheWeight, CachedObject, KeyChanges, Stamp, Version};
 use crate::error::ReadError;
 use crate::objects;
 use crate::slots::{STEPS, Slots};
@@ -13,13 +14,23 @@ use crate::store::GoStore;
 use crate::survey::Holding;
 use crate::tries::with_tries;
 
+/// An answer takes no more objects once it has this much JSON.
+const ENOUGH_BYTES: usize = 1 << 20;
+
 #[derive(Clone)]
 pub(crate) struct CacheReader {
     pub program: Arc<Program>,
     pub store: Place,
     pub holding: Holding,
-    /// As last read. They outlast a survey.
-    pub slots: Arc<Mutex<Arc<Slots>>>,
+    /// They outlast a survey.
+    pub slots: Arc<Mutex<KnownSlots>>,
+}
+
+#[derive(Default)]
+pub(crate) struct KnownSlots {
+    latest: Arc<Slots>,
+    /// Those of the last list of keys that was given out, and that list's edition.
+    listed: Option<(u64, Arc<Slots>)>,
 }
 
 impl CacheReader {
@@ -28,19 +39,26 @@ impl CacheReader {
     }
 
     fn read_slots(&self) -> Result<Arc<Slots>, ReadError> {
-        let slots = Arc::new(with_tries(|| Slots::read(&self.program, &self.store))?);
-        *self.slots.lock() = slots.clone();
+        let earlier = self.slots.lock().latest.clone();
+        let slots = Arc::new(with_tries(|| Slots::read(&self.program, &self.store, &earlier))?);
+        self.slots.lock().latest = slots.clone();
         Ok(slots)
     }
 
-    pub fn keys(&self) -> Result<Vec<CacheEntry>, ReadError> {
+    pub fn keys(&self, since: Option<u64>, date: SystemTime) -> Result<KeyChanges, ReadError> {
         let slots = self.read_slots()?;
-        Ok(slots.all.iter().map(|slot| CacheEntry { key: slot.key.clone(), stamp: slot.first_stamp }).collect())
+        // By the date, so that it is not mistaken for an edition of another reader.
+        let edition = date.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
+        let listed = self.slots.lock().listed.replace((edition, slots.clone()));
+        let earlier = listed.filter(|(edition, _)| Some(*edition) == since).map(|(_, slots)| slots);
+        let is_whole = earlier.is_none();
+        let (removed, changed) = slots.changes_since(&earlier.unwrap_or_default());
+        Ok(KeyChanges { edition, is_whole, removed, changed })
     }
 
     pub fn objects(&self, keys: &[(Arc<str>, Option<Stamp>)]) -> Result<Vec<CachedObject>, ReadError> {
         let reading = self.program.reading(STEPS);
-        let known = self.slots.lock().clone();
+        let known = self.slots.lock().latest.clone();
         let slots = if known.still_hold(&reading, &self.store) { known } else { self.read_slots()? };
         let object = |(key, stamp): &(Arc<str>, Option<Stamp>)| {
             let slot = slots.find(key)?;
@@ -49,13 +67,28 @@ impl CacheReader {
             }
             slots.json(&self.program, slot, &self.holding).map(|(stamp, json)| CachedObject::Json(stamp, json))
         };
-        Ok(keys.iter().map(|wanted| object(wanted).unwrap_or(CachedObject::Missing)).collect())
+        let mut objects = Vec::new();
+        let mut bytes = 0;
+        for wanted in keys {
+            let object = object(wanted).unwrap_or(CachedObject::Missing);
+            bytes += if let CachedObject::Json(_, json) = &object { json.len() } else { 0 };
+            objects.push(object);
+            if bytes >= ENOUGH_BYTES {
+                break;
+            }
+        }
+        Ok(objects)
     }
 
     /// An entry that changes while it is read is left out.
     pub fn versions(&self) -> Result<Vec<Version>, ReadError> {
         self.read(|store| {
-            Some(store.items()?.entries()?.iter().filter_map(|(_, object)| objects::identity(object)).collect())
+            let mut all = Vec::new();
+            store.items()?.for_each_entry(|_, object| {
+                all.extend(objects::identity(&object));
+                Some(())
+            })?;
+            Some(all)
         })
     }
 

@@ -30,7 +30,7 @@ pub enum ReadError {
         client_go: Option<String>,
         problem: String,
     },
-    /// None of a command's processes runs an informer yet.
+    /// None of a command's or a container's processes runs an informer yet.
     NotStarted(Vec<Candidate>),
     Exited {
         program: String,
@@ -48,9 +48,13 @@ pub enum ReadError {
     Withheld,
     /// The answer is to another kind of question.
     WrongAnswer,
+    /// The reader is in another place, and cannot be reached at the moment, for this reason.
+    Disconnected(String),
+    /// The same, but for good.
+    Ended(String),
 }
 
-/// One of a command's processes.
+/// One of those processes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Candidate {

@@ -48,6 +48,9 @@ pub(crate) fn open(memory: Arc<dyn Memory>, name: &str) -> Result<Program, ReadE
         Unreadable::NotGo => ReadError::NotGo { program: name.to_owned() },
         Unreadable::UnknownGo(go) => ReadError::UnknownGo { program: name.to_owned(), go },
     })?;
+    if let Some(other) = program.build.architecture.as_deref().filter(|name| !["amd64", "arm64"].contains(name)) {
+        return Err(unknown(&program, name, &format!("it is built for {other}, and only amd64 and arm64 are read")));
+    }
     if program.structs_named("runtime.g").next().is_none() {
         return Err(unknown(&program, name, "its Go runtime has no goroutine struct"));
     }

@@ -27,11 +27,15 @@ struct Target {
     surveyor: Option<Surveyor>,
     /// Where the next process is to be found, if the one that is read exits.
     search: Option<ControllerSearch>,
+    /// Whether the search ends with the first process that it finds.
+    stays: bool,
 }
 
 /// Where the things that the last survey named are, by their names.
 #[derive(Default)]
 struct Directory {
+    /// With the error that stands for its end.
+    program: Option<(Arc<Program>, ReadError)>,
     informers: HashMap<String, InformerPlaces>,
     workqueues: HashMap<String, (Arc<Program>, Place)>,
 }
@@ -45,13 +49,22 @@ struct InformerPlaces {
 impl ProcessReader {
     /// Reads this process, which takes the right to trace it.
     pub fn of(pid: u32) -> Result<Self, ReadError> {
-        Ok(Self::new(Target { surveyor: Some(Surveyor::open(pid)?), search: None }))
+        Ok(Self::new(Target { surveyor: Some(Surveyor::open(pid)?), search: None, stays: true }))
     }
 
     /// Reads the first of this process and its descendants that runs an informer, and the next if that one exits.
     pub fn under(pid: u32) -> Result<Self, ReadError> {
         Process::CAN_BE_READ.then_some(()).ok_or(ReadError::UnsupportedSystem)?;
-        Ok(Self::new(Target { surveyor: None, search: Some(ControllerSearch::under(pid)) }))
+        Ok(Self::new(Target {
+            surveyor: None,
+            search: Some(ControllerSearch::under(vec![pid], |_| true)),
+            stays: false,
+        }))
+    }
+
+    /// Reads the first of these processes and their descendants that runs an informer, and no other after it.
+    pub fn first_among(pids: Vec<u32>, is_still_there: impl Fn(u32) -> bool + Send + 'static) -> Self {
+        Self::new(Target { surveyor: None, search: Some(ControllerSearch::under(pids, is_still_there)), stays: true })
     }
 
     fn new(target: Target) -> Self {
@@ -69,9 +82,9 @@ impl ProcessReader {
     fn answer(&self, question: &Question, date: SystemTime) -> Result<Answer, ReadError> {
         let directory = self.directory.lock().clone();
         let find = |name: &String| directory.informers.get(name).ok_or_else(|| ReadError::NoSuchInformer(name.clone()));
-        match question {
+        let answer = match question {
             Question::Survey => self.survey(date).map(Box::new).map(Answer::Survey),
-            Question::Keys { informer } => find(informer)?.cache.keys().map(Answer::Keys),
+            Question::Keys { informer, since } => find(informer)?.cache.keys(*since, date).map(Answer::Keys),
             Question::Objects { informer, keys } => find(informer)?.cache.objects(keys).map(Answer::Objects),
             Question::Versions { informer } => find(informer)?.cache.versions().map(Answer::Versions),
             Question::Weight { informer } => find(informer)?.cache.weight().map(Answer::Weight),
@@ -94,6 +107,11 @@ impl ProcessReader {
                     directory.workqueues.get(name).ok_or_else(|| ReadError::NoSuchWorkqueue(name.clone()))?;
                 lists::workqueue(program, place, *span, date).map(Answer::Workqueue)
             }
+        };
+        // In a process that has ended, every object would seem to be missing. A survey sees to that by itself.
+        match &directory.program {
+            Some((program, exited)) if *question != Question::Survey && !program.is_alive() => Err(exited.clone()),
+            _ => answer,
         }
     }
 }
@@ -113,6 +131,7 @@ impl Target {
                 *current = None;
                 let (surveyor, survey) = search.find(date)?;
                 *current = Some(surveyor);
+                self.search.take_if(|_| self.stays);
                 Ok(survey)
             }
             (_, None) => Err(ReadError::NoSuchProcess),
@@ -142,6 +161,10 @@ impl Directory {
         });
         let workqueues =
             surveyor.workers.queues.iter().map(|queue| (queue.name.clone(), (program.clone(), queue.place.clone())));
-        Self { informers: informers.collect(), workqueues: workqueues.collect() }
+        Self {
+            program: Some((program.clone(), surveyor.exited())),
+            informers: informers.collect(),
+            workqueues: workqueues.collect(),
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::answers::{Bucket, CacheEntry, CacheWeight, CachedObject, Item, QueuedKey, Slice, Stamp, Version};
+use crate::answers::{Bucket, CacheWeight, CachedObject, Item, KeyChanges, QueuedKey, Slice, Stamp, Version};
 use crate::error::ReadError;
 use crate::survey::Survey;
 
@@ -14,6 +14,11 @@ use crate::survey::Survey;
 pub trait Reader: Send + Sync {
     /// It blocks while it reads. Several threads can ask at once.
     fn ask(&self, question: &Question) -> Reply;
+
+    /// How much of each answer's time is spent on the way there and back, and so is no work for the reader.
+    fn round_trip(&self) -> Duration {
+        Duration::ZERO
+    }
 }
 
 /// Informers, listeners and workqueues are named as in the last survey.
@@ -22,9 +27,10 @@ pub trait Reader: Send + Sync {
 pub enum Question {
     /// What is there. It is cheap, and its size does not grow with the caches.
     Survey,
-    /// Every key of a cache, in order.
-    Keys { informer: String },
+    /// The keys of a cache, as the changes since an edition that the asker has.
+    Keys { informer: String, since: Option<u64> },
     /// The objects under some keys that the last [`Keys`](Self::Keys) had. With a stamp, only if that has changed.
+    /// If they are large, the answer has only the first ones.
     Objects { informer: String, keys: Vec<(Arc<str>, Option<Stamp>)> },
     /// The resource version of each cached object.
     Versions { informer: String },
@@ -104,7 +110,7 @@ macro_rules! answers {
 
 answers! {
     Survey(Box<Survey>),
-    Keys(Vec<CacheEntry>),
+    Keys(KeyChanges),
     Objects(Vec<CachedObject>),
     Versions(Vec<Version>),
     Weight(CacheWeight),

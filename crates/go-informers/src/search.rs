@@ -1,6 +1,6 @@
-//! Finding the controller among the processes that a command has started.
+//! Finding the controller among the processes that a command has started, or that a container runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use kinformer_go_runtime::descendants;
@@ -22,21 +22,28 @@ enum Examined {
 }
 
 pub(crate) struct ControllerSearch {
-    root: u32,
+    roots: Vec<u32>,
+    /// Whether a root is still the process that it was. Its PID can go to a stranger.
+    is_still_there: Box<dyn Fn(u32) -> bool + Send>,
     /// By PID and executable.
     examined: BTreeMap<(u32, String), Examined>,
 }
 
 impl ControllerSearch {
-    /// Among this process and its descendants.
-    pub fn under(root: u32) -> Self {
-        Self { root, examined: BTreeMap::new() }
+    /// Among these processes and their descendants.
+    pub fn under(roots: Vec<u32>, is_still_there: impl Fn(u32) -> bool + Send + 'static) -> Self {
+        Self { roots, is_still_there: Box::new(is_still_there), examined: BTreeMap::new() }
     }
 
     /// The first process that runs an informer, with the survey that shows that.
     pub fn find(&mut self, date: SystemTime) -> Result<(Surveyor, Survey), ReadError> {
+        self.roots.retain(|root| (self.is_still_there)(*root));
+        if self.roots.is_empty() {
+            return Err(ReadError::NoSuchProcess);
+        }
         let mut earlier = std::mem::take(&mut self.examined);
-        for process in descendants(self.root) {
+        let processes: BTreeSet<(u32, String)> = self.roots.iter().copied().flat_map(descendants).collect();
+        for process in processes {
             let mut examined = match earlier.remove(&process) {
                 None => examine(process.0, 1),
                 Some(Examined::Unfit { tries, .. }) if tries < TRIES => examine(process.0, tries + 1),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
-use crate::answers::Stamp;
+use crate::answers::{CacheEntry, Stamp};
 use crate::objects;
 use crate::store::GoStore;
 use crate::survey::Holding;
@@ -31,22 +31,56 @@ pub(crate) struct Slots {
 }
 
 impl Slots {
-    pub fn read(program: &Program, store: &Place) -> Option<Self> {
+    /// An entry that has its place and its stamp from `earlier` keeps its key, which saves most of the reads.
+    pub fn read(program: &Program, store: &Place, earlier: &Self) -> Option<Self> {
         let reading = program.reading(STEPS);
         let items = GoStore(reading.value(store)).items()?;
         let arrangement = items.arrangement()?;
-        let entries = items.entries()?;
-        let example = entries.first().map(|(_, object)| object.place());
-        let mut all = Vec::with_capacity(entries.len());
-        for (key, object) in entries {
-            // An entry that was deleted meanwhile has an empty key.
-            let text = Some(key.string()?).filter(|text| !text.is_empty());
+        let mut by_place: Vec<(u64, usize)> = earlier.all.iter().map(|slot| slot.key_at).zip(0..).collect();
+        by_place.sort_unstable();
+        let mut example = None;
+        // The keys that are still in their places keep their order, so that the sort has little to do.
+        let mut kept: Vec<Option<Slot>> = earlier.all.iter().map(|_| None).collect();
+        let mut others = Vec::new();
+        items.for_each_entry(|key, object| {
+            example.get_or_insert_with(|| object.place());
             let first_stamp = Stamp([key.word(0)?, object.word(1)?]);
-            all.extend(text.map(|text| Slot { key: text.into(), first_stamp, key_at: key.at, object_at: object.at }));
-        }
-        all.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+            let slot = |text| Slot { key: text, first_stamp, key_at: key.at, object_at: object.at };
+            let rank = by_place.binary_search_by_key(&key.at, |(at, _)| *at).ok().map(|found| by_place[found].1);
+            let is_unchanged = rank.is_some_and(|rank| earlier.all[rank].first_stamp == first_stamp);
+            let text = if is_unchanged { None } else { Some(key.string()?) };
+            match rank.filter(|rank| text.as_ref().is_none_or(|text| **text == *earlier.all[*rank].key)) {
+                Some(rank) => kept[rank] = Some(slot(earlier.all[rank].key.clone())),
+                // An entry that was deleted meanwhile has an empty key.
+                None => others.extend(text.filter(|text| !text.is_empty()).map(|text| slot(text.into()))),
+            }
+            Some(())
+        })?;
+        drop(by_place);
+        #[expect(clippy::filter_map_identity, reason = "unlike `flatten`, this collects in place")]
+        let mut all: Vec<Slot> = kept.into_iter().filter_map(|slot| slot).collect();
+        all.reserve_exact(others.len());
+        all.extend(others);
+        all.sort_by(|a, b| a.key.cmp(&b.key));
         all.dedup_by(|a, b| a.key == b.key);
         Some(Self { all, example, arrangement })
+    }
+
+    /// The keys that are gone since `earlier`, and the entries that are new or have another object.
+    pub fn changes_since(&self, earlier: &Self) -> (Vec<Arc<str>>, Vec<CacheEntry>) {
+        let mut removed = Vec::new();
+        let mut changed = Vec::new();
+        let mut rest = earlier.all.iter().peekable();
+        for slot in &self.all {
+            while let Some(gone) = rest.next_if(|old| !Arc::ptr_eq(&old.key, &slot.key) && old.key < slot.key) {
+                removed.push(gone.key.clone());
+            }
+            if rest.next_if(|old| old.key == slot.key).is_none_or(|old| old.first_stamp != slot.first_stamp) {
+                changed.push(CacheEntry { key: slot.key.clone(), stamp: slot.first_stamp });
+            }
+        }
+        removed.extend(rest.map(|gone| gone.key.clone()));
+        (removed, changed)
     }
 
     pub fn still_hold(&self, reading: &Reading<'_>, store: &Place) -> bool {
@@ -88,4 +122,27 @@ fn as_served(json: &str, holding: &Holding) -> String {
     let added = missing.iter().map(|(name, value)| (*name, value.as_str()));
     let whole = raw::object(added.chain(members.iter().map(|(name, value)| (&**name, *value))));
     secret::hide(&whole, holding.may_be_secret()).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn slots(entries: &[(&str, u64)]) -> Slots {
+        let slot = |(key, at): &(&str, u64)| Slot {
+            key: (*key).into(),
+            first_stamp: Stamp([*at; 2]),
+            key_at: 0,
+            object_at: 0,
+        };
+        Slots { all: entries.iter().map(slot).collect(), ..Slots::default() }
+    }
+
+    #[test]
+    fn changes_are_the_keys_that_went_came_or_have_another_object() {
+        let earlier = slots(&[("a", 1), ("c", 2), ("d", 3), ("f", 4)]);
+        let (removed, changed) = slots(&[("b", 5), ("c", 2), ("d", 6), ("e", 7)]).changes_since(&earlier);
+        assert_eq!(removed, ["a".into(), "f".into()]);
+        assert_eq!(changed.iter().map(|entry| &*entry.key).collect::<Vec<_>>(), ["b", "d", "e"]);
+    }
 }

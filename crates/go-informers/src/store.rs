@@ -1,6 +1,7 @@
 //! An informer's cache and its indexes: client-go's `threadSafeMap`.
 
 use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
 
 use crate::objects;
 use kinformer_go_runtime::{Scale, Value};
@@ -51,9 +52,13 @@ impl<'r> GoStore<'r> {
 
     /// The share of the objects that are in any bucket of an index.
     pub fn coverage(&self, index: &str) -> Option<f64> {
+        // A key's hash takes a tenth of the key's memory.
+        let hasher = RandomState::new();
         let mut keys = HashSet::new();
-        for (_, bucket) in self.buckets(index)? {
-            keys.extend(Self::keys_in(&bucket)?);
+        if let Some(buckets) = self.index(index) {
+            buckets.for_each_entry(|_, bucket| {
+                bucket.for_each_entry(|key, _| key.string().map(|key| _ = keys.insert(hasher.hash_one(key))))
+            })?;
         }
         Some((keys.len() as f64 / self.items()?.length()?.max(1) as f64).min(1.0))
     }
@@ -65,7 +70,7 @@ impl<'r> GoStore<'r> {
         tables.add_table(&items)?;
         for (_, index) in self.0.get("index.indices")?.entries()? {
             tables.add_table(&index)?;
-            index.entries()?.iter().try_for_each(|(_, keys)| tables.add_table(keys))?;
+            index.for_each_entry(|_, keys| tables.add_table(&keys))?;
         }
         // A map's order is random, so its first entries are a fair sample.
         let sample = items.first_entries(SAMPLE)?;

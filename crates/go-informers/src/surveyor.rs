@@ -54,12 +54,15 @@ impl Surveyor {
 
     pub fn survey(&mut self, date: SystemTime) -> Result<Survey, ReadError> {
         let survey = self.read_all(date);
-        let program = self.process.name.clone();
         // A process that ends during a survey leaves a part of one.
         if !self.program.is_alive() {
-            return Err(ReadError::Exited { program, pid: self.process.pid });
+            return Err(self.exited());
         }
-        survey.ok_or(ReadError::NoGoroutines { program })
+        survey.ok_or_else(|| ReadError::NoGoroutines { program: self.process.name.clone() })
+    }
+
+    pub fn exited(&self) -> ReadError {
+        ReadError::Exited { program: self.process.name.clone(), pid: self.process.pid }
     }
 
     fn read_all(&mut self, date: SystemTime) -> Option<Survey> {

@@ -16,6 +16,8 @@ const MOST_FRAMES: usize = 200;
 const LARGEST_BSS: u64 = 64 << 20;
 /// How many words of one frame are searched for a pointer.
 const MOST_WORDS: usize = 256;
+/// On arm64, how far below the end of a stack the outermost frame's locals end: see `newproc1` in `runtime/proc.go`.
+const ARM64_STACK_TOP: u64 = 56;
 
 // The states in `runtime/runtime2.go`. The collector adds a bit to them while it scans a stack.
 const SCANNING: u64 = 0x1000;
@@ -54,7 +56,7 @@ pub struct Goroutine {
 pub struct Frame {
     /// Innermost first.
     pub calls: Arc<[Call]>,
-    /// Its locals. The return address and its arguments come after them.
+    /// Its locals. Its arguments start two words after them.
     locals: Range<u64>,
 }
 
@@ -131,16 +133,30 @@ impl Goroutines {
         }
         let mut frames = Vec::new();
         let mut returns_to = goroutine.pc;
-        let mut locals = goroutine.sp..goroutine.bp;
-        // Each frame ends with the caller's frame pointer and the return address. The outermost has a zero there.
-        while locals.end != 0 {
-            if locals.start > locals.end || locals.end >= goroutine.stack_end || frames.len() == MOST_FRAMES {
+        let mut stack_pointer = goroutine.sp;
+        let mut frame_pointer = goroutine.bp;
+        // A frame pointer points at the caller's frame pointer, with the return address after it. The outermost is zero.
+        while frame_pointer != 0 {
+            if frame_pointer >= goroutine.stack_end || frames.len() == MOST_FRAMES {
+                return None;
+            }
+            let outer = reading.word(frame_pointer, 0)?;
+            // Those two words are above a function's locals on amd64, and below them on arm64.
+            let locals = match reading.program.module.is_arm64() {
+                false => stack_pointer..frame_pointer,
+                true if stack_pointer > frame_pointer + 16 => return None,
+                true if outer == 0 => frame_pointer + 16..goroutine.stack_end.checked_sub(ARM64_STACK_TOP)?,
+                true => frame_pointer + 16..outer.min(goroutine.stack_end),
+            };
+
+            if locals.start > locals.end || (outer != 0 && outer <= frame_pointer) {
                 return None;
             }
             // The call is the instruction before the one that it returns to.
-            frames.push(Frame { calls: reading.program.calls_at(returns_to.checked_sub(1)?)?, locals: locals.clone() });
-            returns_to = reading.word(locals.end, 1)?;
-            locals = locals.end + 16..reading.word(locals.end, 0)?;
+            frames.push(Frame { calls: reading.program.calls_at(returns_to.checked_sub(1)?)?, locals });
+            returns_to = reading.word(frame_pointer, 1)?;
+            stack_pointer = frame_pointer + 16;
+            frame_pointer = outer;
         }
         let has_not_moved = self.goroutine(&reading.program.reading(16), goroutine.at)? == *goroutine;
         (has_not_moved && !frames.is_empty()).then_some(frames)

@@ -58,8 +58,23 @@ impl<'r> Value<'r> {
     /// No more than `most` entries of a map.
     pub fn first_entries(&self, most: usize) -> Option<Vec<(Self, Self)>> {
         let mut entries = Vec::new();
+        self.walk(most, &mut |key, value| {
+            entries.push((key, value));
+            Some(())
+        })?;
+        Some(entries)
+    }
+
+    /// The same as [`entries`](Self::entries), but one at a time, so that a large map takes no memory.
+    pub fn for_each_entry(&self, mut visit: impl FnMut(Self, Self) -> Option<()>) -> Option<()> {
+        (self.walk(MOST_ENTRIES + 1, &mut visit)? <= MOST_ENTRIES).then_some(())
+    }
+
+    /// Returns how many entries it has visited.
+    fn walk(&self, most: usize, visit: &mut dyn FnMut(Self, Self) -> Option<()>) -> Option<usize> {
+        let mut visited = 0;
         if self.ty.kind != Kind::Map || self.length()? == 0 {
-            return (self.ty.kind == Kind::Map).then_some(entries);
+            return (self.ty.kind == Kind::Map).then_some(0);
         }
         let layout = self.other(self.ty.group, 0)?;
         let keys = Column::of(&layout, self.ty.key, ["keys", "key"])?;
@@ -74,16 +89,17 @@ impl<'r> Value<'r> {
                     let marks = self.reading.word(group, 0)?.to_le_bytes();
                     for slot in (0..SLOTS).filter(|slot| is_in_use(marks[*slot as usize])) {
                         self.reading.spend(1)?;
-                        entries.push((keys.value(self, group, slot)?, values.value(self, group, slot)?));
-                        if entries.len() == most {
-                            return Some(entries);
+                        visit(keys.value(self, group, slot)?, values.value(self, group, slot)?)?;
+                        visited += 1;
+                        if visited == most {
+                            return Some(visited);
                         }
                     }
                     group = overflow.map_or(Some(0), |offset| self.reading.number(group, offset, 8))?;
                 }
             }
         }
-        Some(entries)
+        Some(visited)
     }
 
     /// The value under a key, in a small map with strings for keys.

@@ -31,6 +31,11 @@ pub(crate) struct Module {
 }
 
 impl Module {
+    /// Of the two architectures that are read, only arm64 has instructions of one length.
+    pub fn is_arm64(&self) -> bool {
+        self.quantum == 4
+    }
+
     pub fn find(memory: &dyn Memory, data: &[Range<u64>]) -> Option<Self> {
         data.iter().find_map(|mapping| {
             let all: Vec<u64> = words(&memory.read(mapping.clone())?).collect();
@@ -69,11 +74,13 @@ impl Module {
     }
 }
 
-/// What `go version -m` would say. The build's flags are left alone, since they can hold credentials.
+/// What `go version -m` would say. The build's other flags are left alone, since they can hold credentials.
 #[derive(Default)]
 pub struct Build {
     /// Such as `go1.26.8`; empty if it is not recorded.
     pub go: String,
+    /// Such as `arm64`.
+    pub architecture: Option<String>,
     modules: Vec<(String, String)>,
 }
 
@@ -84,8 +91,9 @@ impl Build {
             let line = bytes.chunks(16).position(|line| line.starts_with(BUILD_RECORD))?;
             let mut rest = bytes.get(line * 16 + 32..)?;
             let go = text(&mut rest)?;
-            let modules = text(&mut rest)?.lines().filter_map(dependency).collect();
-            Some(Self { go, modules })
+            let record = text(&mut rest)?;
+            let architecture = record.lines().find_map(|line| line.strip_prefix("build\tGOARCH=")).map(str::to_owned);
+            Some(Self { go, architecture, modules: record.lines().filter_map(dependency).collect() })
         })
     }
 

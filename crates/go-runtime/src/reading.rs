@@ -9,7 +9,7 @@ use crate::program::Program;
 
 /// A system call costs about as much for this many bytes as for one. It divides a page, so a block is mapped or not.
 const BLOCK: u64 = 1024;
-const MOST_BLOCKS: usize = 4096;
+const MOST_BLOCKS: usize = 1024;
 /// Nothing is mapped below or above these.
 const ADDRESSES: std::ops::Range<u64> = 0x1_0000..1 << 52;
 /// The longest string or byte slice. The API server takes no object of more than 3 MiB.

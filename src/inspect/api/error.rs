@@ -28,6 +28,10 @@ pub enum InspectErrorKind {
     Unsupported,
     /// The program or the server gave no usable answer. Asking again may help.
     Unavailable,
+    /// The connection to the program is down, and is being made again.
+    Interrupted,
+    /// The program, or our way to it, is gone for good.
+    Ended,
     /// Anything else, and whatever an attached program gives only in words.
     Other,
 }

@@ -42,8 +42,7 @@ pub(super) struct GoCache {
     pub id: u64,
     objects: Objects,
     surveyed: Mutex<Surveyed>,
-    /// As last read.
-    keys: Mutex<Arc<[CacheEntry]>>,
+
     /// How many objects it had when it was last weighed.
     weighed_objects: Mutex<Option<usize>>,
     mirror: Mirror,
@@ -63,9 +62,9 @@ impl GoCache {
         let seconds = Duration::from_secs_f64;
         Self {
             id,
-            objects: Objects { reader, informer: informer.name.clone() },
+            objects: Objects::new(reader, informer.name.clone()),
             surveyed: Mutex::new(Surveyed::of(informer, date)),
-            keys: Mutex::default(),
+
             weighed_objects: Mutex::default(),
             mirror: Mirror::default(),
             orderings: Orderings::default(),
@@ -93,8 +92,10 @@ impl GoCache {
         let objects = self.surveyed.lock().objects;
         let has_outgrown_it = self.weighed_objects.lock().is_some_and(|then| objects.abs_diff(then) > then / 4);
         (self.weighing.is_due() || has_outgrown_it).then_some(())?;
-        let weight: CacheWeight =
-            self.weighing.run(|| self.objects.ask(|informer| Question::Weight { informer })).ok()?;
+        let weight: CacheWeight = self
+            .weighing
+            .run(&*self.objects.reader, || self.objects.ask(|informer| Question::Weight { informer }))
+            .ok()?;
         *self.weighed_objects.lock() = Some(weight.objects);
         Some(weight)
     }
@@ -103,7 +104,7 @@ impl GoCache {
     pub fn keep_up(&self) {
         if self.mirroring.is_due() && !self.added_indexes().is_empty() {
             // If the cache moves too much to be read now, the next time will do.
-            self.mirroring.run(|| self.catch_up(|_| true)).ok();
+            self.mirroring.run(&*self.objects.reader, || self.catch_up(|_| true)).ok();
         }
         self.orderings.drop_unused();
     }
@@ -124,7 +125,7 @@ impl GoCache {
         }
         let done =
             format!("computed the index {} over a copy of {}; the program is unchanged", index.name(), self.name());
-        self.mirroring.run(|| self.catch_up(|_| true))?;
+        self.mirroring.run(&*self.objects.reader, || self.catch_up(|_| true))?;
         self.mirror.store.add_index(index)?;
         Ok(done)
     }
@@ -137,20 +138,16 @@ impl GoCache {
         Ok(format!("dropped the index {name} from {}", self.name()))
     }
 
-    fn read_keys(&self) -> Result<Arc<[CacheEntry]>, InspectError> {
-        let keys: Arc<[CacheEntry]> = self.objects.keys()?.into();
-        *self.keys.lock() = keys.clone();
-        Ok(keys)
-    }
-
     /// Typing a filter makes many orderings, and they can share one reading of the keys.
     fn current_keys(&self) -> Result<Arc<[CacheEntry]>, InspectError> {
-        if self.listing.is_due() { self.listing.run(|| self.read_keys()) } else { Ok(self.keys.lock().clone()) }
+        match self.objects.known_keys().filter(|_| !self.listing.is_due()) {
+            Some(keys) => Ok(keys),
+            None => Ok(self.listing.run(&*self.objects.reader, || self.objects.read_keys())?),
+        }
     }
 
     fn catch_up(&self, goes_on: impl Fn(f64) -> bool) -> Result<(), InspectError> {
-        self.mirror.catch_up(&self.objects, &self.read_keys()?, goes_on);
-        Ok(())
+        Ok(self.mirror.catch_up(&self.objects, &self.objects.read_keys()?, goes_on)?)
     }
 
     /// Each object's version. An entry that changes while it is read is left out.
@@ -160,17 +157,17 @@ impl GoCache {
     }
 
     pub fn yaml(&self, key: &str) -> Result<String, InspectError> {
-        let read = || match self.objects.read(&[(key.into(), None)]).next()? {
-            CachedObject::Json(_, json) => Some(yaml::yaml(json)),
-            CachedObject::Unchanged | CachedObject::Missing => None,
+        let read = || -> Result<Option<String>, InspectError> {
+            let object = self.objects.read(&[(key.into(), None)]).next().transpose()?;
+            Ok(if let Some(CachedObject::Json(_, json)) = object { Some(yaml::yaml(json)) } else { None })
         };
-        if let Some(yaml) = read() {
+        if let Some(yaml) = read()? {
             return Ok(yaml);
         }
         // The key may be newer than the last reading of the keys.
-        let is_there = self.read_keys()?.iter().any(|entry| *entry.key == *key);
+        let is_there = self.objects.read_keys()?.iter().any(|entry| *entry.key == *key);
         let why = if is_there { "cannot be read" } else { "is not in the cache" };
-        read().ok_or_else(|| NotFound.error(format!("{key} {why}")))
+        read()?.ok_or_else(|| NotFound.error(format!("{key} {why}")))
     }
 
     pub async fn page(self: Arc<Self>, query: Query) -> Result<Page, InspectError> {
@@ -181,11 +178,13 @@ impl GoCache {
         };
         let cache = self.clone();
         let asked = query.clone();
-        let make = move |work: &Work| cache.ordering.run(|| cache.order(&asked, work));
+        let make = move |work: &Work| cache.ordering.run(&*cache.objects.reader, || cache.order(&asked, work));
         let ordering = self.orderings.get(&query, generation, &self.mirror.store, make).await?;
         off_the_runtime(move || {
             let page = match &ordering.items {
-                Items::Keys(keys) => self.rows.page(&self.objects, keys, &self.columns(), &query.window, self.date()),
+                Items::Keys(keys) => {
+                    self.rows.page(&self.objects, keys, &self.columns(), &query.window, self.date())?
+                }
                 Items::Objects(objects) => {
                     self.mirrored_pages.page(objects, &query.window, &self.columns(), self.date(), Object::clone)
                 }

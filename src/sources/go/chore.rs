@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::inspect::api::InspectError;
 use crate::inspect::api::InspectErrorKind::Other;
+use kinformer_go_informers::Reader;
 use parking_lot::Mutex;
 
 /// Work on a whole cache, which is done again after a rest that grows with its cost.
@@ -32,10 +33,12 @@ impl Chore {
         is_due
     }
 
-    pub fn run<T>(&self, work: impl FnOnce() -> T) -> T {
+    /// The way to the reader and back does not count as work.
+    pub fn run<T>(&self, reader: &dyn Reader, work: impl FnOnce() -> T) -> T {
         let started = Instant::now();
         let result = work();
-        let rest = (started.elapsed() * self.rest).clamp(self.shortest, self.longest);
+        let rest =
+            (started.elapsed().saturating_sub(reader.round_trip()) * self.rest).clamp(self.shortest, self.longest);
         let mut due = self.due.lock();
         *due = (Instant::now() + rest).max(*due);
         result

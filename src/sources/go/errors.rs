@@ -2,9 +2,10 @@
 
 use kinformer_go_informers::{Candidate, ReadError};
 
-use crate::inspect::api::InspectError;
 use crate::inspect::api::InspectErrorKind::{Forbidden, NotFound, Unavailable, Unsupported};
+use crate::inspect::api::{InspectError, InspectErrorKind};
 
+pub(crate) const SUPPORTED: &str = "Go 1.22 to 1.27 and client-go 0.29 to 0.37";
 const USE_METRICS: &str = "Give its metrics address as the TARGET instead";
 
 impl From<ReadError> for InspectError {
@@ -16,18 +17,20 @@ impl From<ReadError> for InspectError {
             }
             PermissionDenied | Withheld => Forbidden,
             NoSuchProcess | NotStarted(_) | NoSuchInformer(_) | NoSuchListener(_) | NoSuchWorkqueue(_) => NotFound,
-            System(_) | Exited { .. } | NoGoroutines { .. } | KeptChanging | WrongAnswer => Unavailable,
+            System(_) | NoGoroutines { .. } | KeptChanging | WrongAnswer => Unavailable,
+            Disconnected(_) => InspectErrorKind::Interrupted,
+            Exited { .. } | Ended(_) => InspectErrorKind::Ended,
         };
         kind.error([cause(&error)].into_iter().chain(next_step(&error)).collect::<Vec<_>>().join(". "))
     }
 }
 
-fn cause(error: &ReadError) -> String {
+pub(crate) fn cause(error: &ReadError) -> String {
     match error {
         ReadError::UnsupportedSystem => "reading a process needs 64-bit Linux".to_owned(),
         ReadError::PermissionDenied => "no permission to read its memory".to_owned(),
         ReadError::NoSuchProcess => "there is no such process".to_owned(),
-        ReadError::System(words) => words.clone(),
+        ReadError::System(words) | ReadError::Disconnected(words) | ReadError::Ended(words) => words.clone(),
         ReadError::NotGo { program } => format!("{program} is not a Go program"),
         ReadError::UnknownGo { program, go } => format!("{program} was built with {go}, whose layout is not known"),
         ReadError::NoInformers { program } => format!("{program} is a Go program, but has no client-go informers"),
@@ -58,15 +61,22 @@ fn next_step(error: &ReadError) -> Option<String> {
         ReadError::NotGo { .. } => "If it only starts one, give that one's PID",
         ReadError::NoInformers { .. } => "If it only starts the controller, as `go run` does, give that one's PID",
         ReadError::UnknownLayout { .. } => {
-            return Some(format!("Go 1.22 to 1.27 and client-go 0.29 to 0.37 are. {USE_METRICS}"));
+            return Some(format!("{SUPPORTED} are. {USE_METRICS}"));
         }
         _ => return None,
     };
     Some(words.to_owned())
 }
 
-/// Why none of a command's processes is being read yet.
+/// Why none of a command's or a container's processes is being read yet.
 pub(super) fn waiting_for(candidates: &[Candidate]) -> String {
+    let may_be_a_standby = candidates.iter().any(|candidate| candidate.refusal.is_none());
+    let hint = if may_be_a_standby { " A replica that waits to be elected leader starts them later." } else { "" };
+    format!("Waiting for an informer to start: {}.{hint}", verdicts(candidates))
+}
+
+/// What keeps each of these processes from being read.
+pub(crate) fn verdicts(candidates: &[Candidate]) -> String {
     let verdict = |candidate: &Candidate| match &candidate.refusal {
         None => format!("{} has started none so far", candidate.program),
         Some(ReadError::PermissionDenied) => format!("{} may not be read", candidate.pid),
@@ -75,5 +85,5 @@ pub(super) fn waiting_for(candidates: &[Candidate]) -> String {
     let mut verdicts: Vec<String> = candidates.iter().map(verdict).collect();
     verdicts.sort();
     verdicts.dedup();
-    format!("Waiting for the command to run an informer: {}.", verdicts.join("; "))
+    verdicts.join("; ")
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use kinformer_go_informers::ReadError;
 use kinformer_go_informers::answers::{CacheEntry, CachedObject, Stamp};
 
 use super::objects::{KeyToRead, Objects};
@@ -20,7 +21,12 @@ pub(super) struct Mirror {
 
 impl Mirror {
     /// Copies the objects that have changed, while `goes_on` says so for the share that is done. What it has copied is kept.
-    pub fn catch_up(&self, objects: &Objects, entries: &[CacheEntry], goes_on: impl Fn(f64) -> bool) {
+    pub fn catch_up(
+        &self,
+        objects: &Objects,
+        entries: &[CacheEntry],
+        goes_on: impl Fn(f64) -> bool,
+    ) -> Result<(), ReadError> {
         let mut stamps = self.stamps.lock();
         for (gone, _) in stamps.extract_if(|key, _| entries.binary_search_by(|entry| entry.key.cmp(key)).is_err()) {
             self.store.remove(&gone);
@@ -34,12 +40,13 @@ impl Mirror {
             if !goes_on(done as f64 / entries.len() as f64) {
                 break;
             }
-            if let CachedObject::Json(stamp, json) = object
+            if let CachedObject::Json(stamp, json) = object?
                 && let Ok(object) = encoder.encode(json.as_bytes())
             {
                 self.store.insert(object);
                 stamps.insert(key.clone(), stamp);
             }
         }
+        Ok(())
     }
 }

@@ -5,7 +5,7 @@
 
 mod cache;
 mod chore;
-mod errors;
+pub(super) mod errors;
 mod informer;
 mod lines;
 mod listener;

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
+use kinformer_go_informers::ReadError;
 use kinformer_go_informers::answers::{CachedObject, Stamp};
 
 use super::objects::{KeyToRead, Objects};
@@ -31,11 +32,12 @@ impl RowCache {
         columns: &[columns::Column],
         window: &Window,
         date: SystemTime,
-    ) -> Page {
+    ) -> Result<Page, ReadError> {
         let titles: Vec<&str> = columns.iter().map(|column| column.title.as_str()).collect();
         let mut encoder = Encoder::new("", "", Vec::new(), false);
         let found = window.find(keys.len(), |at, id| *keys[at] == *id);
-        window.page(&titles, (keys.len(), found), |range| {
+        let mut failure = None;
+        let page = window.page(&titles, (keys.len(), found), |range| {
             let mut earlier = std::mem::take(&mut *self.0.lock());
             let wanted: Vec<KeyToRead> =
                 keys[range].iter().map(|key| (key.clone(), earlier.get(key).map(|shown| shown.stamp))).collect();
@@ -54,10 +56,12 @@ impl RowCache {
                 shown.extend((shown.len() < listing::REMEMBERED).then(|| (key.clone(), current)));
                 row
             };
-            let rows = wanted.iter().zip(objects.read(&wanted)).map(row).collect();
+            let read = objects.read(&wanted).map_while(|object| object.map_err(|error| failure = Some(error)).ok());
+            let rows = wanted.iter().zip(read).map(row).collect();
             *self.0.lock() = shown;
             rows
-        })
+        });
+        failure.map_or(Ok(page), Err)
     }
 }
 

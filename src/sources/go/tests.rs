@@ -2,20 +2,26 @@
 
 use std::time::Duration;
 
+use kinformer_agent::wire;
 use kinformer_go_informers::{Question, Reply};
 
 use super::tracker::Tracker;
 use crate::inspect::analysis::findings::not_judged;
 use crate::inspect::api::{Finding, Snapshot};
+use crate::sources::pod::bounds;
+
+fn replies(name: &str) -> Vec<(Question, Reply)> {
+    let path = format!("{}/tests/fixtures/replies/{name}.jsonl.zst", env!("CARGO_MANIFEST_DIR"));
+    let lines = zstd::decode_all(std::fs::File::open(path).unwrap()).unwrap();
+    serde_json::Deserializer::from_slice(&lines).into_iter().map(Result::unwrap).collect()
+}
 
 /// A snapshot for each survey in the file.
 fn snapshots(name: &str) -> Vec<Snapshot> {
-    let path = format!("{}/tests/fixtures/replies/{name}.jsonl.zst", env!("CARGO_MANIFEST_DIR"));
-    let lines = zstd::decode_all(std::fs::File::open(path).unwrap()).unwrap();
     let mut tracker = Tracker::default();
     let mut snapshots = Vec::new();
-    for line in serde_json::Deserializer::from_slice(&lines).into_iter::<(Question, Reply)>() {
-        match line.unwrap() {
+    for line in replies(name) {
+        match line {
             (Question::Weight { informer }, reply) => tracker.take_weight(&informer, reply.content().unwrap()),
             (_, reply) => snapshots.push(tracker.take_survey(reply, Snapshot::default()).unwrap()),
         }
@@ -70,4 +76,36 @@ fn what_memory_does_not_say_is_unknown_and_its_rules_are_named() {
     assert_eq!([shops.reflector.relists.total, listener.handled.total, last.controllers[0].errors.total], [None; 3]);
     assert_eq!((&shops.updates, shops.store.json_bytes, shops.store.objects), (&None, None, 20));
     insta::assert_snapshot!("not-judged", not_judged(&last).join("\n"));
+}
+
+/// An agent's replies are outside input. Whatever passes its bounds must be safe to compute with.
+#[test]
+fn a_wild_number_in_a_reply_is_refused_or_does_no_harm() {
+    let number = regex::Regex::new(r"[:,\[](\d+)[,}\]]").unwrap();
+    let surveys: Vec<Reply> = replies("operator-list")
+        .into_iter()
+        .filter(|(question, _)| *question == Question::Survey)
+        .map(|(_, reply)| reply)
+        .collect();
+    let [.., before, last] = &surveys[..] else { panic!("too few surveys") };
+    let json = serde_json::to_string(last).unwrap();
+    let mut refused = 0;
+    for place in number.captures_iter(&json).map(|found| found.get(1).unwrap().range()) {
+        for wild in [0, 1 << 26, 1 << 48, i64::MAX as u64, u64::MAX] {
+            let mut text = json.clone();
+            text.replace_range(place.clone(), &wild.to_string());
+            let frame = wire::frame(1, &serde_json::value::RawValue::from_string(text).unwrap()).unwrap();
+            let Ok(mut reply) = bounds::decode(&Question::Survey, &frame[size_of::<wire::Head>()..]) else {
+                refused += 1;
+                continue;
+            };
+            // The pod's reader keeps the clock itself.
+            reply.at.elapsed = last.at.elapsed;
+            let mut tracker = Tracker::default();
+            for reply in [before.clone(), reply.clone(), reply, last.clone()] {
+                serde_json::to_string(&tracker.take_survey(reply, Snapshot::default()).unwrap()).unwrap();
+            }
+        }
+    }
+    assert!(refused > 50, "{refused}");
 }

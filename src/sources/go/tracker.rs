@@ -1,7 +1,7 @@
 //! From a reader's replies to snapshots with findings. It does no I/O, and has no clock but that of the replies.
 
 use std::collections::HashMap;
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use kinformer_go_informers::answers::CacheWeight;
 use kinformer_go_informers::survey::Survey;
@@ -55,7 +55,12 @@ impl Tracker {
                 self.workqueues.clear();
                 process.unread.push(errors::waiting_for(&candidates));
             }
-            Err(error) => return Err(error.into()),
+            Err(error) => {
+                if matches!(error, ReadError::Disconnected(_)) {
+                    self.start_afresh(at.elapsed);
+                }
+                return Err(error.into());
+            }
         }
         join(&mut snapshot.controllers, measured.controllers);
         snapshot.notes = [process.unread.clone(), measured.notes].concat();
@@ -69,6 +74,17 @@ impl Tracker {
         snapshot.process = Some(process);
         findings::post(&self.board, &mut snapshot);
         Ok(snapshot)
+    }
+
+    /// After a gap, nothing says what has come and gone, so rates, ages and findings begin again.
+    fn start_afresh(&mut self, now: Duration) {
+        let mut informers = std::mem::take(self).informers;
+        for informer in informers.values_mut() {
+            let weight = informer.weight.take();
+            *informer = FollowedInformer::new(informer.id, now);
+            informer.weight = weight;
+        }
+        self.informers = informers;
     }
 
     fn follow(&mut self, survey: &Survey, at: Timestamp, snapshot: &mut Snapshot, process: &mut ProcessStats) {

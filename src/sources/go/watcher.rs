@@ -68,7 +68,7 @@ impl Watcher {
             let started = Instant::now();
             let latest = watcher.survey();
             *watcher.latest.lock() = latest;
-            (started.elapsed() * REST).clamp(INTERVAL, LONGEST_REST)
+            (started.elapsed().saturating_sub(watcher.reader.round_trip()) * REST).clamp(INTERVAL, LONGEST_REST)
         })?;
         repeat("go-caches", &watcher, |watcher| {
             watcher.keep_up_the_caches();

@@ -36,7 +36,9 @@ fn liveness(app: &App) -> (Role, String) {
         () if failing > 0 => (Role::Bad, some(failing, "failing")),
         () if informers.iter().any(|one| !one.synced) => (Role::Warning, "syncing".to_owned()),
         () if app.lacks(Capability::Rates) => (Role::Notice, "saved file".to_owned()),
-        () if app.about.has_output && informers.is_empty() => (Role::Warning, "waiting".to_owned()),
+        () if (app.about.has_output || app.about.is_in_a_pod) && informers.is_empty() => {
+            (Role::Warning, "waiting".to_owned())
+        }
         () if informers.is_empty() && !app.is_attached() => (Role::Muted, "idle".to_owned()),
         () if app.about.length.is_some() => (Role::Good, "recorded".to_owned()),
         () if app.about.recorder.get().is_some() => (Role::Good, "live, recording".to_owned()),
@@ -75,8 +77,12 @@ pub fn status(app: &App, room: u16) -> Vec<Line> {
     let unrecorded = app.about.recorder.failure().map(|failure| failure.to_string());
     let unread = app.snapshot.process.as_ref().filter(|_| app.informer().is_some()).map(|process| &process.unread);
     let failure = failure.or(unread.and_then(|unread| unread.first().cloned()));
-    let output = if app.about.has_output { "; o shows its output" } else { "" };
-    let outage = app.outage.as_ref().map(|why| format!("{why}{output}"));
+    let offer = match () {
+        () if app.about.has_output => "; o shows its output",
+        () if app.can_attach_again() => ". This is its last state; R attaches again",
+        () => "",
+    };
+    let outage = app.outage.as_ref().map(|why| format!("{why}{offer}"));
     let findings = &app.snapshot.findings;
     // A program's first finding is the news, whichever of its types is selected.
     let is_here = |finding: &&Finding| finding.resource == app.selected && finding.caused_by.is_none();
@@ -85,6 +91,8 @@ pub fn status(app: &App, room: u16) -> Vec<Line> {
         // It may be waiting for the user, while everything else waits for it.
         _ if let Some(words) = app.about.notices.plugin() => (Role::Warning, words),
         _ if app.travelling && app.about.length.is_some() => (Role::Warning, "playing up to that moment…".to_owned()),
+        _ if app.is_asking_to_attach() => return Vec::new(),
+        _ if app.is_attaching => (Role::Warning, "attaching again…".to_owned()),
         (Some(notice), ..) => (notice.role, notice.text.clone()),
         (None, Some(failure), _) => (Role::Bad, failure),
         (None, None, Some(finding)) => return vec![spans![Warning: " ! ", Text: finding.message]],
@@ -154,16 +162,18 @@ impl Canvas<'_> {
             self.hints(area);
             return None;
         };
-        if prompt.purpose == Purpose::Replace {
-            let rest =
-                self.right(area, spans![Warning: " exists. Replace it? ", Accent: "y", Muted: " or ", Accent: "n "]);
+        if let Purpose::Confirm(question) = prompt.purpose {
+            let rest = self.right(
+                area,
+                spans![Warning: format!(" {} ", question.words), Accent: "y", Muted: " or ", Accent: "n "],
+            );
             self.line(rest, spans![Text: " ", Strong: prompt.input.value()]);
             return None;
         }
         self.completions(area, prompt);
         let help = match (prompt.purpose, self.app.overlays.last()) {
             _ if prompt.input.value().len() > 20 => "",
-            (Purpose::Replace, _) => "",
+
             (Purpose::Command, _) => "tab complete  enter run  esc cancel ",
             _ if self.app.is_picking() => "type to filter  up down pick  enter index  esc cancel ",
             (_, Some(Overlay::Pager(_))) => "enter keep  esc clear ",

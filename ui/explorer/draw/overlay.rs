@@ -50,7 +50,8 @@ impl Canvas<'_> {
             let (role, words) = super::sidebar::state(informer);
             title.extend(spans![Muted: " · ", (role): words]);
         }
-        title.extend(pager.error.iter().filter(|_| !pager.lines.is_empty()).map(|_| (Role::Bad, " · gone".to_owned())));
+        let why_old = if self.app.outage.is_some() { " · as last read" } else { " · gone" };
+        title.extend(pager.error.iter().filter(|_| !pager.lines.is_empty()).map(|_| (Role::Bad, why_old.to_owned())));
         let all = pager.matching_lines();
         let note = match all.iter().position(|line| Some(*line) == pager.found) {
             Some(at) => spans![Accent: format!("/{}  {} of {}", pager.search, at + 1, all.len())],

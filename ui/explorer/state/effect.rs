@@ -3,12 +3,15 @@
 use std::path::PathBuf;
 
 use crossterm::event::Event;
-use kinformer::inspect::{Command, Document, Page, Query, Snapshot};
+use kinformer::inspect::{Command, Document, InspectError, Page, Query, Snapshot};
 
 use super::layout::Layout;
+use super::prompt::Question;
 use super::view::{Table, View};
+use crate::cli::{ForType, Spec};
 use crate::learn;
 use crate::report::Interest;
+use crate::session::pod::Proposal;
 use crate::session::timeline::Timeline;
 use crate::session::travel::Goal;
 use crate::session::{SourceInfo, Switch};
@@ -24,6 +27,8 @@ pub enum Effect {
     Watch(String, String),
     Unwatch(String),
     Switch(Switch),
+    /// Takes the next step towards a pod: the first one, or one that the user has agreed to. It keeps these indexes.
+    AttachAgain(Option<Box<Proposal>>, Vec<ForType<Spec>>),
     StepTime,
     Travel(Goal),
     /// Starts a recording into this file, or ends the one that is being made.
@@ -65,8 +70,8 @@ pub enum Message {
     Poll,
     Suspend,
     Drawn(Layout),
-    Snapshot(u64, Result<Box<Sight>, String>),
-    Page(&'static Table, u64, Result<Page, String>),
+    Snapshot(u64, Result<Box<Sight>, InspectError>),
+    Page(&'static Table, u64, Result<Page, InspectError>),
     Text(Document, Result<String, String>),
     Done(Result<Box<Done>, String>),
     /// After a move in time, with the reason if it did not get where it should.
@@ -83,20 +88,28 @@ pub struct Sight {
     pub timeline: Option<Timeline>,
 }
 
+/// Something that is done only after a yes.
+pub struct Confirmation {
+    pub question: Question,
+    pub subject: String,
+    /// What the user has to know first, if anything.
+    pub lines: Vec<String>,
+    pub effect: Effect,
+}
+
 /// A command that worked.
 #[derive(Default)]
 pub struct Done {
     pub text: String,
-    /// The state after it.
-    pub sight: Sight,
+    /// The state after it, unless it only leads to a question.
+    pub sight: Option<Sight>,
     pub informer: Option<String>,
     pub is_a_new_type: bool,
     pub show: Option<(&'static View, String)>,
     /// After a switch.
     pub about: Option<SourceInfo>,
 
-    /// A file that was not written, because it exists, and what would replace it.
-    pub exists: Option<(PathBuf, Effect)>,
+    pub needs_a_yes: Option<Confirmation>,
     /// After a move in a lesson.
     pub place: Option<learn::LessonPosition>,
 }

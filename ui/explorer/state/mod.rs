@@ -13,7 +13,7 @@ mod yaml_path;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use kinformer::inspect::{Capability, InformerSnapshot, List, Row, Snapshot, Term};
+use kinformer::inspect::{Capability, InformerSnapshot, InspectError, InspectErrorKind, List, Row, Snapshot, Term};
 use tokio::time::Instant;
 
 use crate::learn::{DiagramStage, FollowedPod, LessonPosition, Quiz};
@@ -77,7 +77,11 @@ pub struct App {
     /// Those of `:where`.
     pub terms: Vec<Term>,
     /// Why the snapshot is not current.
-    pub outage: Option<String>,
+    pub outage: Option<InspectError>,
+    /// A step towards a pod is under way.
+    pub is_attaching: bool,
+    /// When a key was last ignored, because it could have been taken for an answer.
+    pub last_stray_key: Option<Instant>,
     /// No snapshot of this session has come yet.
     pub starting: bool,
     /// No key has been pressed yet.
@@ -96,7 +100,7 @@ pub struct App {
     pub overlays: Vec<Overlay>,
     pub prompt: Option<Prompt>,
     /// What a yes at the prompt would do.
-    pub replacement: Option<Effect>,
+    pub on_yes: Option<Effect>,
     pub notice: Option<Notice>,
     /// The types that could be watched.
     pub catalogue: Vec<String>,
@@ -133,9 +137,11 @@ impl App {
             followed: None,
             terms: Vec::new(),
             is_untouched: true,
-            replacement: None,
+            on_yes: None,
             clipboard: None,
             outage: None,
+            is_attaching: false,
+            last_stray_key: None,
             starting: true,
             view: views[0],
             focus: views[0].tables[0],
@@ -161,6 +167,13 @@ impl App {
 
     pub fn is_attached(&self) -> bool {
         self.about.kind == SourceKind::Attached
+    }
+
+    /// Whether the controller was in a pod, and is gone.
+    pub fn can_attach_again(&self) -> bool {
+        self.about.is_in_a_pod
+            && !self.is_attaching
+            && self.outage.as_ref().is_some_and(|outage| outage.kind() == InspectErrorKind::Ended)
     }
 
     pub fn is_in_the_past(&self) -> bool {
@@ -256,6 +269,11 @@ impl App {
     /// Whether nothing that was asked for is still on its way.
     pub fn is_settled(&self) -> bool {
         self.awaited == 0 && self.visible().into_iter().all(|id| !self.pane(id).is_waiting())
+    }
+
+    /// Whether each table on show has the rows that it is meant to, though newer ones may be on their way.
+    pub fn shows_its_rows(&self) -> bool {
+        self.awaited == 0 && self.visible().into_iter().all(|id| !self.pane(id).awaits_other_rows())
     }
 
     /// Whether a table on show has only the rows found so far.

@@ -62,6 +62,10 @@ impl Pager {
         yaml_path::spec_at(&self.lines.join("\n"), self.cursor)
     }
 
+    pub fn plain(title: &str, text: &str) -> Self {
+        Self { syntax: Syntax::Plain, ..Self::prose(title, text) }
+    }
+
     pub fn prose(title: &str, text: &str) -> Self {
         let mut pager = Self { title: title.to_owned(), syntax: Syntax::Prose, ..Self::default() };
         pager.set_text(text);

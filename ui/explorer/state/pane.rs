@@ -1,6 +1,6 @@
 //! One table's state: its window of rows, its cursor, and the request that is on its way.
 
-use kinformer::inspect::{List, Page, Query, Sort, Window};
+use kinformer::inspect::{InspectError, InspectErrorKind, List, Page, Query, Sort, Window};
 
 use super::cells;
 use super::sheet::Sheet;
@@ -19,17 +19,33 @@ pub struct Pane {
     /// The informer and the list that the page is of.
     informer: String,
     list: Option<List>,
-    /// The request on its way, and the move that it carries.
-    asked: Option<(u64, isize)>,
+    asked: Option<Request>,
     /// It must be asked for again, whatever is on its way.
     stale: bool,
     /// It should be asked for again, once nothing is on its way.
     pub due: bool,
+    /// The rows are those of the filter and the order that are set.
+    has_its_own_rows: bool,
+}
+
+/// A request that is on its way.
+struct Request {
+    serial: u64,
+    /// The move that it carries.
+    shift: isize,
+    /// It only brings the rows on show up to date, so the cursor need not wait for it.
+    is_a_refresh: bool,
+    /// How far the cursor has moved meanwhile.
+    moved: isize,
 }
 
 impl Pane {
     pub fn is_waiting(&self) -> bool {
         self.asked.is_some()
+    }
+
+    pub fn awaits_other_rows(&self) -> bool {
+        self.asked.as_ref().is_some_and(|request| !request.is_a_refresh || self.window.shift != 0)
     }
 
     pub fn is_incomplete(&self) -> bool {
@@ -54,9 +70,11 @@ impl Pane {
         if !self.stale && (self.is_waiting() || !(self.due || self.window.shift != 0)) {
             return None;
         }
+        let shift = self.window.shift;
+        let is_a_refresh = !self.stale && shift == 0 && !self.is_incomplete();
+        self.asked = Some(Request { serial, shift, is_a_refresh, moved: 0 });
         self.stale = false;
         self.due = false;
-        self.asked = Some((serial, self.window.shift));
         Some(self.query(list))
     }
 
@@ -78,12 +96,22 @@ impl Pane {
     }
 
     /// Takes an answer, and says whether it changes the screen.
-    pub fn receive(&mut self, serial: u64, answer: Result<Page, String>, follows: bool) -> bool {
-        let Some((_, shift)) = self.asked.take_if(|(asked, _)| *asked == serial) else { return false };
-        self.window.shift = self.window.shift.saturating_sub(shift);
+    pub fn receive(&mut self, serial: u64, answer: Result<Page, InspectError>, follows: bool) -> bool {
+        let Some(request) = self.asked.take_if(|request| request.serial == serial) else { return false };
+        self.window.shift = self.window.shift.saturating_sub(request.shift);
+        // The last rows of a program that is out of reach stay, and the status line says why they are old.
+        let is_out_of_reach =
+            |error: &InspectError| matches!(error.kind(), InspectErrorKind::Interrupted | InspectErrorKind::Ended);
+        if self.has_its_own_rows && answer.as_ref().is_err_and(is_out_of_reach) {
+            return false;
+        }
         let changed = !self.loaded || answer.as_ref().ok() != Some(&self.page) || self.error.is_some();
-        self.error = answer.as_ref().err().cloned();
+        self.error = answer.as_ref().err().map(ToString::to_string);
+        self.has_its_own_rows = true;
         self.show(answer.unwrap_or_default(), follows);
+        if request.moved != 0 {
+            self.shift(request.moved, follows);
+        }
         changed
     }
 
@@ -110,7 +138,9 @@ impl Pane {
     /// Moves the cursor: at once within the rows at hand, and otherwise with the next request.
     pub fn shift(&mut self, by: isize, follows: bool) {
         let target = self.page.cursor.saturating_add_signed(by).min(self.page.total.saturating_sub(1));
-        if !self.is_waiting() && (self.page.start..self.page.start + self.page.rows.len()).contains(&target) {
+        let is_at_hand = (self.page.start..self.page.start + self.page.rows.len()).contains(&target);
+        if is_at_hand && !self.awaits_other_rows() {
+            self.asked.iter_mut().for_each(|request| request.moved += target as isize - self.page.cursor as isize);
             self.page.cursor = target;
             self.anchor(follows);
         } else {
@@ -131,6 +161,7 @@ impl Pane {
         if (&filter, sort) != (&self.filter, self.sort) {
             self.filter = filter;
             self.sort = sort;
+            self.has_its_own_rows = false;
             self.stale = true;
             self.window.anchor = None;
             self.window.position = 0;

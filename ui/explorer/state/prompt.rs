@@ -6,8 +6,15 @@ use tui_input::Input;
 pub enum Purpose {
     Command,
     Filter,
-    /// Whether to replace the file whose path is the input.
-    Replace,
+    /// A question to answer with y or n. The input is what it is about.
+    Confirm(Question),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Question {
+    pub words: &'static str,
+    /// What is said after a no.
+    pub declined: &'static str,
 }
 
 pub struct Prompt {
@@ -18,6 +25,10 @@ pub struct Prompt {
 }
 
 impl Prompt {
+    pub fn is_a_question(&self) -> bool {
+        matches!(self.purpose, Purpose::Confirm(_))
+    }
+
     pub fn new(purpose: Purpose, text: &str) -> Self {
         Self { purpose, input: Input::new(text.to_owned()), picked: None }
     }

@@ -147,6 +147,8 @@ pub enum KeyContext {
     Simulated,
     /// Where we have started the program, with nothing over the view.
     Launched,
+    /// Where a pod's controller is gone.
+    Detached,
     Lesson,
     Question,
     FreePlay,

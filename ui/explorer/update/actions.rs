@@ -9,6 +9,7 @@ use crate::explorer::state::pager::{Pager, Syntax};
 use crate::explorer::state::prompt::{Prompt, Purpose};
 use crate::explorer::state::view::{Effects, Press};
 use crate::explorer::state::{App, Overlay};
+use crate::session::indexes;
 use crate::session::travel::Goal;
 use crate::term::theme::Role;
 
@@ -235,4 +236,9 @@ pub fn sort_by(app: &mut App, title: &str) -> Effects {
     let column = column.with_context(|| format!("this table has no column {wanted}; it has {}", known()))?;
     pane.rearrange(pane.filter.clone(), Some(Sort { column, descending: title.starts_with('-') }));
     done()
+}
+
+pub fn attach_again(app: &mut App, _: Press) -> Effects {
+    app.is_attaching = true;
+    Ok(vec![Effect::AttachAgain(None, indexes::added_in(&app.snapshot))])
 }

@@ -11,10 +11,14 @@ use crate::explorer::state::effect::Effect;
 use crate::explorer::state::pager::Pager;
 use crate::explorer::state::view::Effects;
 use crate::explorer::state::view::KeyContext::{
-    Everywhere, FreePlay, InPager, Launched, Lesson, OwnView, Question, Simulated, Timed, Travel, Views, Yaml,
+    Detached, Everywhere, FreePlay, InPager, Launched, Lesson, OwnView, Question, Simulated, Timed, Travel, Views, Yaml,
 };
 use crate::explorer::state::view::{Binding, KeyContext, Press, View, bind};
 use crate::session::{SourceKind, Switch};
+
+const BY_LINE: &str = "j k down up";
+const BY_PAGE: &str = "pagedown pageup ctrl-f ctrl-b ctrl-d ctrl-u";
+const TO_AN_END: &str = "G g end home";
 
 #[rustfmt::skip]
 static OF_LESSONS: &[Binding] = &[
@@ -46,6 +50,7 @@ static OF_THE_MOMENT: &[Binding] = &[
     bind(InPager, "l h right left", "", "Scroll right or left", actions::scroll_sideways),
     bind(InPager, "esc q", "close", "Close the text", actions::close),
     bind(Everywhere, "e", "explain", "Explain the selected stage or table", actions::explain),
+    bind(Detached, "R", "attach again", "Attach again, after the pod has restarted or was replaced", actions::attach_again),
     bind(Launched, "o", "output", "Show what the command has printed", actions::show_output),
     bind(Simulated, "x", "sandbox", "Change the simulated server", |app, _| ask(app, "sim ")),
     bind(InPager, "/", "search", "Search the text", |app, _| actions::ask_for_filter(app)),
@@ -70,15 +75,19 @@ static GENERAL: &[Binding] = &[
     bind(Everywhere, "space", "freeze", "Freeze the view; the pipeline goes on", actions::freeze)
         .hinted_if(|app| app.pager().is_none() && !app.is_in_the_past()),
     bind(Everywhere, "1 2 3 4 5 6 7 8 9 0", "", "Go to a view", actions::go_to_view),
-    bind(Everywhere, "j k down up", "", "Move down or up", actions::move_by_line),
-    bind(Everywhere, "pagedown pageup ctrl-f ctrl-b ctrl-d ctrl-u", "", "Move by a page", actions::move_by_page),
-    bind(Everywhere, "G g end home", "", "Go to the end or the start", actions::move_to_end),
+    bind(Everywhere, BY_LINE, "", "Move down or up", actions::move_by_line),
+    bind(Everywhere, BY_PAGE, "", "Move by a page", actions::move_by_page),
+    bind(Everywhere, TO_AN_END, "", "Go to the end or the start", actions::move_to_end),
     bind(Views, "l h right left", "", "Go to the next or previous table", actions::next_table),
     bind(Everywhere, "T", "", "Switch to the next theme", commands::next_theme),
     bind(Everywhere, "?", "", "Show the keys and commands", toggle_help),
     bind(Everywhere, "ctrl-z", "", "Suspend; fg comes back", actions::suspend),
     bind(Everywhere, "q ctrl-c", "quit", "Quit", actions::quit),
 ];
+
+pub fn is_a_move(key: &str) -> bool {
+    [BY_LINE, BY_PAGE, TO_AN_END].iter().flat_map(|keys| keys.split(' ')).any(|name| name == key)
+}
 
 pub fn has_informer(app: &App) -> bool {
     app.informer().is_some()
@@ -116,6 +125,7 @@ fn applies(app: &App, place: KeyContext, owner: Option<&View>) -> bool {
         Yaml => app.pager().is_some_and(|pager| pager.is_of_an_object()),
         Travel => !app.is_picking(),
         Launched => is_uncovered && app.about.has_output,
+        Detached => app.can_attach_again(),
         Timed => app.about.time.is_some(),
         Simulated => is_uncovered && matches!(app.about.kind, SourceKind::Demo | SourceKind::Lesson),
         Lesson => is_uncovered && app.place().is_some_and(|place| !place.is_free()),
@@ -153,6 +163,7 @@ pub fn sections(app: &App) -> Vec<(&'static str, Vec<&'static Binding>)> {
             Timed => "Demo and replay",
             Simulated => "Demo",
             Launched => "With attach -- COMMAND",
+            Detached => "With a pod",
             Lesson | Question | FreePlay => "Lesson",
         };
         match sections.iter_mut().find(|(known, _)| *known == title) {

@@ -8,12 +8,14 @@ mod lesson;
 pub mod prompt;
 pub mod travel;
 
-use crossterm::event::{Event, KeyCode, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
+use std::time::Duration;
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
 use kinformer::inspect::Document;
 use ratatui::layout::Position;
 use tokio::time::Instant;
 
-use super::state::effect::{Done, Effect, Message, Sight};
+use super::state::effect::{Confirmation, Done, Effect, Message, Sight};
 use super::state::layout::Target;
 use super::state::pager::Pager;
 use super::state::prompt::{Prompt, Purpose};
@@ -21,6 +23,8 @@ use super::state::view::{Effects, Rows, View};
 use super::state::{App, Overlay};
 use crate::term::theme::Role;
 use crate::usage::describe;
+
+const PAUSE_BEFORE_AN_ANSWER: Duration = Duration::from_millis(700);
 
 impl App {
     pub fn update(&mut self, message: Message) -> Vec<Effect> {
@@ -60,6 +64,7 @@ impl App {
             Message::Text(document, answer) => self.take_text(&document, answer),
             Message::Done(outcome) => {
                 self.awaited -= 1;
+                self.is_attaching = false;
                 match outcome {
                     Ok(done) => self.done(*done),
                     Err(error) => self.tell(Role::Bad, error),
@@ -91,8 +96,13 @@ impl App {
             event.as_key_event().is_none_or(|key| ["q", "ctrl-c", "/", "?"].contains(&keys::name(&key).as_str()));
         let lacks_its_text = self.pager().is_some_and(|pager| pager.waiting && pager.lines.is_empty());
         let lacks_a_snapshot = self.starting && self.outage.is_none();
-        let has_all_answers = self.is_settled() && !lacks_its_text && !lacks_a_snapshot;
-        has_all_answers || is_urgent || (self.prompt.is_some() && !needs_answers)
+        let has_all_answers = self.shows_its_rows() && !lacks_its_text && !lacks_a_snapshot;
+        // Moves add up while rows are on their way, and another view needs none of them. So a slow link holds up
+        // neither.
+        let name = event.as_key_event().map(|key| keys::name(&key)).unwrap_or_default();
+        let is_a_move = keys::is_a_move(&name) && self.overlays.is_empty() && self.pane(self.focus).loaded;
+        let needs_no_rows = (is_a_move || name.parse::<u8>().is_ok()) && self.awaited == 0 && !lacks_a_snapshot;
+        has_all_answers || needs_no_rows || self.is_attaching || is_urgent || (self.prompt.is_some() && !needs_answers)
     }
 
     fn take_sight(&mut self, Sight { snapshot, timeline }: Sight) {
@@ -153,13 +163,20 @@ impl App {
             self.go(self.views[0]);
         }
         self.changes_made += 1;
-        self.take_sight(done.sight);
+        if let Some(sight) = done.sight {
+            self.outage = None;
+            self.take_sight(sight);
+        }
         if !done.text.is_empty() {
             self.tell(Role::Good, done.text);
         }
-        if let Some((path, replacement)) = done.exists {
-            self.replacement = Some(replacement);
-            self.prompt = Some(Prompt::new(Purpose::Replace, &path.display().to_string()));
+        if let Some(Confirmation { question, subject, lines, effect }) = done.needs_a_yes {
+            self.on_yes = Some(effect);
+            self.prompt = Some(Prompt::new(Purpose::Confirm(question), &subject));
+            if !lines.is_empty() {
+                self.notice = None;
+                self.overlays = vec![Overlay::Pager(Pager::plain("Attach again", &lines.join("\n")))];
+            }
         }
         if let Some((view, row)) = done.show {
             self.reveal(view, row);
@@ -209,8 +226,17 @@ impl App {
         effects
     }
 
+    /// The question of consent comes at a moment that the user cannot foresee, and `y` is a key of the views too. So
+    /// what is typed while it is on its way, and what follows that without a pause, is no answer.
+    fn is_stray(&self, key: &KeyEvent) -> bool {
+        let is_still_typing = self.last_stray_key.is_some_and(|at| at.elapsed() < PAUSE_BEFORE_AN_ANSWER);
+        let is_a_way_out = ["q", "ctrl-c", "ctrl-z"].contains(&keys::name(key).as_str());
+        (self.is_attaching || (self.is_asking_to_attach() && is_still_typing)) && !is_a_way_out
+    }
+
     fn input(&mut self, event: Event) -> Vec<Effect> {
         match event {
+            Event::Key(key) if self.is_stray(&key) => self.last_stray_key = Some(Instant::now()),
             Event::Key(key) if key.kind != KeyEventKind::Release => {
                 self.notice = None;
                 self.is_untouched = false;

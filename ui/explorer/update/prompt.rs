@@ -9,7 +9,7 @@ use tui_input::backend::crossterm::EventHandler;
 use super::{actions, commands, keys};
 use crate::explorer::state::App;
 use crate::explorer::state::effect::Effect;
-use crate::explorer::state::prompt::{Prompt, Purpose};
+use crate::explorer::state::prompt::{Prompt, Purpose, Question};
 use crate::explorer::state::view::PromptCommand;
 use crate::term::theme::Role;
 
@@ -61,11 +61,27 @@ impl Prompt {
 
 impl App {
     pub(super) fn paste(&mut self, text: &str) {
-        if let Some(prompt) = self.prompt.as_mut().filter(|prompt| prompt.purpose != Purpose::Replace) {
+        if let Some(prompt) = self.prompt.as_mut().filter(|prompt| !prompt.is_a_question()) {
             let typed = text.trim().chars().take(LONGEST).map(|c| if c.is_control() { ' ' } else { c });
             typed.for_each(|c| _ = prompt.input.handle(InputRequest::InsertChar(c)));
         }
         self.apply_filter();
+    }
+
+    pub fn is_asking_to_attach(&self) -> bool {
+        matches!(self.on_yes, Some(Effect::AttachAgain(..)))
+    }
+
+    fn take_answer(&mut self, is_yes: bool, question: Question) -> Vec<Effect> {
+        if self.is_asking_to_attach() {
+            self.overlays.clear();
+            self.is_attaching = is_yes;
+        }
+        let effect = self.on_yes.take().filter(|_| is_yes);
+        if effect.is_none() {
+            self.tell(Role::Muted, question.declined);
+        }
+        Vec::from_iter(effect)
     }
 
     pub(super) fn type_key(&mut self, mut prompt: Prompt, key: KeyEvent) -> Vec<Effect> {
@@ -74,11 +90,9 @@ impl App {
         let picking = self.is_picking() && prompt.purpose == Purpose::Filter;
         let direction = if matches!(name.as_str(), "up" | "ctrl-p" | "shift-tab") { -1 } else { 1 };
         match (name.as_str(), prompt.purpose) {
-            ("y" | "Y", Purpose::Replace) => return Vec::from_iter(self.replacement.take()),
-            (_, Purpose::Replace) => {
-                self.tell(Role::Muted, "not saved");
-                return Vec::new();
-            }
+            ("j" | "down", Purpose::Confirm(_)) if self.is_asking_to_attach() => self.shift(1),
+            ("k" | "up", Purpose::Confirm(_)) if self.is_asking_to_attach() => self.shift(-1),
+            (answer, Purpose::Confirm(question)) => return self.take_answer(["y", "Y"].contains(&answer), question),
             ("esc" | "ctrl-c", purpose) => {
                 if picking {
                     self.overlays.pop();

@@ -1,0 +1,69 @@
+//! The limits on an agent's replies. The agent runs beside a program that may be broken or hostile, and may be so
+//! itself.
+
+use std::io;
+use std::time::{Duration, UNIX_EPOCH};
+
+use kinformer_agent::wire;
+use kinformer_go_informers::answers::Slice;
+use kinformer_go_informers::survey::Survey;
+use kinformer_go_informers::{Answer, Question, Reply};
+
+/// Of the JSON of a reply that lists a whole cache, and of any other.
+const LARGEST_LIST: usize = 256 << 20;
+const LARGEST: usize = 32 << 20;
+/// No map or slice that the reader follows is longer.
+const MOST_THINGS: usize = 1 << 26;
+const LARGEST_SUM: u64 = 1 << 48;
+/// As Go's `time.Duration`.
+const LONGEST: Duration = Duration::from_nanos(i64::MAX as u64);
+
+pub(crate) fn decode(question: &Question, body: &[u8]) -> io::Result<Reply> {
+    use Question::{Bucket, Buckets, Keys, Versions};
+    let lists_a_cache = matches!(question, Keys { .. } | Versions { .. } | Buckets { .. } | Bucket { .. });
+    let reply: Reply = wire::decode(body, if lists_a_cache { LARGEST_LIST } else { LARGEST })?;
+    if is_possible(&reply) { Ok(reply) } else { Err(io::Error::other("it has a number that no program can have")) }
+}
+
+/// Whether sums, rates and dates can be made of its numbers.
+fn is_possible(reply: &Reply) -> bool {
+    let has_a_date = reply.at.date.duration_since(UNIX_EPOCH).is_ok_and(|since| since <= LONGEST);
+    has_a_date
+        && match &reply.answer {
+            Ok(Answer::Survey(survey)) => is_possible_survey(survey),
+            Ok(Answer::Weight(weight)) => {
+                let has_shares = weight.coverage.values().all(|share| (0.0..=1.0).contains(share));
+                has_shares && weight.objects <= MOST_THINGS && weight.heap_bytes <= LARGEST_SUM
+            }
+            Ok(Answer::Buckets(buckets)) => buckets.iter().all(|bucket| bucket.size <= MOST_THINGS),
+            Ok(Answer::Items(Slice { total, start, .. }) | Answer::Workqueue(Slice { total, start, .. })) => {
+                start <= total && *total <= MOST_THINGS
+            }
+            Ok(Answer::Keys(_) | Answer::Objects(_) | Answer::Versions(_) | Answer::Bucket(_)) | Err(_) => true,
+        }
+}
+
+fn is_possible_survey(survey: &Survey) -> bool {
+    let mut counts = vec![survey.unreadable, survey.goroutines, survey.rate_limited];
+    let mut sums = Vec::from_iter(survey.program.resident_bytes);
+    let mut periods = Vec::new();
+    for informer in &survey.informers {
+        counts.extend([informer.deltas, informer.objects, informer.queue.length]);
+        counts.extend(informer.indexes.iter().map(|(_, buckets)| buckets));
+        for listener in &informer.listeners {
+            counts.extend(listener.backlog.map(|line| line.length));
+            sums.push(listener.unfinished_initial as u64);
+            periods.extend(listener.resync_period);
+        }
+    }
+    for queue in &survey.workqueues {
+        let lowest = queue.lowest.map(|lowest| lowest.keys);
+        counts.extend([queue.waiting, queue.delayed, queue.in_work, queue.workers, lowest].into_iter().flatten());
+        sums.extend(
+            [queue.adds, queue.done, queue.failures.as_ref().map(|failures| failures.sum)].into_iter().flatten(),
+        );
+    }
+    counts.iter().all(|count| *count <= MOST_THINGS + 1)
+        && sums.iter().all(|sum| *sum <= LARGEST_SUM)
+        && periods.iter().all(|period| *period <= LONGEST)
+}
