@@ -20,6 +20,7 @@ const LIBRARY: &[&str] = &[
     "inspect/local",
     "inspect/remote",
     "sources/stacks",
+    "sources/pprof",
     "sources/starvation",
     "sources/limiter",
     "sources/capabilities",

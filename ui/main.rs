@@ -19,7 +19,7 @@ use clap::CommandFactory;
 use kinformer::sources::pod::NodePod;
 
 use cli::config::Config;
-use cli::{Cli, Mode};
+use cli::{Cli, Flags, Mode};
 use explorer::Appearance;
 use session::Session;
 use session::attach::Other;
@@ -27,6 +27,8 @@ use session::setup::Setup;
 use term::text::plural;
 use term::{log, output, signals, terminal};
 use usage::Usage;
+
+const NO_GO_PROGRAM: &str = "--profile is for a Go program: use attach, or dump with --pid, --attach or -- COMMAND";
 
 fn main() -> ExitCode {
     let cli = cli::parse();
@@ -58,10 +60,23 @@ async fn check(lesson: &'static learn::Lesson) -> Result<ExitCode> {
     Ok(if wrong.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
+fn check_the_outputs(flags: &Flags) -> Result<(), Usage> {
+    let named = [("report", &flags.report), ("profile", &flags.profile), ("record", &flags.record)];
+    let files: Vec<_> =
+        named.into_iter().filter_map(|(flag, path)| Some((flag, std::path::absolute(path.as_ref()?).ok()?))).collect();
+    for (at, (flag, path)) in files.iter().enumerate() {
+        if let Some((other, _)) = files[at + 1..].iter().find(|(_, other)| other == path) {
+            return Err(Usage(format!("--{flag} and --{other} name the same file")));
+        }
+    }
+    flags.report.iter().try_for_each(|path| report::check("report", path))?;
+    flags.profile.iter().try_for_each(|path| report::check("profile", path))
+}
+
 async fn run(cli: Cli) -> Result<ExitCode> {
     let mode = cli.mode.unwrap_or(Mode::Explore(cli.explore));
     let flags = &cli.flags;
-    let absolute = |path| std::path::absolute(path).ok();
+
     flags.log_file.iter().try_for_each(|path| log::to_file(path))?;
     match (&mode, flags.questioning_one()) {
         (Mode::Tail(_) | Mode::Learn(_), Some(flag)) => {
@@ -73,10 +88,8 @@ async fn run(cli: Cli) -> Result<ExitCode> {
             )
             .into());
         }
-        _ if flags.report.is_some() && flags.report.as_ref().map(absolute) == flags.record.as_ref().map(absolute) => {
-            return Err(Usage("--report and --record name the same file".to_owned()).into());
-        }
-        _ => flags.report.iter().try_for_each(|path| report::check(path))?,
+        (Mode::Explore(_), _) if flags.profile.is_some() => return Err(Usage(NO_GO_PROGRAM.to_owned()).into()),
+        _ => check_the_outputs(flags)?,
     }
     let config = || Config::load(flags).map_err(Usage::from);
     let setup = |types: &[String]| Setup::new(flags, types, config()?);
@@ -116,6 +129,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
             let dump = async |session| dump::run(session, options.clone(), flags.clone()).await;
             match Other::to_dump(&options)? {
                 Some(other) => other.visit(flags, dump).await,
+                None if flags.profile.is_some() => Err(Usage(NO_GO_PROGRAM.to_owned()).into()),
                 None => dump(Session::open(setup(&options.types)?).await?).await,
             }
         }

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
+use super::story::{Delay, KeyStory};
+use crate::object::Key;
 use crate::support::meter::{Decades, Gauge, Meter, Timings};
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
@@ -13,14 +15,6 @@ const LONGEST_RETRY: Duration = Duration::from_secs(1000);
 /// The bucket that all retries share: ten a second, and a hundred at once.
 const TOKEN: Duration = Duration::from_millis(100);
 const BURST: u32 = 100;
-
-/// Where a key is.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Standing {
-    InWork { again: bool },
-    Waiting,
-    Delayed,
-}
 
 /// How many keys stand where.
 #[derive(Clone, Copy)]
@@ -53,12 +47,22 @@ impl Durations {
     }
 }
 
+struct Delayed<T> {
+    key: T,
+    since: Duration,
+    is_backoff: bool,
+}
+
 pub(super) struct Keys<T> {
     line: VecDeque<(T, Duration)>,
     waiting: HashSet<T>,
     /// Since when, and since when it is wanted again.
     in_work: HashMap<T, (Duration, Option<Duration>)>,
-    delayed: BTreeMap<(Duration, u64), T>,
+    delayed: BTreeMap<(Duration, u64), Delayed<T>>,
+    /// How many of them are in backoff.
+    pub backing_off: usize,
+    /// If it is metered, the delays that have ended: the key, when, and whether it was a backoff.
+    pub released: Vec<(T, Duration, bool)>,
     due: HashMap<T, (Duration, u64)>,
     serial: u64,
     pub failures: HashMap<T, u32>,
@@ -82,6 +86,8 @@ impl<T: Clone + Eq + Hash> Keys<T> {
             waiting: HashSet::default(),
             in_work: HashMap::default(),
             delayed: BTreeMap::new(),
+            backing_off: 0,
+            released: Vec::new(),
             due: HashMap::default(),
             serial: 0,
             failures: HashMap::default(),
@@ -101,17 +107,23 @@ impl<T: Clone + Eq + Hash> Keys<T> {
         Counts { in_work: self.in_work.len(), waiting: self.line.len(), delayed: self.delayed.len() }
     }
 
-    /// Each key in work, waiting and delayed, with its time there or, if it is delayed, the time left.
-    pub fn iter(&self, now: Duration) -> impl Iterator<Item = (&T, Standing, Duration)> {
-        let mut in_work: Vec<_> = self.in_work.iter().collect();
-        in_work.sort_by_key(|(_, (since, _))| *since);
-        let in_work = in_work.into_iter().map(move |(key, (since, again))| {
-            (key, Standing::InWork { again: again.is_some() }, now.saturating_sub(*since))
-        });
-        let waiting = self.line.iter().map(move |(key, since)| (key, Standing::Waiting, now.saturating_sub(*since)));
-        in_work
-            .chain(waiting)
-            .chain(self.delayed.iter().map(move |((due, _), key)| (key, Standing::Delayed, due.saturating_sub(now))))
+    /// Each with its time in work.
+    pub fn in_work(&self, now: Duration) -> impl Iterator<Item = (&T, Duration)> {
+        self.in_work.iter().map(move |(key, (since, _))| (key, now.saturating_sub(*since)))
+    }
+
+    /// For how long the first key has waited.
+    pub fn oldest(&self, now: Duration) -> Option<Duration> {
+        self.line.front().map(|(_, since)| now.saturating_sub(*since))
+    }
+
+    pub fn delay(&self, key: &T, now: Duration) -> Option<Delay> {
+        let place = self.due.get(key)?;
+        Some(Delay { ready_in: place.0.saturating_sub(now), is_backoff: Some(self.delayed.get(place)?.is_backoff) })
+    }
+
+    pub fn has(&self, key: &T) -> bool {
+        self.waiting.contains(key) || self.in_work.contains_key(key) || self.due.contains_key(key)
     }
 
     pub fn add(&mut self, key: T, now: Duration) {
@@ -135,14 +147,16 @@ impl<T: Clone + Eq + Hash> Keys<T> {
     }
 
     /// As in client-go, every delayed add counts as a retry, a healthy requeue too.
-    pub fn add_at(&mut self, key: T, due: Duration, now: Duration) {
+    pub fn add_at(&mut self, key: T, due: Duration, is_backoff: bool, now: Duration) {
         self.retries.add(now, u64::from(!self.closed));
         if self.closed || self.due.get(&key).is_some_and(|(earlier, _)| *earlier <= due) {
             return;
         }
         self.serial += 1;
-        self.due.insert(key.clone(), (due, self.serial)).map(|later| self.delayed.remove(&later));
-        self.delayed.insert((due, self.serial), key);
+        let later = self.due.insert(key.clone(), (due, self.serial)).and_then(|later| self.delayed.remove(&later));
+        self.backing_off =
+            self.backing_off + usize::from(is_backoff) - usize::from(later.is_some_and(|later| later.is_backoff));
+        self.delayed.insert((due, self.serial), Delayed { key, since: now, is_backoff });
     }
 
     /// Counts a failure, and returns how long the key has to wait for it.
@@ -160,8 +174,10 @@ impl<T: Clone + Eq + Hash> Keys<T> {
             if first.key().0 > now {
                 return Some(first.key().0);
             }
-            let key = first.remove();
+            let ((due, _), Delayed { key, is_backoff, .. }) = first.remove_entry();
             self.due.remove(&key);
+            self.backing_off -= usize::from(is_backoff);
+            self.released.extend(self.metered.then(|| (key.clone(), due, is_backoff)));
             self.add(key, now);
         }
         None
@@ -190,6 +206,7 @@ impl<T: Clone + Eq + Hash> Keys<T> {
         self.release(now);
         self.closed = true;
         self.delayed = BTreeMap::new();
+        self.backing_off = 0;
         self.due = HashMap::default();
         if !drain {
             self.line = VecDeque::new();
@@ -197,5 +214,30 @@ impl<T: Clone + Eq + Hash> Keys<T> {
             self.in_work.values_mut().for_each(|(_, again)| *again = None);
             self.trend.set(now, 0);
         }
+    }
+}
+
+impl Keys<Key> {
+    /// Each key once: those in work, longest first, and then the others in the order in which they will be taken.
+    pub fn stories(&self, now: Duration) -> Vec<KeyStory> {
+        let story = |key: &Key, since: Duration| KeyStory {
+            length: Some(now.saturating_sub(since)),
+            delay: self.delay(key, now),
+            ..KeyStory::idle(key.clone())
+        };
+        let in_work = self.in_work.iter().map(|(key, (since, again))| KeyStory {
+            is_in_work: true,
+            is_waiting: again.is_some(),
+            ..story(key, *since)
+        });
+        let mut all: Vec<KeyStory> = in_work.collect();
+        all.sort_by(|a, b| (b.length, &a.key).cmp(&(a.length, &b.key)));
+        all.extend(self.line.iter().map(|(key, since)| KeyStory { is_waiting: true, ..story(key, *since) }));
+        let only_delayed = self
+            .delayed
+            .values()
+            .filter(|one| !self.waiting.contains(&one.key) && !self.in_work.contains_key(&one.key));
+        all.extend(only_delayed.map(|one| story(&one.key, one.since)));
+        all
     }
 }

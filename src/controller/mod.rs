@@ -34,8 +34,11 @@ mod keys;
 mod manager;
 mod outcome;
 mod selection;
+mod state;
 mod stats;
+mod story;
 mod unmanaged;
+mod wakes;
 mod workers;
 mod workqueue;
 
@@ -47,13 +50,15 @@ pub use manager::Manager;
 pub use outcome::Outcome;
 pub use workqueue::{Claim, Workqueue};
 
-pub(crate) use keys::Standing;
-pub(crate) use stats::{ControllerState, Placed, Registry};
+pub(crate) use state::{ControllerState, Registry};
+pub(crate) use story::{Delay, KeyStory};
 pub(crate) use unmanaged::Unmanaged;
+pub(crate) use wakes::{Wake, WakeLog, WakingEvent};
 
 pub(crate) use stats::{ControllerStats, ManagerStats};
 pub(crate) mod seen {
     pub use crate::controller::stats::{
         ControllerStats, FailingKey, ManagerStats, Phase, PhaseKind, StarvedKeys, TriggerRole, TriggerStats,
     };
+    pub use crate::controller::wakes::{WakeCause, WakeCount};
 }

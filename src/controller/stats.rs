@@ -1,23 +1,15 @@
 //! What controllers and their managers say about themselves.
 
-use std::collections::HashMap;
-use std::ops::Range;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::keys::{Counts, Standing};
-use super::outcome::Outcome;
-use super::workqueue::Workqueue;
-use crate::informer::{Factory, InHand, Informer, labelled};
-use crate::object::Key;
-use crate::support::clock::Clock;
+use super::wakes::{WakeCause, WakeCount};
+use crate::informer::{InHand, labelled};
 use crate::support::display_in_lower_case;
-use crate::support::meter::{Decades, Flow, Meter, Percentiles};
+use crate::support::meter::{Flow, Percentiles};
+use crate::support::time_profile::TimeProfile;
 
 /// The state of one controller. What a source cannot know is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +32,8 @@ pub struct ControllerStats {
     pub starved: Option<StarvedKeys>,
     /// How many keys are in backoff, or otherwise delayed.
     pub delayed: Option<usize>,
+    /// How many of those wait for a retry after a failure. The others wait for a timer.
+    pub backing_off: Option<usize>,
     /// How many workers it has.
     pub workers: Option<usize>,
     /// How many keys are in work.
@@ -64,6 +58,17 @@ pub struct ControllerStats {
     pub open_failures: Option<u64>,
     /// The key that has failed most often in a row.
     pub failing: Option<FailingKey>,
+    /// Up to 10 keys that are failing, that one first.
+    pub failing_keys: Vec<FailingKey>,
+    /// What has woken its keys in the last minute, the most frequent cause first.
+    pub wakes: Option<Vec<WakeCount>>,
+    /// Whether those causes are inferred, and not recorded.
+    pub infers_wakes: bool,
+    /// Where its workers' time has gone lately, if their stacks are sampled.
+    #[serde(skip)]
+    pub profile: Option<Arc<TimeProfile>>,
+    /// How long a key takes by those samples.
+    pub time_per_key: Option<Duration>,
     /// How long keys waited.
     pub wait: Option<Percentiles>,
     /// How long reconciles took.
@@ -78,7 +83,8 @@ impl ControllerStats {
 
     /// The informer of its primary type, if the source tells.
     pub fn primary(&self) -> Option<&str> {
-        self.triggers.first().map(|primary| primary.informer.as_str())
+        let first = self.triggers.first().filter(|first| first.role.is_some() || self.triggers.len() == 1);
+        first.map(|primary| primary.informer.as_str())
     }
 }
 
@@ -127,6 +133,8 @@ pub struct FailingKey {
     pub failures: u32,
     /// The last error, in words. A Go workqueue keeps none, so there it is empty.
     pub error: String,
+    /// The time until it is tried again, if it waits for that.
+    pub next_try: Option<Duration>,
 }
 
 /// The state of a manager.
@@ -177,6 +185,17 @@ pub enum PhaseKind {
     Stopped,
 }
 
+impl TriggerRole {
+    /// What a change of such a type is to the keys that it wakes.
+    pub fn cause(self) -> WakeCause {
+        match self {
+            Self::Primary => WakeCause::OwnChange,
+            Self::Owned => WakeCause::OwnedObject,
+            Self::Watched => WakeCause::MapFunction,
+        }
+    }
+}
+
 display_in_lower_case!(TriggerRole, PhaseKind);
 
 /// One phase of a manager.
@@ -188,206 +207,4 @@ pub struct Phase {
     pub name: PhaseKind,
     /// When it began.
     pub at: Duration,
-}
-
-/// The managers and controllers of one factory.
-#[derive(Default)]
-pub(crate) struct Registry {
-    pub(super) managers: Mutex<Vec<Arc<Mutex<ManagerStats>>>>,
-    controllers: Mutex<Vec<Weak<ControllerState>>>,
-}
-
-impl Registry {
-    pub(super) fn enter(&self, state: &Arc<ControllerState>, factory: &Factory) {
-        self.controllers.lock().push(Arc::downgrade(state));
-        factory.changed().notify_waiters();
-    }
-
-    pub(super) fn remove(&self, state: &Arc<ControllerState>) {
-        self.controllers.lock().retain(|other| other.as_ptr() != Arc::as_ptr(state));
-    }
-
-    pub fn managers(&self) -> Vec<ManagerStats> {
-        self.managers.lock().iter().map(|stats| stats.lock().clone()).collect()
-    }
-
-    pub fn controllers(&self) -> Vec<Arc<ControllerState>> {
-        let mut all = self.controllers.lock();
-        all.retain(|state| state.strong_count() > 0);
-        all.iter().filter_map(Weak::upgrade).collect()
-    }
-}
-
-#[derive(Default)]
-pub(super) struct TriggerCounts {
-    pub events: AtomicU64,
-    pub dropped: AtomicU64,
-    pub keys: AtomicU64,
-}
-
-pub(crate) struct ControllerState {
-    pub name: String,
-    /// Whether Secrets wake it, which its errors might then quote.
-    pub reads_secrets: bool,
-    pub(super) workers: usize,
-    pub(super) queue: Workqueue,
-    clock: Clock,
-    triggers: Vec<(TriggerStats, Arc<TriggerCounts>)>,
-    results: Mutex<Results>,
-}
-
-struct Results {
-    reconciles: Meter,
-    errors: Meter,
-    conflicts: Meter,
-    outcomes: Outcomes,
-    failing: HashMap<Key, FailingKey>,
-}
-
-/// How many reconciles ended in each way, other than with an error.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Outcomes {
-    pub done: u64,
-    pub requeued: u64,
-    pub requeued_after: u64,
-}
-
-/// A controller's sums since its start.
-pub(crate) struct Totals {
-    pub wait: Decades,
-    pub work: Decades,
-    /// The time spent so far on the keys that are in work.
-    pub unfinished: Duration,
-    pub outcomes: Outcomes,
-}
-
-/// A key in a workqueue.
-pub(crate) struct Placed {
-    pub key: Key,
-    pub standing: Standing,
-    /// How long it has stood so or, if it is delayed, the time left.
-    pub time: Duration,
-    pub failing: Option<FailingKey>,
-}
-
-impl ControllerState {
-    pub(super) fn new(name: &str, workers: usize, clock: &Clock) -> Self {
-        let results = Results {
-            reconciles: Meter::new(clock.now()),
-            errors: Meter::new(clock.now()),
-            conflicts: Meter::new(clock.now()),
-            outcomes: Outcomes::default(),
-            failing: HashMap::new(),
-        };
-        let name = name.to_owned();
-        let queue = Workqueue::metered(clock.clone());
-        let clock = clock.clone();
-        Self { name, reads_secrets: false, workers, queue, clock, triggers: Vec::new(), results: Mutex::new(results) }
-    }
-
-    pub(super) fn add_trigger(
-        &mut self,
-        informer: &Informer,
-        listener: &str,
-        role: TriggerRole,
-        counted: Arc<TriggerCounts>,
-    ) {
-        self.reads_secrets |= informer.scope().resource.is_secret();
-        let [informer, listener] = [informer.name(), listener].map(str::to_owned);
-        self.triggers.push((TriggerStats { informer, listener, role: Some(role), ..TriggerStats::default() }, counted));
-    }
-
-    pub(super) fn note_conflict(&self) {
-        self.results.lock().conflicts.add(self.clock.now(), 1);
-    }
-
-    pub(super) fn note(&self, key: &Key, result: &Result<Outcome, String>) {
-        let now = self.clock.now();
-        let mut results = self.results.lock();
-        results.reconciles.add(now, 1);
-        match result {
-            Ok(outcome) => {
-                match outcome {
-                    Outcome::Done => results.outcomes.done += 1,
-                    Outcome::Requeue => results.outcomes.requeued += 1,
-                    Outcome::RequeueAfter(_) => results.outcomes.requeued_after += 1,
-                }
-                results.failing.remove(key);
-            }
-            Err(error) => {
-                results.errors.add(now, 1);
-                let entry = results.failing.entry(key.clone()).or_default();
-                *entry = FailingKey {
-                    key: key.to_string(),
-                    failures: entry.failures.saturating_add(1),
-                    error: error.clone(),
-                };
-            }
-        }
-    }
-
-    /// How many keys are in work, waiting or delayed.
-    pub fn len(&self) -> usize {
-        self.queue.with(|keys, _| keys.counts().total())
-    }
-
-    pub fn keys(&self, range: Range<usize>) -> Vec<Placed> {
-        let results = self.results.lock();
-        let placed = |(key, standing, time): (&Key, _, _)| Placed {
-            key: key.clone(),
-            standing,
-            time,
-            failing: results.failing.get(key).cloned(),
-        };
-        self.queue.with(|keys, now| keys.iter(now).skip(range.start).take(range.len()).map(placed).collect())
-    }
-
-    pub fn totals(&self) -> Totals {
-        let outcomes = self.results.lock().outcomes;
-        self.queue.with(|keys, now| {
-            let unfinished = keys.iter(now).take(keys.counts().in_work).map(|(_, _, time)| time).sum();
-            Totals { wait: keys.wait.ever.clone(), work: keys.work.ever.clone(), unfinished, outcomes }
-        })
-    }
-
-    pub fn stats(&self) -> ControllerStats {
-        let trigger = |(stats, counted): &(TriggerStats, Arc<TriggerCounts>)| {
-            let [events, dropped, keys] =
-                [&counted.events, &counted.dropped, &counted.keys].map(|count| Some(count.load(Relaxed)));
-            TriggerStats { events, dropped, keys, ..stats.clone() }
-        };
-        let results = &mut *self.results.lock();
-        let failing = results.failing.values().max_by_key(|one| (one.failures, &one.key)).cloned();
-        self.queue.with(|keys, now| {
-            let Counts { in_work, waiting: depth, delayed } = keys.counts();
-            let longest = keys
-                .iter(now)
-                .take(in_work)
-                .next()
-                .map(|(key, _, elapsed)| InHand { key: Some(key.to_string()), elapsed });
-            let oldest = keys.iter(now).nth(in_work).filter(|_| depth > 0).map(|(_, _, waited)| waited);
-            ControllerStats {
-                name: self.name.clone(),
-                model: None,
-                triggers: self.triggers.iter().map(trigger).collect(),
-                depth: Some(depth),
-                trend: keys.trend.history(now),
-                oldest,
-                delayed: Some(delayed),
-                workers: Some(self.workers),
-                in_work: Some(in_work),
-                longest,
-                adds: keys.adds.flow(now),
-                folded: Some(keys.folded),
-                retries: keys.retries.flow(now),
-                reconciles: results.reconciles.flow(now),
-                errors: results.errors.flow(now),
-                conflicts: results.conflicts.flow(now),
-                failing,
-                wait: keys.wait.recent.percentiles(),
-                work: keys.work.recent.percentiles(),
-                ..ControllerStats::default()
-            }
-        })
-    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::builder::Controller;
-use super::stats::{ControllerState, Registry};
+use super::state::{ControllerState, Registry};
 use super::workers::Running;
 use crate::informer::{Factory, Listener};
 

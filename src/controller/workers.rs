@@ -10,8 +10,10 @@ use tokio::task::JoinSet;
 
 use super::builder::{Controller, Reconciler, Trigger};
 use super::outcome::Outcome;
-use super::stats::{ControllerState, TriggerCounts};
-use crate::informer::Listener;
+use super::state::{ControllerState, TriggerCounts};
+use super::stats::TriggerRole;
+use super::wakes::{Wake, WakeCause, WakingEvent};
+use crate::informer::{Event, Listener};
 use crate::support::clock::Clock;
 use crate::support::error::{error_chain, find_cause};
 use crate::support::task::panic_message;
@@ -31,7 +33,8 @@ impl Running {
         let mut state = ControllerState::new(name, builder.workers, clock);
         let mut listeners = Vec::new();
         for Trigger { informer, role, predicate, keys } in builder.triggers {
-            let queue = state.queue.clone();
+            let (queue, wakes, clock) = (state.queue.clone(), state.wakes.clone(), clock.clone());
+            let name: Arc<str> = informer.name().into();
             let counts = Arc::<TriggerCounts>::default();
             let counted = counts.clone();
             let listener = informer.listen(listener, move |event| {
@@ -44,7 +47,11 @@ impl Running {
                     woken.sort_unstable();
                     woken.dedup();
                     counted.keys.fetch_add(woken.len() as u64, Relaxed);
-                    woken.into_iter().for_each(|key| queue.add(key));
+                    let wake = wake(&event, role, name.clone(), clock.now());
+                    for key in woken {
+                        wakes.lock().add(key.clone(), wake.clone());
+                        queue.add(key);
+                    }
                 } else {
                     counted.dropped.fetch_add(1, Relaxed);
                 }
@@ -76,6 +83,17 @@ impl Drop for Running {
     fn drop(&mut self) {
         self.listeners.iter().for_each(Listener::remove);
     }
+}
+
+fn wake(event: &Event, role: TriggerRole, informer: Arc<str>, now: Duration) -> Wake {
+    let cause = match () {
+        () if event.is_initial() => WakeCause::FirstList,
+        () if !event.is_change() => WakeCause::Resync,
+        () => role.cause(),
+    };
+    let version = event.object().resource_version().parse().ok();
+    let event = WakingEvent { label: event.label(), object: event.key().clone(), version };
+    Wake { informer: Some(informer), event: Some(event), ..Wake::new(now, cause) }
 }
 
 /// Whether the server's answer is among the causes, and says that a write was made from an old version.

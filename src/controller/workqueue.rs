@@ -78,9 +78,13 @@ impl<T: Clone + Eq + Hash> Workqueue<T> {
 
     /// Adds a key later.
     pub fn add_after(&self, key: T, delay: Duration) {
+        self.delay(key, delay, false);
+    }
+
+    fn delay(&self, key: T, delay: Duration, is_backoff: bool) {
         let now = self.0.clock.now();
         let is_next = self.with(|keys, _| {
-            keys.add_at(key, now.saturating_add(delay), now);
+            keys.add_at(key, now.saturating_add(delay), is_backoff, now);
             keys.release(now) == Some(now.saturating_add(delay))
         });
         if is_next {
@@ -92,7 +96,7 @@ impl<T: Clone + Eq + Hash> Workqueue<T> {
     /// doubling to 1,000 s, and its turn at a bucket that all keys share: 10 a second, 100 at once.
     pub fn retry(&self, key: T) -> Duration {
         let delay = self.with(|keys, _| keys.back_off(&key, self.0.clock.now()));
-        self.add_after(key, delay);
+        self.delay(key, delay, true);
         delay
     }
 

@@ -20,21 +20,23 @@ pub use crate::controller::seen::{ControllerStats, FailingKey};
 pub use self::{
     analysis::changes::Changes,
     analysis::findings::{LONGEST_RULE_TIME, lesson_for, not_judged, too_soon},
+    analysis::steps::{FunctionShare, Step},
     api::{
         Budget, Capabilities, Capability, Cell, Command, Document, Finding, GoHandler, GoInformer, GoWorker,
-        InformerSnapshot, InspectErrorKind, List, Lookup, Page, ProcessStats, Query, Row, Sort, Stage, Term, Tone,
-        UpdateMix, Window, words,
+        InformerSnapshot, InspectErrorKind, List, Lookup, Page, ProcessStats, Query, Row, Sort, Stage, Standstill,
+        Term, Tone, UpdateMix, Window, words,
     },
     local::{Interval, Past},
     models::{ControllerModel, HandlerModel},
 };
 #[doc(hidden)]
 pub use crate::{
-    controller::seen::{ManagerStats, Phase, PhaseKind, StarvedKeys, TriggerRole, TriggerStats},
+    controller::seen::{ManagerStats, Phase, PhaseKind, StarvedKeys, TriggerRole, TriggerStats, WakeCause, WakeCount},
     informer::{EventCounts, InHand, ListenerStats, ResyncStats},
     intake::{Attempt, ReflectorState, ReflectorStats},
     queue::QueueStats,
     store::{IndexStats, StoreStats},
     support::meter::{Flow, Percentiles},
     support::stack::{GoStack, StackFrame, Wait},
+    support::time_profile::{CallPath, ProfileFrame, SampledPath, TimeKind, TimeProfile},
 };

@@ -8,6 +8,7 @@ mod go;
 mod joined;
 mod limiter;
 pub mod pod;
+mod pprof;
 mod remote;
 mod stacks;
 mod starvation;
@@ -15,3 +16,4 @@ mod text;
 
 pub use attach::Attach;
 pub use kinformer_go_informers::descendants;
+pub use pprof::profiles_as_pprof;

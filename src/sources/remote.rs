@@ -66,6 +66,7 @@ impl Source for Remote {
             let snapshot: Snapshot = self.call("snapshot", None::<()>, PATIENCE).await?;
             let capabilities = capabilities(snapshot.capabilities.takes_commands, &snapshot.informers)
                 .without(&[Capability::Requests], "A program on this library does not count its requests.")
+                .without(&[Capability::ProcessState], "A program on this library does not report its CPU limit.")
                 .without(&[Capability::Comparison], "Its caches are compared with the server only by :verify.");
             Ok(Snapshot { capabilities, ..snapshot })
         }

@@ -21,6 +21,8 @@ pub struct Flow {
     pub per_second: Option<f64>,
     /// The count in each of the last whole seconds, up to 60, oldest first.
     pub history: Vec<u64>,
+    /// The highest count in one second since the start.
+    pub peak: Option<u64>,
 }
 
 /// How long something took in the last 10 to 20 seconds in which it happened at all.
@@ -80,17 +82,26 @@ pub(crate) fn recent_rate(history: &[u64]) -> f64 {
 #[derive(Debug)]
 pub(crate) struct Meter {
     total: u64,
+    peak: u64,
     series: Series,
 }
 
 impl Meter {
     pub fn new(now: Duration) -> Self {
-        Self { total: 0, series: Series::new(now) }
+        Self { total: 0, peak: 0, series: Series::new(now) }
     }
 
     pub fn add(&mut self, now: Duration, count: u64) {
         self.total += count;
-        *self.series.at(now, 0) += count;
+        let second = self.series.at(now, 0);
+        *second += count;
+        self.peak = self.peak.max(*second);
+    }
+
+    /// The count in the last minute, with the present second.
+    pub fn in_the_last_minute(&mut self, now: Duration) -> u64 {
+        self.series.at(now, 0);
+        self.series.ring.iter().sum()
     }
 
     /// Counts a one-off burst, such as a first list, which says nothing about the rate.
@@ -100,7 +111,7 @@ impl Meter {
 
     pub fn flow(&mut self, now: Duration) -> Flow {
         let history = self.series.history(now, 0);
-        Flow { total: Some(self.total), per_second: Some(recent_rate(&history)), history }
+        Flow { total: Some(self.total), per_second: Some(recent_rate(&history)), history, peak: Some(self.peak) }
     }
 }
 
@@ -191,8 +202,14 @@ mod tests {
         let mut meter = Meter::new(secs(0));
         meter.add(secs(0), 3);
         meter.add(secs(2), 6);
-        assert_eq!(meter.flow(secs(3)), Flow { total: Some(9), per_second: Some(3.0), history: vec![3, 0, 6] });
-        assert_eq!(meter.flow(secs(500)), Flow { total: Some(9), per_second: Some(0.0), history: vec![0; 60] });
+        assert_eq!(
+            meter.flow(secs(3)),
+            Flow { total: Some(9), per_second: Some(3.0), history: vec![3, 0, 6], peak: Some(6) }
+        );
+        assert_eq!(
+            meter.flow(secs(500)),
+            Flow { total: Some(9), per_second: Some(0.0), history: vec![0; 60], peak: Some(6) }
+        );
     }
 
     #[test]

@@ -9,6 +9,7 @@ pub(crate) mod stack;
 pub(crate) mod syntax;
 pub(crate) mod task;
 pub(crate) mod text_file;
+pub(crate) mod time_profile;
 pub(crate) mod watchdog;
 
 /// Implements `Debug` for a handle, as the type's name and the fields that are listed.

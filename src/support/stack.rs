@@ -15,7 +15,9 @@ pub struct GoStack {
     pub place: Option<StackFrame>,
     /// The function that it calls there, if that makes a request to the API server.
     pub api_call: Option<String>,
-    /// Innermost first. There are none while it is on a CPU.
+    /// Whether it is on a CPU. If so, it may have returned from the innermost frames.
+    pub is_running: bool,
+    /// Innermost first. There are none if they could not be read.
     pub frames: Vec<StackFrame>,
 }
 
@@ -46,7 +48,7 @@ impl fmt::Display for StackFrame {
 }
 
 /// What a goroutine waits on.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "`Display` has the words for each")]

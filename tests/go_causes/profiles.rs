@@ -1,17 +1,6 @@
 //! What a real program's metrics, profiles and log tell without its memory.
 
-use std::io::{Read, Write};
-
 use super::*;
-
-/// The body of a page, as bytes.
-fn fetch(address: &str, path: &str) -> Vec<u8> {
-    let mut stream = std::net::TcpStream::connect(address).unwrap();
-    let mut answer = Vec::new();
-    write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
-    stream.read_to_end(&mut answer).unwrap();
-    answer.split_off(answer.windows(4).position(|four| four == b"\r\n\r\n").unwrap() + 4)
-}
 
 #[test]
 fn a_busy_closure_is_one_handler_in_profiles_of_either_form_and_in_the_log() {

@@ -2,7 +2,9 @@
 
 mod commands;
 mod hostile;
+mod keys;
 mod pods;
+mod profiles;
 mod stock;
 mod truth;
 
@@ -22,8 +24,9 @@ const MAPS: usize = 12;
 const SECRET: [&str; 2] = ["hunter2hunter2", "aHVudGVyMmh1bnRlcjI="];
 
 /// A namespace with something for each of the judge's informers.
-struct Court {
-    server: Arc<ApiServer>,
+struct Court { server: Arc<ApiServer>,
+/// Such as `TRIAL=wakes`.
+variables: Vec<String>,
     /// The judge, after any program that runs it.
     program: Vec<PathBuf>,
     namespace: String,
@@ -61,21 +64,26 @@ impl Court {
         all.push(object("v1", "Secret", &key("password"), json!({"stringData": {"password": SECRET[0]}})));
         server.apply(all);
         let [address, metrics] = [(); 2].map(|()| format!("127.0.0.1:{}", free_port()));
-        Self { server, program, namespace: name.to_owned(), address, metrics }
+        Self { server, variables: Vec::new(), program, namespace: name.to_owned(), address, metrics }
     }
 
     fn command_line(&self) -> Vec<String> {
-        let Self { server, program, namespace, address, metrics } = self;
+        let Self { server, variables, program, namespace, address, metrics } = self;
         let kubeconfig = server.kubeconfig();
         let program = program.iter().map(|path| path.display().to_string());
         [format!("KUBECONFIG={}", kubeconfig.display())]
             .into_iter()
-            .chain(program)
+            .chain(variables.clone()).chain(program)
             .chain([namespace, address, metrics].map(String::clone))
             .collect()
     }
 
-    fn start(self) -> Judge {
+    /// The judge runs this in place of its usual informers.
+fn trial(self, trial: &str) -> Judge {
+    Self { variables: vec![format!("TRIAL={trial}")], ..self }.start()
+}
+
+fn start(self) -> Judge {
         let folder = scratch();
         let daemon = Daemon::spawn("env".as_ref(), &self.command_line(), folder.path());
         until("the judge", || std::net::TcpStream::connect(&self.address).ok());
@@ -96,7 +104,12 @@ impl Judge {
         serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap()
     }
 
-    async fn attach(&self) -> Arc<dyn Source> {
+    /// With these arguments, as JSON.
+fn dump(&self, args: &str) -> Value {
+    self.court.server.run(&format!("dump -o json --pid {} {args}", self.pid)).json()
+}
+
+async fn attach(&self) -> Arc<dyn Source> {
         Attach::process(self.pid).connect().await.unwrap()
     }
 }

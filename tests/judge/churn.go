@@ -2,14 +2,12 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	kuberuntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 )
@@ -18,15 +16,7 @@ import (
 // Its cache grows and shrinks. Each object's label "proof" repeats its name and version, so a torn read shows.
 func startChurn(ctx context.Context) {
 	changes := watch.NewFake()
-	source := &cache.ListWatch{
-		ListFunc: func(metav1.ListOptions) (kuberuntime.Object, error) { return &corev1.EndpointsList{}, nil },
-		WatchFunc: func(options metav1.ListOptions) (watch.Interface, error) {
-			if options.SendInitialEvents != nil {
-				return nil, fmt.Errorf("it cannot stream a list")
-			}
-			return changes, nil
-		},
-	}
+	source := listAndWatch(&corev1.EndpointsList{}, changes)
 	indexers := cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}
 	informer := cache.NewSharedIndexInformer(source, &corev1.Endpoints{}, 0, indexers)
 	must(informer.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: func(any) { time.Sleep(time.Millisecond) }}))

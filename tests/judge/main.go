@@ -34,10 +34,19 @@ func letSiblingsRead() {
 	_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, setTracer, anybody, 0)
 }
 
+func answer(path string, value func() any) {
+	http.HandleFunc(path, func(writer http.ResponseWriter, _ *http.Request) {
+		must(writer.Write(must(json.Marshal(value()))))
+	})
+}
+
 func main() {
 	letSiblingsRead()
 	http.HandleFunc("/exit", func(http.ResponseWriter, *http.Request) { os.Exit(3) })
 	namespace := os.Args[1]
+	if trial := os.Getenv("TRIAL"); trial != "" {
+		runTrial(context.Background(), trial, namespace)
+	}
 	config := ctrl.GetConfigOrDie()
 	client := must(kubernetes.NewForConfig(config))
 	ctx := ctrl.SetupSignalHandler()
@@ -48,11 +57,6 @@ func main() {
 	queue := startWorkqueue()
 	startManager(ctx, config, namespace, os.Args[3])
 
-	answer := func(path string, value func() any) {
-		http.HandleFunc(path, func(writer http.ResponseWriter, _ *http.Request) {
-			must(writer.Write(must(json.Marshal(value()))))
-		})
-	}
 	answer("/truth", func() any {
 		return map[string]any{
 			"keys":    maps.GetStore().ListKeys(),

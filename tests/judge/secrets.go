@@ -24,17 +24,22 @@ type endpointsWithLogin struct {
 	Login             *corev1.Secret
 }
 
-// runOnList runs an informer whose objects never change.
-func runOnList(ctx context.Context, list, example runtime.Object, transform cache.TransformFunc) {
-	informer := cache.NewSharedIndexInformer(&cache.ListWatch{
+// listAndWatch stands in for the API server.
+func listAndWatch(list runtime.Object, changes watch.Interface) *cache.ListWatch {
+	return &cache.ListWatch{
 		ListFunc: func(metav1.ListOptions) (runtime.Object, error) { return list, nil },
 		WatchFunc: func(options metav1.ListOptions) (watch.Interface, error) {
 			if options.SendInitialEvents != nil {
 				return nil, errors.New("no streaming lists")
 			}
-			return watch.NewFake(), nil
+			return changes, nil
 		},
-	}, example, 0, nil)
+	}
+}
+
+// runOnList runs an informer whose objects never change.
+func runOnList(ctx context.Context, list, example runtime.Object, transform cache.TransformFunc) {
+	informer := cache.NewSharedIndexInformer(listAndWatch(list, watch.NewFake()), example, 0, nil)
 	must(0, informer.SetTransform(transform))
 	go informer.Run(ctx.Done())
 	cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)

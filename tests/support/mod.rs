@@ -283,3 +283,13 @@ pub fn example(name: &str) -> std::path::PathBuf {
     assert!(path.exists(), "run `cargo build --examples` first, or `cargo test` without naming a target");
     path
 }
+
+/// The body of a page, as bytes.
+pub fn fetch(address: &str, path: &str) -> Vec<u8> {
+    use std::io::{Read, Write};
+    let mut stream = std::net::TcpStream::connect(address).unwrap();
+    let mut answer = Vec::new();
+    write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
+    stream.read_to_end(&mut answer).unwrap();
+    answer.split_off(answer.windows(4).position(|four| four == b"\r\n\r\n").unwrap() + 4)
+}

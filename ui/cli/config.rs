@@ -129,7 +129,7 @@ pub fn expand(path: &str) -> PathBuf {
 }
 
 /// Writes the whole file or nothing. False means that it exists, and is not to be replaced.
-pub fn save(path: &Path, text: &str, replace: bool) -> Result<bool> {
+pub fn save(path: &Path, content: impl AsRef<[u8]>, replace: bool) -> Result<bool> {
     let write = || {
         // A link, as dotfile managers make, stays a link.
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
@@ -147,7 +147,7 @@ pub fn save(path: &Path, text: &str, replace: bool) -> Result<bool> {
             Ok(_) => std::io::Error::from(error.kind()),
             Err(missing) => missing,
         })?;
-        file.write_all(text.as_bytes())?;
+        file.write_all(content.as_ref())?;
         file.as_file().sync_all()?;
         match if replace { file.persist(&path) } else { file.persist_noclobber(&path) } {
             Err(failed) if failed.error.kind() == std::io::ErrorKind::AlreadyExists => Ok(false),

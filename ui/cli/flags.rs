@@ -65,6 +65,9 @@ pub struct Flags {
     /// Write Markdown for a ticket to this new file; the explorer does so when it ends
     #[arg(long, global = true, value_name = "FILE", help_heading = "Questions")]
     pub report: Option<PathBuf>,
+    /// Write a Go program's sampled stacks to this new file, for go tool pprof; the explorer does so when it ends
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Questions")]
+    pub profile: Option<PathBuf>,
     /// How much memory the past may take, for all types together; 0 keeps none [default: 64, and 16 for attach]
     #[arg(long, global = true, value_name = "MIB", value_parser = clap::value_parser!(u32).range(..=1 << 20), help_heading = "Questions")]
     pub past_mib: Option<u32>,
@@ -157,6 +160,7 @@ impl Flags {
             ("--where", !self.terms.is_empty()),
             ("--at", self.at.is_some()),
             ("--report", self.report.is_some()),
+            ("--profile", self.profile.is_some()),
         ])
     }
 

@@ -3,6 +3,8 @@
 use crate::session::{SourceInfo, overview};
 use anyhow::Result;
 use kinformer::inspect::{InformerSnapshot, Page, ReflectorState, Row, Snapshot, Term};
+use serde_json::Value;
+use std::collections::HashMap;
 
 /// A list's rows; none where the source does not tell.
 pub(super) type KnownRows = Option<Vec<Row>>;
@@ -12,6 +14,8 @@ pub(super) struct Dump<'a> {
     pub(super) snapshot: Snapshot,
     /// By informer.
     pub(super) lists: Vec<Lists>,
+    /// By controller, the stories of its most telling keys; null where the source does not tell.
+    pub(super) keys: HashMap<String, Value>,
     /// Of all types together.
     pub(super) writers: Option<Page>,
     pub(super) terms: &'a [Term],

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use kinformer::inspect::{
-    Attempt, Capability, Cell, ControllerStats, EventCounts, FailingKey, Finding, GoHandler, GoInformer, GoStack,
-    GoWorker, IndexStats, InformerSnapshot, ListenerStats, Lookup, ProcessStats, StarvedKeys, lesson_for, not_judged,
+    Attempt, Capability, Cell, ControllerStats, EventCounts, FailingKey, Finding, FunctionShare, GoHandler, GoInformer,
+    GoStack, GoWorker, IndexStats, InformerSnapshot, ListenerStats, Lookup, ProcessStats, ProfileFrame, StarvedKeys,
+    Step, TimeProfile, TriggerRole, TriggerStats, WakeCause, WakeCount, lesson_for, not_judged,
 };
 use serde_json::{Map, Value, json};
 
@@ -30,7 +31,7 @@ pub(super) fn render(dump: &Dump<'_>) -> Value {
         "source": dump.about.kind.to_string(),
         "informers": informers,
         "process": snapshot.process.as_ref().map(process),
-        "controllers": snapshot.controllers.iter().map(controller).collect::<Vec<_>>(),
+        "controllers": snapshot.controllers.iter().map(|one| controller(one, dump.keys.get(&one.name))).collect::<Vec<_>>(),
         "findings": snapshot.findings.iter().map(finding).collect::<Vec<_>>(),
         "clearedFindings": snapshot.cleared.iter().map(finding).collect::<Vec<_>>(),
         "writers": table(&dump.writers.as_ref().map(|page| page.rows.clone()), &["manager", "updates", "share"]),
@@ -69,6 +70,10 @@ fn process(process: &ProcessStats) -> Value {
         "listeners": process.listeners,
         "samples": process.samples,
         "handlers": handlers,
+        "otherWorkers": Value::from_iter(process.other_workers.iter().map(handler)),
+        "standstill": process.standstill,
+        "cpuLimit": process.cpu_limit,
+        "cpuThrottledShare": process.cpu_throttled,
         "noMetrics": process.no_metrics,
         "noProfile": process.no_profile,
     })
@@ -77,7 +82,7 @@ fn process(process: &ProcessStats) -> Value {
 fn handler(handler: &GoHandler) -> Value {
     let stack = handler.stack.as_ref().map(stack).unwrap_or_default();
     json!({"function": handler.function, "busy": handler.busy, "waitsOn": stack["waitsOn"], "stack": stack["frames"],
-        "backlog": handler.backlog})
+        "backlog": handler.backlog, "profile": handler.profile.as_deref().map(profile)})
 }
 
 fn stack(stack: &GoStack) -> Value {
@@ -89,7 +94,7 @@ fn stack(stack: &GoStack) -> Value {
     })
 }
 
-fn controller(controller: &ControllerStats) -> Value {
+fn controller(controller: &ControllerStats, keys: Option<&Value>) -> Value {
     json!({
         "name": controller.name,
         "model": controller.model,
@@ -98,6 +103,7 @@ fn controller(controller: &ControllerStats) -> Value {
         "starved": controller.starved.as_ref().map(starved),
         "inWork": controller.in_work,
         "delayed": controller.delayed,
+        "backingOff": controller.backing_off,
         "workers": controller.workers,
         "adds": controller.adds.total,
         "folded": controller.folded,
@@ -110,7 +116,57 @@ fn controller(controller: &ControllerStats) -> Value {
         "waitP99Ms": ms(controller.wait.map(|time| time.p99)),
         "workP50Ms": ms(controller.work.map(|time| time.p50)),
         "workP99Ms": ms(controller.work.map(|time| time.p99)),
-        "triggers": (!controller.triggers.is_empty()).then_some(&controller.triggers),
+        "workMeanMs": ms(controller.work.map(|time| time.mean).or(controller.time_per_key)),
+        "triggers": triggers(controller),
+        "profile": controller.profile.as_deref().map(profile),
+        "keys": keys,
+    })
+}
+
+/// Each listener that feeds it, and then each other cause that has woken a key in the last minute.
+fn triggers(controller: &ControllerStats) -> Value {
+    let mut counts: Vec<&WakeCount> = controller.wakes.iter().flatten().collect();
+    let with = |mut trigger: Value, cause: Option<WakeCause>, wakes: Option<u64>| {
+        (trigger["cause"], trigger["wakes"], trigger["inferred"]) =
+            (json!(cause), json!(wakes), json!(controller.infers_wakes));
+        trigger
+    };
+    let mut all = Vec::new();
+    for trigger in &controller.triggers {
+        let cause = trigger.role.map(TriggerRole::cause);
+        let is_its_own =
+            |count: &mut &WakeCount| Some(count.cause) == cause && count.informer.as_ref() == Some(&trigger.informer);
+        let wakes = counts.extract_if(.., is_its_own).map(|count| count.wakes).sum();
+        all.push(with(json!(trigger), cause, controller.wakes.as_ref().and(cause).map(|_| wakes)));
+    }
+    for count in counts {
+        let mut other = json!(TriggerStats::default());
+        (other["informer"], other["listener"]) = (json!(count.informer), Value::Null);
+        all.push(with(other, Some(count.cause), Some(count.wakes)));
+    }
+    if all.is_empty() { Value::Null } else { all.into() }
+}
+
+fn profile(profile: &TimeProfile) -> Value {
+    const MOST: usize = 50;
+    let function = |one: &FunctionShare| {
+        json!({"function": one.frame.function, "file": one.frame.file(), "line": one.frame.line, "share": one.share,
+            "cpuShare": one.cpu_share, "runnableShare": one.runnable_share, "framework": one.frame.is_framework})
+    };
+    let step = |one: &Step| {
+        let frame = one.frame.as_deref();
+        json!({"function": frame.map(|frame| &frame.function), "file": frame.map(ProfileFrame::file),
+            "line": frame.map(|frame| frame.line), "orAfter": one.may_have_gone_on, "share": one.share,
+            "state": one.kind.to_string(), "apiCall": one.api_call})
+    };
+    json!({
+        "samples": profile.samples,
+        "busySamples": profile.busy_samples(),
+        "lostSamples": profile.lost,
+        "lengthMs": whole_ms(profile.length),
+        "busyShare": profile.busy_share,
+        "functions": Value::from_iter(profile.functions().iter().take(MOST).map(function)),
+        "steps": Value::from_iter(profile.steps().iter().take(MOST).map(step)),
     })
 }
 
@@ -177,6 +233,7 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Value {
     let answer = lists.matches.as_ref().and_then(|answer| answer.as_ref().ok());
     json["matches"] = answer.map(|page| Value::from_iter(page.rows.iter().map(|row| row.id.as_str()))).into();
     json["matchedBy"] = answer.and_then(|page| page.lookup.as_ref()).map(lookup).into();
+    json["profile"] = informer.profile.as_deref().map(profile).into();
     json["matchNote"] = answer.and_then(|page| page.note.clone()).into();
     if let Some(held_as) = &informer.held_as {
         json["go"] = json!({"type": held_as, "scope": informer.scope_in_words, "shared": !informer.is_unshared,
@@ -217,6 +274,9 @@ fn listener(listener: &ListenerStats) -> Value {
         "oldestMs": whole_ms(listener.oldest),
         "oldestIsOlder": listener.oldest_is_older,
         "stack": listener.stack.as_ref().map(stack),
+        "profile": listener.profile.as_deref().map(profile),
+        "inHand": listener.in_hand.as_ref().map(|work| json!({"key": work.key, "forMs": whole_ms(Some(work.elapsed))})),
+        "meanMs": ms(listener.handler_time.map(|time| time.mean).or(listener.time_per_event)),
         "received": listener.received.total,
         "handled": listener.handled.total,
         "coalesced": listener.coalesced,

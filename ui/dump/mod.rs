@@ -5,10 +5,12 @@ mod json;
 mod plain;
 mod settle;
 
+use std::collections::HashMap;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use kinformer::inspect::{InformerSnapshot, List, Query, Snapshot, Source, Term, too_soon};
+use kinformer::inspect::{Document, InformerSnapshot, List, Query, Snapshot, Source, Term, too_soon};
+use serde_json::Value;
 
 use crate::cli::{DumpArgs, Flags, Output};
 use crate::report::{self, Interest};
@@ -53,6 +55,7 @@ async fn dump(session: &Session, options: &DumpArgs, flags: &Flags) -> Result<Ex
     let mut snapshot = session.snapshot().await?;
     let watched = watched_since.map(|since| snapshot.now.saturating_sub(since)).unwrap_or_default();
     snapshot.notes.extend(too_soon(&snapshot, watched));
+    let keys = read_keys(&*session.shown(), &snapshot).await;
     let recorded = session.finish().await;
     let mut lists = Vec::new();
     for informer in &snapshot.informers {
@@ -60,13 +63,10 @@ async fn dump(session: &Session, options: &DumpArgs, flags: &Flags) -> Result<Ex
     }
     let writers = session.page(Query::new(ALL_TYPES, List::Managers, TOP)).await.ok();
     let interest = Interest { terms: flags.terms.clone(), ..Interest::default() };
-    let reported = match &flags.report {
-        Some(path) => report::write_new(path, session, &snapshot, &interest).await,
-        None => Ok(()),
-    };
+    let reported = report::write_files(flags, session, &snapshot, &interest).await;
     let unanswered = unanswered(&session.about, &snapshot, &lists);
     snapshot.notes.extend(unanswered.iter().cloned());
-    let report = Dump { about: &session.about, snapshot, lists, writers, terms: &flags.terms };
+    let report = Dump { about: &session.about, snapshot, lists, keys, writers, terms: &flags.terms };
     let lines = match options.output {
         Output::Json => vec![json::render(&report).to_string()],
         Output::Text if flags.ascii => {
@@ -109,6 +109,15 @@ fn unanswered(about: &SourceInfo, snapshot: &Snapshot, lists: &[Lists]) -> Vec<S
         .chain(first_among_all)
         .map(|(one, why)| format!("--where has no answer for {}: {why}", one.name))
         .collect()
+}
+
+async fn read_keys(source: &dyn Source, snapshot: &Snapshot) -> HashMap<String, Value> {
+    let mut all = HashMap::new();
+    for controller in &snapshot.controllers {
+        let json = source.document(String::new(), Document::Keys(controller.name.clone())).await.ok();
+        all.insert(controller.name.clone(), json.and_then(|json| json.parse().ok()).unwrap_or_default());
+    }
+    all
 }
 
 async fn read_lists(source: &dyn Source, informer: &InformerSnapshot, options: &DumpArgs, terms: &[Term]) -> Lists {

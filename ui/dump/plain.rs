@@ -1,8 +1,12 @@
 //! `dump` as text.
 
+use std::time::Duration;
+
 use kinformer::inspect::{
-    Capability, Cell, ControllerStats, GoHandler, IndexStats, InformerSnapshot, ListenerStats, Page, Row, not_judged,
+    Capability, Cell, ControllerStats, GoHandler, IndexStats, InformerSnapshot, ListenerStats, Page, Row, TimeProfile,
+    WakeCause, not_judged,
 };
+use serde_json::Value;
 
 use super::{Dump, KnownRows, Lists, size};
 use crate::session::gaps::some_of;
@@ -48,17 +52,67 @@ pub(super) fn render(dump: &Dump<'_>) -> Vec<String> {
         lines.extend((!has_informers).then(|| format!("  listeners  {}", phrases::sampled_listeners(process))));
         for handler in process.handlers.iter().flatten() {
             lines.push(format!("  handler    {}: {}", handler.function, sampled_handler(handler)));
+            lines.extend(time_spent(handler.profile.as_deref(), None, 15));
         }
-        lines.extend(phrases::workers(&dump.snapshot, None).into_iter().map(|words| format!("  workers    {words}")));
+        for workers in &process.other_workers {
+            lines.push(format!("  workers    {}", workers.function));
+            lines.extend(time_spent(workers.profile.as_deref(), None, 15));
+        }
     }
     lines.extend((!dump.snapshot.controllers.is_empty()).then(String::new));
     for one in phrases::by_urgency(&dump.snapshot) {
         lines.push(controller(one));
-        let places = phrases::workers(&dump.snapshot, Some(&one.name)).into_iter();
-        lines.extend(places.map(|words| format!("  workers    {words}")));
+        lines.extend(time_spent(one.profile.as_deref(), one.time_per_key.map(|each| (each, "a key")), 2));
+        lines.extend(phrases::wakes(one).map(|wakes| format!("  woken by   {wakes}")));
+        lines.extend(dump.keys.get(&one.name).into_iter().flat_map(telling_keys));
     }
     lines.extend(verdict(dump));
     lines
+}
+
+/// How busy it is, and its large steps. Nothing is said of what is nearly always idle.
+fn time_spent(profile: Option<&TimeProfile>, each: Option<(Duration, &str)>, indent: usize) -> Vec<String> {
+    const LEAST_SHARE: f64 = 0.02;
+    let is_telling = |profile: &&TimeProfile| {
+        !profile.paths.is_empty() && profile.busy_share.is_none_or(|share| share >= LEAST_SHARE)
+    };
+    let Some(profile) = profile.filter(is_telling) else { return Vec::new() };
+    let steps = profile.steps().into_iter().filter(|step| step.share >= LEAST_SHARE).take(2 * super::LARGEST);
+    let steps = steps.map(|step| format!("{:indent$}  {step}", ""));
+    [format!("{:indent$}{}", "", phrases::pace(profile, each))].into_iter().chain(steps).collect()
+}
+
+/// The keys that fail, and the first of the others if it has been woken again and again.
+fn telling_keys(keys: &Value) -> Vec<String> {
+    let is_telling = |(rank, key): &(usize, &Value)| {
+        key["failures"].as_u64() > Some(0) || (*rank == 0 && !key["wokenBy"][2].is_null())
+    };
+    let line = |(_, key): (usize, &Value)| {
+        let text = |value: &Value| value.as_str().map(str::to_owned);
+        let wake = &key["wokenBy"][0];
+        let cause = serde_json::from_value::<WakeCause>(wake["cause"].clone())
+            .ok()
+            .map(|cause| format!("last woken by {}", cause.words()));
+        let event =
+            text(&wake["informer"]).zip(text(&wake["object"])).map(|(informer, object)| format!("{informer} {object}"));
+        let parts = [
+            text(&key["state"]),
+            key["failures"]
+                .as_u64()
+                .filter(|failures| *failures > 0)
+                .map(|failures| format!("{} in a row", plural(failures, "failure"))),
+            key["readyInMs"].as_u64().map(|ms| format!("next try in {}", time(Duration::from_millis(ms)))),
+            cause.map(|cause| cause + &event.map(|event| format!(", {event}")).unwrap_or_default()),
+            text(&wake["paths"][0]).map(|path| format!("changed {path}")),
+            text(&wake["manager"]).map(|manager| format!("written by {manager}")),
+        ];
+        format!(
+            "  key        {}: {}",
+            key["key"].as_str().unwrap_or_default(),
+            parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+        )
+    };
+    keys.as_array().into_iter().flatten().enumerate().filter(is_telling).take(super::LARGEST).map(line).collect()
 }
 
 fn ranking_of_types(dump: &Dump<'_>) -> Vec<String> {
@@ -129,7 +183,13 @@ fn verdict(dump: &Dump<'_>) -> Vec<String> {
 }
 
 fn controller(controller: &ControllerStats) -> String {
-    let levels = [("waiting", controller.depth), ("in work", controller.in_work), ("delayed", controller.delayed)];
+    let levels = [
+        ("waiting", controller.depth),
+        ("in work", controller.in_work),
+        ("delayed", controller.delayed.filter(|delayed| *delayed == 0 || controller.backing_off.is_none())),
+        ("in backoff", controller.backing_off.filter(|keys| *keys > 0)),
+        ("scheduled", phrases::scheduled(controller).filter(|keys| *keys > 0)),
+    ];
     let totals = [("adds", &controller.adds), ("reconciles", &controller.reconciles), ("errors", &controller.errors)];
     let known = levels.into_iter().chain(totals.map(|(what, flow)| (what, flow.total.map(|total| total as usize))));
     let mut parts: Vec<String> =
@@ -161,6 +221,8 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Vec<String> {
     }
     let state = if informer.is_live() {
         "live"
+    } else if informer.is_halted {
+        "STALE: the process is stopped"
     } else if !informer.synced {
         "not synced"
     } else if super::was_stopped(informer) {
@@ -195,9 +257,12 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Vec<String> {
     lines.extend(
         store.indexes.iter().zip(&lists.buckets).map(|(one, buckets)| format!("  index      {}", index(one, buckets))),
     );
+    let own = time_spent(informer.profile.as_deref(), None, 15);
+    lines.extend((!own.is_empty()).then(|| "  its loop   with the transform and the index functions".to_owned()));
+    lines.extend(own);
     for one in &informer.listeners {
         lines.push(format!("  listener   {}", listener(one)));
-        lines.extend(one.stack.iter().flat_map(|stack| &stack.frames).map(|frame| format!("{:15}{frame}", "")));
+        lines.extend(time_spent(one.profile.as_deref(), one.time_per_event.map(|each| (each, "an event")), 15));
     }
     lines.extend(activity(informer, lists));
     lines.extend(lists.memory.iter().flatten().filter_map(memory));
@@ -245,5 +310,6 @@ fn listener(listener: &ListenerStats) -> String {
     let next = listener.resync.next.map(|next| format!(", next in {}", time(next))).unwrap_or_default();
     parts.extend(listener.resync.period.map(|period| format!("resync every {}{next}", time(period))));
     parts.extend(listener.stack.as_ref().map(phrases::doing));
+    parts.extend(listener.in_hand.as_ref().and_then(|work| Some(format!("in hand {}", work.key.as_ref()?))));
     format!("{}: {}", listener.label(), parts.join("; "))
 }

@@ -131,6 +131,6 @@ pub async fn run(
         }
     }
     let interest = update::export::interest(&app);
-    runner.finish(flags.report.as_deref(), app.snapshot, interest).await?;
+    runner.finish(flags.clone(), app.snapshot, interest).await?;
     Ok(ExitCode::SUCCESS)
 }

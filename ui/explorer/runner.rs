@@ -1,7 +1,7 @@
 //! All of the explorer's I/O: effects go in, and messages come back.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
@@ -10,7 +10,7 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::state::effect::{Confirmation, Done, Effect, Message, Sight};
 use super::state::prompt::Question;
-use crate::cli::{ForType, Spec, config};
+use crate::cli::{Flags, ForType, Spec, config};
 use crate::demo::sandbox;
 use crate::learn::{self, Classroom};
 use crate::report::{self, Interest};
@@ -109,13 +109,13 @@ impl Runner {
         std::future::pending().await
     }
 
-    /// Ends the recording, and writes the report if one is wanted.
-    pub async fn finish(self, report: Option<&Path>, snapshot: Snapshot, interest: Interest) -> anyhow::Result<()> {
+    /// Ends the recording, and writes the report and the profile if they are wanted.
+    pub async fn finish(self, flags: Flags, snapshot: Snapshot, interest: Interest) -> anyhow::Result<()> {
         let session = self.scene.session;
         let recorded = session.finish().await;
-        if let Some(path) = report.map(Path::to_owned) {
+        if flags.report.is_some() || flags.profile.is_some() {
             let runtime = session.runtime.clone();
-            runtime.spawn(async move { report::write_new(&path, &session, &snapshot, &interest).await }).await??;
+            runtime.spawn(async move { report::write_files(&flags, &session, &snapshot, &interest).await }).await??;
         }
         recorded.map(drop)
     }
@@ -245,6 +245,12 @@ async fn change(session: &Arc<Session>, effect: Effect) -> anyhow::Result<(Done,
                 }
             }
         }
+        Effect::Profile { path, replace, content } => match config::save(&path, &content, replace)? {
+            true => done.text = format!("wrote {0}; open it with go tool pprof {0}", path.display()),
+            false => {
+                done.needs_a_yes = Some(to_replace(path.clone(), Effect::Profile { path, replace: true, content }))
+            }
+        },
         Effect::Lesson(place) => {
             let (new, classroom) = learn::play(place).await?;
             done.place = Some(place);

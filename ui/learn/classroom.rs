@@ -199,7 +199,8 @@ impl Classroom {
             // Of the deltas that are about no one object, only a list has this tone.
             let is_a_list = |row: &Row| row.key.is_none() && matches!(&row.cells[0], Cell::Status(_, Tone::Warning));
             let more = if page.total > page.rows.len() { "+" } else { "" };
-            match page.rows.iter().filter(|row| row.key.as_deref() == Some(&*key) || is_a_list(row)).count() {
+            let is_its_own = |row: &Row| row.key.as_deref() == Some(&*key) && !row.id.starts_with("idle ");
+            match page.rows.iter().filter(|row| is_its_own(row) || is_a_list(row)).count() {
                 0 if more.is_empty() => "-".to_owned(),
                 count => format!("×{count}{more}"),
             }

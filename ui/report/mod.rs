@@ -13,7 +13,7 @@ use crate::session::{Session, overview};
 use crate::term::text::{self, count};
 use markdown::text;
 
-pub use file::{check, write_new};
+pub use file::{check, profile, write_files};
 
 /// How many types get a section of their own, beside those with a finding.
 const DETAILED: usize = 3;

@@ -61,7 +61,7 @@ impl Depth {
 
 /// One ASCII character in place of one of ours. Any other that is not ASCII becomes `?`.
 pub fn ascii(c: char) -> char {
-    const OURS: [(&str, char); 14] = [
+    const OURS: [(&str, char); 15] = [
         ("╭╮╰╯├┬", '+'),
         ("─·", '-'),
         ("│", '|'),
@@ -75,7 +75,8 @@ pub fn ascii(c: char) -> char {
         ("▁", '_'),
         ("▂▃", '.'),
         ("▄▅", ':'),
-        ("▆▇", '#'),
+        ("▆▇█", '#'),
+        ("▒", '%'),
     ];
     if c.is_ascii() { c } else { OURS.iter().find(|(ours, _)| ours.contains(c)).map_or('?', |(_, plain)| *plain) }
 }

@@ -1,10 +1,12 @@
 //! Parts of a snapshot in words, as both the explorer and `dump` put them.
 
+use std::time::Duration;
+
 use kinformer::QueueKind;
 use kinformer::inspect::words::function;
 use kinformer::inspect::{
     ControllerStats, Finding, Flow, GoStack, IndexStats, InformerSnapshot, ListenerStats, ProcessStats, QueueStats,
-    ReflectorState, ReflectorStats, Snapshot,
+    ReflectorState, ReflectorStats, Snapshot, TimeProfile,
 };
 
 use super::text::{bytes, count, percent, plural, rate, time};
@@ -86,6 +88,11 @@ pub fn process(process: &ProcessStats) -> Vec<(&'static str, String)> {
         process.resident_bytes.map(|size| format!("{} resident", bytes(size))),
         process.heap_bytes.map(|size| format!("{} heap", bytes(size))),
         process.goroutines.map(|number| plural(number, "goroutine")),
+        process.cpu_limit.map(|cores| format!("CPU limit {cores}")),
+        process
+            .cpu_throttled
+            .filter(|share| *share > 0.0)
+            .map(|share| format!("throttled {} of the time", percent(share))),
     ]);
     let mut informers: Vec<_> = process.informers.iter().collect();
     informers.sort_by_key(|one| std::cmp::Reverse(one.queued));
@@ -136,7 +143,7 @@ pub fn oldest(listener: &ListenerStats) -> Option<String> {
 pub fn doing(stack: &GoStack) -> String {
     match &stack.waits_on {
         Some(what) => format!("waits on {what}"),
-        None if stack.frames.is_empty() => "runs on a processor, where it has no stack to read".to_owned(),
+        None if stack.is_running => "on the CPU".to_owned(),
         None => "at work".to_owned(),
     }
 }
@@ -149,13 +156,50 @@ pub fn workers(snapshot: &Snapshot, controller: Option<&str>) -> Vec<String> {
     for stack in all.filter(|worker| worker.controller.as_deref() == controller).map(|worker| &worker.stack) {
         let frame = stack.place.as_ref().or(stack.frames.first());
         let place = frame.map_or_else(
-            || "on a processor".to_owned(),
+            || "at an unknown place".to_owned(),
             |frame| format!("in {}  {}", function(&frame.function), frame.position()),
         );
         let wait = stack.waits_on.as_ref().map(|what| format!(", waiting on {what}")).unwrap_or_default();
         *places.entry(place + &wait).or_default() += 1;
     }
     places.into_iter().map(|(place, workers)| format!("{workers} {place}")).collect()
+}
+
+pub const NO_PROFILE: &str = "No stacks were sampled for this. The past keeps none.";
+
+/// Such as `busy 40% of the last 30s, in 2,980 samples (2 lost)`.
+pub fn busy(profile: &TimeProfile) -> String {
+    let samples = plural(profile.samples, "sample");
+    let lost = if profile.lost > 0 { format!(" ({} lost)", count(profile.lost)) } else { String::new() };
+    let length = profile.length.map_or_else(|| "the time".to_owned(), |length| format!("the last {}", time(length)));
+    match profile.busy_share {
+        _ if profile.samples == 0 => "not sampled yet".to_owned(),
+        Some(share) if share > 0.0 => format!("busy {} of {length}, in {samples}{lost}", percent(share)),
+        Some(_) => format!("idle in all {samples} of {length}"),
+        None => format!("busy in {}", plural(profile.busy_samples(), "sample")),
+    }
+}
+
+/// The same, after how long one piece of work takes, which comes with its name.
+pub fn pace(profile: &TimeProfile, each: Option<(Duration, &str)>) -> String {
+    each.map(|(length, what)| format!("about {} {what}; ", time(length))).unwrap_or_default() + &busy(profile)
+}
+
+/// How many of a controller's delayed keys wait for a timer, and not for a retry.
+pub fn scheduled(controller: &ControllerStats) -> Option<usize> {
+    Some(controller.delayed?.saturating_sub(controller.backing_off?))
+}
+
+/// Such as `70% its own timer, 30% an owned object (pods), of 120 in the last minute`.
+pub fn wakes(controller: &ControllerStats) -> Option<String> {
+    let counts = controller.wakes.as_ref().filter(|counts| !counts.is_empty())?;
+    let all = counts.iter().fold(0, |sum: u64, one| sum.saturating_add(one.wakes));
+    let parts = counts.iter().map(|one| {
+        let informer = one.informer.as_ref().filter(|_| controller.triggers.len() > 1).map(|name| format!(" ({name})"));
+        format!("{} {}{}", percent(one.wakes as f64 / all as f64), one.cause.words(), informer.unwrap_or_default())
+    });
+    let mark = if controller.infers_wakes { "(inferred) " } else { "" };
+    Some(format!("{mark}{}; {} in the last minute", parts.collect::<Vec<_>>().join(", "), plural(all, "wake")))
 }
 
 pub fn sampled_listeners(process: &ProcessStats) -> String {

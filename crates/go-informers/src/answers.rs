@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -119,27 +118,4 @@ pub enum ItemSubject {
     Cache,
     /// No object, but a resource version.
     Bookmark(String),
-}
-
-/// A key in a workqueue.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct QueuedKey {
-    pub key: Option<String>,
-    pub standing: KeyStanding,
-    /// When it was taken or added. A queue keeps that only for its metrics.
-    pub since: Option<SystemTime>,
-    /// Whether it is in work, and was added again meanwhile.
-    pub is_due_again: bool,
-    /// Only controller-runtime's priority queue has one, and not for a key in work.
-    pub priority: Option<i64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum KeyStanding {
-    InWork,
-    Waiting,
-    /// Until then.
-    Delayed(SystemTime),
 }

@@ -1,23 +1,22 @@
 //! Which goroutine runs what.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use crate::layout::{
     CACHES, CONTROLLER, DELAYING_QUEUE, LIMITING_QUEUE, LISTENER, OLD_QUEUE, PRIORITY_QUEUE, QUEUE, RECONCILER,
     REFLECTOR, SHARED,
 };
-use crate::names::{self, is_standard};
+use crate::names;
 use crate::survey::GoroutineState;
 use crate::workqueue::Workqueue;
-use kinformer_go_runtime::{Call, Frame, Goroutine, Goroutines, Place, Reading, Value};
+use kinformer_go_runtime::{Call, Frame, Goroutine, Goroutines, Place, Reading, Scheduling, Value};
 
 /// A goroutine that has not moved is looked at anew in one round of so many.
 const ROUNDS: u64 = 16;
+const MOST_SHOWN: usize = 200;
 const STEPS_A_GOROUTINE: u64 = 500_000;
 const STEPS_FOR_THE_LIST: u64 = 20_000_000;
-/// Where a goroutine waits for work.
-const IDLE: [&str; 5] =
-    ["(*processorListener).run", "FIFO).Pop", "queue.(*Type).Get", "queue.(*Typed).Get", "(*priorityqueue).Get"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Role {
@@ -81,24 +80,26 @@ const SIGNS: [Sign; 8] = [
 
 /// A goroutine, and what it was last seen to do.
 pub(crate) struct Actor {
-    goroutine: Goroutine,
-    /// Empty unless it has a job.
-    frames: Vec<Frame>,
-    /// It is on a processor, so the frames are from earlier.
-    is_running: bool,
+    pub goroutine: Goroutine,
+    /// Innermost first, each with its calls. Empty unless it has a job.
+    frames: Vec<(Frame, Arc<[Call]>)>,
+    /// Its stack could not be read, so the frames are from earlier.
+    is_unread: bool,
     is_rate_limited: bool,
     jobs: Vec<(Role, Place)>,
 }
 
 pub(crate) struct Census {
-    goroutines: Goroutines,
+    pub goroutines: Arc<Goroutines>,
     actors: BTreeMap<u64, Actor>,
     round: u64,
+    /// The goroutines that work on the struct at an address.
+    by_subject: HashMap<u64, Vec<u64>>,
 }
 
 impl Census {
     pub fn new(goroutines: Goroutines) -> Self {
-        Self { goroutines, actors: BTreeMap::new(), round: 0 }
+        Self { goroutines: Arc::new(goroutines), actors: BTreeMap::new(), round: 0, by_subject: HashMap::new() }
     }
 
     pub fn take(&mut self, reading: &Reading<'_>) -> Option<()> {
@@ -113,36 +114,47 @@ impl Census {
                 Some(actor) if actor.goroutine == goroutine && !is_due && !actor.may_have_moved() => actor,
                 earlier => self.examine(reading, goroutine, earlier, is_due),
             };
-            self.actors.insert(goroutine.id, actor);
+            self.actors.insert(actor.goroutine.id, actor);
+        }
+        self.by_subject.clear();
+        for (id, actor) in &self.actors {
+            for (_, place) in &actor.jobs {
+                let ids = self.by_subject.entry(place.at).or_default();
+                ids.extend((ids.last() != Some(id)).then_some(id));
+            }
         }
         Some(())
     }
 
     fn examine(&self, reading: &Reading<'_>, goroutine: Goroutine, earlier: Option<Actor>, anew: bool) -> Actor {
-        let earlier = earlier.unwrap_or(Actor {
-            goroutine,
+        let earlier = earlier.unwrap_or_else(|| Actor {
+            goroutine: goroutine.clone(),
             frames: Vec::new(),
-            is_running: true,
+            is_unread: true,
             is_rate_limited: false,
             jobs: Vec::new(),
         });
-        let Some(frames) = self.goroutines.stack(reading, &goroutine) else {
-            return Actor { goroutine, is_running: true, is_rate_limited: false, ..earlier };
+        let read = self.goroutines.stack(reading.program, &goroutine).and_then(|(goroutine, stack)| {
+            let named = |frame: Frame| reading.program.calls_at(frame.address).map(|calls| (frame, calls));
+            Some((goroutine, stack.frames.into_iter().map(named).collect::<Option<Vec<_>>>()?))
+        });
+        let Some((goroutine, frames)) = read else {
+            return Actor { goroutine, is_unread: true, is_rate_limited: false, ..earlier };
         };
         let mut jobs = Vec::new();
         for sign in &SIGNS {
-            let mut marked = frames.iter().filter(|frame| sign.marks(frame)).peekable();
+            let mut marked = frames.iter().filter(|(_, calls)| sign.marks(calls)).peekable();
             // A worker stays one, whatever its functions are called.
             if marked.peek().is_none() && sign.role != Role::Worker {
                 continue;
             }
             let had = earlier.job(sign.role).cloned();
-            let found = (had.is_none() || anew).then(|| marked.find_map(|frame| sign.subject(reading, frame)));
+            let found = (had.is_none() || anew).then(|| marked.find_map(|(frame, _)| sign.subject(reading, frame)));
             jobs.extend(found.flatten().or(had).map(|place| (sign.role, place)));
         }
-        let is_rate_limited = names::is_rate_limited(frames.iter().flat_map(|frame| frame.calls.iter()));
+        let is_rate_limited = names::is_rate_limited(frames.iter().flat_map(|(_, calls)| calls.iter()));
         let frames = if jobs.is_empty() { Vec::new() } else { frames };
-        Actor { goroutine, frames, is_running: false, is_rate_limited, jobs }
+        Actor { goroutine, frames, is_unread: false, is_rate_limited, jobs }
     }
 
     /// How many goroutines there are.
@@ -160,16 +172,22 @@ impl Census {
         self.actors.values().filter_map(move |actor| Some((actor, actor.job(role)?)))
     }
 
+    /// The goroutine that takes the deltas of the `cache.controller` at this address.
+    pub fn process_loop(&self, controller: u64) -> Option<&Actor> {
+        self.at(Role::Controller, controller).find(|actor| actor.is_in("processLoop"))
+    }
+
     /// The goroutines that have this role for the struct at an address.
     pub fn at(&self, role: Role, address: u64) -> impl Iterator<Item = &Actor> {
-        self.all(role).filter(move |(_, place)| place.at == address).map(|(actor, _)| actor)
+        let actors = self.by_subject.get(&address).into_iter().flatten().filter_map(|id| self.actors.get(id));
+        actors.filter(move |actor| actor.job(role).is_some_and(|place| place.at == address))
     }
 }
 
 impl Sign {
-    fn marks(&self, frame: &Frame) -> bool {
+    fn marks(&self, calls: &[Call]) -> bool {
         let is_marked = |call: &Call| self.functions.iter().any(|part| call.function.contains(part));
-        frame.calls.iter().any(|call| is_marked(call) && !call.function.starts_with("runtime."))
+        calls.iter().any(|call| is_marked(call) && !call.function.starts_with("runtime."))
     }
 
     fn subject(&self, reading: &Reading<'_>, frame: &Frame) -> Option<Place> {
@@ -193,12 +211,21 @@ impl Actor {
 
     /// A busy goroutine's stack can change while its PC and SP stay the same.
     fn may_have_moved(&self) -> bool {
-        self.is_running || (!self.jobs.is_empty() && !self.is_idle())
+        self.is_unread
+            || self.goroutine.scheduling() == Scheduling::Running
+            || (!self.jobs.is_empty() && !self.is_idle())
     }
 
     /// Innermost first.
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
-        self.frames.iter().flat_map(|frame| frame.calls.iter())
+        self.frames.iter().flat_map(|(_, calls)| calls.iter())
+    }
+
+    /// The words in its frames that may point at something, from the innermost frame outwards.
+    pub fn pointers(&self, reading: &Reading<'_>) -> impl Iterator<Item = u64> {
+        let written =
+            self.frames.iter().filter(|(_, calls)| !calls.iter().all(|call| names::is_standard(&call.function)));
+        written.flat_map(|(frame, _)| frame.pointers(reading))
     }
 
     pub fn is_in(&self, function: &str) -> bool {
@@ -207,23 +234,21 @@ impl Actor {
 
     /// Whether it waits for its next event or key.
     pub fn is_idle(&self) -> bool {
-        let innermost = self.calls().find(|call| !is_standard(&call.function));
-        !self.is_running && innermost.is_some_and(|call| IDLE.iter().any(|idle| call.function.contains(idle)))
+        !self.is_unread && self.goroutine.scheduling() != Scheduling::Running && names::awaits_work(self.calls())
     }
 
     /// Whether it is parked, in a function with one of these in its name.
     pub fn waits_in(&self, functions: &[&str]) -> bool {
-        !self.is_running && self.goroutine.is_waiting() && functions.iter().any(|function| self.is_in(function))
+        !self.is_unread
+            && self.goroutine.scheduling() == Scheduling::Waiting
+            && functions.iter().any(|function| self.is_in(function))
     }
 
     pub fn state(&self) -> GoroutineState {
-        match () {
-            () if self.is_running => GoroutineState::Running,
-            () if self.is_idle() => GoroutineState::Idle,
-            () => GoroutineState::Stopped {
-                frames: self.frames.iter().map(|frame| frame.calls.clone()).collect(),
-                is_waiting: self.goroutine.is_waiting(),
-            },
+        let frames = self.frames.iter().filter(|_| !self.is_unread).take(MOST_SHOWN).map(|(_, calls)| calls.clone());
+        match self.is_idle() {
+            true => GoroutineState::Idle,
+            false => GoroutineState::Busy { frames: frames.collect(), scheduling: self.goroutine.scheduling() },
         }
     }
 }

@@ -1,8 +1,11 @@
 //! One informer, from survey to survey.
 
+use std::sync::Arc;
+
 use kinformer_go_runtime::{Place, Value};
 
 use crate::census::{Actor, Role};
+use crate::changes::CacheContents;
 use crate::deltas::Deltas;
 use crate::handler;
 use crate::line::LineEnd;
@@ -11,11 +14,13 @@ use crate::look::Look;
 use crate::names::{is_standard, unique};
 use crate::origin::Origin;
 use crate::store::GoStore;
-use crate::survey::{Holding, InformerState, ListenerState, ReflectorActivity};
+use crate::survey::{Holding, InformerState, ListenerState, ObjectChange, ReflectorActivity};
 
 const MOST_LISTENERS: usize = 1000;
 /// An object that is being put in the cache cannot be read yet, but one that never can must not be tried for ever.
 const MOST_SAMPLES: usize = 3;
+/// To see what has changed in a cache takes a walk over all of it, at each survey.
+const MOST_FOLLOWED: usize = 5000;
 
 #[derive(Clone)]
 pub(crate) struct KnownInformer {
@@ -31,6 +36,12 @@ pub(crate) struct KnownInformer {
     reflector: ReflectorActivity,
     /// The version at the last survey, if nothing was in the queue.
     settled_version: Option<String>,
+    /// The cache at the last survey, if its changes are followed.
+    contents: Option<Arc<CacheContents>>,
+    /// At how many more surveys the cache is walked. A delta can have left the queue, and not be in the cache yet.
+    walks_left: u8,
+    /// The address of its reflector.
+    pub reflector_at: u64,
 }
 
 impl KnownInformer {
@@ -64,15 +75,41 @@ impl KnownInformer {
             queue_end: LineEnd::default(),
             reflector: ReflectorActivity::Connecting,
             settled_version: None,
+            contents: None,
+            walks_left: 0,
+            reflector_at: 0,
         })
     }
 
     /// A read that fails leaves no trace, so that each line is followed from the last survey that had it.
-    pub fn read(&mut self, look: &Look<'_>) -> Option<InformerState> {
+    /// `room` is how many more objects may have their changes followed, in all caches together.
+    pub fn read(&mut self, look: &Look<'_>, room: &mut usize) -> Option<InformerState> {
         let mut next = self.clone();
-        let state = next.advance(look)?;
+        let mut state = next.advance(look)?;
         *self = next;
+        let feeds_a_queue = state.listeners.iter().any(|listener| listener.feeds.is_some());
+        match room
+            .checked_sub(state.objects)
+            .filter(|_| feeds_a_queue && state.synced && state.objects <= MOST_FOLLOWED)
+        {
+            Some(left) => (*room, state.changes) = (left, self.changes(look)),
+            None => self.contents = None,
+        }
         Some(state)
+    }
+
+    fn changes(&mut self, look: &Look<'_>) -> Option<Vec<ObjectChange>> {
+        if self.contents.is_some() && self.walks_left == 0 {
+            return Some(Vec::new());
+        }
+        // A change that is in the version that was just read has to be in the cache that is read now.
+        look.reading.forget();
+        let items = GoStore(look.reading.value(&self.store)).items()?;
+        let earlier = self.contents.clone();
+        let contents = Arc::new(CacheContents::read(&items, &earlier.clone().unwrap_or_default())?);
+        self.contents = Some(contents.clone());
+        self.walks_left = self.walks_left.saturating_sub(1);
+        contents.changes_since(&*earlier?)
     }
 
     fn advance(&mut self, look: &Look<'_>) -> Option<InformerState> {
@@ -93,6 +130,8 @@ impl KnownInformer {
         let deltas = Deltas::of(&queue)?;
         let depth = deltas.depth()?;
         let is_quiet = self.settled_version.as_ref() == Some(&version);
+        self.walks_left = if is_quiet { self.walks_left } else { 2 };
+        self.reflector_at = reflector.at;
         self.settled_version = (depth == 0).then(|| version.clone());
         let line = self.queue_end.follow(deltas.places_in_line()?, is_quiet, |at| deltas.address(at));
         let listeners = match self.shared.clone() {
@@ -113,6 +152,7 @@ impl KnownInformer {
             objects,
             indexes: store.indexes()?,
             listeners,
+            changes: None,
         })
     }
 

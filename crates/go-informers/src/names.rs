@@ -9,7 +9,28 @@ const FRAMEWORK: [&str; 4] =
 /// A module's own path need have no dot, so the standard library is known by name.
 const STANDARD: &str = "bufio bytes cmp compress container context crypto database encoding errors fmt hash html internal \
     io iter log maps math mime net os path reflect regexp runtime slices sort strconv strings sync syscall text time \
-    unicode vendor";
+    unicode unique vendor weak";
+
+/// Where a listener, an informer's loop or a worker waits for work.
+const IDLE: [&str; 5] =
+    ["(*processorListener).run", "FIFO).Pop", "queue.(*Type).Get", "queue.(*Typed).Get", "(*priorityqueue).Get"];
+/// Where a reflector waits for the server, or between tries.
+const IDLE_REFLECTOR: [&str; 4] = ["cache.handleAnyWatch", "cache.watchHandler", "cache.(*Reflector).", "/util/wait."];
+
+/// Whether a goroutine that is not running waits for its next event or key. `calls` are innermost first.
+pub(crate) fn awaits_work<'a>(calls: impl Iterator<Item = &'a Call>) -> bool {
+    is_innermost(&IDLE, calls)
+}
+
+/// The same for a reflector.
+pub(crate) fn awaits_the_server<'a>(calls: impl Iterator<Item = &'a Call>) -> bool {
+    is_innermost(&IDLE_REFLECTOR, calls)
+}
+
+fn is_innermost<'a>(functions: &[&str], mut calls: impl Iterator<Item = &'a Call>) -> bool {
+    let innermost = calls.find(|call| !is_standard(&call.function));
+    innermost.is_some_and(|call| functions.iter().any(|function| call.function.contains(function)))
+}
 
 /// Whether a request waits there in client-go's own rate limiter.
 pub fn is_rate_limited<'a>(mut calls: impl Iterator<Item = &'a Call>) -> bool {
@@ -18,7 +39,10 @@ pub fn is_rate_limited<'a>(mut calls: impl Iterator<Item = &'a Call>) -> bool {
 
 pub fn is_standard(function: &str) -> bool {
     let first = function.split(['/', '.']).next();
-    STANDARD.split_whitespace().any(|package| Some(package) == first)
+    // The runtime's assembly has names without a package, and the compiler's own functions begin with `type:`.
+    !function.contains(['/', '.'])
+        || first == Some("type:")
+        || STANDARD.split_whitespace().any(|package| Some(package) == first)
 }
 
 /// Whether a function, or a package's path with a `/` after it, is the user's own.

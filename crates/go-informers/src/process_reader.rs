@@ -14,6 +14,7 @@ use crate::reader::{Answer, Question, Reader, Reply, Timestamp};
 use crate::search::ControllerSearch;
 use crate::survey::Survey;
 use crate::surveyor::Surveyor;
+use crate::workers::QueueParts;
 
 /// It only ever reads: the process is never stopped, signalled or written to.
 pub struct ProcessReader {
@@ -37,7 +38,7 @@ struct Directory {
     /// With the error that stands for its end.
     program: Option<(Arc<Program>, ReadError)>,
     informers: HashMap<String, InformerPlaces>,
-    workqueues: HashMap<String, (Arc<Program>, Place)>,
+    workqueues: HashMap<String, (Arc<Program>, QueueParts)>,
 }
 
 struct InformerPlaces {
@@ -103,9 +104,9 @@ impl ProcessReader {
                 lists::backlog(&informer.cache.program, place, *span).map(Answer::Items)
             }
             Question::Workqueue { name, span } => {
-                let (program, place) =
+                let (program, parts) =
                     directory.workqueues.get(name).ok_or_else(|| ReadError::NoSuchWorkqueue(name.clone()))?;
-                lists::workqueue(program, place, *span, date).map(Answer::Workqueue)
+                lists::workqueue(program, parts, *span, date).map(Answer::Workqueue)
             }
         };
         // In a process that has ended, every object would seem to be missing. A survey sees to that by itself.
@@ -160,7 +161,7 @@ impl Directory {
             )
         });
         let workqueues =
-            surveyor.workers.queues.iter().map(|queue| (queue.name.clone(), (program.clone(), queue.place.clone())));
+            surveyor.workers.queues.iter().map(|queue| (queue.name.clone(), (program.clone(), queue.parts.clone())));
         Self {
             program: Some((program.clone(), surveyor.exited())),
             informers: informers.collect(),

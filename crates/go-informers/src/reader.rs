@@ -6,9 +6,9 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::answers::{Bucket, CacheWeight, CachedObject, Item, KeyChanges, QueuedKey, Slice, Stamp, Version};
+use crate::answers::{Bucket, CacheWeight, CachedObject, Item, KeyChanges, Slice, Stamp, Version};
 use crate::error::ReadError;
-use crate::survey::Survey;
+use crate::survey::{KeyState, Survey};
 
 /// Something that answers questions about one Go program.
 pub trait Reader: Send + Sync {
@@ -117,7 +117,7 @@ answers! {
     Buckets(Vec<Bucket>),
     Bucket(Vec<Arc<str>>),
     Items(Slice<Item>),
-    Workqueue(Slice<QueuedKey>),
+    Workqueue(Slice<KeyState>),
 }
 
 impl Reply {

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use kinformer_go_runtime::Call;
+use kinformer_go_runtime::{Call, CpuLimit, Halt, Scheduling};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Survey {
     pub program: ProgramInfo,
+    /// How long after the reply's time its last part was read.
+    pub length: Duration,
     /// By name.
     pub informers: Vec<InformerState>,
     /// The informers that earlier surveys had, and that could not be read this time.
@@ -21,6 +23,39 @@ pub struct Survey {
     pub goroutines: usize,
     /// The goroutines that wait in client-go's rate limiter.
     pub rate_limited: usize,
+    /// Since the last survey, by the `id` of a listener, a workqueue or an informer.
+    pub samples: Vec<(u64, Samples)>,
+    /// The calls at the addresses in `samples` that no earlier survey has explained. Inlined ones come first.
+    pub code: Vec<(u64, Arc<[Call]>)>,
+}
+
+/// The looks at the goroutines of one handler, one controller's workers, or one informer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Samples {
+    pub idle: Tally,
+    /// The stack could not be read.
+    pub lost: Tally,
+    pub busy: Vec<(SampledStack, Tally)>,
+    /// How often a goroutine was busy that had been idle at the look before.
+    pub starts: u32,
+}
+
+/// Some samples. A goroutine that is mostly idle is looked at less often, so each of its samples stands for more time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub samples: u32,
+    pub micros: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SampledStack {
+    /// Innermost first. Of the calls of a recursion, each is there once.
+    pub addresses: Vec<u64>,
+    pub scheduling: Scheduling,
+    /// The goroutine has been at the innermost place, and may since have gone on without a trace.
+    pub may_have_gone_on: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +69,8 @@ pub struct ProgramInfo {
     /// Such as `v0.36.1`.
     pub client_go_version: Option<String>,
     pub resident_bytes: Option<u64>,
+    pub halt: Option<Halt>,
+    pub cpu_limit: Option<CpuLimit>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,6 +94,35 @@ pub struct InformerState {
     /// Each index's name, and its number of buckets.
     pub indexes: Vec<(String, usize)>,
     pub listeners: Vec<ListenerState>,
+    /// How the cache differs from that of the last survey. It is followed only if it feeds a workqueue, and is not large.
+    pub changes: Option<Vec<ObjectChange>>,
+}
+
+/// What has happened to one cached object. Several writes can be in one change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ObjectChange {
+    pub key: String,
+    pub kind: ChangeKind,
+    pub version: Option<u64>,
+    /// Before and after the change.
+    pub owners: Vec<Owner>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ChangeKind {
+    Added,
+    Updated { has_new_generation: bool },
+    Deleted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Owner {
+    pub kind: String,
+    pub name: String,
+    pub is_controller: bool,
 }
 
 /// Which objects an informer holds.
@@ -132,16 +198,45 @@ pub struct ListenerState {
     pub handler: Option<GoroutineState>,
     /// Whether that goroutine has taken many deltas off the queue at once.
     pub is_in_a_batch: bool,
+    /// The key of the event that the handler has, if an earlier survey saw that event wait.
+    pub key_in_hand: Option<String>,
     pub feeds: Option<FedWorkqueue>,
 }
 
-/// The workqueue that one of controller-runtime's handlers adds keys to.
+/// The workqueue that a handler adds keys to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct FedWorkqueue {
     pub name: String,
-    /// Whether it adds each object's own key, as `For` does.
-    pub is_primary: bool,
+    pub mapping: KeyMapping,
+    pub filter: EventFilter,
+}
+
+/// How a handler turns an object into keys.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum KeyMapping {
+    /// The object's own key, as with `For`.
+    Own,
+    /// The keys of its owners of this kind, as with `Owns`.
+    Owner { kind: String, only_the_controller: bool },
+    /// Whatever the map function of this name gives.
+    Function(String),
+    /// The handler is the user's own code, which holds the queue.
+    Unknown,
+}
+
+/// What a handler's predicates let through, from the most to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum EventFilter {
+    Everything,
+    /// All but resyncs.
+    VersionChanged,
+    /// Adds, deletes, and updates with a new generation.
+    GenerationChanged,
+    /// It is the user's own code.
+    Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -149,14 +244,11 @@ pub struct FedWorkqueue {
 pub enum GoroutineState {
     /// It waits for its next event or key.
     Idle,
-    /// It is on a CPU, so its stack was not read.
-    Running,
-    /// It is in the middle of its work, and not on a CPU.
-    Stopped {
-        /// Innermost first. A frame has several calls where some were inlined.
+    /// It is in the middle of its work. On a CPU, it may have returned from its innermost calls.
+    Busy {
+        /// Innermost first. A frame has several calls where some were inlined. None if the stack could not be read.
         frames: Vec<Arc<[Call]>>,
-        /// Whether it waits for something other than a CPU.
-        is_waiting: bool,
+        scheduling: Scheduling,
     },
 }
 
@@ -167,7 +259,7 @@ pub struct WorkqueueState {
     pub name: String,
     pub id: u64,
     pub waiting: Option<usize>,
-    /// client-go keeps its delayed keys where they are not read.
+
     pub delayed: Option<usize>,
     pub in_work: Option<usize>,
     pub workers: Option<usize>,
@@ -182,6 +274,46 @@ pub struct WorkqueueState {
     pub done: Option<u64>,
     /// Up to 20 of the workers that are not idle.
     pub busy_workers: Vec<GoroutineState>,
+    /// The keys that stand otherwise than at the last survey. It is unknown for a queue with too many keys, and after
+    /// that it has all of them again.
+    pub changed_keys: Option<Vec<KeyState>>,
+    /// The keys that workers were seen to take since the last survey, in order.
+    pub takes: Vec<Take>,
+}
+
+/// Where one key stands. It can be in work, waiting and delayed at once, or none of these.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct KeyState {
+    pub key: String,
+    pub is_in_work: bool,
+    /// When it was taken. A queue keeps this and `added` only for its metrics.
+    pub taken: Option<SystemTime>,
+    pub is_waiting: bool,
+    pub added: Option<SystemTime>,
+    /// When its delay ends.
+    pub ready_at: Option<SystemTime>,
+    /// In a row. They are also 0 if the queue's failures are unknown.
+    pub failures: u32,
+    /// Only controller-runtime's priority queue has one, and not for a key in work.
+    pub priority: Option<i64>,
+}
+
+impl KeyState {
+    /// A key that the queue does not have.
+    pub fn absent(key: String) -> Self {
+        Self { key, ..Self::default() }
+    }
+}
+
+/// The start of one reconcile.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Take {
+    pub key: String,
+    pub at: SystemTime,
+    /// Whether the reconcile before it had failed.
+    pub follows_a_failure: bool,
 }
 
 /// The waiting keys of the lowest priority, where a higher one can come before them.
@@ -199,6 +331,8 @@ pub struct LowestPriority {
 #[serde(rename_all = "camelCase")]
 pub struct Failures {
     pub sum: u64,
-    /// The key with the most, and how many that has.
-    pub worst: Option<(String, u32)>,
+    /// How many keys have any.
+    pub keys: usize,
+    /// Up to 10 of them, each with its number, the highest first.
+    pub worst: Vec<(String, u32)>,
 }

@@ -2,20 +2,23 @@
 
 use std::io::ErrorKind;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use kinformer_go_runtime::{Goroutines, Place, Process, Program, Reading};
+use kinformer_go_runtime::{Goroutines, Halt, Place, Process, Program, Reading};
 
 use crate::census::{Census, Role};
 use crate::error::ReadError;
 use crate::informer::KnownInformer;
 use crate::layout;
 use crate::look::Look;
+use crate::sampler::{Lane, Sampler};
 use crate::survey::{ProgramInfo, Survey};
 use crate::tries::TRIES;
 use crate::workers::Workers;
 
 const STEPS_AN_INFORMER: u64 = 10_000_000;
+/// Of all caches together, the objects whose changes are followed.
+const MOST_FOLLOWED: usize = 10_000;
 
 /// What is remembered of a program from survey to survey.
 pub(crate) struct Surveyor {
@@ -24,6 +27,9 @@ pub(crate) struct Surveyor {
     pub workers: Workers,
     process: Arc<Process>,
     census: Census,
+    sampler: Sampler,
+    /// At the last survey.
+    halt: Option<Halt>,
     /// The controllers that could not be read at the last survey. One that is only just starting is no news.
     unread: Vec<u64>,
 }
@@ -42,12 +48,15 @@ impl Surveyor {
         let goroutines = Goroutines::find(&program);
         let goroutines =
             goroutines.ok_or_else(|| layout::unknown(&program, &process.name, "its goroutines cannot be found"))?;
+        let (program, census) = (Arc::new(program), Census::new(goroutines));
         Ok(Self {
-            program: Arc::new(program),
+            sampler: Sampler::new(program.clone(), census.goroutines.clone()),
+            halt: None,
+            program,
             informers: Vec::new(),
             workers: Workers::default(),
             process,
-            census: Census::new(goroutines),
+            census,
             unread: Vec::new(),
         })
     }
@@ -67,26 +76,66 @@ impl Surveyor {
 
     fn read_all(&mut self, date: SystemTime) -> Option<Survey> {
         let program = self.program.clone();
+        let mut harvest = self.sampler.harvest();
         let reading = program.reading(0);
         self.census.take(&reading)?;
         self.workers.follow(&reading, &self.census);
+        let halt = self.process.halt();
+        // A tracer such as strace stops a process for moments, all the time.
+        let is_lasting = std::mem::replace(&mut self.halt, halt) == halt || halt != Some(Halt::Traced);
+        let workqueues = self.workers.queues.iter_mut().map(|queue| {
+            let takes = harvest.takes.remove(&queue.parts.queue.at).unwrap_or_default();
+            queue.read(&reading, &self.census, takes, date)
+        });
         let mut survey = Survey {
+            length: Duration::ZERO,
             program: ProgramInfo {
                 pid: self.process.pid,
                 name: self.process.name.clone(),
                 go_version: Some(program.build.go.clone()).filter(|version| !version.is_empty()),
                 client_go_version: layout::client_go_version(&program),
                 resident_bytes: self.process.resident_bytes(),
+                halt: halt.filter(|_| is_lasting),
+                cpu_limit: self.process.cpu_limit(),
             },
             informers: Vec::new(),
             skipped: Vec::new(),
             unreadable: 0,
-            workqueues: self.workers.queues.iter().map(|queue| queue.read(&reading, &self.census, date)).collect(),
+            workqueues: workqueues.collect(),
+            samples: harvest.samples,
+            code: harvest.code,
             goroutines: self.census.len(),
             rate_limited: self.census.rate_limited(),
         };
         self.read_informers(&reading, &mut survey);
+        survey.length = date.elapsed().unwrap_or_default();
+        let queues = self.workers.queues.iter().zip(&survey.workqueues);
+        self.sampler.follow(self.lanes(), queues.map(|(queue, state)| (queue.parts.clone(), state)));
         Some(survey)
+    }
+
+    /// The goroutines that are to be sampled.
+    fn lanes(&self) -> Vec<Lane> {
+        let census = &self.census;
+        let mut lanes = Vec::new();
+        for informer in &self.informers {
+            let (id, controller) = (informer.store.at, informer.controller.at);
+            lanes.extend(
+                census.at(Role::Reflector, informer.reflector_at).next().map(|actor| Lane::of_a_reflector(id, actor)),
+            );
+            // Where the loop calls the handler itself, its samples are the handler's.
+            if informer.listeners.iter().all(|listener| listener.place.is_some()) {
+                lanes.extend(census.process_loop(controller).map(|actor| Lane::new(id, actor)));
+            }
+            for listener in &informer.listeners {
+                let id = listener.place.as_ref().map_or(controller, |place| place.at);
+                lanes.extend(listener.actor(census, id).map(|actor| Lane::new(id, actor)));
+            }
+        }
+        for queue in &self.workers.queues {
+            lanes.extend(queue.workers(census).into_iter().map(|actor| Lane::new(queue.parts.queue.at, actor)));
+        }
+        lanes
     }
 
     fn read_informers(&mut self, reading: &Reading<'_>, survey: &mut Survey) {
@@ -104,8 +153,9 @@ impl Surveyor {
             }
         }
         self.informers.sort_by(|a, b| a.name.cmp(&b.name));
+        let mut room = MOST_FOLLOWED;
         for informer in &mut self.informers {
-            match with_fresh_tries(reading, || informer.read(&look)) {
+            match with_fresh_tries(reading, || informer.read(&look, &mut room)) {
                 Some(state) => survey.informers.push(state),
                 None => {
                     unread.push(informer.controller.at);

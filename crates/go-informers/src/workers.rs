@@ -1,24 +1,42 @@
 //! The workqueues with their workers, from survey to survey.
 
+use std::collections::{BTreeMap, HashMap};
 use std::time::SystemTime;
 
-use kinformer_go_runtime::{Place, Reading};
+use kinformer_go_runtime::{Place, Reading, Value};
 
-use crate::answers::KeyStanding;
 use crate::census::{Actor, Census, Role};
+use crate::delayed::DelayedKeys;
+use crate::layout::LIMITING_QUEUE;
 use crate::names::{is_own, short, unique};
-use crate::survey::{Failures, WorkqueueState};
+use crate::survey::{Failures, KeyState, Take, WorkqueueState};
 use crate::workqueue::Workqueue;
+use crate::{failures, wrappers};
 
 const STEPS: u64 = 10_000_000;
 const MOST_IN_WORK: usize = 1000;
 /// How many of one controller's workers are shown.
 const MOST_SHOWN: usize = 20;
+/// A queue with more keys than this is only counted.
+const MOST_FOLLOWED: usize = 5000;
+/// A queue need not have a rate limiter, so the search for one ends.
+const MOST_SEARCHES: usize = 5;
 const NAMELESS: &str = "unnamed";
+
+/// Where all that belongs to one workqueue is.
+#[derive(Clone)]
+pub(crate) struct QueueParts {
+    pub queue: Place,
+    pub limiter: Option<Place>,
+    delayed: Option<DelayedKeys>,
+}
 
 pub(crate) struct KnownWorkqueue {
     pub name: String,
-    pub place: Place,
+    pub parts: QueueParts,
+    searches_left: usize,
+    /// As at the last survey.
+    keys: BTreeMap<String, KeyState>,
     /// The controller-runtime controller that it belongs to.
     reconciler: Option<Place>,
 }
@@ -30,7 +48,7 @@ pub(crate) struct Workers {
 
 impl Workers {
     pub fn name_of(&self, queue: u64) -> Option<&str> {
-        self.queues.iter().find(|known| known.place.at == queue).map(|known| known.name.as_str())
+        self.queues.iter().find(|known| known.parts.queue.at == queue).map(|known| known.name.as_str())
     }
 
     /// Takes in the queues that have appeared, and drops those that are gone.
@@ -43,9 +61,9 @@ impl Workers {
             census.all(Role::Worker).chain(census.all(Role::Workqueue)).map(|(_, queue)| (queue.clone(), None));
         let present: Vec<(Place, Option<Place>)> =
             owned.chain(others).filter(|(queue, _)| !Workqueue(reading.value(queue)).is_shut_down()).collect();
-        self.queues.retain(|known| present.iter().any(|(queue, _)| queue.at == known.place.at));
+        self.queues.retain(|known| present.iter().any(|(queue, _)| queue.at == known.parts.queue.at));
         for (place, reconciler) in present {
-            let known = self.queues.iter().position(|known| known.place.at == place.at);
+            let known = self.queues.iter().position(|known| known.parts.queue.at == place.at);
             // A queue is made before its controller and its workers start, and they have the better name for it.
             let is_settled = |at: usize| {
                 let known = &self.queues[at];
@@ -56,10 +74,17 @@ impl Workers {
             }
             let name = name(reading, census, &place, reconciler.as_ref());
             if known.is_none() || name.is_some() {
-                self.queues.retain(|known| known.place.at != place.at);
+                self.queues.retain(|known| known.parts.queue.at != place.at);
                 let is_taken = |name: &str| self.queues.iter().any(|other| other.name == name);
                 let name = unique(name.as_deref().unwrap_or(NAMELESS), is_taken);
-                self.queues.push(KnownWorkqueue { name, place, reconciler });
+                let parts = QueueParts { queue: place, limiter: None, delayed: None };
+                self.queues.push(KnownWorkqueue {
+                    name,
+                    parts,
+                    reconciler,
+                    searches_left: MOST_SEARCHES,
+                    keys: BTreeMap::new(),
+                });
             }
         }
         self.queues.sort_by(|a, b| a.name.cmp(&b.name));
@@ -76,33 +101,119 @@ fn name(reading: &Reading<'_>, census: &Census, queue: &Place, reconciler: Optio
     of_controller.or_else(|| Workqueue(reading.value(queue)).name()).or_else(of_worker)
 }
 
+impl QueueParts {
+    pub fn failures(&self, reading: &Reading<'_>) -> Option<HashMap<String, u32>> {
+        failures::by_key(&reading.value(self.limiter.as_ref()?), MOST_FOLLOWED)
+    }
+
+    /// In the order in which they will be taken, and last those that have failed and are no longer in the queue.
+    pub fn keys(
+        &self,
+        reading: &Reading<'_>,
+        failures: Option<&HashMap<String, u32>>,
+        date: SystemTime,
+    ) -> Option<Vec<KeyState>> {
+        let mut keys = Workqueue(reading.value(&self.queue)).keys(self.delayed.as_ref(), date)?;
+        let mut failures: BTreeMap<&String, u32> =
+            failures.into_iter().flatten().map(|(key, count)| (key, *count)).collect();
+        keys.iter_mut().for_each(|state| state.failures = failures.remove(&state.key).unwrap_or(0));
+        keys.extend(failures.into_iter().map(|(key, failures)| KeyState { failures, ..KeyState::absent(key.clone()) }));
+        Some(keys)
+    }
+}
+
 impl KnownWorkqueue {
-    pub fn read(&self, reading: &Reading<'_>, census: &Census, date: SystemTime) -> WorkqueueState {
+    pub fn workers<'c>(&self, census: &'c Census) -> Vec<&'c Actor> {
+        match &self.reconciler {
+            Some(owner) => census.at(Role::Reconciler, owner.at).filter(|one| one.is_in("processNext")).collect(),
+            None => census.at(Role::Worker, self.parts.queue.at).collect(),
+        }
+    }
+
+    /// Looks for the rate limiter and the delayed keys, which client-go keeps outside the queue.
+    fn find_parts(&mut self, reading: &Reading<'_>, census: &Census) {
+        let at = self.parts.queue.at;
+        if let Some(waiting_loop) = census.at(Role::Workqueue, at).find(|actor| actor.is_in("waitingLoop")) {
+            let known = self.parts.delayed.take();
+            self.parts.delayed = known.or_else(|| DelayedKeys::of(reading, waiting_loop, at));
+            self.parts.delayed.iter_mut().for_each(|delayed| delayed.look_for_the_heap(reading, waiting_loop));
+        }
+        let Some(worker) = self.workers(census).into_iter().next() else { return };
+        if self.parts.limiter.is_none() && self.searches_left > 0 {
+            self.searches_left -= 1;
+            let of_controller = self.reconciler.as_ref().and_then(|reconciler| reading.value(reconciler).get("Queue"));
+            let of_worker = worker.pointers(reading).flat_map(|pointer| {
+                let as_a_wrapper = reading.program.structs_named(LIMITING_QUEUE).map(move |ty| Value {
+                    reading,
+                    ty: ty.clone(),
+                    at: pointer,
+                });
+                as_a_wrapper.chain(wrappers::queues_in(reading, pointer))
+            });
+            let wrappers = of_controller.into_iter().chain(of_worker);
+            let own = wrappers.filter(|outer| Workqueue::within(outer).is_some_and(|inner| inner.0.at == at));
+            let mut layers = own.flat_map(|outer| wrappers::layers(&outer));
+            self.parts.limiter = layers.find_map(|layer| Some(layer.get("rateLimiter")?.target()?.place()));
+        }
+    }
+
+    /// None if there are too many keys to follow.
+    fn changed_keys(
+        &mut self,
+        reading: &Reading<'_>,
+        failures: Option<&HashMap<String, u32>>,
+        size: usize,
+        date: SystemTime,
+    ) -> Option<Vec<KeyState>> {
+        if size > MOST_FOLLOWED {
+            self.keys.clear();
+            return None;
+        }
+        // What cannot be read now shows at the next survey.
+        let Some(keys) = self.parts.keys(reading, failures, date) else { return Some(Vec::new()) };
+        let mut changed = Vec::new();
+        let mut earlier = std::mem::take(&mut self.keys);
+        for state in keys {
+            changed.extend((earlier.remove(&state.key).as_ref() != Some(&state)).then(|| state.clone()));
+            self.keys.insert(state.key.clone(), state);
+        }
+        changed.extend(earlier.into_keys().map(KeyState::absent));
+        Some(changed)
+    }
+
+    pub fn read(
+        &mut self,
+        reading: &Reading<'_>,
+        census: &Census,
+        takes: Vec<Take>,
+        date: SystemTime,
+    ) -> WorkqueueState {
         reading.allow(STEPS);
-        let queue = Workqueue(reading.value(&self.place));
+        self.find_parts(reading, census);
+        reading.allow(STEPS);
+        let queue = Workqueue(reading.value(&self.parts.queue));
         let counts = queue.counts(date);
         let waiting = counts.map(|counts| counts.waiting);
+        let delayed = counts.and_then(|counts| counts.delayed).or_else(|| self.parts.delayed.as_ref()?.count(reading));
         let in_work = queue.in_work().and_then(|keys| keys.length());
-        let workers: Vec<&Actor> = match &self.reconciler {
-            Some(owner) => census.at(Role::Reconciler, owner.at).filter(|one| one.is_in("processNext")).collect(),
-            None => census.at(Role::Worker, self.place.at).collect(),
-        };
-        let of_its_controller = |field: &str| reading.value(self.reconciler.as_ref()?).get(field);
+        let failures = self.parts.failures(reading);
+        let size = [waiting, delayed, in_work].into_iter().flatten().sum();
+        let workers = self.workers(census);
+        let allowed =
+            self.reconciler.as_ref().and_then(|owner| reading.value(owner).get("MaxConcurrentReconciles")?.count());
         let counted = Some(workers.len()).filter(|found| *found > 0 && Some(*found) >= in_work);
-        let started = queue.times(KeyStanding::InWork, MOST_IN_WORK).unwrap_or_default();
-        let limiter = queue.0.get("rateLimiter").or_else(|| of_its_controller("RateLimiter"));
         let is_plausible = |total: &u64| *total < 1 << 48;
         WorkqueueState {
             name: self.name.clone(),
-            id: self.place.at,
+            id: queue.0.at,
             waiting,
-            delayed: counts.and_then(|counts| counts.delayed),
+            delayed,
             in_work,
-            workers: of_its_controller("MaxConcurrentReconciles").and_then(|allowed| allowed.count()).or(counted),
+            workers: allowed.or(counted),
             lowest: counts.and_then(|counts| counts.lowest),
             earliest_add: queue.earliest_add().filter(|_| waiting > Some(0)),
-            earliest_start: started.into_iter().min_by_key(|(_, at)| *at),
-            failures: limiter.and_then(|limiter| Failures::of(&limiter)),
+            earliest_start: queue.taken(MOST_IN_WORK).unwrap_or_default().into_iter().min_by_key(|(_, at)| *at),
+            failures: failures.as_ref().map(Failures::of),
             adds: queue.adds().filter(is_plausible),
             done: queue.done().filter(is_plausible),
             busy_workers: workers
@@ -111,6 +222,8 @@ impl KnownWorkqueue {
                 .take(MOST_SHOWN)
                 .map(Actor::state)
                 .collect(),
+            changed_keys: self.changed_keys(reading, failures.as_ref(), size, date),
+            takes,
         }
     }
 }

@@ -4,22 +4,28 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::time::SystemTime;
 
-use crate::answers::KeyStanding;
+use crate::delayed::DelayedKeys;
 use crate::objects;
-use crate::survey::LowestPriority;
+use crate::survey::{KeyState, LowestPriority};
+use crate::wrappers::layers;
 use kinformer_go_runtime::{Kind, Value};
 
-/// How many wrappers are looked through.
-const DEPTH: usize = 6;
+/// With more keys than this, their times are left out.
+const MOST_TIMED: usize = 5000;
+
+/// The start of the text for a key that is known only by its type.
+const NAMELESS: &str = "a ";
 
 /// The innermost queue, which holds the keys.
 pub(crate) struct Workqueue<'r>(pub Value<'r>);
 
-pub(crate) struct Key<'r> {
-    pub value: Value<'r>,
-    pub standing: KeyStanding,
-    pub priority: Option<i64>,
-    /// In a priority queue, its number in the order of adding.
+/// A key in controller-runtime's priority queue.
+struct Key<'r> {
+    value: Value<'r>,
+    /// None once it is ready.
+    ready_at: Option<SystemTime>,
+    priority: i64,
+    /// Its number in the order of adding.
     serial: u64,
 }
 
@@ -27,7 +33,7 @@ pub(crate) struct Key<'r> {
 #[derive(Clone, Copy)]
 pub(crate) struct Counts {
     pub waiting: usize,
-    /// client-go keeps its delayed keys where they cannot be read.
+    /// client-go's are not in the queue itself.
     pub delayed: Option<usize>,
     pub lowest: Option<LowestPriority>,
 }
@@ -35,14 +41,8 @@ pub(crate) struct Counts {
 impl<'r> Workqueue<'r> {
     /// The queue inside the wrappers that delay and limit, each of which embeds the next.
     pub(crate) fn within(outer: &Value<'r>) -> Option<Self> {
-        let mut queue = outer.target()?;
-        for _ in 0..DEPTH {
-            if queue.ty.has_field("processing") || queue.ty.has_field("locked") {
-                return Some(Self(queue));
-            }
-            queue = queue.member(queue.ty.fields.iter().find(|field| field.is_embedded)?)?.target()?;
-        }
-        None
+        let holds_keys = |layer: &Value<'_>| layer.ty.has_field("processing") || layer.ty.has_field("locked");
+        layers(outer).find(|layer| holds_keys(layer) && layer.ty.package.ends_with("queue")).map(Self)
     }
 
     pub fn has_priorities(&self) -> bool {
@@ -59,14 +59,14 @@ impl<'r> Workqueue<'r> {
             return Some(Counts { waiting: self.0.get("queue")?.target()?.length()?, delayed: None, lowest: None });
         }
         let keys = self.prioritized(date)?;
-        let waiting = &keys[..keys.partition_point(|key| key.standing == KeyStanding::Waiting)];
+        let waiting = &keys[..keys.partition_point(|key| key.ready_at.is_none())];
         Some(Counts { waiting: waiting.len(), delayed: Some(keys.len() - waiting.len()), lowest: self.lowest(waiting) })
     }
 
     /// `waiting` are in the order in which they will be taken.
     fn lowest(&self, waiting: &[Key<'r>]) -> Option<LowestPriority> {
-        let priority = waiting.last()?.priority?;
-        let (ahead, lowest) = waiting.split_at(waiting.partition_point(|key| key.priority > Some(priority)));
+        let priority = waiting.last()?.priority;
+        let (ahead, lowest) = waiting.split_at(waiting.partition_point(|key| key.priority > priority));
         // An ordinary change has the priority 0, and may be on its way.
         if ahead.is_empty() && priority >= 0 {
             return None;
@@ -77,46 +77,72 @@ impl<'r> Workqueue<'r> {
         Some(LowestPriority { priority, keys: lowest.len(), mark: next.serial })
     }
 
-    /// The keys in work, and then the others in the order in which they will be taken.
-    pub fn keys(&self, date: SystemTime) -> Option<Vec<Key<'r>>> {
-        let key = |value, standing| Key { value, standing, priority: None, serial: 0 };
+    /// The keys in work, and then the others in the order in which they will be taken. Their failures are left at 0.
+    pub fn keys(&self, delayed: Option<&DelayedKeys>, date: SystemTime) -> Option<Vec<KeyState>> {
+        let mut all = KeyList::default();
         let mut in_work = self.in_work()?.entries()?;
         in_work.sort_by_cached_key(|(value, _)| key_text(value));
-        let mut all: Vec<_> = in_work.into_iter().map(|(value, _)| key(value, KeyStanding::InWork)).collect();
+        for (key, _) in &in_work {
+            all.state_of(key)?.is_in_work = true;
+        }
         if self.has_priorities() {
-            all.extend(self.prioritized(date)?);
-            return Some(all);
+            for key in self.prioritized(date)? {
+                let state = all.state_of(&key.value)?;
+                (state.is_waiting, state.ready_at, state.priority) =
+                    (key.ready_at.is_none(), key.ready_at, Some(key.priority));
+            }
+        } else {
+            self.add_client_go_keys(&mut all, delayed)?;
+        }
+        let [mut taken, mut added] =
+            [self.taken(MOST_TIMED), self.times("metrics.addTimes", MOST_TIMED)].map(Option::unwrap_or_default);
+        for state in &mut all.states {
+            state.taken = taken.remove(&state.key).filter(|_| state.is_in_work);
+            state.added = added.remove(&state.key).filter(|_| state.is_waiting);
+        }
+        Some(all.states)
+    }
+
+    fn add_client_go_keys(&self, all: &mut KeyList, delayed: Option<&DelayedKeys>) -> Option<()> {
+        // A key that is added while it is in work is only marked, and joins the line when it is done.
+        if !all.states.is_empty() {
+            for (key, _) in self.0.get("dirty")?.first_entries(MOST_TIMED)? {
+                let position = all.positions.get(&key_text(&key)?).copied();
+                position.into_iter().for_each(|position| all.states[position].is_waiting = true);
+            }
         }
         let line = self.0.get("queue")?.target()?;
         for at in 0..line.length()? {
-            all.push(key(line.element(at)?, KeyStanding::Waiting));
+            all.state_of(&line.element(at)?)?.is_waiting = true;
         }
-        Some(all)
+        let mut delayed = delayed.map_or(Some(Vec::new()), |delayed| delayed.all(self.0.reading))?;
+        delayed.sort_by_key(|(_, ready_at)| *ready_at);
+        for (key, ready_at) in delayed {
+            all.state_of(&key)?.ready_at = Some(ready_at);
+        }
+        Some(())
     }
 
     fn prioritized(&self, date: SystemTime) -> Option<Vec<Key<'r>>> {
         let mut all = Vec::new();
         for (value, item) in self.0.get("items")?.entries()? {
             let ready_at = item.get("ReadyAt")?.target().and_then(|time| time.date()).filter(|at| *at > date);
-            let standing = ready_at.map_or(KeyStanding::Waiting, KeyStanding::Delayed);
-            let priority = Some(item.get("Priority")?.signed()?);
-            all.push(Key { value, standing, priority, serial: item.get("AddedCounter")?.unsigned()? });
+            let priority = item.get("Priority")?.signed()?;
+            all.push(Key { value, ready_at, priority, serial: item.get("AddedCounter")?.unsigned()? });
         }
-        all.sort_by_key(|key| (key.standing, Reverse(key.priority), key.serial));
+        all.sort_by_key(|key| (key.ready_at, Reverse(key.priority), key.serial));
         Some(all)
     }
 
-    /// When each key in work was taken, or else when each that waits was added. A queue keeps these times only for its
-    /// metrics. They are unknown if there are more than `most`.
-    pub fn times(&self, standing: KeyStanding, most: usize) -> Option<HashMap<String, SystemTime>> {
-        let field = if standing == KeyStanding::InWork { "metrics.processingStartTimes" } else { "metrics.addTimes" };
-        let times = self.0.get(field).filter(|times| times.length().is_some_and(|length| length <= most))?;
-        Some(times.entries()?.iter().filter_map(|(key, time)| Some((key_text(key)?, time.date()?))).collect())
+    /// When each key in work was taken.
+    pub fn taken(&self, most: usize) -> Option<HashMap<String, SystemTime>> {
+        self.times("metrics.processingStartTimes", most)
     }
 
-    /// The keys that were added since they were last taken. The priority queue has them among those that wait.
-    pub fn due_again(&self, most: usize) -> Option<HashSet<String>> {
-        Some(self.0.get("dirty")?.first_entries(most)?.iter().filter_map(|(key, _)| key_text(key)).collect())
+    /// A queue keeps these times only for its metrics. They are unknown if there are more than `most`.
+    fn times(&self, field: &str, most: usize) -> Option<HashMap<String, SystemTime>> {
+        let times = self.0.get(field).filter(|times| times.length().is_some_and(|length| length <= most))?;
+        Some(times.entries()?.iter().filter_map(|(key, time)| Some((key_text(key)?, time.date()?))).collect())
     }
 
     /// When the key that has waited longest was added.
@@ -149,14 +175,29 @@ impl<'r> Workqueue<'r> {
 
     /// The Prometheus counter or histogram behind one of the queue's metrics.
     fn metric(&self, name: &str) -> Option<Value<'r>> {
-        let mut metric = self.0.get("metrics")?.get(name)?.target()?;
-        for _ in 0..DEPTH {
-            if metric.ty.has_field("labelPairs") {
-                return Some(metric);
-            }
-            metric = metric.member(metric.ty.fields.iter().find(|field| field.is_embedded)?)?.target()?;
+        layers(&self.0.get("metrics")?.get(name)?).find(|layer| layer.ty.has_field("labelPairs"))
+    }
+}
+
+/// Keys in the order in which they were first named.
+#[derive(Default)]
+struct KeyList {
+    states: Vec<KeyState>,
+    positions: HashMap<String, usize>,
+}
+
+impl KeyList {
+    fn state_of(&mut self, key: &Value<'_>) -> Option<&mut KeyState> {
+        let mut text = key_text(key)?;
+        // Keys that name no object all read alike, so each counts by itself.
+        if text.starts_with(NAMELESS) && self.positions.contains_key(&text) {
+            text = format!("{text} #{}", self.states.len() + 1);
         }
-        None
+        let position = *self.positions.entry(text).or_insert_with_key(|text| {
+            self.states.push(KeyState::absent(text.clone()));
+            self.states.len() - 1
+        });
+        self.states.get_mut(position)
     }
 }
 
@@ -171,8 +212,8 @@ pub(crate) fn key_text(key: &Value<'_>) -> Option<String> {
     match key.ty.kind {
         Kind::String => key.string(),
         Kind::Int => key.signed().map(|number| number.to_string()),
-        _ => {
-            name().or_else(|| Some(objects::identity(&key)?.key)).or_else(|| Some(format!("a {}", key.ty.base_name())))
-        }
+        _ => name()
+            .or_else(|| Some(objects::identity(&key)?.key))
+            .or_else(|| Some(format!("{NAMELESS}{}", key.ty.base_name()))),
     }
 }

@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
 use crate::call::Call;
 use crate::program::Program;
 use crate::reading::Reading;
 
 // Offsets in a function's record, `_func`.
 const NAME: u64 = 4;
+const FRAME_SIZES: u64 = 16;
 const FILES: u64 = 20;
 const LINES: u64 = 24;
 const TABLE_COUNT: u64 = 28;
@@ -23,6 +27,41 @@ const MOST_REMEMBERED: usize = 50_000;
 const LONGEST_NAME: u64 = 4096;
 const STEPS: u64 = 1_000_000;
 
+/// What is needed to go from one frame to the next, for one address in the code.
+#[derive(Clone, Copy)]
+pub(crate) struct Site {
+    /// The first address of the function that it is in.
+    pub entry: u64,
+    /// How far the stack pointer is then below where it was at the function's entry.
+    pub frame_size: u64,
+    pub special: Option<Special>,
+    /// What the instruction before it calls, which matters if it is a return address.
+    pub callee: Callee,
+}
+
+/// The runtime's functions that are not called in the usual way.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Special {
+    /// Every goroutine's first function returns to it.
+    Exit,
+    /// A signal has made it seem that the goroutine called it, from wherever it was.
+    Preemption,
+    /// The same, for a fault such as a nil pointer.
+    Panic,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Callee {
+    /// The instruction is not a call.
+    None,
+    /// It calls a function value, or an interface's method.
+    Indirect,
+    Direct {
+        entry: u64,
+        frame_size: u64,
+    },
+}
+
 /// A function's record, and the address of its first instruction.
 #[derive(Clone, Copy)]
 struct Function {
@@ -33,19 +72,34 @@ struct Function {
 impl Program {
     /// The calls that are under way at an address: the inlined ones, innermost first, and last the real function.
     pub fn calls_at(&self, address: u64) -> Option<Arc<[Call]>> {
-        if !self.module.text.contains(&address) {
-            return None;
-        }
-        if let Some(known) = self.calls.lock().get(&address) {
-            return Some(known.clone());
-        }
-        let calls: Arc<[Call]> = self.reading(STEPS).calls(address)?.into();
-        let mut known = self.calls.lock();
-        if known.len() < MOST_REMEMBERED {
-            known.insert(address, calls.clone());
-        }
-        Some(calls)
+        remembered(&self.calls, address, || self.read_calls(address))
     }
+
+    /// The same, for an address that is asked about only once.
+    pub fn read_calls(&self, address: u64) -> Option<Arc<[Call]>> {
+        self.is_code(address).then(|| self.reading(STEPS).calls(address))?.map(Arc::from)
+    }
+
+    pub fn is_code(&self, address: u64) -> bool {
+        self.module.text.contains(&address)
+    }
+
+    pub(crate) fn site_at(&self, address: u64) -> Option<Site> {
+        remembered(&self.sites, address, || self.is_code(address).then(|| self.reading(STEPS).site(address))?)
+    }
+}
+
+fn remembered<T: Clone>(known: &Mutex<HashMap<u64, T>>, address: u64, read: impl FnOnce() -> Option<T>) -> Option<T> {
+    if let Some(value) = known.lock().get(&address) {
+        return Some(value.clone());
+    }
+    let value = read()?;
+    let mut known = known.lock();
+    if known.len() >= MOST_REMEMBERED {
+        known.clear();
+    }
+    known.insert(address, value.clone());
+    Some(value)
 }
 
 impl Reading<'_> {
@@ -58,6 +112,40 @@ impl Reading<'_> {
         }
         calls.push(self.call(function, address, self.number(function.record, NAME, 4)?)?);
         Some(calls)
+    }
+
+    fn site(&self, address: u64) -> Option<Site> {
+        let function = self.function_at(address)?;
+        let name = self.text(self.program.module.funcnametab, self.number(function.record, NAME, 4)?)?;
+        let special = match name.as_str() {
+            "runtime.goexit" => Some(Special::Exit),
+            "runtime.asyncPreempt" => Some(Special::Preemption),
+            "runtime.sigpanic" => Some(Special::Panic),
+            _ => None,
+        };
+        let frame_size = self.look_up(function, FRAME_SIZES, address)?;
+        Some(Site { entry: function.entry, frame_size, special, callee: self.callee(address).unwrap_or(Callee::None) })
+    }
+
+    /// Decodes the instruction before a return address. Go's compiler uses two forms of call on each architecture.
+    fn callee(&self, returns_to: u64) -> Option<Callee> {
+        let word = self.number(returns_to - 4, 0, 4)? as u32;
+        let target = match self.program.module.is_arm64() {
+            // BLR and BL.
+            true if word & 0xffff_fc1f == 0xd63f_0000 => return Some(Callee::Indirect),
+            true if word >> 26 == 0b10_0101 => {
+                (returns_to - 4).checked_add_signed(i64::from((word << 6) as i32 >> 4))?
+            }
+            // CALL with an offset, and with a register.
+            false if self.number(returns_to - 5, 0, 1)? == 0xe8 => {
+                returns_to.checked_add_signed(i64::from(word as i32))?
+            }
+            false if (word >> 16) & 0xf8ff == 0xd0ff => return Some(Callee::Indirect),
+            _ => return None,
+        };
+        let function = self.program.is_code(target).then(|| self.function_at(target))??;
+        let frame_size = self.stretches(function, FRAME_SIZES)?.map(|(_, size)| size).max()?;
+        Some(Callee::Direct { entry: function.entry, frame_size: frame_size.try_into().ok()? })
     }
 
     /// `ftab` has two offsets for each function, of its code and of its record, in the order of the code.
@@ -97,19 +185,24 @@ impl Reading<'_> {
         self.program.function_data?.checked_add(data + 16 * position)
     }
 
-    /// What one of a function's tables says for an address. It is a list of changes, each for a stretch of code.
+    /// What one of a function's tables says for an address.
     fn look_up(&self, function: Function, table: u64, address: u64) -> Option<u64> {
+        let (_, value) = self.stretches(function, table)?.find(|(end, _)| address < *end)?;
+        u32::try_from(value).ok().map(u64::from)
+    }
+
+    /// Each stretch of a function's code, as the address of its end and its value in a table. The table has the changes.
+    fn stretches(&self, function: Function, table: u64) -> Option<impl Iterator<Item = (u64, i64)>> {
         let module = &self.program.module;
         let offset = self.number(function.record, table, 4).filter(|offset| *offset != 0)?;
         let mut next = module.pctab.checked_add(offset)?;
-        let mut value = -1_i64;
-        let mut end = function.entry;
-        while end <= address {
+        let (mut end, mut value) = (function.entry, -1_i64);
+        Some(std::iter::from_fn(move || {
             let change = self.varint(&mut next).filter(|change| *change != 0 || end == function.entry)? as i64;
             value += if change & 1 == 0 { change >> 1 } else { !(change >> 1) };
             end += self.varint(&mut next)? * module.quantum;
-        }
-        u32::try_from(value).ok().map(u64::from)
+            Some((end, value))
+        }))
     }
 
     /// A text that ends with a zero.

@@ -1,30 +1,30 @@
-//! The goroutines, and the stacks of those that are not on a processor.
+//! The goroutines, and their states.
 
 use std::ops::Range;
-use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 use crate::bytes::words;
-use crate::call::Call;
 use crate::program::Program;
 use crate::reading::Reading;
+use crate::running_stack;
+use crate::stack::{self, Registers, Stack};
 use crate::value::{Place, Value};
 
 const MOST_GOROUTINES: u64 = 1 << 20;
 /// A new goroutine is at the end of the list before it is filled in, and each processor can be making one.
 const MOST_HALF_MADE: usize = 256;
-const MOST_FRAMES: usize = 200;
+
 const LARGEST_BSS: u64 = 64 << 20;
-/// How many words of one frame are searched for a pointer.
-const MOST_WORDS: usize = 256;
-/// On arm64, how far below the end of a stack the outermost frame's locals end: see `newproc1` in `runtime/proc.go`.
-const ARM64_STACK_TOP: u64 = 56;
+const TRIES: usize = 4;
+const STEPS_A_STACK: u64 = 100_000;
 
 // The states in `runtime/runtime2.go`. The collector adds a bit to them while it scans a stack.
 const SCANNING: u64 = 0x1000;
-const RUNNABLE: u64 = 1;
+const RUNNING: u64 = 2;
 const IN_SYSTEM_CALL: u64 = 3;
 const WAITING: u64 = 4;
-const PREEMPTED: u64 = 9;
+const LEAKED: u64 = 10;
 const NOT_IN_USE: [u64; 3] = [0, 6, 11];
 
 /// Where the list of all goroutines is, and the offsets in each one's struct.
@@ -33,37 +33,48 @@ pub struct Goroutines {
     lists: Vec<u64>,
     id: u64,
     status: u64,
-    stack_end: u64,
+    stack: u64,
     itself: u64,
-    pc: u64,
-    sp: u64,
-    bp: u64,
+    /// Of `pc`, `sp` and `lr`.
+    saved: [u64; 3],
+    /// Of `pc` and `sp`, as they were saved for a system call.
+    in_system_call: [u64; 2],
+    wait_reason: u64,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Goroutine {
     pub id: u64,
     at: u64,
     status: u64,
-    pc: u64,
-    sp: u64,
-    bp: u64,
-    stack_end: u64,
+    wait_reason: u64,
+    registers: Registers,
+    stack: Range<u64>,
 }
 
-/// One real function's part of a stack.
-#[derive(Clone)]
-pub struct Frame {
-    /// Innermost first.
-    pub calls: Arc<[Call]>,
-    /// Its locals. Its arguments start two words after them.
-    locals: Range<u64>,
+/// What Go's scheduler says of a goroutine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Scheduling {
+    Running,
+    /// It waits for a CPU.
+    Runnable,
+    /// It waits for something else, or is in a system call.
+    Waiting,
 }
 
 impl Goroutine {
-    /// Whether it waits for something other than a processor.
-    pub fn is_waiting(&self) -> bool {
-        [WAITING, IN_SYSTEM_CALL].contains(&self.status)
+    pub fn scheduling(&self) -> Scheduling {
+        match self.status {
+            RUNNING => Scheduling::Running,
+            WAITING | IN_SYSTEM_CALL | LEAKED => Scheduling::Waiting,
+            _ => Scheduling::Runnable,
+        }
+    }
+
+    /// How many bytes one copy of its stack has.
+    pub fn stack_bytes(&self) -> u64 {
+        self.stack.end.saturating_sub(self.stack.start).min(running_stack::LARGEST)
     }
 }
 
@@ -76,11 +87,11 @@ impl Goroutines {
             lists: Vec::new(),
             id: offset("goid")?,
             status: offset("atomicstatus")?,
-            stack_end: offset("stack.hi")?,
+            stack: offset("stack.lo")?,
             itself: offset("sched.g")?,
-            pc: offset("sched.pc")?,
-            sp: offset("sched.sp")?,
-            bp: offset("sched.bp")?,
+            saved: [offset("sched.pc")?, offset("sched.sp")?, offset("sched.lr")?],
+            in_system_call: [offset("syscallpc")?, offset("syscallsp")?],
+            wait_reason: offset("waitreason")?,
         };
         let bss = &program.module.bss;
         let variables: Vec<u64> =
@@ -107,14 +118,15 @@ impl Goroutines {
     fn goroutine(&self, reading: &Reading<'_>, at: u64) -> Option<Goroutine> {
         let word = |offset: u64| reading.number(at, offset, 8);
         word(self.itself).filter(|itself| *itself == at)?;
+        let status = reading.number(at, self.status, 4)? & !SCANNING;
+        let [pc, sp] = if status == IN_SYSTEM_CALL { self.in_system_call } else { [self.saved[0], self.saved[1]] };
         Some(Goroutine {
             id: word(self.id)?,
             at,
-            status: reading.number(at, self.status, 4)? & !SCANNING,
-            pc: word(self.pc)?,
-            sp: word(self.sp)?,
-            bp: word(self.bp)?,
-            stack_end: word(self.stack_end)?,
+            status,
+            wait_reason: reading.number(at, self.wait_reason, 1)?,
+            registers: Registers { pc: word(pc)?, sp: word(sp)?, lr: word(self.saved[2])? },
+            stack: word(self.stack)?..word(self.stack + 8)?,
         })
     }
 
@@ -126,51 +138,32 @@ impl Goroutines {
         Some(all.filter(|one| !NOT_IN_USE.contains(&one.status)).collect())
     }
 
-    /// A goroutine's frames, innermost first. There are none to be had while it runs.
-    pub fn stack(&self, reading: &Reading<'_>, goroutine: &Goroutine) -> Option<Vec<Frame>> {
-        if ![RUNNABLE, IN_SYSTEM_CALL, WAITING, PREEMPTED].contains(&goroutine.status) {
-            return None;
-        }
-        let mut frames = Vec::new();
-        let mut returns_to = goroutine.pc;
-        let mut stack_pointer = goroutine.sp;
-        let mut frame_pointer = goroutine.bp;
-        // A frame pointer points at the caller's frame pointer, with the return address after it. The outermost is zero.
-        while frame_pointer != 0 {
-            if frame_pointer >= goroutine.stack_end || frames.len() == MOST_FRAMES {
-                return None;
-            }
-            let outer = reading.word(frame_pointer, 0)?;
-            // Those two words are above a function's locals on amd64, and below them on arm64.
-            let locals = match reading.program.module.is_arm64() {
-                false => stack_pointer..frame_pointer,
-                true if stack_pointer > frame_pointer + 16 => return None,
-                true if outer == 0 => frame_pointer + 16..goroutine.stack_end.checked_sub(ARM64_STACK_TOP)?,
-                true => frame_pointer + 16..outer.min(goroutine.stack_end),
-            };
-
-            if locals.start > locals.end || (outer != 0 && outer <= frame_pointer) {
-                return None;
-            }
-            // The call is the instruction before the one that it returns to.
-            frames.push(Frame { calls: reading.program.calls_at(returns_to.checked_sub(1)?)?, locals });
-            returns_to = reading.word(frame_pointer, 1)?;
-            stack_pointer = frame_pointer + 16;
-            frame_pointer = outer;
-        }
-        let has_not_moved = self.goroutine(&reading.program.reading(16), goroutine.at)? == *goroutine;
-        (has_not_moved && !frames.is_empty()).then_some(frames)
+    /// The same goroutine as it is now; none if it has ended.
+    pub fn again(&self, reading: &Reading<'_>, earlier: &Goroutine) -> Option<Goroutine> {
+        self.goroutine(reading, earlier.at).filter(|now| now.id == earlier.id && !NOT_IN_USE.contains(&now.status))
     }
-}
 
-impl Frame {
-    /// The words that may point at what the function works on: first its receiver, where it saves that, then its locals.
-    pub fn pointers(&self, reading: &Reading<'_>) -> Vec<u64> {
-        let arguments = self.locals.end + 16..self.locals.end + 40;
-        let places = arguments.step_by(8).chain(self.locals.clone().step_by(8).take(MOST_WORDS));
-        let module = &reading.program.module;
-        let may_be_heap = |word: &u64| word.is_multiple_of(8) && !(module.text.start..module.bss.end).contains(word);
-        places.filter_map(|at| reading.word(at, 0)).filter(|word| *word != 0).filter(may_be_heap).collect()
+    /// A goroutine's stack, with its state at that moment. If it has moved since `goroutine` was read, it is read again.
+    pub fn stack(&self, program: &Program, goroutine: &Goroutine) -> Option<(Goroutine, Stack)> {
+        let mut before = goroutine.clone();
+        for _ in 0..TRIES {
+            let is_running = before.status == RUNNING;
+            let reading = program.reading(STEPS_A_STACK);
+            let stack = match is_running {
+                true => running_stack::read(program, &before.stack),
+                false => stack::unwind(&reading, before.registers, &before.stack),
+            };
+            reading.forget();
+            reading.allow(STEPS_A_STACK);
+            let after = self.again(&reading, &before)?;
+            // A stack that grows is copied to another place.
+            let has_stayed = if is_running { after.stack == before.stack } else { after == before };
+            if let Some(stack) = stack.filter(|_| has_stayed) {
+                return Some((before, stack));
+            }
+            before = after;
+        }
+        None
     }
 }
 

@@ -9,6 +9,7 @@
 
 mod bytes;
 mod call;
+mod cgroup;
 mod functions;
 mod goroutines;
 mod maps;
@@ -18,17 +19,21 @@ mod process;
 mod program;
 mod reading;
 mod reflection;
+mod running_stack;
+mod stack;
 mod types;
 mod value;
 mod weight;
 
 pub use call::Call;
-pub use goroutines::{Frame, Goroutine, Goroutines};
+pub use cgroup::CpuLimit;
+pub use goroutines::{Goroutine, Goroutines, Scheduling};
 pub use memory::Memory;
 pub use module::Build;
-pub use process::{Process, descendants};
+pub use process::{Halt, Process, descendants};
 pub use program::{Program, Unreadable};
 pub use reading::Reading;
+pub use stack::{Certainty, Frame, Stack};
 pub use types::{Kind, Type};
 pub use value::{Place, Value};
 pub use weight::Scale;

@@ -1,9 +1,12 @@
-//! A process on this Linux machine. It is the only file that opens `/proc`.
+//! A process on this Linux machine. Only this file and `cgroup.rs` open `/proc`.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
+use crate::cgroup::{Cgroups, CpuLimit};
 use crate::memory::Memory;
 
 /// A larger writable mapping of a file is not an executable's data.
@@ -17,6 +20,19 @@ pub struct Process {
     pub name: String,
     memory: File,
     data_segments: Vec<Range<u64>>,
+    cgroups: Cgroups,
+}
+
+/// Why a process does not run at all.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Halt {
+    /// By a signal such as SIGSTOP.
+    Stopped,
+    /// By a debugger.
+    Traced,
+    /// With its control group.
+    Frozen,
 }
 
 impl Process {
@@ -33,15 +49,32 @@ impl Process {
         let memory = File::open(format!("/proc/{pid}/mem")).map_err(plain)?;
         let maps = fs::read(format!("/proc/{pid}/maps")).map_err(plain)?;
         let name = executable(pid).ok_or(ErrorKind::NotFound)?;
-        Ok(Self { pid, name, memory, data_segments: data_mappings(&String::from_utf8_lossy(&maps)) })
+        let cgroups = Cgroups::of(format!("/proc/{pid}").as_ref());
+        Ok(Self { pid, name, memory, cgroups, data_segments: data_mappings(&String::from_utf8_lossy(&maps)) })
     }
 
     /// What the kernel says of its resident memory.
     pub fn resident_bytes(&self) -> Option<u64> {
+        Some(self.status("VmRSS:")?.parse::<u64>().ok()? * 1024)
+    }
+
+    pub fn halt(&self) -> Option<Halt> {
+        match self.status("State:")?.as_str() {
+            "T" => Some(Halt::Stopped),
+            "t" => Some(Halt::Traced),
+            _ => self.cgroups.is_frozen().then_some(Halt::Frozen),
+        }
+    }
+
+    /// None if it has none, or its control groups cannot be read.
+    pub fn cpu_limit(&self) -> Option<CpuLimit> {
+        self.cgroups.cpu_limit()
+    }
+
+    /// The first word of one field of its status.
+    fn status(&self, field: &str) -> Option<String> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.pid)).ok()?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
-        let kibibytes: u64 = line.split_whitespace().next()?.parse().ok()?;
-        Some(kibibytes * 1024)
+        status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()).map(str::to_owned)
     }
 }
 

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::call::Call;
+use crate::functions::Site;
 use crate::memory::Memory;
 use crate::module::{Build, Module};
 use crate::types::Type;
@@ -31,6 +32,7 @@ pub struct Program {
     structs: Vec<Arc<Type>>,
     pub(crate) types: Mutex<HashMap<u64, Arc<Type>>>,
     pub(crate) calls: Mutex<HashMap<u64, Arc<[Call]>>>,
+    pub(crate) sites: Mutex<HashMap<u64, Site>>,
 }
 
 impl Program {
@@ -50,6 +52,7 @@ impl Program {
             structs: Vec::new(),
             types: Mutex::default(),
             calls: Mutex::default(),
+            sites: Mutex::default(),
         };
         program.structs = program.scan_for_structs(&[structs, &RUNTIME_STRUCTS].concat());
         let field = program.structs_named("runtime.moduledata").find_map(|ty| Some(ty.field("gofunc")?.offset));
@@ -60,6 +63,11 @@ impl Program {
     /// The structs of a name that was asked for: one for each instance of a generic, and each package of that name.
     pub fn structs_named(&self, name: &str) -> impl Iterator<Item = &Arc<Type>> {
         self.structs.iter().filter(move |ty| ty.base_name() == name)
+    }
+
+    /// Whether a word can be a pointer to something that the program has allocated.
+    pub fn may_be_heap(&self, word: u64) -> bool {
+        word >= 1 << 16 && word.is_multiple_of(8) && !(self.module.text.start..self.module.bss.end).contains(&word)
     }
 
     /// Whether it still runs the executable that was opened.

@@ -190,6 +190,11 @@ impl<'r> Value<'r> {
         Some(Self { at: start.checked_add(first.ty.size * position as u64)?, ..first })
     }
 
+    /// Of a channel, a slice or a pointer: a value of its element's type, at any address.
+    pub fn element_at(&self, at: u64) -> Option<Self> {
+        self.other(self.ty.element, at)
+    }
+
     /// Whether it is a slice of bytes.
     pub fn is_bytes(&self) -> bool {
         let is_byte = |element: Self| element.ty.kind == Kind::Uint && element.ty.size == 1;

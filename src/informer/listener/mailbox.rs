@@ -219,6 +219,8 @@ impl Mailbox {
             limit: Some(backlog.limit),
             oldest_is_older: false,
             stack: None,
+            profile: None,
+            time_per_event: None,
             backlog: backlog.len(),
             initial: backlog.initial,
             oldest: backlog.iter().next().map(|pending| now.saturating_sub(pending.at)),

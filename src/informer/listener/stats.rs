@@ -1,5 +1,6 @@
 //! What a listener says about itself. What a source does not know is `None`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -7,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::backlog::Policy;
 use crate::support::meter::{Flow, Percentiles};
 use crate::support::stack::GoStack;
+use crate::support::time_profile::TimeProfile;
 
 /// The state of one listener.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,6 +49,11 @@ pub struct ListenerStats {
     pub in_hand: Option<InHand>,
     /// Where the handler is, if it is at work and its stack can be read.
     pub stack: Option<GoStack>,
+    /// Where its time has gone lately, if its stacks are sampled.
+    #[serde(skip)]
+    pub profile: Option<Arc<TimeProfile>>,
+    /// How long an event takes by those samples, where `handler_time` is not measured.
+    pub time_per_event: Option<Duration>,
     /// The handler's panics.
     pub panics: Flow,
     /// The key and the message of the last one.

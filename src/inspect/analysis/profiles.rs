@@ -1,14 +1,17 @@
 //! What goroutine profiles, dumps and client-go's log show of a program's handlers and workers, for the rules to judge.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::stack_samples::MostSampledFrame;
 use crate::inspect::api::words::{count, plural, time};
 use crate::support::stack::{GoStack, Wait};
+use crate::support::time_profile::{CallPath, SampledPath, TimeProfile};
 
 /// How many profiles are about three seconds of a running program.
 pub(crate) const SUSTAINED: usize = 12;
+/// No program has more goroutines, whatever a file says.
+const MOST_ALIKE: usize = 1 << 26;
 
 /// Goroutines that are in a handler, or in a reconcile.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +26,7 @@ pub(crate) struct Busy {
     /// An informer that is not shared calls its handler from the delta queue.
     pub holds_the_queue: bool,
     pub stack: GoStack,
+    pub path: Arc<CallPath>,
 }
 
 impl Busy {
@@ -64,8 +68,9 @@ impl<'a> ProfiledHandler<'a> {
         profiles.samples >= least && self.0.len() >= profiles.samples - profiles.samples / SUSTAINED
     }
 
-    pub fn most_sampled(&self) -> Option<MostSampledFrame<'a>> {
-        MostSampledFrame::among(self.0.values().flatten().map(|busy| &busy.stack))
+    pub fn time_profile(&self, samples: usize) -> TimeProfile {
+        let busy_share = (samples > 1).then(|| self.0.len() as f64 / samples as f64);
+        time_profile(self.0.values().flatten().copied(), samples, busy_share)
     }
 }
 
@@ -78,12 +83,19 @@ pub(crate) struct ProfiledWorkers<'a> {
     pub seen: Vec<(usize, &'a Busy)>,
 }
 
-impl<'a> Profiles<'a> {
-    /// Where most of a controller's workers were.
-    pub fn workers_of(&self, controller: &str) -> Option<MostSampledFrame<'a>> {
-        let own = self.workers.values().filter(|one| one.controller == Some(controller));
-        MostSampledFrame::among(own.flat_map(|one| &one.seen).map(|(_, busy)| &busy.stack))
-    }
+/// The profile of some goroutines that were seen in so many dumps or goroutine profiles.
+pub(crate) fn time_profile<'a>(
+    seen: impl Iterator<Item = &'a Busy>,
+    samples: usize,
+    busy_share: Option<f64>,
+) -> TimeProfile {
+    let path = |busy: &Busy| SampledPath {
+        path: busy.path.clone(),
+        samples: busy.count.min(MOST_ALIKE) as u64,
+        seconds: busy.count as f64,
+    };
+    let profile = TimeProfile { paths: seen.map(path).collect(), busy_share, ..TimeProfile::default() };
+    TimeProfile { samples: profile.busy_samples().max(samples as u64), ..profile }
 }
 
 /// What client-go logs, at `-v=2`, of handlers and delta queues that are slow.

@@ -27,6 +27,8 @@ pub enum Capability {
     WorkTimes,
     /// Where handlers and workers are.
     Stacks,
+    /// Whether the process is stopped, or held back by its CPU limit.
+    ProcessState,
     /// Every change to the cached objects.
     Events,
     /// The fields that those changes wrote.

@@ -21,7 +21,7 @@ pub use command::Command;
 pub use error::{InspectError, InspectErrorKind};
 pub use finding::{Finding, Stage};
 
-pub use process::{GoHandler, GoInformer, GoWorker, ProcessStats};
+pub use process::{GoHandler, GoInformer, GoWorker, ProcessStats, Standstill};
 pub use query::{Cell, Document, List, Page, Query, Row, Sort, Tone, Window};
 pub use snapshot::{InformerSnapshot, Snapshot};
 pub use term::{Lookup, Term};

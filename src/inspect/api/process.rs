@@ -1,9 +1,12 @@
 //! What a Go program shows of itself.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::support::meter::{Flow, Percentiles};
 use crate::support::stack::GoStack;
+use crate::support::time_profile::TimeProfile;
 
 /// What a Go program shows beside its controllers. What it does not expose is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -58,6 +61,34 @@ pub struct ProcessStats {
     pub samples: usize,
     /// The handlers that were seen at work, busiest first. An idle listener does not show its handler's name.
     pub handlers: Option<Vec<GoHandler>>,
+    /// The workers in those profiles whose controller is unknown, by the user's outermost function.
+    pub other_workers: Vec<GoHandler>,
+    /// Why it does not run at all, if it does not.
+    pub standstill: Option<Standstill>,
+    /// Its CPU limit in cores, if it has one that can be read.
+    pub cpu_limit: Option<f64>,
+    /// The share of the last seconds in which it used up that limit.
+    pub cpu_throttled: Option<f64>,
+}
+
+/// Why a process does not run at all.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Standstill {
+    /// By a signal such as SIGSTOP.
+    Stopped,
+    /// By a debugger.
+    Traced,
+    /// With its control group.
+    Frozen,
+}
+
+impl ProcessStats {
+    /// Whether it uses up its CPU limit most of the time.
+    pub fn is_at_its_cpu_limit(&self) -> bool {
+        self.cpu_throttled >= Some(0.5)
+    }
 }
 
 /// A worker that has a key.
@@ -99,4 +130,7 @@ pub struct GoHandler {
     pub stack: Option<GoStack>,
     /// Its backlog, if client-go has logged that.
     pub backlog: Option<u64>,
+    /// Where its time goes, by the same samples.
+    #[serde(skip)]
+    pub profile: Option<Arc<TimeProfile>>,
 }

@@ -58,7 +58,7 @@ pub enum List {
     Managers,
     /// The cache's size, what a transform would save, the heaviest fields and the largest objects.
     Memory,
-    /// The keys of this controller: in work, waiting, and delayed. The query's informer does not matter.
+    /// The keys of this controller: in work, waiting, delayed, and those that were woken lately. The query's informer does not matter.
     Workqueue(String),
     /// The cached objects for which all of these hold.
     Where(Vec<Term>),
@@ -73,6 +73,15 @@ pub enum Document {
     Object(String),
     /// The recent changes to the object under this key, newest first, as diffs.
     History(String),
+    /// The story of one key of a controller: where it stands, and what has woken it. The informer does not matter.
+    Key {
+        /// The controller's name.
+        controller: String,
+        /// The key.
+        key: String,
+    },
+    /// The stories of this controller's most telling keys, as JSON. The informer does not matter.
+    Keys(String),
     /// How the cache differs from the server, which is asked for a list or two of metadata.
     Verification,
     /// What the program has printed, if the source started it. The informer does not matter.

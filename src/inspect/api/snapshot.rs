@@ -1,5 +1,6 @@
 //! All that a source says about itself at one moment.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,7 @@ use crate::intake::{ReflectorState, ReflectorStats};
 use crate::object::Scope;
 use crate::queue::QueueStats;
 use crate::store::StoreStats;
+use crate::support::time_profile::TimeProfile;
 
 /// The counters and rates of a source.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -82,9 +84,31 @@ pub struct InformerSnapshot {
     /// If it is in another process, whether its type is watched in the cluster too. Its updates, events and budget are
     /// then the cluster's.
     pub sees_cluster: bool,
+    /// Whether its process is stopped or frozen.
+    pub is_halted: bool,
+    /// Where the time of its own goroutines has gone lately, if their stacks are sampled. They run its index functions
+    /// and its transform.
+    #[serde(skip)]
+    pub profile: Option<Arc<TimeProfile>>,
 }
 
 impl Snapshot {
+    /// Every profile, each with what it is of: `controller`, `listener` or `informer`, and a name.
+    pub fn profiles(&self) -> Vec<(&'static str, String, &TimeProfile)> {
+        let mut all: Vec<_> =
+            self.controllers.iter().map(|one| ("controller", one.name.clone(), &one.profile)).collect();
+        for informer in &self.informers {
+            all.push(("informer", informer.name.clone(), &informer.profile));
+            let name = |listener: &ListenerStats| format!("{} of {}", listener.name, informer.name);
+            all.extend(informer.listeners.iter().map(|one| ("listener", name(one), &one.profile)));
+        }
+        if let Some(process) = &self.process {
+            all.extend(process.handlers.iter().flatten().map(|one| ("listener", one.function.clone(), &one.profile)));
+            all.extend(process.other_workers.iter().map(|one| ("controller", one.function.clone(), &one.profile)));
+        }
+        all.into_iter().filter_map(|(kind, name, profile)| Some((kind, name, profile.as_deref()?))).collect()
+    }
+
     /// The informer of this name.
     pub fn informer(&self, name: &str) -> Option<&InformerSnapshot> {
         self.informers.iter().find(|informer| informer.name == name)
@@ -95,7 +119,7 @@ impl InformerSnapshot {
     /// Whether the cache follows the server: it has synced, the watch is up, and the queue runs and is under 5 s behind.
     pub fn is_live(&self) -> bool {
         let flowing = !self.queue.paused && self.queue.oldest.is_none_or(|lag| lag < Duration::from_secs(5));
-        self.synced && flowing && self.reflector.state == ReflectorState::Watching
+        self.synced && flowing && !self.is_halted && self.reflector.state == ReflectorState::Watching
     }
 
     /// The `apiVersion` of its objects.

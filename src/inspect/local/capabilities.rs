@@ -26,7 +26,7 @@ pub(crate) fn capabilities(takes_commands: bool, informers: &[InformerSnapshot])
     Capabilities::new(takes_commands)
         .with(&counted, Support::Full)
         .with(&[ChangedFields], changed_fields)
-        .with(&[Priorities], Support::NotApplicable)
+        .with(&[Priorities, ProcessState], Support::NotApplicable)
         // Handlers are timed, so their stacks would add no finding.
         .with(&[Stacks, Heap, Comparison, Requests, RateLimiter], Support::NotApplicable)
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::access::{Access, NO_MESSAGE};
 use super::subject::Subject;
-use crate::controller::{ControllerState, ControllerStats, ManagerStats, Placed, Registry, Standing};
+use crate::controller::{ControllerState, ControllerStats, KeyStory, ManagerStats, Registry};
 use crate::informer::Factory;
-use crate::inspect::api::{Cell, InspectError, InspectErrorKind, Page, Row, Tone, Window};
+use crate::inspect::analysis::key_stories::{self, Narrator};
+use crate::inspect::api::{InspectError, InspectErrorKind, Page, Query};
 
 pub(crate) struct Controllers<'a> {
     pub(super) factory: &'a Factory,
@@ -39,7 +40,8 @@ impl Controllers<'_> {
         }
         let stats = |state: &Arc<ControllerState>| {
             let mut stats = ControllerStats { model: models.remove(&state.name), ..state.stats() };
-            if let Some(failing) = stats.failing.as_mut().filter(|_| self.hides_errors(state)) {
+            for failing in stats.failing.iter_mut().chain(&mut stats.failing_keys).filter(|_| self.hides_errors(state))
+            {
                 NO_MESSAGE.clone_into(&mut failing.error);
             }
             stats
@@ -47,33 +49,47 @@ impl Controllers<'_> {
         self.states().iter().map(stats).collect()
     }
 
-    pub(super) fn workqueue(&self, name: &str, window: &Window) -> Result<Page, InspectError> {
-        let state = self.named(name);
-        let state = state.ok_or_else(|| InspectErrorKind::NotFound.error(format!("there is no controller {name}")))?;
-        let hides_errors = self.hides_errors(&state);
-        let columns = ["KEY", "STATE", "TIME", "FAILED", "LAST ERROR"];
-        Ok(window.page(&columns, (state.len(), None), |range| {
-            state.keys(range).into_iter().map(|placed| row(placed, hides_errors)).collect()
-        }))
+    pub(super) fn workqueue(&self, name: &str, query: &Query) -> Result<Page, InspectError> {
+        let state = self.require(name)?;
+        let mut stories = state.keys();
+        let primary = (!query.filter.is_empty()).then(|| self.factory.informer_named(state.primary()?)).flatten();
+        if let Some(primary) = primary {
+            key_stories::add_cached(
+                &mut stories,
+                query,
+                primary.store().scan().iter().map(|object| object.key().clone()),
+            );
+        }
+        Ok(key_stories::page(query, stories.len(), false, |at| Some(self.complete(&state, stories.get(at)?.clone()))))
     }
-}
 
-fn row(Placed { key, standing, time, failing }: Placed, hides_errors: bool) -> Row {
-    let (words, tone) = match standing {
-        Standing::InWork { again: false } => ("in work", Tone::Notice),
-        Standing::InWork { again: true } => ("in work, due again", Tone::Notice),
-        Standing::Waiting => ("waiting", Tone::Quiet),
-        Standing::Delayed if failing.is_some() => ("backoff, next in", Tone::Warning),
-        Standing::Delayed => ("delayed, next in", Tone::Quiet),
-    };
-    let failures = failing.as_ref().map_or(0, |failing| failing.failures);
-    let error = failing.map(|failing| if hides_errors { NO_MESSAGE.to_owned() } else { failing.error });
-    let cells = vec![
-        Cell::text(&*key),
-        Cell::Status(words.to_owned(), tone),
-        Cell::Time(time),
-        Cell::Count(failures.into()),
-        Cell::Status(error.unwrap_or_default(), Tone::Bad),
-    ];
-    Row::new(format!("{words} {key}"), cells).about(&key)
+    pub(super) fn story(&self, name: &str, key: &str) -> Result<String, InspectError> {
+        let state = self.require(name)?;
+        let story =
+            state.keys().into_iter().find(|story| &*story.key == key).unwrap_or_else(|| KeyStory::idle(key.into()));
+        Ok(self.narrate(|narrator| narrator.text(&self.complete(&state, story))))
+    }
+
+    pub(super) fn stories_as_json(&self, name: &str) -> Result<String, InspectError> {
+        let state = self.require(name)?;
+        let stories = state.keys().into_iter().map(|story| self.complete(&state, story)).collect();
+        Ok(self.narrate(|narrator| narrator.json(stories)))
+    }
+
+    fn require(&self, name: &str) -> Result<Arc<ControllerState>, InspectError> {
+        self.named(name).ok_or_else(|| InspectErrorKind::NotFound.error(format!("there is no controller {name}")))
+    }
+
+    fn complete(&self, state: &ControllerState, story: KeyStory) -> KeyStory {
+        let mut story = state.complete(story);
+        if let Some(error) = story.last_error.as_mut().filter(|_| self.hides_errors(state)) {
+            NO_MESSAGE.clone_into(error);
+        }
+        story
+    }
+
+    fn narrate(&self, tell: impl FnOnce(Narrator<'_>) -> String) -> String {
+        let journal_of = &|name: &str| self.factory.informer_named(name).filter(|_| self.access.bodies);
+        tell(Narrator { now: self.factory.clock().now(), is_inferred: false, journal_of })
+    }
 }

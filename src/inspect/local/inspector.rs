@@ -170,7 +170,7 @@ impl Inspector {
             }
         }
         let controllers = self.controllers().stats(&subjects);
-        holding.extend(findings::of_controllers(&board, &controllers, |_| None));
+        holding.extend(findings::of_controllers(&board, &controllers));
         board.review(self.shared.factory.clock().now(), holding);
         goes_on |= !controllers.is_empty() || !board.is_empty();
         if let Some(past) = past {
@@ -226,7 +226,7 @@ impl Inspector {
             holding.extend(self.judge(subject, informer, &board));
         }
         let controllers = self.controllers().stats(&subjects);
-        holding.extend(findings::of_controllers(&board, &controllers, |_| None));
+        holding.extend(findings::of_controllers(&board, &controllers));
         let clock = self.shared.factory.clock();
         let now = clock.now();
         board.review(now, holding);
@@ -275,7 +275,7 @@ impl Source for Inspector {
     fn page(&self, query: Query) -> BoxFuture<'_, Result<Page, InspectError>> {
         async move {
             if let List::Workqueue(controller) = &query.list {
-                return self.controllers().workqueue(controller, &query.window);
+                return self.controllers().workqueue(controller, &query);
             }
             let page = self.subject(&query.informer)?.page(&query).await;
             // A later tick drops the ordering that this may have left.
@@ -287,16 +287,24 @@ impl Source for Inspector {
 
     fn document(&self, informer: String, document: Document) -> BoxFuture<'_, Result<String, InspectError>> {
         async move {
-            let subject = self.subject(&informer)?;
+            let subject = || self.subject(&informer);
             let text = match document {
-                Document::Object(key) => tokio::task::spawn_blocking(move || subject.cache().yaml(&key)),
-                Document::History(key) => tokio::task::spawn_blocking(move || {
-                    history(&subject.informer, &key, |object| subject.cache().json(object))
-                }),
+                Document::Key { controller, key } => return self.controllers().story(&controller, &key),
+                Document::Keys(controller) => return self.controllers().stories_as_json(&controller),
+                Document::Object(key) => {
+                    let subject = subject()?;
+                    tokio::task::spawn_blocking(move || subject.cache().yaml(&key))
+                }
+                Document::History(key) => {
+                    let subject = subject()?;
+                    tokio::task::spawn_blocking(move || {
+                        history(&subject.informer, &key, |object| subject.cache().json(object))
+                    })
+                }
                 Document::Output => return Err(InspectErrorKind::Unsupported.error("its output is not kept")),
                 Document::Verification => {
                     self.access.may_command()?;
-                    let informer = &subject.informer;
+                    let informer = &subject()?.informer;
                     let cached = || async { own_versions(informer) };
                     return verify(informer, cached, &Cluster(self.shared.factory.client())).await;
                 }

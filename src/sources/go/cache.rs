@@ -139,7 +139,7 @@ impl GoCache {
     }
 
     /// Typing a filter makes many orderings, and they can share one reading of the keys.
-    fn current_keys(&self) -> Result<Arc<[CacheEntry]>, InspectError> {
+    pub fn current_keys(&self) -> Result<Arc<[CacheEntry]>, InspectError> {
         match self.objects.known_keys().filter(|_| !self.listing.is_due()) {
             Some(keys) => Ok(keys),
             None => Ok(self.listing.run(&*self.objects.reader, || self.objects.read_keys())?),

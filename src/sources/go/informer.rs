@@ -1,6 +1,7 @@
 //! One informer's figures, from survey to survey.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use kinformer_go_informers::Timestamp;
@@ -8,20 +9,23 @@ use kinformer_go_informers::answers::CacheWeight;
 use kinformer_go_informers::survey::{Fifo, Holding, InformerState, ReflectorActivity};
 
 use super::listener::FollowedListener;
+use super::news::{Arrivals, News, Witness};
+use super::samples::{NewSamples, SampleWindow};
 use super::trail::{Ages, Trail};
-use crate::inspect::analysis::stack_samples::StackSamples;
 use crate::inspect::api::InformerSnapshot;
 use crate::intake::{ReflectorState, ReflectorStats};
 use crate::object::{ResourceType, Scope};
 use crate::queue::{QueueKind, QueueStats};
 use crate::store::{IndexStats, StoreStats};
 use crate::support::meter::Gauge;
+use crate::support::time_profile::TimeProfile;
 
 pub(super) struct FollowedInformer {
     pub id: u64,
     pub weight: Option<CacheWeight>,
-    /// By listener.
-    pub stacks: HashMap<String, StackSamples>,
+    pub feeds_a_queue: bool,
+    samples: SampleWindow,
+    arrivals: Arrivals,
     queue: Trail,
     queue_trend: Gauge,
     /// Since when it has been trying in vain to watch.
@@ -42,7 +46,9 @@ impl FollowedInformer {
         Self {
             id,
             weight: None,
-            stacks: HashMap::new(),
+            feeds_a_queue: false,
+            samples: SampleWindow::default(),
+            arrivals: Arrivals::default(),
             queue: Trail::default(),
             queue_trend: Gauge::new(now),
             failing_since: None,
@@ -50,8 +56,21 @@ impl FollowedInformer {
         }
     }
 
-    pub fn take(&mut self, state: &InformerState, at: Timestamp) -> InformerSnapshot {
+    pub fn take(
+        &mut self,
+        state: &InformerState,
+        witness: Witness,
+        samples: &mut NewSamples<'_>,
+        at: Timestamp,
+    ) -> InformerSnapshot {
         let now = at.elapsed;
+        self.feeds_a_queue = state.listeners.iter().any(|listener| listener.feeds.is_some());
+        let news = self.arrivals.take(state, witness, now);
+        // Its reflector and its loop count as one, since the loop mostly waits for the reflector.
+        let profile = self.samples.take(state.id, samples, now);
+        let goroutines = if state.is_shared { 2.0 } else { 1.0 };
+        let profile =
+            TimeProfile { busy_share: profile.busy_share.map(|share| (share * goroutines).min(1.0)), ..profile };
         self.queue.look(now, state.queue);
         self.queue_trend.set(now, state.deltas);
         let [events, popped] = self.queue.flows(now);
@@ -60,12 +79,11 @@ impl FollowedInformer {
         for one in &state.listeners {
             let known = earlier.remove(&one.name).filter(|known| known.id == one.id);
             let mut listener = known.unwrap_or_else(|| FollowedListener::new(one.id, now));
-            let stats = listener.take(one, state, at);
-            self.stacks.entry(one.name.clone()).or_default().add(now, stats.stack.clone());
+            let stats = listener.take(one, state, &news, samples, at);
             self.listeners.insert(one.name.clone(), listener);
             listeners.push(stats);
         }
-        self.stacks.retain(|name, samples| !samples.is_empty() && self.listeners.contains_key(name));
+
         let (kind, type_name) = match state.fifo {
             Fifo::Real => (QueueKind::Ordered, "RealFIFO"),
             Fifo::Delta => (QueueKind::Keyed, "DeltaFIFO"),
@@ -91,8 +109,20 @@ impl FollowedInformer {
             scope_in_words: scope_in_words(&state.holding),
             has_unknown_selectors: !state.holding.has_everything(),
             is_unshared: !state.is_shared,
+            profile: Some(Arc::new(profile)),
             ..InformerSnapshot::default()
         }
+    }
+
+    /// What has reached this listener's handler between the last two surveys.
+    pub fn news_of(&self, listener: &str) -> News {
+        self.listeners.get(listener).map(|listener| listener.news.clone()).unwrap_or_default()
+    }
+
+    /// The time in which its process does not run is no handler's and no watch's.
+    pub fn restart_timers(&mut self) {
+        self.failing_since = None;
+        self.listeners.values_mut().for_each(|listener| listener.busy_since = None);
     }
 
     pub fn ages(&self, is_unshared: bool) -> LineAges {

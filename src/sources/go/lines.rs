@@ -1,9 +1,9 @@
-//! The rows of what waits: deltas, notifications and keys.
+//! The rows of what waits: deltas and notifications.
 
 use std::time::Duration;
 
-use kinformer_go_informers::answers::{Item, ItemKind, ItemSubject, KeyStanding, QueuedKey, Slice};
-use kinformer_go_informers::{Question, Reader, Span, Timestamp};
+use kinformer_go_informers::answers::{Item, ItemKind, ItemSubject, Slice};
+use kinformer_go_informers::{Question, Reader, Span};
 
 use super::trail::Ages;
 use crate::inspect::api::words::{count, time};
@@ -14,7 +14,7 @@ fn quiet(text: &str) -> Cell {
 }
 
 /// Enough for whichever rows the window comes to hold.
-fn span(window: &Window) -> Span {
+pub(super) fn span(window: &Window) -> Span {
     Span { position: window.position, shift: window.shift, reach: window.rows }
 }
 
@@ -81,31 +81,4 @@ fn item_row(position: usize, item: &Item, age: Cell) -> Row {
         ItemSubject::Cache => row("the whole cache", ""),
         ItemSubject::Bookmark(version) => row("no object", version),
     }
-}
-
-pub(super) fn workqueue(reader: &dyn Reader, name: String, window: &Window) -> Result<Page, InspectError> {
-    let reply = reader.ask(&Question::Workqueue { name, span: span(window) });
-    let at = reply.at;
-    let keys: Slice<QueuedKey> = reply.content()?;
-    let has_priorities = keys.items.iter().any(|key| key.priority.is_some());
-    let columns = ["KEY", "STATE", "TIME", if has_priorities { "PRIORITY" } else { "" }];
-    Ok(page(window, &columns, &keys, |position, key| key_row(position, key, at)))
-}
-
-fn key_row(position: usize, queued: &QueuedKey, at: Timestamp) -> Row {
-    let Some(key) = &queued.key else { return Row::new(position.to_string(), vec![quiet("?"); 4]) };
-    let so_far = queued.since.map(|since| at.date.duration_since(since).unwrap_or_default());
-    let (words, tone, length) = match queued.standing {
-        KeyStanding::InWork if queued.is_due_again => ("in work, due again", Tone::Notice, so_far),
-        KeyStanding::InWork => ("in work", Tone::Notice, so_far),
-        KeyStanding::Waiting => ("waiting", Tone::Quiet, so_far),
-        KeyStanding::Delayed(until) => ("delayed, next in", Tone::Quiet, until.duration_since(at.date).ok()),
-    };
-    let cells = vec![
-        Cell::text(key),
-        Cell::Status(words.to_owned(), tone),
-        length.map_or_else(|| quiet("?"), Cell::Time),
-        Cell::Text(queued.priority.map(|priority| priority.to_string()).unwrap_or_default()),
-    ];
-    Row::new(format!("{words} {key}"), cells).about(key)
 }

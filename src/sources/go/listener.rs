@@ -1,10 +1,13 @@
 //! One listener's figures, from survey to survey.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use kinformer_go_informers::Timestamp;
 use kinformer_go_informers::survey::{InformerState, ListenerState};
 
+use super::news::{News, Undelivered};
+use super::samples::{NewSamples, SampleWindow};
 use super::trail::Trail;
 use crate::informer::{InHand, ListenerStats, ResyncStats};
 use crate::sources::stacks;
@@ -16,15 +19,37 @@ pub(super) struct FollowedListener {
     pub backlog: Trail,
     trend: Gauge,
     /// Since when it has been in one call.
-    busy_since: Option<Duration>,
+    pub busy_since: Option<Duration>,
+    /// What has reached its handler since the survey before, if it feeds a workqueue.
+    pub news: News,
+    undelivered: Undelivered,
+    samples: SampleWindow,
+    /// The time of the last survey, and its next resync as of then.
+    earlier: Option<(Duration, Option<SystemTime>)>,
 }
 
 impl FollowedListener {
     pub fn new(id: u64, now: Duration) -> Self {
-        Self { id, backlog: Trail::default(), trend: Gauge::new(now), busy_since: None }
+        Self {
+            id,
+            backlog: Trail::default(),
+            trend: Gauge::new(now),
+            busy_since: None,
+            news: News::default(),
+            undelivered: Undelivered::default(),
+            samples: SampleWindow::default(),
+            earlier: None,
+        }
     }
 
-    pub fn take(&mut self, state: &ListenerState, informer: &InformerState, at: Timestamp) -> ListenerStats {
+    pub fn take(
+        &mut self,
+        state: &ListenerState,
+        informer: &InformerState,
+        news: &News,
+        samples: &mut NewSamples<'_>,
+        at: Timestamp,
+    ) -> ListenerStats {
         let now = at.elapsed;
         self.backlog.look(now, state.backlog.unwrap_or(informer.queue));
         let backlog = state.backlog.map_or(informer.deltas, |line| line.length);
@@ -40,17 +65,31 @@ impl FollowedListener {
         self.trend.set(now, backlog - initial);
         let [received, handled] = self.backlog.flows(now);
         let next = state.next_resync.map(|next| next.duration_since(at.date).unwrap_or_default());
+        let handled = if state.is_in_a_batch { Flow::default() } else { handled };
+        let profile = self.samples.take(state.id, samples, now);
+        let (then, next_resync) = self.earlier.replace((now, state.next_resync)).unwrap_or((now, state.next_resync));
+        if state.feeds.is_some() {
+            let has_a_first_list = !informer.synced || state.unfinished_initial > 0;
+            let news = News { has_a_first_list, has_a_resync: next_resync != state.next_resync, ..news.clone() };
+            self.news = self.undelivered.deliver(&news, self.backlog.oldest(now), then, now);
+        }
         ListenerStats {
             name: state.name.clone(),
+            profile: Some(Arc::new(profile)),
+            time_per_event: self
+                .samples
+                .time_for_each(&handled, 1, now)
+                .or_else(|| self.samples.time_between_rests().filter(|_| backlog == 0)),
             backlog,
             initial,
             trend: self.trend.history(now),
             oldest: self.backlog.oldest(now),
             oldest_is_older: self.backlog.ages.of(0).is_some_and(|(_, undated)| undated),
             received,
-            handled: if state.is_in_a_batch { Flow::default() } else { handled },
-            // The event in the handler is on its stack in a form that cannot be trusted, so it has no key.
-            in_hand: self.busy_since.map(|since| InHand { key: None, elapsed: now.saturating_sub(since) }),
+            handled,
+            in_hand: self
+                .busy_since
+                .map(|since| InHand { key: state.key_in_hand.clone(), elapsed: now.saturating_sub(since) }),
             stack,
             synced: informer.synced && state.unfinished_initial == 0,
             resync: ResyncStats { period: state.resync_period, next, ..ResyncStats::default() },

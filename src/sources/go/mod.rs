@@ -1,25 +1,33 @@
 //! A running Go program as a source, through a reader of its memory.
 //!
-//! `watcher.rs` keeps asking the reader, and `tracker.rs` makes snapshots of the replies. `cache.rs` and `lines.rs` ask
-//! for the rows that are in view.
+//! `watcher.rs` keeps asking the reader, and `tracker.rs` makes snapshots of the replies. `cache.rs`, `lines.rs` and
+//! `stories.rs` ask for the rows that are in view.
 
 mod cache;
 mod chore;
+mod cluster_events;
 pub(super) mod errors;
 mod informer;
+mod keys;
 mod lines;
 mod listener;
 mod mirror;
+mod news;
 mod objects;
 mod rate;
 mod rows;
+mod samples;
+mod stories;
 #[cfg(test)]
 mod tests;
+mod throttling;
 mod tracker;
 mod trail;
+mod wakes;
 mod watcher;
 mod workqueue;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -27,6 +35,7 @@ use futures::future::BoxFuture;
 use kinformer_go_informers::{ReadError, Reader};
 
 use super::text::Live;
+use crate::informer::Informer;
 use crate::inspect::analysis::verify::Versions;
 use crate::inspect::api::InspectErrorKind::{NotFound, Unsupported};
 use crate::inspect::api::{Command, Document, InspectError, List, Page, Query, Snapshot, Source};
@@ -51,6 +60,11 @@ impl GoSource {
     pub async fn versions(&self, informer: &str) -> Result<Versions, InspectError> {
         let cache = self.0.latest()?.cache(informer)?;
         off_the_runtime(move || cache.versions()).await
+    }
+
+    /// Our own informers of the cluster, by the names of the program's. Their events tell what wakes its controllers.
+    pub fn hear_from(&self, ours: BTreeMap<String, Informer>) {
+        self.0.cluster.lock().set_informers(ours);
     }
 
     /// A listener's backlog, or else the delta queue.
@@ -78,9 +92,9 @@ impl Source for GoSource {
     fn page(&self, query: Query) -> BoxFuture<'_, Result<Page, InspectError>> {
         async move {
             let latest = self.0.latest()?;
-            let reader = self.0.reader.clone();
+            let watcher = self.0.clone();
             match query.list.clone() {
-                List::Workqueue(name) => off_the_runtime(move || lines::workqueue(&*reader, name, &query.window)).await,
+                List::Workqueue(name) => off_the_runtime(move || stories::page(&watcher, &name, &query)).await,
                 List::Queue => self.waiting(None, query).await,
                 List::Backlog(name) => self.waiting(Some(name), query).await,
                 List::Cache | List::Buckets(_) | List::Bucket(..) | List::Where(_) | List::LabelKeys | List::Memory => {
@@ -94,9 +108,13 @@ impl Source for GoSource {
 
     fn document(&self, informer: String, document: Document) -> BoxFuture<'_, Result<String, InspectError>> {
         async move {
-            let cache = self.0.latest()?.cache(&informer)?;
+            let (latest, watcher) = (self.0.latest()?, self.0.clone());
             match document {
-                Document::Object(key) => off_the_runtime(move || cache.yaml(&key)).await,
+                Document::Key { controller, key } => {
+                    off_the_runtime(move || stories::text(&watcher, &controller, &key)).await
+                }
+                Document::Keys(controller) => off_the_runtime(move || stories::json(&watcher, &controller)).await,
+                Document::Object(key) => off_the_runtime(move || latest.cache(&informer)?.yaml(&key)).await,
                 Document::History(_) => Err(Unsupported.error(NO_PAST)),
                 _ => Err(Unsupported.error("That needs the cluster. Start with --cluster.")),
             }

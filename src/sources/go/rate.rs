@@ -36,11 +36,11 @@ impl UnevenRate {
 
     /// The rate is unknown until a whole second has been seen.
     pub fn flow(&mut self, now: Duration) -> Flow {
-        let mut history = self.meter.flow(now).history;
+        let Flow { mut history, peak, .. } = self.meter.flow(now);
         let whole_seconds = now.as_secs().saturating_sub(self.first_second + 1) as usize;
         history.drain(..history.len().saturating_sub(whole_seconds));
         let since = self.looks.front().filter(|(at, _)| !history.is_empty() && *at < now);
         let per_second = since.map(|(at, total)| (self.total - total) as f64 / (now - *at).as_secs_f64());
-        Flow { total: Some(self.total), per_second, history }
+        Flow { total: Some(self.total), per_second, history, peak }
     }
 }

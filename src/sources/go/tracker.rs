@@ -5,10 +5,15 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use kinformer_go_informers::answers::CacheWeight;
 use kinformer_go_informers::survey::Survey;
-use kinformer_go_informers::{ReadError, Reply, Timestamp};
+use kinformer_go_informers::{Halt, ReadError, Reply, Timestamp};
 
+use super::cluster_events::HeardChanges;
 use super::errors;
 use super::informer::FollowedInformer;
+use super::keys::FollowedKeys;
+use super::news::Witness;
+use super::samples::Code;
+use super::throttling::Throttling;
 use super::workqueue::FollowedWorkqueue;
 use crate::controller::ControllerStats;
 use crate::inspect::analysis::activity::Activity;
@@ -16,7 +21,7 @@ use crate::inspect::analysis::findings::{self, Board, Case, ProgramCase};
 use crate::inspect::analysis::load::Load;
 use crate::inspect::api::Capability::*;
 use crate::inspect::api::words::plural;
-use crate::inspect::api::{InspectError, ProcessStats, Snapshot, Support};
+use crate::inspect::api::{InformerSnapshot, InspectError, ProcessStats, Snapshot, Standstill, Support};
 use crate::sources::capabilities::{NEED_THE_CLUSTER, of_any_go_program};
 use crate::sources::limiter::Limiter;
 
@@ -28,6 +33,11 @@ pub(super) struct Tracker {
     pub informers: HashMap<String, FollowedInformer>,
     workqueues: HashMap<String, FollowedWorkqueue>,
     limiter: Limiter,
+    pid: Option<u32>,
+    code: Code,
+    throttling: Throttling,
+    /// For the next survey.
+    heard: HeardChanges,
     board: Board,
 }
 
@@ -37,6 +47,15 @@ impl Tracker {
         if let Some(informer) = self.informers.get_mut(informer) {
             informer.weight = Some(weight);
         }
+    }
+
+    /// Notes what the cluster has told of since the last survey, for the next snapshot.
+    pub fn take_cluster_changes(&mut self, heard: HeardChanges) {
+        self.heard = heard;
+    }
+
+    pub fn keys_of(&self, workqueue: &str) -> Option<&FollowedKeys> {
+        Some(&self.workqueues.get(workqueue)?.keys)
     }
 
     /// `reply` is to a survey. `measured` is what the program's metrics say, if they are read.
@@ -66,7 +85,19 @@ impl Tracker {
         snapshot.notes = [process.unread.clone(), measured.notes].concat();
         snapshot.capabilities = of_any_go_program(&process)
             .with(
-                &[Rates, Informers, AddedIndexes, Workqueues, Failures, Priorities, Keys, Stacks, RateLimiter, Heap],
+                &[
+                    Rates,
+                    Informers,
+                    AddedIndexes,
+                    Workqueues,
+                    Failures,
+                    Priorities,
+                    Keys,
+                    Stacks,
+                    RateLimiter,
+                    Heap,
+                    ProcessState,
+                ],
                 Support::Full,
             )
             .without(&[Events, ChangedFields, Comparison], NEED_THE_CLUSTER);
@@ -88,11 +119,26 @@ impl Tracker {
     }
 
     fn follow(&mut self, survey: &Survey, at: Timestamp, snapshot: &mut Snapshot, process: &mut ProcessStats) {
+        let program = survey.program.clone();
+        // A command can start its controller again, with other code at the same addresses.
+        if self.pid.replace(program.pid) != Some(program.pid) {
+            self.code = Code::default();
+        }
+        process.standstill = program.halt.map(standstill);
+        process.cpu_limit = program.cpu_limit.map(|limit| limit.millicores as f64 / 1000.0);
+        process.cpu_throttled = self.throttling.look(program.cpu_limit, at.elapsed);
+        let is_halted = program.halt.is_some();
+        if is_halted {
+            self.informers.values_mut().for_each(FollowedInformer::restart_timers);
+            self.limiter = Limiter::default();
+        }
+        let samples = &mut self.code.take(survey, !is_halted, process.is_at_its_cpu_limit());
         let mut earlier = std::mem::take(&mut self.informers);
         for state in &survey.informers {
             let known = earlier.remove(&state.name).filter(|known| known.id == state.id);
             let mut informer = known.unwrap_or_else(|| FollowedInformer::new(state.id, at.elapsed));
-            snapshot.informers.push(informer.take(state, at));
+            let witness = self.heard.remove(&state.name).map_or(Witness::Cache(survey.length), Witness::Cluster);
+            snapshot.informers.push(InformerSnapshot { is_halted, ..informer.take(state, witness, samples, at) });
             self.informers.insert(state.name.clone(), informer);
         }
         self.informers.extend(earlier.into_iter().filter(|(name, _)| survey.skipped.contains(name)));
@@ -102,7 +148,7 @@ impl Tracker {
         for state in &survey.workqueues {
             let known = earlier.remove(&state.name).filter(|known| known.id == state.id);
             let mut queue = known.unwrap_or_else(|| FollowedWorkqueue::new(state.id, at.elapsed));
-            let (stats, busy) = queue.take(state, &survey.informers, at);
+            let (stats, busy) = queue.take(state, (&survey.informers, &self.informers), samples, at);
             snapshot.controllers.push(stats);
             workers.extend(busy);
             self.workqueues.insert(state.name.clone(), queue);
@@ -115,7 +161,6 @@ impl Tracker {
                 plural(some, "informer")
             )),
         };
-        let program = survey.program.clone();
         *process = ProcessStats {
             pid: Some(program.pid),
             executable: Some(program.name),
@@ -134,22 +179,28 @@ impl Tracker {
     }
 
     fn judge(&mut self, snapshot: &Snapshot, process: &ProcessStats) {
+        if let Some(finding) = findings::of_a_standstill(process) {
+            return self.board.review(snapshot.now, [finding]);
+        }
         let board = &self.board;
         // Its events are not seen, and its stages are not timed.
         let (activity, load) = (Activity::default(), Load::default());
         let mut holding = Vec::new();
         for informer in &snapshot.informers {
-            let stacks = self.informers.get(&informer.name).map(|followed| &followed.stacks);
-            holding.extend(findings::of_informer(&Case {
-                stacks,
-                ..Case::new(snapshot.now, informer, board, &activity, &load)
-            }));
+            holding.extend(findings::of_informer(&Case::new(snapshot.now, informer, board, &activity, &load)));
         }
-        let workers_of = |name: &str| self.workqueues.get(name)?.stacks.most_sampled();
-        holding.extend(findings::of_controllers(board, &snapshot.controllers, workers_of));
+        holding.extend(findings::of_controllers(board, &snapshot.controllers));
         let (profiles, slow_calls) = &Default::default();
         holding.extend(findings::of_program(&ProgramCase { snapshot, process, board, profiles, slow_calls }));
         self.board.review(snapshot.now, holding);
+    }
+}
+
+fn standstill(halt: Halt) -> Standstill {
+    match halt {
+        Halt::Stopped => Standstill::Stopped,
+        Halt::Traced => Standstill::Traced,
+        Halt::Frozen => Standstill::Frozen,
     }
 }
 

@@ -5,10 +5,11 @@ use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use kinformer_go_informers::{Question, Reader};
+use kinformer_go_informers::{Question, Reader, Timestamp};
 use parking_lot::Mutex;
 
 use super::cache::GoCache;
+use super::cluster_events::ClusterEvents;
 use super::informer::LineAges;
 use super::tracker::Tracker;
 use crate::inspect::api::InspectErrorKind::{NotFound, Other};
@@ -24,6 +25,7 @@ const LONGEST_REST: Duration = Duration::from_secs(1);
 
 /// One survey, ready to be asked about.
 pub(super) struct Latest {
+    pub at: Timestamp,
     snapshot: Snapshot,
     /// By name.
     informers: HashMap<String, (Arc<GoCache>, LineAges)>,
@@ -36,6 +38,11 @@ impl Latest {
 
     pub fn cache(&self, name: &str) -> Result<Arc<GoCache>, InspectError> {
         Ok(self.informer(name)?.0.clone())
+    }
+
+    /// The cache whose keys this controller reconciles, if that is known.
+    pub fn primary_of(&self, controller: &str) -> Option<Arc<GoCache>> {
+        self.cache(self.snapshot.controllers.iter().find(|one| one.name == controller)?.primary()?).ok()
     }
 
     /// With the indexes that have been added up to now.
@@ -52,7 +59,8 @@ impl Latest {
 pub(super) struct Watcher {
     pub reader: Arc<dyn Reader>,
     metrics: Option<Live>,
-    tracker: Mutex<Tracker>,
+    pub tracker: Mutex<Tracker>,
+    pub cluster: Mutex<ClusterEvents>,
     /// By name. An informer that could not be read this once keeps the indexes that were added to it.
     caches: Mutex<HashMap<String, Arc<GoCache>>>,
     latest: Mutex<Result<Arc<Latest>, InspectError>>,
@@ -62,7 +70,14 @@ impl Watcher {
     /// Takes the first survey, and goes on in the background until it is dropped.
     pub fn start(reader: Arc<dyn Reader>, metrics: Option<Live>) -> Result<Arc<Self>, InspectError> {
         let latest = Mutex::new(Err(NotFound.error("there is no survey yet")));
-        let watcher = Arc::new(Self { reader, metrics, tracker: Mutex::default(), caches: Mutex::default(), latest });
+        let watcher = Arc::new(Self {
+            reader,
+            metrics,
+            tracker: Mutex::default(),
+            cluster: Mutex::default(),
+            caches: Mutex::default(),
+            latest,
+        });
         *watcher.latest.lock() = Ok(watcher.survey()?);
         repeat("go-surveys", &watcher, |watcher| {
             let started = Instant::now();
@@ -83,8 +98,11 @@ impl Watcher {
 
     fn survey(&self) -> Result<Arc<Latest>, InspectError> {
         let reply = self.reader.ask(&Question::Survey);
-        let date = reply.at.date;
+        let at = reply.at;
+        let date = at.date;
         let mut tracker = self.tracker.lock();
+        let heard = self.cluster.lock().take(|name| tracker.informers.get(name).is_some_and(|one| one.feeds_a_queue));
+        tracker.take_cluster_changes(heard);
         let snapshot = tracker.take_survey(reply, self.metrics.as_ref().map(Live::measured).unwrap_or_default())?;
         let mut caches = self.caches.lock();
         caches.retain(|name, cache| tracker.informers.get(name).is_some_and(|informer| informer.id == cache.id));
@@ -96,7 +114,7 @@ impl Watcher {
             cache.note(informer, date);
             informers.insert(informer.name.clone(), (cache.clone(), followed.ages(informer.is_unshared)));
         }
-        Ok(Arc::new(Latest { snapshot, informers }))
+        Ok(Arc::new(Latest { at, snapshot, informers }))
     }
 
     fn keep_up_the_caches(&self) {

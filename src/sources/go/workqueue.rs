@@ -1,16 +1,20 @@
 //! One workqueue's figures, from survey to survey.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use kinformer_go_informers::Timestamp;
-use kinformer_go_informers::survey::{InformerState, WorkqueueState};
+use kinformer_go_informers::survey::{InformerState, KeyMapping, WorkqueueState};
 
+use super::informer::FollowedInformer;
+use super::keys::FollowedKeys;
 use super::rate::UnevenRate;
+use super::samples::{NewSamples, SampleWindow};
+use super::wakes::Feed;
 use crate::controller::ControllerStats;
 use crate::controller::seen::{FailingKey, TriggerRole, TriggerStats};
 use crate::informer::InHand;
-use crate::inspect::analysis::stack_samples::StackSamples;
 use crate::inspect::api::GoWorker;
 use crate::sources::stacks;
 use crate::sources::starvation::Starvation;
@@ -21,8 +25,9 @@ const SURVEYS: usize = 16;
 
 pub(super) struct FollowedWorkqueue {
     pub id: u64,
+    pub keys: FollowedKeys,
     /// Of its workers.
-    pub stacks: StackSamples,
+    samples: SampleWindow,
     trend: Gauge,
     adds: Option<UnevenRate>,
     done: Option<UnevenRate>,
@@ -35,7 +40,8 @@ impl FollowedWorkqueue {
     pub fn new(id: u64, now: Duration) -> Self {
         Self {
             id,
-            stacks: StackSamples::default(),
+            keys: FollowedKeys::default(),
+            samples: SampleWindow::default(),
             trend: Gauge::new(now),
             adds: None,
             done: None,
@@ -48,7 +54,8 @@ impl FollowedWorkqueue {
     pub fn take(
         &mut self,
         state: &WorkqueueState,
-        informers: &[InformerState],
+        (informers, followed): (&[InformerState], &HashMap<String, FollowedInformer>),
+        samples: &mut NewSamples<'_>,
         at: Timestamp,
     ) -> (ControllerStats, Vec<GoWorker>) {
         let now = at.elapsed;
@@ -56,29 +63,43 @@ impl FollowedWorkqueue {
         state.waiting.into_iter().for_each(|depth| self.trend.set(now, depth));
         self.was_busy.truncate(SURVEYS - 1);
         self.was_busy.push_front(state.in_work > Some(0));
-        let worst = state.failures.as_ref().and_then(|failures| failures.worst.clone());
+        let (triggers, feeds) = triggers(&state.name, informers, followed);
+        self.keys.take(state, &feeds, at);
+        let failing_key = |(key, failures): &(String, u32)| {
+            let next_try = self.keys.ready_at(key).map(|due| due.duration_since(at.date).unwrap_or_default());
+            FailingKey { key: key.clone(), failures: *failures, error: String::new(), next_try }
+        };
+        let failing_keys: Vec<FailingKey> =
+            state.failures.iter().flat_map(|failures| &failures.worst).map(failing_key).collect();
+        let profile = self.samples.take(state.id, samples, now);
+        let reconciles = flow(&mut self.done, now, state.done);
         let done = state.waiting.and(state.done);
         let stats = ControllerStats {
             name: state.name.clone(),
-            triggers: triggers(&state.name, informers),
+            triggers,
             depth: state.waiting,
             trend: self.trend.history(now),
             oldest: state.earliest_add.map(since),
             starved: done.and_then(|done| self.starvation.look(now, state.lowest, done, state.workers.unwrap_or(1))),
             delayed: state.delayed,
+            backing_off: self.keys.backing_off().zip(state.delayed).map(|(some, all)| some.min(all)),
             workers: state.workers,
             in_work: state.in_work,
             busy: Some(self.was_busy.iter().filter(|busy| **busy).count() as f64 / self.was_busy.len() as f64),
             longest: state.earliest_start.clone().map(|(key, taken)| InHand { key: Some(key), elapsed: since(taken) }),
             open_failures: state.failures.as_ref().map(|failures| failures.sum),
-            failing: worst.map(|(key, failures)| FailingKey { key, failures, error: String::new() }),
+            failing: failing_keys.first().cloned(),
+            failing_keys,
+            wakes: Some(self.keys.wakes.log.summary(now)),
+            infers_wakes: true,
+            profile: Some(Arc::new(profile)),
+            time_per_key: state.workers.and_then(|workers| self.samples.time_for_each(&reconciles, workers, now)),
             adds: flow(&mut self.adds, now, state.adds),
-            reconciles: flow(&mut self.done, now, state.done),
+            reconciles,
             ..ControllerStats::default()
         };
-        let stacks: Vec<_> = state.busy_workers.iter().filter_map(stacks::of_busy).collect();
-        self.stacks.add(now, stacks.iter().cloned());
-        (stats, stacks.into_iter().map(|stack| GoWorker { controller: Some(state.name.clone()), stack }).collect())
+        let stacks = state.busy_workers.iter().filter_map(stacks::of_busy);
+        (stats, stacks.map(|stack| GoWorker { controller: Some(state.name.clone()), stack }).collect())
     }
 }
 
@@ -89,21 +110,35 @@ fn flow(rate: &mut Option<UnevenRate>, now: Duration, total: Option<u64>) -> Flo
     rate.flow(now)
 }
 
-/// The listeners that feed a workqueue, the primary type's first. An owned type cannot be told from another watched one.
-fn triggers(queue: &str, informers: &[InformerState]) -> Vec<TriggerStats> {
+/// The listeners that feed a workqueue, the primary type's first, and what has reached each.
+fn triggers<'a>(
+    queue: &str,
+    informers: &'a [InformerState],
+    followed: &HashMap<String, FollowedInformer>,
+) -> (Vec<TriggerStats>, Vec<Feed<'a>>) {
     let mut all = Vec::new();
     for informer in informers {
         for listener in &informer.listeners {
             let Some(fed) = listener.feeds.as_ref().filter(|fed| fed.name == queue) else { continue };
-            let role = fed.is_primary.then_some(TriggerRole::Primary);
+            let role = match fed.mapping {
+                KeyMapping::Own => Some(TriggerRole::Primary),
+                KeyMapping::Owner { .. } => Some(TriggerRole::Owned),
+                KeyMapping::Function(_) => Some(TriggerRole::Watched),
+                KeyMapping::Unknown => None,
+            };
             let trigger = TriggerStats {
                 informer: informer.name.clone(),
                 listener: listener.name.clone(),
                 role,
                 ..TriggerStats::default()
             };
-            all.insert(if fed.is_primary { 0 } else { all.len() }, trigger);
+            let news = followed.get(&informer.name).map(|known| known.news_of(&listener.name)).unwrap_or_default();
+            all.push((
+                trigger,
+                Feed { informer: informer.name.as_str().into(), holding: &informer.holding, fed, news },
+            ));
         }
     }
-    all
+    all.sort_by_key(|(trigger, _)| trigger.role != Some(TriggerRole::Primary));
+    all.into_iter().unzip()
 }

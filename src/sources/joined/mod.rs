@@ -91,6 +91,7 @@ async fn keep_up(shared: Weak<Shared>, mut watches: Watches) {
         let links = watches.follow(&snapshot).await;
         let started = Instant::now();
         probes.retain(|name, _| links.ours.contains_key(name));
+        shared.memory.iter().for_each(|memory| memory.hear_from(links.ours.clone()));
         let mut lags = HashMap::new();
         for informer in &snapshot.informers {
             let Some((memory, ours)) = shared.memory.as_ref().zip(links.ours.get(&informer.name)) else { continue };

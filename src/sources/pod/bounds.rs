@@ -2,7 +2,7 @@
 //! itself.
 
 use std::io;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use kinformer_agent::wire;
 use kinformer_go_informers::answers::Slice;
@@ -14,6 +14,8 @@ const LARGEST_LIST: usize = 256 << 20;
 const LARGEST: usize = 32 << 20;
 /// No map or slice that the reader follows is longer.
 const MOST_THINGS: usize = 1 << 26;
+const MOST_TAKES: usize = 1000;
+const MOST_FRAMES: usize = 256;
 const LARGEST_SUM: u64 = 1 << 48;
 /// As Go's `time.Duration`.
 const LONGEST: Duration = Duration::from_nanos(i64::MAX as u64);
@@ -27,8 +29,7 @@ pub(crate) fn decode(question: &Question, body: &[u8]) -> io::Result<Reply> {
 
 /// Whether sums, rates and dates can be made of its numbers.
 fn is_possible(reply: &Reply) -> bool {
-    let has_a_date = reply.at.date.duration_since(UNIX_EPOCH).is_ok_and(|since| since <= LONGEST);
-    has_a_date
+    is_a_date(reply.at.date)
         && match &reply.answer {
             Ok(Answer::Survey(survey)) => is_possible_survey(survey),
             Ok(Answer::Weight(weight)) => {
@@ -43,10 +44,15 @@ fn is_possible(reply: &Reply) -> bool {
         }
 }
 
+fn is_a_date(date: SystemTime) -> bool {
+    date.duration_since(UNIX_EPOCH).is_ok_and(|since| since <= LONGEST)
+}
+
 fn is_possible_survey(survey: &Survey) -> bool {
     let mut counts = vec![survey.unreadable, survey.goroutines, survey.rate_limited];
     let mut sums = Vec::from_iter(survey.program.resident_bytes);
-    let mut periods = Vec::new();
+    let mut periods = Vec::from_iter(survey.program.cpu_limit.map(|limit| limit.throttled));
+    periods.push(survey.length);
     for informer in &survey.informers {
         counts.extend([informer.deltas, informer.objects, informer.queue.length]);
         counts.extend(informer.indexes.iter().map(|(_, buckets)| buckets));
@@ -66,4 +72,12 @@ fn is_possible_survey(survey: &Survey) -> bool {
     counts.iter().all(|count| *count <= MOST_THINGS + 1)
         && sums.iter().all(|sum| *sum <= LARGEST_SUM)
         && periods.iter().all(|period| *period <= LONGEST)
+        && survey.workqueues.iter().flat_map(|queue| &queue.takes).all(|take| is_a_date(take.at))
+        && survey.workqueues.iter().all(|queue| queue.takes.len() <= MOST_TAKES)
+        && survey
+            .samples
+            .iter()
+            .flat_map(|(_, samples)| &samples.busy)
+            .all(|(stack, _)| stack.addresses.len() <= MOST_FRAMES)
+        && survey.code.iter().all(|(_, calls)| calls.len() <= MOST_FRAMES)
 }

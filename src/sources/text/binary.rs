@@ -1,71 +1,16 @@
-//! A goroutine profile in pprof's binary form. The field numbers are those of its `profile.proto`.
+//! A goroutine profile in pprof's binary form.
 
 use std::collections::HashMap;
 
 use prost::Message;
 
 use super::profile::{Profile, Stack};
+use crate::sources::pprof::{File, Function, Line, Location};
 use kinformer_go_informers::Call;
 
 /// More than any Go runtime records of one stack.
 const MOST_CALLS: usize = 1024;
 const LONGEST_NAME: usize = 1024;
-
-#[derive(Message)]
-struct File {
-    #[prost(message, repeated, tag = "1")]
-    kinds: Vec<Kind>,
-    #[prost(message, repeated, tag = "2")]
-    samples: Vec<Sample>,
-    #[prost(message, repeated, tag = "4")]
-    locations: Vec<Location>,
-    #[prost(message, repeated, tag = "5")]
-    functions: Vec<Function>,
-    /// Every name is a position in this list.
-    #[prost(string, repeated, tag = "6")]
-    strings: Vec<String>,
-}
-
-#[derive(Message)]
-struct Kind {
-    #[prost(uint64, tag = "1")]
-    name: u64,
-}
-
-#[derive(Message)]
-struct Sample {
-    #[prost(uint64, repeated, tag = "1")]
-    locations: Vec<u64>,
-    #[prost(uint64, repeated, tag = "2")]
-    values: Vec<u64>,
-}
-
-#[derive(Message)]
-struct Location {
-    #[prost(uint64, tag = "1")]
-    id: u64,
-    /// Several where calls were inlined, innermost first.
-    #[prost(message, repeated, tag = "4")]
-    lines: Vec<Line>,
-}
-
-#[derive(Message)]
-struct Line {
-    #[prost(uint64, tag = "1")]
-    function: u64,
-    #[prost(uint64, tag = "2")]
-    line: u64,
-}
-
-#[derive(Message)]
-struct Function {
-    #[prost(uint64, tag = "1")]
-    id: u64,
-    #[prost(uint64, tag = "2")]
-    name: u64,
-    #[prost(uint64, tag = "4")]
-    file: u64,
-}
 
 /// None if the bytes are no profile at all.
 pub(super) fn parse(bytes: &[u8]) -> Option<Result<Profile, String>> {

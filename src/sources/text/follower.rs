@@ -1,11 +1,13 @@
 //! Making a snapshot of what the metrics, the profiles and the log have said so far.
 
+use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::metrics::Metrics;
 use super::profile::Profile;
 use super::traces::Traces;
 use super::{handlers, workers};
+use crate::support::time_profile::TimeProfile;
 
 use crate::controller::ControllerStats;
 use crate::inspect::analysis::findings::{self, Board, ProgramCase};
@@ -52,6 +54,20 @@ impl Follower {
             handlers: handlers::by_handler(judged),
             workers: workers::by_function(judged, &controllers),
         };
+        let (mut of_workers, other_workers) =
+            workers::share_out(&workers::by_function(&self.profiles, &controllers), self.profiles.len());
+        let with_its_profile = |controller: &ControllerStats| {
+            let looks = controller
+                .workers
+                .map(|workers| workers.saturating_mul(self.profiles.len()))
+                .filter(|_| self.profiles.len() > 1);
+            let profile = of_workers.remove(&controller.name).map(|profile| {
+                let busy_share = looks.map(|looks| (profile.busy_samples() as f64 / looks.max(1) as f64).min(1.0));
+                Arc::new(TimeProfile { busy_share, samples: profile.samples.max(looks.unwrap_or(0) as u64), ..profile })
+            });
+            ControllerStats { profile, ..controller.clone() }
+        };
+        let profiled: Vec<ControllerStats> = controllers.iter().map(with_its_profile).collect();
         let mut handlers = handlers::describe(&self.profiles);
         self.traces.describe(&mut handlers);
         let process = ProcessStats {
@@ -64,6 +80,7 @@ impl Follower {
             handlers: (!self.profiles.is_empty() || !handlers.is_empty()).then_some(handlers),
             workers: (!self.profiles.is_empty()).then(|| workers::describe(&profiles.workers)),
             limited_goroutines: self.limited_goroutines,
+            other_workers,
             ..process.unwrap_or_default()
         };
         notes.extend(self.notes.iter().cloned());
@@ -71,7 +88,7 @@ impl Follower {
             now,
             date: clock.date().duration_since(UNIX_EPOCH).unwrap_or_default(),
             capabilities: self.capabilities(&process, &controllers, saved),
-            controllers: controllers.clone(),
+            controllers: profiled,
             notes,
             ..Snapshot::default()
         };
@@ -83,7 +100,7 @@ impl Follower {
             slow_calls: &self.traces.slow_calls,
         };
         let mut holding = findings::of_program(&case);
-        holding.extend(findings::of_controllers(&self.board, &controllers, |name| profiles.workers_of(name)));
+        holding.extend(findings::of_controllers(&self.board, &snapshot.controllers));
         self.board.review(now, holding);
         snapshot.process = Some(process);
         findings::post(&self.board, &mut snapshot);
@@ -110,6 +127,7 @@ impl Follower {
             .with_if(sees_the_limiter, &[RateLimiter], "It needs a goroutine profile, or the rate limiter's metrics.")
             .with_if(!controllers.is_empty(), &[Workqueues, Priorities], "They need the program's workqueue metrics.")
             .without(&[Informers, Keys, Heap], "They need the running program's caches, backlogs and keys: use --pid.")
+            .without(&[ProcessState], "They need the running process: use --pid.")
             .without(&[Events, ChangedFields, Comparison], cluster)
     }
 }

@@ -1,6 +1,7 @@
 //! From successive samples of goroutines to how busy each handler is.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::profile::Profile;
 use crate::inspect::analysis::profiles::{Busy, ProfiledHandler};
@@ -42,6 +43,7 @@ pub(super) fn describe(profiles: &[Profile]) -> Vec<GoHandler> {
             busy: (profiles.len() > 1).then(|| seen.0.len() as f64 / profiles.len() as f64),
             stack: Some(seen.last()?.stack.clone()),
             backlog: None,
+            profile: Some(Arc::new(seen.time_profile(profiles.len()))),
         })
     };
     all.into_iter().filter_map(handler).collect()

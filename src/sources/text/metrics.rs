@@ -119,7 +119,7 @@ impl Metrics {
         let Some((total, meter)) = self.counters.get_mut(&(name.to_owned(), what)) else { return Flow::default() };
         let Flow { per_second, history, .. } = meter.flow(self.taken);
         // A rate takes two pages.
-        Flow { total: Some(*total as u64), per_second: per_second.filter(|_| !history.is_empty()), history }
+        Flow { peak: None, total: Some(*total as u64), per_second: per_second.filter(|_| !history.is_empty()), history }
     }
 
     fn controller(&mut self, name: String, now: Duration) -> ControllerStats {

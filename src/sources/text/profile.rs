@@ -1,7 +1,9 @@
 //! One sample of a program's goroutines: which listeners and workers it has, and where the busy ones are.
 
-use kinformer_go_informers::Call;
+use std::sync::Arc;
+
 use kinformer_go_informers::names::{is_closure, is_own, is_rate_limited, package};
+use kinformer_go_informers::{Call, Scheduling};
 
 use crate::inspect::analysis::profiles::Busy;
 use crate::sources::stacks;
@@ -82,7 +84,12 @@ impl Stack {
         let mut inner = calls[..own].iter().rev().map(|call| call.function.trim_end_matches("-fm"));
         let called = inner.next().filter(|called| is_closure(function) && package(called) == package(function));
         let waits_on = stacks::wait_in(calls.iter(), &self.state).or(self.is_parked.then_some(Wait::Channel));
+        // A dump stops the program, so what was on a CPU is runnable in it.
+        let is_running = ["running", "runnable"].iter().any(|state| self.state.starts_with(state))
+            || (self.state.is_empty() && waits_on.is_none());
+        let scheduling = if is_running { Scheduling::Running } else { Scheduling::Waiting };
         Busy {
+            path: Arc::new(stacks::call_path(calls.iter(), scheduling, waits_on, Arc::new)),
             function: function.to_owned(),
             called: called.map(str::to_owned),
             count: self.count,

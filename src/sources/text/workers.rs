@@ -1,13 +1,15 @@
 //! The workers in samples of goroutines. A stack does not name its controller, so that is inferred where it can be.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use kinformer_go_informers::names::short;
 
 use super::profile::Profile;
 use crate::controller::ControllerStats;
-use crate::inspect::analysis::profiles::ProfiledWorkers;
-use crate::inspect::api::GoWorker;
+use crate::inspect::analysis::profiles::{Busy, ProfiledWorkers, time_profile};
+use crate::inspect::api::{GoHandler, GoWorker};
+use crate::support::time_profile::TimeProfile;
 
 const MOST_SHOWN: usize = 200;
 
@@ -42,6 +44,29 @@ pub(super) fn describe(all: &BTreeMap<&str, ProfiledWorkers<'_>>) -> Vec<GoWorke
         stacks.map(|stack| GoWorker { controller: workers.controller.map(str::to_owned), stack: stack.clone() })
     });
     of_each.take(MOST_SHOWN).collect()
+}
+
+/// The profile of each controller's workers, by its name, and the workers of no known controller.
+pub(super) fn share_out(
+    all: &BTreeMap<&str, ProfiledWorkers<'_>>,
+    samples: usize,
+) -> (BTreeMap<String, TimeProfile>, Vec<GoHandler>) {
+    let mut by_controller = BTreeMap::<&str, Vec<&Busy>>::new();
+    let mut others = Vec::new();
+    for (function, workers) in all.iter().take(MOST_SHOWN) {
+        let seen = workers.seen.iter().map(|(_, busy)| *busy);
+        match workers.controller {
+            Some(name) => by_controller.entry(name).or_default().extend(seen),
+            None => others.push(GoHandler {
+                function: (*function).to_owned(),
+                stack: workers.seen.first().map(|(_, busy)| busy.stack.clone()),
+                profile: Some(Arc::new(time_profile(seen, samples, None))),
+                ..GoHandler::default()
+            }),
+        }
+    }
+    let profile = |(name, seen): (&str, Vec<&Busy>)| (name.to_owned(), time_profile(seen.into_iter(), samples, None));
+    (by_controller.into_iter().map(profile).collect(), others)
 }
 
 /// The controller with the longest name that is in the function's, as `shop` is in `(*ShopReconciler).Reconcile`.

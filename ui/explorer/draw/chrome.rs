@@ -32,6 +32,9 @@ fn liveness(app: &App) -> (Role, String) {
         () if app.is_in_the_past() => (Role::Match, format!(" THE PAST: {} ", text::time_of_day(app.snapshot.date))),
         () if app.frozen => (Role::Warning, "FROZEN".to_owned()),
         () if app.about.recorder.failure().is_some() => (Role::Bad, "RECORDING FAILED".to_owned()),
+        () if app.snapshot.process.as_ref().is_some_and(|process| process.standstill.is_some()) => {
+            (Role::Bad, "PROCESS STOPPED".to_owned())
+        }
         () if stale > 0 => (Role::Bad, some(stale, "stale")),
         () if failing > 0 => (Role::Bad, some(failing, "failing")),
         () if informers.iter().any(|one| !one.synced) => (Role::Warning, "syncing".to_owned()),

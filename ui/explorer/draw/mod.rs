@@ -2,6 +2,7 @@
 
 pub mod canvas;
 mod chrome;
+mod flame;
 mod lesson;
 mod overlay;
 pub mod sidebar;

@@ -13,6 +13,7 @@ impl Canvas<'_> {
     pub fn overlays(&mut self, area: Rect) {
         match self.app.overlays.last() {
             Some(Overlay::Pager(pager)) => self.pager(area, pager),
+            Some(Overlay::Flame(flame)) => self.flame(area, flame),
             Some(Overlay::Popup(popup)) => self.popup(area, popup),
             Some(Overlay::Explanation(explanation)) => self.explanation(area, explanation),
             None => {}
@@ -44,9 +45,7 @@ impl Canvas<'_> {
         self.layout.pager_height = height;
         let top = pager.top.min(pager.lines.len().saturating_sub(height));
         let mut title = spans![Strong: pager.title];
-        if let Some(informer) =
-            self.app.informer().filter(|informer| pager.follows && pager.syntax != Syntax::Plain && !informer.is_live())
-        {
+        if let Some(informer) = self.app.informer().filter(|informer| pager.is_of_an_object() && !informer.is_live()) {
             let (role, words) = super::sidebar::state(informer);
             title.extend(spans![Muted: " · ", (role): words]);
         }

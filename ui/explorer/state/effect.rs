@@ -39,6 +39,11 @@ pub enum Effect {
         snapshot: Box<Snapshot>,
         interest: Interest,
     },
+    Profile {
+        path: PathBuf,
+        replace: bool,
+        content: Vec<u8>,
+    },
     Lesson(learn::LessonPosition),
     FollowedPod,
     Simulate {

@@ -2,6 +2,7 @@
 
 pub mod cells;
 pub mod effect;
+pub mod flame;
 pub mod layout;
 pub mod pager;
 pub mod pane;
@@ -23,6 +24,7 @@ use crate::session::travel::Goal;
 use crate::session::{SourceInfo, SourceKind, overview};
 use crate::term::theme::{Role, Theme};
 use effect::Effect;
+use flame::Flame;
 use layout::Layout;
 use pager::Pager;
 use pane::Pane;
@@ -37,6 +39,7 @@ pub struct Appearance {
 /// What lies over the view.
 pub enum Overlay {
     Pager(Pager),
+    Flame(Flame),
     Popup(&'static Popup),
     Explanation(Explanation),
 }
@@ -260,6 +263,10 @@ impl App {
 
     pub fn pager(&self) -> Option<&Pager> {
         if let Some(Overlay::Pager(pager)) = self.overlays.last() { Some(pager) } else { None }
+    }
+
+    pub fn shows_a_flame_graph(&self) -> bool {
+        matches!(self.overlays.last(), Some(Overlay::Flame(_)))
     }
 
     pub fn pager_mut(&mut self) -> Option<&mut Pager> {

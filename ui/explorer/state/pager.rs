@@ -40,7 +40,7 @@ pub struct Pager {
 
 impl Pager {
     pub fn of(informer: &str, title: String, syntax: Syntax, document: Document) -> Self {
-        let follows = matches!(document, Document::Object(_) | Document::Output);
+        let follows = matches!(document, Document::Object(_) | Document::Output | Document::Key { .. });
         Self { title, syntax, origin: Some((informer.to_owned(), document)), follows, due: true, ..Self::default() }
     }
 

@@ -138,6 +138,7 @@ pub enum KeyContext {
     /// In the view that has the binding, with nothing over it.
     OwnView,
     InPager,
+    InFlameGraph,
     /// In an object's YAML.
     Yaml,
     /// Wherever the moment on show can change.

@@ -144,7 +144,30 @@ pub fn scroll_sideways(app: &mut App, press: Press) -> Effects {
     done()
 }
 
+pub fn sidestep_in_the_flame_graph(app: &mut App, press: Press) -> Effects {
+    if let Some(Overlay::Flame(flame)) = app.overlays.last_mut() {
+        flame.sidestep(press.direction(), &app.snapshot);
+    }
+    done()
+}
+
+pub fn zoom_in(app: &mut App, _: Press) -> Effects {
+    if let Some(Overlay::Flame(flame)) = app.overlays.last_mut() {
+        flame.zoomed.clone_from(&flame.selected);
+    }
+    done()
+}
+
+pub fn zoom_out_or_close(app: &mut App, _: Press) -> Effects {
+    match app.overlays.last_mut() {
+        Some(Overlay::Flame(flame)) if !flame.zoomed.is_empty() => flame.zoomed.clear(),
+        _ => drop(app.overlays.pop()),
+    }
+    done()
+}
+
 pub fn ask_for_filter(app: &mut App) -> Effects {
+    anyhow::ensure!(!app.shows_a_flame_graph(), "a flame graph has no filter; walk it with the arrow keys");
     let text = if app.pager().is_some() { "" } else { &app.pane(app.active()).filter };
     app.prompt = Some(Prompt::new(Purpose::Filter, text));
     done()
@@ -181,7 +204,9 @@ pub fn show_output(app: &mut App, _: Press) -> Effects {
 /// The key of the object that is being read about, or else that of the selected row.
 pub fn selected_key(app: &App) -> Option<String> {
     match app.pager().map(|pager| &pager.origin) {
-        Some(Some((_, Document::Object(key) | Document::History(key)))) => Some(key.clone()),
+        Some(Some((_, Document::Object(key) | Document::History(key) | Document::Key { key, .. }))) => {
+            Some(key.clone())
+        }
         Some(_) => None,
         None => app.row(app.active()).and_then(|row| row.key.clone()),
     }

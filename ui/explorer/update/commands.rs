@@ -25,6 +25,7 @@ static OF_THE_SESSION: &[PromptCommand] = &[
     command("sort", "COLUMN", "Sort the table; -COLUMN puts the largest first", actions::sort_by).offering(titles),
     command("at", "[TIME]", "Go to 90s from the start, -2m from the end, 14:03:20, or now", travel::at).offering(times),
     command("report", "[FILE]", "Write what is on show, and the findings, as Markdown", export::report),
+    command("profile", "FILE", "Write a Go program's sampled stacks, for go tool pprof", export::profile),
     command("record", "FILE|off", "Start a recording, or end it", export::record),
     command("speed", "N|max", "Set how fast time runs in the demo or a replay", speed).offering(speeds),
     command("restart", "", "Play a replay again, with the present indexes and models", restart),

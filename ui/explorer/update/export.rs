@@ -1,4 +1,4 @@
-//! Taking things away: to the clipboard, into a report, or into a recording.
+//! Taking things away: to the clipboard, into a report, a profile or into a recording.
 
 use anyhow::{Context, bail};
 
@@ -7,7 +7,7 @@ use crate::cli::config;
 use crate::explorer::state::App;
 use crate::explorer::state::effect::Effect;
 use crate::explorer::state::view::{Effects, Press, Table};
-use crate::report::{Exhibit, Interest};
+use crate::report::{self, Exhibit, Interest};
 use crate::term::cells;
 use crate::term::text::{self, bytes, escape, plural};
 use crate::term::theme::Role;
@@ -43,6 +43,10 @@ pub fn report(app: &mut App, path: &str) -> Effects {
         path => config::expand(path),
     };
     Ok(vec![Effect::Report { path, replace: false, snapshot: Box::new(app.snapshot.clone()), interest: interest(app) }])
+}
+
+pub fn profile(app: &mut App, path: &str) -> Effects {
+    Ok(vec![Effect::Profile { path: config::expand(path), replace: false, content: report::profile(&app.snapshot)? }])
 }
 
 /// What is on show, for a report.

@@ -11,7 +11,8 @@ use crate::explorer::state::effect::Effect;
 use crate::explorer::state::pager::Pager;
 use crate::explorer::state::view::Effects;
 use crate::explorer::state::view::KeyContext::{
-    Detached, Everywhere, FreePlay, InPager, Launched, Lesson, OwnView, Question, Simulated, Timed, Travel, Views, Yaml,
+    Detached, Everywhere, FreePlay, InFlameGraph, InPager, Launched, Lesson, OwnView, Question, Simulated, Timed,
+    Travel, Views, Yaml,
 };
 use crate::explorer::state::view::{Binding, KeyContext, Press, View, bind};
 use crate::session::{SourceKind, Switch};
@@ -49,6 +50,10 @@ static OF_THE_MOMENT: &[Binding] = &[
         .hinted_if(|app| app.pager().is_some_and(|pager| !pager.search.is_empty())),
     bind(InPager, "l h right left", "", "Scroll right or left", actions::scroll_sideways),
     bind(InPager, "esc q", "close", "Close the text", actions::close),
+    bind(InFlameGraph, "j k down up", "k callee, caller", "Go to the widest callee, or to the caller", actions::move_by_line),
+    bind(InFlameGraph, "l h right left", "h beside", "Go to the next or previous function on this level", actions::sidestep_in_the_flame_graph),
+    bind(InFlameGraph, "enter", "zoom", "Let the selected function fill the width", actions::zoom_in),
+    bind(InFlameGraph, "esc", "back", "Zoom out, or close the flame graph", actions::zoom_out_or_close),
     bind(Everywhere, "e", "explain", "Explain the selected stage or table", actions::explain),
     bind(Detached, "R", "attach again", "Attach again, after the pod has restarted or was replaced", actions::attach_again),
     bind(Launched, "o", "output", "Show what the command has printed", actions::show_output),
@@ -60,7 +65,7 @@ static OF_THE_MOMENT: &[Binding] = &[
 static GENERAL: &[Binding] = &[
     bind(Everywhere, "esc", "close", "Clear the filter, or go back", actions::back).hinted_if(|app| !app.overlays.is_empty()),
     bind(Everywhere, "/", "filter", "Filter rows by any column: a b, !a, a regular expression, or -l SELECTOR", |app, _| actions::ask_for_filter(app))
-        .hinted_if(|app| app.informer().is_some() || app.pane(app.active()).page.total > 0),
+        .hinted_if(|app| !app.shows_a_flame_graph() && (app.informer().is_some() || app.pane(app.active()).page.total > 0)),
     bind(Everywhere, ":", "command", "Enter a command", actions::open_prompt).hinted_if(|app| app.pager().is_none()),
     bind(Everywhere, "enter", "open", "Open the selected row", |app, _| actions::open(app))
         .hinted_if(|app| app.pager().is_none() && (app.informer().is_some() || app.active().open.is_some())),
@@ -122,6 +127,7 @@ fn applies(app: &App, place: KeyContext, owner: Option<&View>) -> bool {
         Views => is_uncovered,
         OwnView => is_uncovered && owner == Some(app.view),
         InPager => app.pager().is_some(),
+        InFlameGraph => app.shows_a_flame_graph(),
         Yaml => app.pager().is_some_and(|pager| pager.is_of_an_object()),
         Travel => !app.is_picking(),
         Launched => is_uncovered && app.about.has_output,
@@ -159,6 +165,7 @@ pub fn sections(app: &App) -> Vec<(&'static str, Vec<&'static Binding>)> {
             Everywhere | Views => GENERAL_TITLE,
             OwnView => owner.map_or(GENERAL_TITLE, |view| view.title),
             InPager | Yaml => "In a text",
+            InFlameGraph => "In a flame graph",
             Travel => "Time",
             Timed => "Demo and replay",
             Simulated => "Demo",

@@ -309,6 +309,7 @@ impl App {
         let table = self.active();
         match self.overlays.last_mut() {
             Some(Overlay::Pager(pager)) => pager.shift(by, height),
+            Some(Overlay::Flame(flame)) => flame.descend(by, &self.snapshot),
             _ => {
                 self.followed = None;
                 self.pane_mut(table).shift(by, table.follows);

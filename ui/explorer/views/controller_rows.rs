@@ -24,23 +24,30 @@ enum Figure {
         of: Option<usize>,
     },
     Rate(f64),
+    Share(f64),
     Time(Duration),
 }
 
 type Column = (&'static str, fn(&Snapshot, &ControllerStats) -> Figure);
 
 /// In a narrow window, the last ones are dropped first.
-const COLUMNS: [Column; 12] = [
+const COLUMNS: [Column; 15] = [
     ("CONTROLLER", |_, one| Figure::Name(one.label())),
     ("WAITING", |_, one| counted(one.depth)),
     ("TREND", |_, one| if one.trend.is_empty() { Figure::Unknown } else { Figure::Trend(one.trend.clone()) }),
     ("WORKERS", |_, one| one.in_work.map_or(Figure::Unknown, |busy| Figure::Workers { busy, of: one.workers })),
+    ("BUSY", |_, one| {
+        one.profile.as_ref().and_then(|profile| profile.busy_share).map_or(Figure::Unknown, Figure::Share)
+    }),
     // In a priority queue, this can be minutes while the keys that do get taken have hardly waited.
     ("OLDEST", |snapshot, one| {
         let is_shown = snapshot.capabilities.has(Capability::Keys) && !snapshot.capabilities.has(Capability::Timings);
         timed(one.oldest.filter(|_| is_shown), is_shown)
     }),
-    ("BACKOFF", |_, one| counted(one.delayed)),
+    ("BACKOFF", |_, one| counted(one.backing_off)),
+    ("TIMERS", |_, one| counted(phrases::scheduled(one))),
+    // Where the two cannot be told apart.
+    ("DELAYED", |_, one| counted(one.delayed.filter(|_| one.backing_off.is_none()))),
     ("DONE", |snapshot, one| flowing(snapshot, &one.reconciles)),
     ("ERRORS", |_, one| one.errors.total.map_or(Figure::Unknown, Figure::Count)),
     ("ADDS", |snapshot, one| flowing(snapshot, &one.adds)),
@@ -77,6 +84,7 @@ impl Figure {
             Self::Workers { busy, of: None } => Cell::Text(format!("{busy} busy")),
             Self::Rate(per_second) => Cell::Text(format!("{:>5}", rate(per_second))),
             Self::Time(time) => Cell::Time(time),
+            Self::Share(share) => Cell::Share(share),
         }
     }
 }

@@ -2,17 +2,19 @@
 
 use anyhow::Context;
 use kinformer::inspect::{
-    Capability, Command as Order, ControllerModel, ControllerStats, List, ManagerStats, PhaseKind, Snapshot, Stage,
+    Capability, Command as Order, ControllerModel, ControllerStats, Document, List, ManagerStats, PhaseKind, Snapshot,
+    Stage,
 };
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 
-use super::controller_rows;
+use super::{controller_rows, steps};
 use crate::explorer::draw::canvas::{Canvas, Line, fact, facts, line_width, rows, spans};
-use crate::explorer::state::App;
 use crate::explorer::state::effect::Effect;
+use crate::explorer::state::pager::{Pager, Syntax};
 use crate::explorer::state::view::KeyContext::OwnView;
 use crate::explorer::state::view::{Effects, Explanation, Press, Rows, Table, View, bind, command};
+use crate::explorer::state::{App, Overlay};
 use crate::explorer::update::actions::{self, ask};
 use crate::explorer::update::commands::target;
 use crate::explorer::update::keys::takes_commands;
@@ -25,6 +27,8 @@ pub static VIEW: View = View {
         bind(OwnView, "a", "add", "Add a model controller to the selected type", add).hinted_if(takes_commands),
         bind(OwnView, "t", "retune", "Change the model's settings", retune).hinted_if(takes_commands),
         bind(OwnView, "d", "remove", "Remove the model", |app, _| uncontroller(app, "")).hinted_if(takes_commands),
+        bind(OwnView, "l h right left", "keys", "Go to the controller's keys, or back", actions::next_table)
+            .hinted_if(|app| app.focus == &CONTROLLERS && app.has(Capability::Keys) && app.has(Capability::Stacks)),
         bind(OwnView, "s", "sort", "Sort by the next column", |app, _| actions::sort(app, false))
             .hinted_if(has_several),
     ],
@@ -38,7 +42,7 @@ pub static VIEW: View = View {
 };
 
 static CONTROLLERS: Table = Table {
-    open: Some(actions::descend),
+    open: Some(|app| steps::open(app, app.row_id(&CONTROLLERS).map(|name| ("controller", name)))),
     follows: true,
     ..Table::new("controllers", Rows::Snapshot(|app| controller_rows::sheet(&app.snapshot)), explain)
 };
@@ -46,12 +50,20 @@ static CONTROLLERS: Table = Table {
 static KEYS: Table = Table {
     follows: true,
     informer: |app| selected(app)?.primary(),
+    open: Some(show_the_story),
     ..Table::new("workqueue", Rows::List(|app| app.row_id(&CONTROLLERS).map(List::Workqueue)), explain)
 };
 
 fn selected(app: &App) -> Option<&ControllerStats> {
     let name = &app.row(&CONTROLLERS)?.id;
     app.snapshot.controllers.iter().find(|one| one.name == *name)
+}
+
+fn show_the_story(app: &mut App) -> Effects {
+    let (controller, key) = app.row_id(&CONTROLLERS).zip(actions::selected_key(app)).context("select a key first")?;
+    let title = format!("{controller} · {key}");
+    app.overlays.push(Overlay::Pager(Pager::of("", title, Syntax::Prose, Document::Key { controller, key })));
+    actions::done()
 }
 
 fn has_several(app: &App) -> bool {
@@ -102,7 +114,7 @@ fn explain(app: &App) -> Explanation {
         title: "Controller",
         what: "Its handlers only put keys on a workqueue, which holds a waiting key once; further adds are \
             folded. Workers take keys and reconcile them. A key that fails goes into backoff, for twice as \
-            long each time.",
+            long each time. Enter on a key says what woke it, and when it is tried next.",
         now,
         in_go: "workqueue.TypedRateLimitingInterface",
     }
@@ -116,7 +128,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let manager = snapshot.managers.iter().find(runs_it);
     let room = area.width.saturating_sub(4);
     let mut top = manager.map(|manager| timeline(canvas, manager, room)).unwrap_or_default();
-    // With many controllers in a small window, their list gets the room until Enter asks for one's keys.
+    // With many controllers in a small window, their list gets the room until one's keys are asked for.
     let is_crowded = area.height < 30 && snapshot.controllers.len() > 5;
     top.extend(program(snapshot, is_crowded, room));
     let phase = manager.and_then(|manager| manager.phases.last());
@@ -135,16 +147,19 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
         _ => NONE,
     };
     let shows_keys = canvas.app.has(Capability::Keys);
-    let of_one = |one: &ControllerStats| {
-        let workers = phrases::workers(snapshot, Some(&one.name));
-        if shows_keys && canvas.app.has(Capability::Stacks) {
-            workers_above_keys(one, workers)
-        } else {
-            [places(workers), details(one, room)].concat()
-        }
+    let has_stacks = canvas.app.has(Capability::Stacks);
+    let height = if is_short || is_crowded { 4 } else { usize::from(area.height / 4).clamp(4, 12) };
+    let of_one = |one: &ControllerStats| match (has_stacks, shows_keys) {
+        (true, true) => time_above_keys(one, height, room),
+        (true, false) => [steps::lines(one.profile.as_deref(), None, height, room), details(one, room)].concat(),
+        (false, _) => details(one, room),
     };
     let mut details = controller.map(of_one).unwrap_or_default();
-    details.truncate(if is_short || is_crowded { 2 } else { usize::MAX });
+    details.truncate(match is_short || is_crowded {
+        true if has_stacks => height,
+        true => 2,
+        false => usize::MAX,
+    });
     // A short window has no room for the manager, the details and the keys.
     if is_short && manager.is_some() && !top.is_empty() {
         details.clear();
@@ -168,7 +183,11 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     canvas.lines(inner, top);
     canvas.table(list, &CONTROLLERS, spans![Strong: "Controllers"], none);
     let Some(controller) = controller else { return };
-    let note = if has_keys && keys.is_empty() { spans![Muted: "enter shows its keys"] } else { Vec::new() };
+    let note = if has_keys && keys.is_empty() {
+        spans![Muted: if has_stacks { "l shows its keys" } else { "enter shows its keys" }]
+    } else {
+        Vec::new()
+    };
     let inner = canvas.frame(detail, spans![Strong: controller.label()], note, false);
     canvas.lines(inner, details);
     canvas.table(
@@ -236,18 +255,16 @@ fn leadership(manager: &ManagerStats) -> Line {
     }
 }
 
-/// It has a fixed height, so that the keys under it stay in their place while workers come and go.
-fn workers_above_keys(controller: &ControllerStats, mut workers: Vec<String>) -> Vec<Line> {
-    const HEIGHT: usize = 3;
-
-    if workers.is_empty() {
-        workers.push(if controller.in_work == Some(0) { "all idle" } else { "their places are unknown" }.to_owned());
-    }
+/// It has a fixed height, so that the keys under it stay in their place while steps come and go.
+fn time_above_keys(controller: &ControllerStats, height: usize, room: u16) -> Vec<Line> {
     let types: Vec<&str> = controller.triggers.iter().map(|trigger| trigger.informer.as_str()).collect();
+    let watches = (!types.is_empty()).then(|| fact("watches", Role::Text, types.join(", ")));
     let mut lines: Vec<Line> =
-        (!types.is_empty()).then(|| fact("watches", Role::Text, types.join(", "))).into_iter().collect();
-    lines.extend(places(workers));
-    lines.resize(HEIGHT, Vec::new());
+        phrases::wakes(controller).map(|wakes| fact("woken by", Role::Text, wakes)).into_iter().collect();
+    lines.splice(..0, watches.filter(|_| lines.is_empty() || height > 5));
+    let each = controller.time_per_key.map(|each| (each, "a key"));
+    lines.extend(steps::lines(controller.profile.as_deref(), each, height - lines.len(), room));
+    lines.resize(height, Vec::new());
     lines
 }
 
@@ -263,6 +280,7 @@ fn details(controller: &ControllerStats, room: u16) -> Vec<Line> {
             format!("{}: {events}, {dropped} dropped by the predicate, {keys}", trigger.informer),
         ));
     }
+    lines.extend(phrases::wakes(controller).map(|wakes| fact("woken by", Role::Text, wakes)));
     let totals =
         [(&controller.adds, "added"), (&controller.retries, "retried"), (&controller.reconciles, "reconciled")];
     let mut totals: Vec<String> =

@@ -1,47 +1,53 @@
 //! What the Listeners view shows of a handler whose stack can be read.
 
-use kinformer::inspect::words::function;
-use kinformer::inspect::{GoStack, InformerSnapshot, ListenerStats, StackFrame};
+use kinformer::inspect::{InformerSnapshot, ListenerStats};
 
-use crate::explorer::draw::canvas::{Line, fact, spans};
+use super::steps;
+use crate::explorer::draw::canvas::{Line, fact};
 use crate::term::phrases;
 use crate::term::text::{count, time};
 use crate::term::theme::Role;
 
+/// The name of the row for an informer's own goroutines.
+pub const THE_INFORMER: &str = "(the informer itself)";
+
 pub const WHAT: &str = "Each handler has a listener, with a backlog that client-go neither bounds nor reports. The \
     backlog here is exact. IN, OUT and OLDEST come from following it from look to look, so the rates are ? for a \
-    handler that keeps up, and > marks what waited before the first look.";
+    handler that keeps up, and > marks what waited before the first look. BUSY and the steps come from samples \
+    of its stack, and Enter shows them as a flame graph.";
 
 /// Always `height` lines, so that the backlog under them stays in its place.
-pub fn details(listener: &ListenerStats, informer: &InformerSnapshot, height: usize) -> Vec<Line> {
-    let stack = listener.stack.as_ref();
-    let length = listener.in_hand.as_ref().map(|work| work.elapsed).filter(|elapsed| elapsed.as_secs() > 0);
-    let length = length.map(|elapsed| format!(", in one call for at least {}", time(elapsed))).unwrap_or_default();
-    let doing = match stack {
-        Some(stack) => phrases::doing(stack) + &length,
-        None if listener.in_hand.is_some() => format!("at work{length}"),
-        None => "idle".to_owned(),
-    };
-    let mut lines = vec![fact("handler", Role::Text, doing)];
+pub fn details(listener: &ListenerStats, informer: &InformerSnapshot, height: usize, room: u16) -> Vec<Line> {
+    let mut lines = vec![match listener.name.as_str() {
+        THE_INFORMER => fact("runs", Role::Text, "the transform and the index functions, before any handler"),
+        _ => fact("now", Role::Text, doing(listener)),
+    }];
     if informer.is_unshared {
         lines.push(fact("backlog", Role::Muted, "not shared: the handler holds up the delta queue itself"));
     } else if listener.initial > 0 {
         lines.push(fact("backlog", Role::Text, format!("{} of it is the first list", count(listener.initial))));
     }
-    let room = height.saturating_sub(lines.len());
-    lines.extend(stack.into_iter().flat_map(|stack| stack_lines(stack, room)));
+    let each = listener.time_per_event.map(|each| (each, "an event"));
+    lines.extend(steps::lines(listener.profile.as_deref(), each, height.saturating_sub(lines.len()), room));
     lines.resize(height, Vec::new());
     lines
 }
 
-/// As many frames as there is room for, innermost first. The user's own are the last to be left out.
-fn stack_lines(stack: &GoStack, room: usize) -> Vec<Line> {
-    let own = stack.frames.iter().position(|frame| Some(frame) == stack.place.as_ref()).unwrap_or(0);
-    let skipped = own.min(stack.frames.len().saturating_sub(room));
-    let line = |(at, frame): (usize, &StackFrame)| {
-        let role = if at == own { Role::Accent } else { Role::Text };
-        let term = if at == skipped { "stack" } else { "" };
-        [fact(term, role, function(&frame.function)), spans![Muted: format!("  {}", frame.position())]].concat()
-    };
-    stack.frames.iter().enumerate().skip(skipped).take(room).map(line).collect()
+fn doing(listener: &ListenerStats) -> String {
+    let Some(work) = &listener.in_hand else { return "idle".to_owned() };
+    let length =
+        if work.elapsed.as_secs() > 0 { format!(" for at least {}", time(work.elapsed)) } else { String::new() };
+    let doing = listener.stack.as_ref().map_or_else(|| "at work".to_owned(), phrases::doing);
+    format!("{doing}, on {}{length}", work.key.as_deref().unwrap_or("one event"))
+}
+
+/// The informer's own goroutines as a listener of the delta queue, if they have been seen at work.
+pub fn the_informer(informer: &InformerSnapshot) -> Option<ListenerStats> {
+    let mut own = ListenerStats::default();
+    own.profile = Some(informer.profile.clone().filter(|profile| !profile.paths.is_empty())?);
+    THE_INFORMER.clone_into(&mut own.name);
+    (own.backlog, own.oldest, own.synced) = (informer.queue.depth, informer.queue.oldest, informer.synced);
+    (own.received, own.handled) = (informer.reflector.events.clone(), informer.queue.popped.clone());
+    own.trend.clone_from(&informer.queue.trend);
+    Some(own)
 }

@@ -10,7 +10,8 @@ use kinformer::inspect::{
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 
-use super::{handler_stack, sampled_handlers};
+use super::handler_stack::{self, THE_INFORMER};
+use super::{sampled_handlers, steps};
 use crate::explorer::draw::canvas::{Canvas, Line, fact, rows, spans};
 use crate::explorer::draw::sidebar::title;
 use crate::explorer::state::App;
@@ -19,7 +20,7 @@ use crate::explorer::state::effect::Effect;
 use crate::explorer::state::sheet::Sheet;
 use crate::explorer::state::view::KeyContext::OwnView;
 use crate::explorer::state::view::{Effects, Explanation, Press, Rows, Table, View, bind, command};
-use crate::explorer::update::actions::{self, ask};
+use crate::explorer::update::actions::ask;
 use crate::explorer::update::commands::target;
 use crate::explorer::update::keys::takes_commands;
 use crate::session::setup::OWN_LISTENER;
@@ -44,13 +45,22 @@ pub static VIEW: View = View {
     ..View::new("Listeners", "Listen", &[&LISTENERS, &BACKLOG])
 };
 
-static LISTENERS: Table =
-    Table { open: Some(actions::descend), ..Table::new("listeners", Rows::Snapshot(sheet), explain) };
+static LISTENERS: Table = Table { open: Some(open), ..Table::new("listeners", Rows::Snapshot(sheet), explain) };
 
-static BACKLOG: Table = Table {
-    follows: true,
-    ..Table::new("backlog", Rows::List(|app| app.row_id(&LISTENERS).map(List::Backlog)), explain)
-};
+static BACKLOG: Table = Table { follows: true, ..Table::new("backlog", Rows::List(backlog), explain) };
+
+fn backlog(app: &App) -> Option<List> {
+    app.row_id(&LISTENERS).map(|name| if name == THE_INFORMER { List::Queue } else { List::Backlog(name) })
+}
+
+fn open(app: &mut App) -> Effects {
+    let subject = app.row_id(&LISTENERS).map(|name| match sampled_handlers::process(app) {
+        Some(process) => (sampled_handlers::kind_of(process, &name), name),
+        None if name == THE_INFORMER => ("informer", app.selected.clone()),
+        None => ("listener", format!("{name} of {}", app.selected)),
+    });
+    steps::open(app, subject)
+}
 
 pub fn no_listener(app: &App) -> &'static str {
     if takes_commands(app) {
@@ -126,9 +136,12 @@ fn unhandler(app: &mut App, name: &str) -> Effects {
 /// A column's title, what the source needs for it, and its cell.
 type Column = (&'static str, Option<Capability>, fn(&ListenerStats) -> Cell);
 
-const COLUMNS: [Column; 12] = [
+const COLUMNS: [Column; 13] = [
     ("LISTENER", None, |one| Cell::Text(listener_name(one))),
     ("BACKLOG", None, |one| Cell::Count(one.backlog as u64)),
+    ("BUSY", Some(Capability::Stacks), |one| {
+        one.profile.as_ref().and_then(|profile| profile.busy_share).map_or(quiet("?"), Cell::Share)
+    }),
     ("TREND", None, |one| Cell::Status(text::sparkline(&one.trend, 10), Tone::Notice)),
     ("OLDEST", None, |one| {
         phrases::oldest(one).filter(|_| one.oldest_is_older).map_or(some_time(one.oldest), Cell::Text)
@@ -158,9 +171,10 @@ fn sheet(app: &App) -> Sheet {
     let is_known = |(_, needs, _): &&Column| needs.is_none_or(|needs| app.has(needs));
     let columns = || COLUMNS.iter().filter(is_known);
     let row = |listener: &ListenerStats| Row::new(&listener.name, columns().map(|(.., cell)| cell(listener)).collect());
+    let own = app.informer().and_then(handler_stack::the_informer);
     Sheet {
         columns: columns().map(|(title, ..)| *title).collect(),
-        rows: app.informer().iter().flat_map(|informer| &informer.listeners).map(row).collect(),
+        rows: app.informer().iter().flat_map(|informer| &informer.listeners).chain(&own).map(row).collect(),
     }
 }
 
@@ -232,17 +246,25 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 }
 
 fn listeners_and_backlog(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
-    let listener = selected(canvas.app);
+    let own = handler_stack::the_informer(informer);
+    let listener =
+        selected(canvas.app).or(own.as_ref().filter(|own| canvas.app.row_id(&LISTENERS).as_ref() == Some(&own.name)));
     let of_one = |listener| {
         if canvas.app.has(Capability::Stacks) {
-            handler_stack::details(listener, informer, usize::from(area.height / 5).clamp(3, 12))
+            handler_stack::details(
+                listener,
+                informer,
+                usize::from(area.height / 4).clamp(4, 12),
+                area.width.saturating_sub(4),
+            )
         } else {
             details(listener)
         }
     };
     let mut details = listener.map(of_one).unwrap_or_default();
     details.extend(informer.budget.map(|budget| fact("budget", Role::Text, budget)));
-    let height = (informer.listeners.len().max(2) as u16 + 3).min((area.height * 2 / 5).max(6));
+    let height = ((informer.listeners.len() + usize::from(informer.profile.is_some())).max(2) as u16 + 3)
+        .min((area.height * 2 / 5).max(6));
     let [list, detail, backlog] = rows(area, [Length(height), Length(details.len() as u16 + 2), Fill(1)]);
     canvas.table(list, &LISTENERS, title(informer, "listeners"), no_listener(canvas.app));
     let Some(listener) = listener else { return };

@@ -13,6 +13,7 @@ mod pipeline;
 mod queue;
 mod resync;
 mod sampled_handlers;
+mod steps;
 
 use ratatui::Frame;
 use ratatui::layout::Rect;

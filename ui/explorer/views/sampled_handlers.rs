@@ -4,6 +4,7 @@ use kinformer::inspect::{Capability, Cell, GoHandler, ProcessStats, Row};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 
+use super::steps;
 use crate::explorer::draw::canvas::{Canvas, facts, rows, spans};
 use crate::explorer::state::App;
 use crate::explorer::state::cells::quiet;
@@ -18,12 +19,26 @@ pub fn process(app: &App) -> Option<&ProcessStats> {
     app.snapshot.process.as_ref().filter(|_| app.lacks(Capability::Informers))
 }
 
+/// The handlers, and then the workers that belong to no known controller.
+fn all(process: &ProcessStats) -> impl Iterator<Item = &GoHandler> {
+    process.handlers.iter().flatten().chain(&process.other_workers)
+}
+
+/// What the profile of a row is of.
+pub fn kind_of(process: &ProcessStats, function: &str) -> &'static str {
+    if process.other_workers.iter().any(|workers| workers.function == function) { "controller" } else { "listener" }
+}
+
 pub fn sheet(process: &ProcessStats) -> Sheet {
     let row = |handler: &GoHandler| {
         // Of a handler that only client-go's log names, there is no stack.
         let no_wait = if handler.stack.is_none() { "?" } else { "nothing: running" };
         let cells = vec![
-            Cell::Text(function(&handler.function).to_owned()),
+            Cell::Text(format!(
+                "{}{}",
+                function(&handler.function),
+                if kind_of(process, &handler.function) == "controller" { " (workers)" } else { "" }
+            )),
             handler.busy.map_or_else(|| quiet("?"), Cell::Share),
             handler
                 .stack
@@ -35,10 +50,7 @@ pub fn sheet(process: &ProcessStats) -> Sheet {
         ];
         Row::new(&handler.function, cells)
     };
-    Sheet {
-        columns: vec!["HANDLER", "BUSY", "WAITS ON", "BACKLOG", ""],
-        rows: process.handlers.iter().flatten().map(row).collect(),
-    }
+    Sheet { columns: vec!["HANDLER", "BUSY", "WAITS ON", "BACKLOG", ""], rows: all(process).map(row).collect() }
 }
 
 pub fn explain(_: &App) -> Explanation {
@@ -53,23 +65,20 @@ pub fn explain(_: &App) -> Explanation {
 }
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect, table: &'static Table, process: &ProcessStats) {
-    let handlers = process.handlers.as_deref().unwrap_or_default();
+    let handlers: Vec<&GoHandler> = all(process).collect();
     if let Some(why) = process.no_profile.as_ref().filter(|_| handlers.is_empty()) {
         return canvas.nothing_to_show(area, why);
     }
     let summary = facts("listeners", Role::Text, &phrases::sampled_listeners(process), area.width.saturating_sub(4));
     let height = (handlers.len() as u16 + 3).max(6).min(area.height / 2);
-    let [top, list, stack] = rows(area, [Length(summary.len() as u16 + 2), Length(height), Fill(1)]);
+    let [top, list, profile] = rows(area, [Length(summary.len() as u16 + 2), Length(height), Fill(1)]);
     let inner = canvas.frame(top, spans![Strong: "Goroutine profiles"], Vec::new(), false);
     canvas.lines(inner, summary);
     let none = "No handler was at work in these samples. An idle one does not show its name.";
     canvas.table(list, table, spans![Strong: "Handlers seen at work"], none);
-    let inner = canvas.frame(stack, spans![Strong: "Last stack"], spans![Muted: "innermost first"], false);
+    let inner =
+        canvas.frame(profile, spans![Strong: "Where its time goes"], spans![Muted: "enter shows a flame graph"], false);
     let selected = canvas.app.row_id(table);
     let Some(handler) = handlers.iter().find(|one| Some(&one.function) == selected.as_ref()) else { return };
-    let frames = handler.stack.iter().flat_map(|stack| &stack.frames).map(|frame| {
-        let role = if frame.function == handler.function { Role::Accent } else { Role::Text };
-        spans![(role): function(&frame.function), Muted: format!("  {}", frame.position())]
-    });
-    canvas.lines(inner, frames);
+    canvas.lines(inner, steps::lines(handler.profile.as_deref(), None, inner.height.into(), inner.width));
 }

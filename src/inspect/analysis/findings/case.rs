@@ -1,6 +1,5 @@
 //! What the rules may read.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use super::board::Board;
@@ -8,7 +7,7 @@ use crate::controller::ControllerStats;
 use crate::inspect::analysis::activity::{Activity, Sample};
 use crate::inspect::analysis::load::Load;
 use crate::inspect::analysis::profiles::{Profiles, SlowCallLog};
-use crate::inspect::analysis::stack_samples::{MostSampledFrame, StackSamples};
+
 use crate::inspect::api::{InformerSnapshot, ProcessStats, Snapshot};
 use crate::object::Key;
 
@@ -26,8 +25,6 @@ pub(crate) struct Case<'a> {
     pub shows_values: bool,
     /// The program whose informer it is, where the activity comes from our own watch of the cluster.
     pub program: Option<&'a Snapshot>,
-    /// By listener, where stacks are read.
-    pub stacks: Option<&'a HashMap<String, StackSamples>>,
 }
 
 impl<'a> Case<'a> {
@@ -48,7 +45,6 @@ impl<'a> Case<'a> {
             bodies: false,
             shows_values: false,
             program: None,
-            stacks: None,
         }
     }
 
@@ -62,11 +58,6 @@ impl<'a> Case<'a> {
     pub(super) fn is_the_program(&self, manager: &str) -> bool {
         let process = self.program.and_then(|program| program.process.as_ref());
         process.is_some_and(|process| process.executable.as_deref() == Some(manager))
-    }
-
-    /// Where a listener's handler has mostly been.
-    pub(super) fn place_of(&self, listener: &str) -> Option<MostSampledFrame<'a>> {
-        self.stacks?.get(listener)?.most_sampled()
     }
 
     /// Whether this finding is up already. It takes less to keep one than to raise it.

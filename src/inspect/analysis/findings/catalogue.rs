@@ -5,6 +5,8 @@ use super::*;
 
 /// Of findings that appear together and rank alike, that of the earlier rule comes first.
 pub(super) static RULES: &[&Rule] = &[
+    &process_stopped::RULE,
+    &cpu_throttled::RULE,
     &handler_stuck::RULE,
     &handler_blocked::RULE,
     &handler_always_busy::RULE,

@@ -40,7 +40,7 @@ pub fn too_soon(snapshot: &Snapshot, watched: Duration) -> Option<String> {
     let has_a_subject = |check: &Check| match check {
         Check::Listener(_) => snapshot.informers.iter().any(|informer| !informer.listeners.is_empty()),
         Check::Informer(_) | Check::Writes(_) | Check::Lag(_) => !snapshot.informers.is_empty(),
-        Check::Controller(_) | Check::Workers(_) => !snapshot.controllers.is_empty(),
+        Check::Controller(_) => !snapshot.controllers.is_empty(),
         Check::Program(_) => snapshot.process.is_some(),
     };
     let applies = |rule: &&&Rule| rule.needs.iter().all(has) && rule.checks.iter().any(has_a_subject);

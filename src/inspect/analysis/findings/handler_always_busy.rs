@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::case::{Case, ProgramCase};
 use super::handlers::{OF_A_SLOW_HANDLER, in_profiles};
 use super::rule::{Check, FOR_RATES, Rule, Topic};
+use super::time_spent::calls_the_server;
 use super::{handler_blocked, handler_stuck, listener_falling_behind};
 use crate::informer::ListenerStats;
 use crate::inspect::api::words::{self, count, plural};
@@ -32,7 +33,7 @@ const BACKLOGGED: Duration = Duration::from_secs(4);
 
 /// A backlog that does not grow, such as a first list, is still a fault if each event costs a request.
 fn check_backlog(case: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
-    case.place_of(&listener.name).filter(|place| place.calls_the_server() && listener.oldest >= Some(BACKLOGGED))?;
+    listener.profile.as_ref().filter(|profile| listener.oldest >= Some(BACKLOGGED) && calls_the_server(profile))?;
     let other = handler_stuck::check(case, listener).or_else(|| listener_falling_behind::check(case, listener));
     let message = format!("{} has been at work for seconds, with {} waiting.", listener.name, count(listener.backlog));
     other.is_none().then(|| Finding::new(ID, Stage::Handler, &listener.name, message, ""))

@@ -26,8 +26,9 @@ const STUCK: Duration = Duration::from_secs(4);
 
 pub(super) fn check(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
     let work = listener.in_hand.as_ref().filter(|work| work.elapsed >= STUCK)?;
-    // Where the key is unknown, so is how long it had been before we looked.
-    let (key, least) = work.key.as_deref().map_or(("one event", "at least "), |key| (key, ""));
+    let key = work.key.as_deref().unwrap_or("one event");
+    // A handler that is only sampled may have been on it for long before we looked.
+    let least = if work.key.is_none() || listener.profile.is_some() { "at least " } else { "" };
     let message = format!(
         "{} has been on {key} for {least}{}, with {} waiting.",
         listener.label(),

@@ -5,10 +5,12 @@ use super::case::{Case, Lag, ProgramCase};
 use super::catalogue::RULES;
 use super::causes::arrange;
 use super::handlers::advise;
+use super::process_stopped;
 use super::rule::Check;
+use super::time_spent::steps_in_words;
 use crate::controller::ControllerStats;
-use crate::inspect::analysis::stack_samples::MostSampledFrame;
-use crate::inspect::api::{Finding, Snapshot};
+use crate::informer::ListenerStats;
+use crate::inspect::api::{Finding, ProcessStats, Snapshot};
 use crate::intake::ReflectorState;
 
 fn checks() -> impl Iterator<Item = &'static Check> {
@@ -23,8 +25,8 @@ pub(crate) fn of_informer(case: &Case<'_>) -> Vec<Finding> {
     for check in checks() {
         match check {
             Check::Listener(check) => {
-                let all = case.informer.listeners.iter().filter_map(|listener| check(case, listener));
-                found.extend(all.map(|finding| with_its_place(case, finding)));
+                let of_one = |listener| check(case, listener).map(|finding| with_its_steps(case, listener, finding));
+                found.extend(case.informer.listeners.iter().filter_map(of_one));
             }
             Check::Informer(check) | Check::Writes(check) if is_running => found.extend(check(case)),
             _ => {}
@@ -45,18 +47,10 @@ pub(crate) fn of_lag(informer: &str, lag: &Lag) -> Vec<Finding> {
     found.map(|finding| about(informer, finding)).collect()
 }
 
-/// `workers_of` says where most of a controller's workers have been.
-pub(crate) fn of_controllers<'a>(
-    board: &Board,
-    controllers: &[ControllerStats],
-    workers_of: impl Fn(&str) -> Option<MostSampledFrame<'a>>,
-) -> Vec<Finding> {
+pub(crate) fn of_controllers(board: &Board, controllers: &[ControllerStats]) -> Vec<Finding> {
     let of_one = |controller: &ControllerStats, check: &Check| {
-        let (Check::Controller(test) | Check::Workers(test)) = check else { return None };
-        let mut finding = about(controller.primary().unwrap_or_default(), test(board, controller)?);
-        if let (Check::Workers(_), Some(place)) = (check, workers_of(&controller.name)) {
-            finding.message += &format!(" Its workers are {}.", place.words());
-        }
+        let Check::Controller(test) = check else { return None };
+        let finding = about(controller.primary().unwrap_or_default(), test(board, controller)?);
         Some(Finding { controller: Some(controller.name.clone()), ..finding })
     };
     controllers.iter().flat_map(|controller| checks().filter_map(|check| of_one(controller, check))).collect()
@@ -65,6 +59,11 @@ pub(crate) fn of_controllers<'a>(
 /// What the rules find about a Go program as a whole.
 pub(crate) fn of_program(case: &ProgramCase<'_>) -> Vec<Finding> {
     checks().flat_map(|check| if let Check::Program(check) = check { check(case) } else { Vec::new() }).collect()
+}
+
+/// In a process that does not run, everything looks stuck, so this is the only finding.
+pub(crate) fn of_a_standstill(process: &ProcessStats) -> Option<Finding> {
+    process_stopped::check(process)
 }
 
 /// Adds a board's findings to a snapshot that is otherwise complete, with each cause before what it explains.
@@ -78,12 +77,10 @@ fn about(informer: &str, finding: Finding) -> Finding {
 }
 
 /// Where stacks are read, a handler's name is a function's, which does not say what it listens to.
-fn with_its_place(case: &Case<'_>, mut finding: Finding) -> Finding {
-    if case.stacks.is_some() {
-        let place = case.place_of(&finding.subject);
-        let words = place.as_ref().map(|place| format!(", and is {}", place.words())).unwrap_or_default();
-        finding.message += &format!(" It listens to {}{words}.", case.informer.name);
-        advise(&mut finding, place);
+fn with_its_steps(case: &Case<'_>, listener: &ListenerStats, mut finding: Finding) -> Finding {
+    if let Some(profile) = &listener.profile {
+        finding.message += &format!(" It listens to {}.{}", case.informer.name, steps_in_words(Some(profile)));
+        advise(&mut finding, profile);
     }
     finding
 }

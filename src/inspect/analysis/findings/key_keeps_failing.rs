@@ -3,7 +3,7 @@
 use super::board::Board;
 use super::rule::{Check, Rule, Topic};
 use crate::controller::ControllerStats;
-use crate::inspect::api::words::plural;
+use crate::inspect::api::words::{plural, time};
 use crate::inspect::api::{Capability, Finding, Stage};
 
 const ID: &str = "key-keeps-failing";
@@ -22,10 +22,19 @@ const KEEPS_FAILING: u32 = 10;
 fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     let key = controller.failing.as_ref().filter(|key| key.failures >= KEEPS_FAILING)?;
     let times = plural(key.failures, "time");
-    let message = match key.error.as_str() {
-        "" => format!("{} has failed on {}, or asked for a retry, {times} in a row.", controller.label(), key.key),
+    let next = key.next_try.map(|wait| format!(" Its next try is in {}.", time(wait))).unwrap_or_default();
+    let mut message = match key.error.as_str() {
+        "" => {
+            format!("{} has failed on {}, or asked for a retry, {times} in a row.{next}", controller.label(), key.key)
+        }
         error => format!("{} has failed on {} {times} in a row: {error}", controller.label(), key.key),
     };
+    let others = controller.failing_keys.iter().filter(|other| other.key != key.key && other.failures >= KEEPS_FAILING);
+    let others: Vec<String> =
+        others.map(|other| format!("{} ({})", other.key, plural(other.failures, "time"))).collect();
+    if !others.is_empty() {
+        message = format!("{}. These keep failing too: {}.", message.trim_end_matches('.'), others.join(", "));
+    }
     let advice =
         "Its backoff grows to 1,000 s. If trying again cannot help, say so in the object's status and return done.";
     Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, advice))

@@ -99,11 +99,15 @@ fn message(listener: &ListenerStats, pace: &Throughput, oldest: Duration) -> Str
 }
 
 fn advice(listener: &ListenerStats, pace: &Throughput, updates: Option<&UpdateMix>) -> String {
-    let budget = time(Duration::from_secs_f64(1.0 / pace.coming));
-    let took = listener.handler_time.map(|took| format!("; it takes {}", time(took.mean))).unwrap_or_default();
+    // A budget for the present rate would let it fall behind again at the next burst.
+    let worst = pace.coming.max(listener.received.peak.unwrap_or(0) as f64);
+    let budget = time(Duration::from_secs_f64(1.0 / worst));
+    let took = listener.handler_time.map(|took| took.mean).or(listener.time_per_event);
+    let took = took.map(|took| format!("; it takes {}", time(took))).unwrap_or_default();
     let filter = updates.and_then(helpful_filter).unwrap_or_default();
     format!(
-        "To keep up with this rate, the handler may take {budget} an event{took}.{filter} Filter first, coalesce, or put the key on a workqueue."
+        "To keep up with the highest rate seen, {}, the handler may take {budget} an event{took}.{filter} Filter first, coalesce, or put the key on a workqueue.",
+        rate(worst)
     )
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::controller::ControllerStats;
+use crate::controller::seen::WakeCause;
 use crate::support::meter::Flow;
 
 /// An index or transform that takes less than this is busy only because much is arriving.
@@ -78,4 +79,11 @@ pub(super) fn time_a_key(controller: &ControllerStats) -> Option<Duration> {
         let ended = u32::try_from(done[first + 1..=last].iter().sum::<u64>()).ok()?;
         Duration::from_secs(((last - first) * controller.workers?) as u64).checked_div(ended)
     })
+}
+
+/// Whether one cause has woken most of a controller's keys in the last minute. A first list does not count.
+pub(super) fn is_mostly_woken_by(controller: &ControllerStats, cause: WakeCause) -> bool {
+    let counts = || controller.wakes.iter().flatten().filter(|count| count.cause != WakeCause::FirstList);
+    let own: u64 = counts().filter(|count| count.cause == cause).map(|count| count.wakes).sum();
+    own >= 3 && 2 * own > counts().map(|count| count.wakes).sum()
 }

@@ -6,9 +6,9 @@ use super::board::Board;
 use super::case::ProgramCase;
 use super::measures::time_a_key;
 use super::rule::{Check, FOR_RATES, Rule, Topic};
+use super::time_spent::{mostly_computes, steps_in_words};
 use crate::controller::ControllerStats;
-use crate::inspect::analysis::profiles::ProfiledWorkers;
-use crate::inspect::analysis::stack_samples::MostSampledFrame;
+use crate::inspect::analysis::profiles::{ProfiledWorkers, time_profile};
 use crate::inspect::api::words::{self, plural, time};
 use crate::inspect::api::{Capability, Finding, Stage};
 
@@ -23,7 +23,7 @@ pub(super) static RULE: Rule = Rule {
     ),
     needs: &[Capability::Workqueues],
     needs_time: FOR_RATES,
-    checks: &[Check::Workers(check), Check::Program(check_dumps)],
+    checks: &[Check::Controller(check), Check::Program(check_dumps)],
     ..Rule::PLAIN
 };
 
@@ -32,13 +32,22 @@ const STUCK: Duration = Duration::from_secs(4);
 const ADVICE: &str =
     "That key and its worker are lost until it returns. Give every call a timeout, and requeue in place of waiting.";
 
+const IT_COMPUTES: &str = "That key and its worker are lost until it returns. The workers compute, and do not wait, so look for a loop that does not end, or an input that is far too large.";
+
 pub(super) fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     // Some reconcilers are slow by nature.
     let usual = controller.work.map(|work| work.p50).or_else(|| time_a_key(controller)).unwrap_or_default() * 3;
     let work = controller.longest.as_ref().filter(|work| work.elapsed >= STUCK.max(usual))?;
     let key = work.key.as_deref().unwrap_or("one key");
-    let message = format!("{} has been reconciling {key} for {}.", controller.label(), time(work.elapsed));
-    Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, ADVICE))
+    let profile = controller.profile.as_deref();
+    let message = format!(
+        "{} has been reconciling {key} for {}.{}",
+        controller.label(),
+        time(work.elapsed),
+        steps_in_words(profile)
+    );
+    let advice = if profile.is_some_and(mostly_computes) { IT_COMPUTES } else { ADVICE };
+    Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, advice))
 }
 
 /// A dump says for how many minutes a goroutine has waited. A controller that its metrics show as stuck is left out.
@@ -54,15 +63,14 @@ fn stuck_in_a_dump(function: &str, workers: &ProfiledWorkers<'_>) -> Option<Find
     let stuck =
         || workers.seen.iter().filter(|(other, busy)| other == age && busy.minutes.is_some()).map(|(_, busy)| *busy);
     let longest = stuck().max_by_key(|busy| busy.minutes)?;
-    let place =
-        MostSampledFrame::among([&longest.stack].into_iter()).map(|place| format!(" It was {}.", place.words()));
+    let steps = steps_in_words(Some(&time_profile(stuck(), 1, None)));
     let message = format!(
         "{} had held {} for up to {}{}.{}",
         words::function(function),
         plural(stuck().count(), "worker"),
         plural(longest.minutes?, "minute"),
         if *age > 0 { ", in a sample before the last" } else { "" },
-        place.unwrap_or_default()
+        steps
     );
     let finding = Finding::new(ID, Stage::Reconciler, function, message, ADVICE);
     Some(Finding { controller: workers.controller.map(str::to_owned), ..finding })

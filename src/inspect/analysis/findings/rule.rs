@@ -73,8 +73,7 @@ pub(super) enum Check {
     /// A change that is missing from the cache of this informer.
     Lag(fn(&str, &Lag) -> Finding),
     Controller(fn(&Board, &ControllerStats) -> Option<Finding>),
-    /// The same, for a finding that also says where the workers are, if that is known.
-    Workers(fn(&Board, &ControllerStats) -> Option<Finding>),
+
     Program(fn(&ProgramCase<'_>) -> Vec<Finding>),
 }
 

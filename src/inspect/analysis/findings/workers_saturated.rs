@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use super::board::Board;
-use super::measures::{recent, steady_growth, time_a_key};
+use super::measures::{is_mostly_woken_by, recent, steady_growth, time_a_key};
 use super::rule::{Check, LONGEST_RULE_TIME, Rule, Symptom, Topic};
+use super::time_spent::{advice_for_workers, steps_in_words};
 use super::{keys_starved, reconcile_stuck};
 use crate::controller::ControllerStats;
+use crate::controller::seen::WakeCause;
 use crate::inspect::api::words::{count, plural, rate, time};
 use crate::inspect::api::{Capability, Finding, Stage};
 
@@ -17,7 +19,7 @@ pub(super) static RULE: Rule = Rule {
     manual: (
         Topic::Controllers,
         "Every worker is busy and keys wait, and either as many come as go, or each takes 0.5 s and the last \
-            will wait 5 s",
+         will wait 5 s, or the last will wait 20 s",
     ),
     needs: &[Capability::Workqueues, Capability::Rates],
     needs_time: LONGEST_RULE_TIME,
@@ -25,13 +27,15 @@ pub(super) static RULE: Rule = Rule {
         link.is_same_controller() && !link.controller().is_some_and(keys_starved::is_by_a_few)
     })],
     lesson: Some("workqueue"),
-    checks: &[Check::Workers(check)],
+    checks: &[Check::Controller(check)],
     ..Rule::PLAIN
 };
 
-/// A queue that drains is a finding only if each key takes this long, and the last will wait that long.
+/// A queue that drains is a finding if each key takes this long and the last will wait that long, or if the last will
+/// wait very long.
 const SLOW_KEY: Duration = Duration::from_millis(500);
 const LONG_WAIT: Duration = Duration::from_secs(5);
+const VERY_LONG_WAIT: Duration = Duration::from_secs(20);
 /// The seconds for which keys have to have waited.
 const SUSTAINED: usize = 4;
 
@@ -56,17 +60,32 @@ fn check(board: &Board, controller: &ControllerStats) -> Option<Finding> {
         None => format!("at {}", rate(controller.reconciles.per_second?)),
     };
     let waited = waited.map(|waited| format!(" for about {}", time(waited))).unwrap_or_default();
-    let message =
-        format!("{} keeps its {workers} busy {pace}, with {} waiting{waited}.", controller.label(), count(depth));
-    Some(Finding::new(ID, Stage::Workqueue, &controller.name, message, ADVICE))
+    let profile = controller.profile.as_deref();
+    let mut message = format!(
+        "{} keeps its {workers} busy {pace}, with {} waiting{waited}.{}",
+        controller.label(),
+        count(depth),
+        steps_in_words(profile)
+    );
+    let mut advice = profile.and_then(advice_for_workers).unwrap_or_else(|| ADVICE.to_owned());
+    if is_mostly_woken_by(controller, WakeCause::Timer) {
+        message += " Most keys are woken by their own timers.";
+        advice += " A longer timer (RequeueAfter) helps too.";
+    }
+    Some(Finding::new(ID, Stage::Workqueue, &controller.name, message, &advice))
 }
 
-/// How long a key takes, if that is long and many wait for it.
+/// How long a key takes, if the last in line will wait long.
 fn slow_key(controller: &ControllerStats, depth: usize, is_up: bool) -> Option<Duration> {
     let seconds = controller.trend.iter().rev().take_while(|depth| **depth > 0).count();
-    let each = time_a_key(controller).filter(|each| *each >= SLOW_KEY && seconds >= SUSTAINED)?;
+    let each = time_a_key(controller).filter(|_| seconds >= SUSTAINED)?;
     let last_waits = each.as_secs_f64() * depth as f64 / controller.workers.unwrap_or(1) as f64;
-    (is_up || last_waits >= LONG_WAIT.as_secs_f64()).then_some(each)
+    let least = match (each >= SLOW_KEY, is_up) {
+        (true, true) => Duration::ZERO,
+        (true, false) | (false, true) => LONG_WAIT,
+        (false, false) => VERY_LONG_WAIT,
+    };
+    (last_waits >= least.as_secs_f64()).then_some(each)
 }
 
 /// A full queue of distinct keys stops growing, so a long wait counts too. A first list that drains does not.

@@ -190,13 +190,10 @@ impl Source for MomentSource {
     }
 
     fn document(&self, informer: String, document: Document) -> BoxFuture<'_, Result<String, InspectError>> {
-        let read = move |moment: &Moment| {
-            let shown = moment.shown(&informer)?;
-            match document {
-                Document::Object(key) => moment.cache(shown).yaml(&key),
-                Document::History(key) => moment.history(shown, &key),
-                _ => Err(Unsupported.error("That is only for the present.")),
-            }
+        let read = move |moment: &Moment| match document {
+            Document::Object(key) => moment.cache(moment.shown(&informer)?).yaml(&key),
+            Document::History(key) => moment.history(moment.shown(&informer)?, &key),
+            _ => Err(Unsupported.error("That is only for the present.")),
         };
         self.off_the_runtime(read).boxed()
     }

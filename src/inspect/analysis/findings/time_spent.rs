@@ -1,0 +1,74 @@
+//! What the findings about slow code say of a profile: its large steps, and the advice that fits its kind of time.
+
+use crate::inspect::analysis::steps::Step;
+use crate::support::stack::Wait;
+use crate::support::time_profile::{TimeKind, TimeProfile};
+
+/// A step is named from this share on.
+const LARGE: f64 = 0.05;
+const MOST_NAMED: usize = 6;
+/// With this share of the busy time spent in line for a CPU, the program has no CPU to spare.
+const SHORT_OF_CPU: f64 = 0.25;
+
+/// Such as " Where the time goes: 90% in main.hash (main.go:7), on the CPU; 10% in…". It is empty if nothing is known.
+pub(super) fn steps_in_words(profile: Option<&TimeProfile>) -> String {
+    let steps = profile.map(TimeProfile::steps).unwrap_or_default();
+    let large = steps.iter().enumerate().filter(|(rank, step)| *rank == 0 || step.share >= LARGE);
+    let named: Vec<String> = large.take(MOST_NAMED).map(|(_, step)| step.to_string()).collect();
+    if named.is_empty() { String::new() } else { format!(" Where the time goes: {}.", named.join("; ")) }
+}
+
+/// Whether a good part of the time goes into requests to the API server.
+pub(super) fn calls_the_server(profile: &TimeProfile) -> bool {
+    profile.share_where(|path| path.api_call.is_some()) >= 1.0 / 3.0
+}
+
+pub(super) fn mostly_computes(profile: &TimeProfile) -> bool {
+    profile.share_where(|path| path.kind.needs_a_cpu()) >= 0.5
+}
+
+/// The largest step of the kind of time that has the largest share.
+pub(super) fn main_step(profile: &TimeProfile) -> Option<Step> {
+    let steps = profile.steps();
+    let is_alike = |one: TimeKind, other: TimeKind| one == other || (one.needs_a_cpu() && other.needs_a_cpu());
+    let share = |step: &Step| {
+        steps.iter().filter(|other| is_alike(step.kind, other.kind)).map(|other| other.share).sum::<f64>()
+    };
+    steps.iter().rev().max_by(|a, b| share(a).total_cmp(&share(b))).cloned()
+}
+
+/// How a controller's workers get through more keys.
+pub(super) fn advice_for_workers(profile: &TimeProfile) -> Option<String> {
+    let step = main_step(profile)?;
+    let function = step.function();
+    let is_short_of_cpu = profile.share_where(|path| path.kind == TimeKind::Runnable) >= SHORT_OF_CPU;
+    Some(match step.kind {
+        _ if profile.is_throttled => format!(
+            "The program is at its CPU limit, so more workers would not help. Raise the limit, or make {function} cheaper."
+        ),
+        kind if kind.needs_a_cpu() && is_short_of_cpu => format!(
+            "The workers already wait for a CPU, so more of them would not help. Make {function} cheaper, or give the program more CPUs."
+        ),
+        kind if kind.needs_a_cpu() => format!(
+            "Make {function} cheaper, or skip it when its input has not changed. More workers help only while the program has CPUs to spare."
+        ),
+        TimeKind::ApiRateLimiter => {
+            "All workers share the client's rate limiter, so more of them would not help. Make fewer \
+            requests, or raise QPS and Burst in the rest.Config."
+                .to_owned()
+        }
+        TimeKind::ApiServer => {
+            "Make fewer requests: read from the cache, and write only what has changed. More workers help too."
+                .to_owned()
+        }
+        TimeKind::Waiting(Wait::Sleep) => format!(
+            "A worker that sleeps takes no other key. In place of the sleep in {function}, requeue the key with a delay. Or add workers."
+        ),
+        TimeKind::Waiting(Wait::Mutex) => format!(
+            "More workers would only wait for the same lock in {function}. Hold it for less time, or use one lock for each key."
+        ),
+        _ => format!(
+            "The workers mostly wait in {function}. Add workers, or start that work and requeue the key in place of waiting."
+        ),
+    })
+}

@@ -1,0 +1,178 @@
+//! From the samples of each survey to the profile of the last half minute.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use kinformer_go_informers::survey::{SampledStack, Samples, Survey, Tally};
+use kinformer_go_informers::{Call, Scheduling};
+
+use crate::sources::stacks;
+use crate::support::meter::Flow;
+use crate::support::time_profile::{CallPath, ProfileFrame, SampledPath, TimeProfile};
+
+const WINDOW: Duration = Duration::from_secs(30);
+/// Beyond this many different stacks in one profile, samples count as lost.
+const MOST_STACKS: usize = 20_000;
+const MOST_ADDRESSES: usize = 200_000;
+/// A mean needs this many events, and an event that is timed by its samples needs this many of them.
+const LEAST_EVENTS: u64 = 3;
+const LEAST_SAMPLES: u64 = 3;
+
+/// What the addresses in the samples stand for.
+#[derive(Default)]
+pub(super) struct Code {
+    calls: HashMap<u64, Arc<[Call]>>,
+    frames: HashSet<Arc<ProfileFrame>>,
+}
+
+/// The samples of one survey.
+pub(super) struct NewSamples<'a> {
+    code: &'a mut Code,
+    by_subject: HashMap<u64, &'a Samples>,
+    is_throttled: bool,
+}
+
+/// Those of one listener, workqueue or informer.
+#[derive(Default)]
+pub(super) struct SampleWindow {
+    /// Oldest first.
+    batches: VecDeque<Batch>,
+    /// Of all batches together.
+    stacks: HashMap<Arc<SampledStack>, (Arc<CallPath>, Sum)>,
+    first_survey: Option<Duration>,
+}
+
+struct Batch {
+    at: Duration,
+    idle: Sum,
+    lost: Sum,
+    busy: Sum,
+    starts: u64,
+    stacks: Vec<(Arc<SampledStack>, Tally)>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    samples: u64,
+    micros: u64,
+}
+
+impl Code {
+    /// `counts` says whether the samples are of a program that runs.
+    pub fn take<'a>(&'a mut self, survey: &'a Survey, counts: bool, is_throttled: bool) -> NewSamples<'a> {
+        let room = MOST_ADDRESSES.saturating_sub(self.calls.len());
+        self.calls.extend(survey.code.iter().take(room).cloned());
+        let by_subject =
+            survey.samples.iter().filter(|_| counts).map(|(subject, samples)| (*subject, samples)).collect();
+        NewSamples { code: self, by_subject, is_throttled }
+    }
+
+    fn path(&mut self, stack: &SampledStack) -> Option<CallPath> {
+        let frames: Vec<&Arc<[Call]>> =
+            stack.addresses.iter().map(|address| self.calls.get(address)).collect::<Option<_>>()?;
+        let calls = || frames.iter().flat_map(|calls| calls.iter());
+        let waits_on = (stack.scheduling == Scheduling::Waiting).then(|| stacks::wait_in(calls(), "")).flatten();
+        let shared = |frame: ProfileFrame| {
+            let frame = self.frames.get(&frame).cloned().unwrap_or_else(|| Arc::new(frame));
+            self.frames.insert(frame.clone());
+            frame
+        };
+        Some(CallPath {
+            may_have_gone_on: stack.may_have_gone_on,
+            ..stacks::call_path(calls(), stack.scheduling, waits_on, shared)
+        })
+    }
+}
+
+impl Sum {
+    fn plus(self, tally: Tally) -> Self {
+        Self { samples: self.samples + u64::from(tally.samples), micros: self.micros + u64::from(tally.micros) }
+    }
+
+    fn minus(self, tally: Tally) -> Self {
+        Self { samples: self.samples - u64::from(tally.samples), micros: self.micros - u64::from(tally.micros) }
+    }
+}
+
+impl SampleWindow {
+    /// Takes in the samples of this subject, and gives its profile.
+    pub fn take(&mut self, subject: u64, new: &mut NewSamples<'_>, now: Duration) -> TimeProfile {
+        while let Some(old) = self.batches.pop_front_if(|batch| batch.at + WINDOW <= now) {
+            for (stack, tally) in old.stacks {
+                self.stacks.entry(stack).and_modify(|(_, sum)| *sum = sum.minus(tally));
+            }
+            self.stacks.retain(|_, (_, sum)| sum.samples > 0);
+        }
+        if let Some(samples) = new.by_subject.get(&subject) {
+            self.add(samples, new.code, now);
+        }
+        let path = |(path, sum): &(Arc<CallPath>, Sum)| SampledPath {
+            path: path.clone(),
+            samples: sum.samples,
+            seconds: sum.micros as f64 / 1e6,
+        };
+        let mut stacks: Vec<_> = self.stacks.iter().collect();
+        stacks.sort_unstable_by_key(|(stack, _)| (&stack.addresses, stack.scheduling as u8, stack.may_have_gone_on));
+        TimeProfile {
+            samples: self.sum(|batch| batch.idle.samples + batch.lost.samples + batch.busy.samples),
+            lost: self.sum(|batch| batch.lost.samples),
+            busy_share: self.busy_share_since(Duration::ZERO),
+            length: Some(now.saturating_sub(*self.first_survey.get_or_insert(now)).min(WINDOW)),
+            is_throttled: new.is_throttled,
+            paths: stacks.into_iter().map(|(_, known)| path(known)).collect(),
+        }
+    }
+
+    fn add(&mut self, samples: &Samples, code: &mut Code, at: Duration) {
+        let [idle, lost] = [samples.idle, samples.lost].map(|tally| Sum::default().plus(tally));
+        let mut batch =
+            Batch { at, idle, lost, busy: Sum::default(), starts: samples.starts.into(), stacks: Vec::new() };
+        for (stack, tally) in samples.busy.iter().filter(|(_, tally)| tally.samples > 0) {
+            let known = self.stacks.remove_entry(stack).or_else(|| {
+                let path = code.path(stack).filter(|_| self.stacks.len() < MOST_STACKS)?;
+                Some((Arc::new(stack.clone()), (Arc::new(path), Sum::default())))
+            });
+            let Some((stack, (path, sum))) = known else {
+                batch.lost = batch.lost.plus(*tally);
+                continue;
+            };
+            self.stacks.insert(stack.clone(), (path, sum.plus(*tally)));
+            batch.busy = batch.busy.plus(*tally);
+            batch.stacks.push((stack, *tally));
+        }
+        self.batches.push_back(batch);
+    }
+
+    fn sum(&self, part: impl Fn(&Batch) -> u64) -> u64 {
+        self.batches.iter().map(part).sum()
+    }
+
+    /// A stack that cannot be read is one that keeps moving, so a lost sample counts as busy.
+    fn busy_share_since(&self, start: Duration) -> Option<f64> {
+        let busy = self.sum(|batch| if batch.at > start { batch.busy.micros + batch.lost.micros } else { 0 });
+        let all = busy + self.sum(|batch| if batch.at > start { batch.idle.micros } else { 0 });
+        (all > 0).then(|| busy as f64 / all as f64)
+    }
+
+    /// The busy time of so many goroutines, for each event that they have finished.
+    pub fn time_for_each(&self, done: &Flow, goroutines: usize, now: Duration) -> Option<Duration> {
+        let seconds = done.history.len().min(WINDOW.as_secs() as usize);
+        let events = done.history.iter().rev().take(seconds).sum::<u64>();
+        let length = Duration::from_secs(seconds as u64);
+        let share = self.busy_share_since(now.saturating_sub(length))?;
+        let is_enough = events >= LEAST_EVENTS && self.sum(|batch| batch.busy.samples) >= LEAST_EVENTS * LEAST_SAMPLES;
+        Duration::try_from_secs_f64(length.as_secs_f64() * share * goroutines as f64 / events as f64)
+            .ok()
+            .filter(|_| is_enough)
+    }
+
+    /// For one goroutine that rests between its events, the mean length of its stretches of work. Both the stretches and
+    /// the rests have to be long enough not to be missed.
+    pub fn time_between_rests(&self) -> Option<Duration> {
+        let starts = self.sum(|batch| batch.starts);
+        let fewest = self.sum(|batch| batch.busy.samples).min(self.sum(|batch| batch.idle.samples));
+        (starts >= LEAST_EVENTS && fewest >= starts * LEAST_SAMPLES)
+            .then(|| Duration::from_micros(self.sum(|batch| batch.busy.micros) / starts))
+    }
+}
