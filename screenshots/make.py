@@ -109,6 +109,25 @@ def go_backlog() -> None:
         screen.save("go-backlog")
 
 
+def go_flame() -> None:
+    """OPERATOR is examples/operator, built. It writes to the cluster of the kubeconfig."""
+    operator = os.environ.get("OPERATOR")
+    if not operator:
+        print("flame.png and key.png are left as they are, since OPERATOR is not set")
+        return
+    with running(f"attach -- {operator} -fault costly", 130, 22) as screen:
+        screen.wait_for("1 finding")
+        time.sleep(6)
+        screen.press("7\r")
+        screen.save("flame")
+    with running(f"attach --cluster -- {operator} -fault restless", 110, 24) as screen:
+        time.sleep(10)
+        screen.press("7l/shop-07\r")
+        screen.press("\r")
+        screen.wait_for("backup-tool")
+        screen.save("key")
+
+
 def animation() -> None:
     tour = [("", 9), ("8", 4), ("\r", 3), ("9", 3), ("\r", 3), ("q1i", 2), ("vers", 1), ("\r", 3), ("7", 3)]
     frames: list[Image.Image] = []
@@ -130,4 +149,5 @@ if __name__ == "__main__":
     questions(80, 24, "-80")
     themes()
     go_backlog()
+    go_flame()
     animation()

@@ -6,7 +6,7 @@ use std::time::Duration;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kinformer::controller::{Controller, Descriptor, LeaderElection, Manager, ManagerError, Outcome};
-use kinformer::inspect::{Command, Inspector, Source};
+use kinformer::inspect::{Command, Document, Inspector, List, Query, Source};
 use kinformer::sim::{Fault, Simulator};
 use kinformer::{Factory, Key, Options, Predicate};
 use serde_json::json;
@@ -196,9 +196,10 @@ async fn models_and_their_findings() {
     }
     rig.server.put("cm", "ns/odd", json!({"metadata": {"labels": {"nobody": ""}}})).unwrap();
     rig.churn(20, 5).await;
-    assert_eq!(rig.found().await, ["key-keeps-failing broken", "reconcile-stuck hung"]);
+    let all = ["reconcile-stuck hung", "workers-saturated busy", "key-keeps-failing broken"];
+    assert_eq!(rig.found().await, all);
     rig.churn(20, 120).await;
-    assert_eq!(rig.found().await[2..], ["workers-saturated busy"]);
+    assert_eq!(rig.found().await, all);
     assert_has(&rig.says("key-keeps-failing").await, &["broken (model) has failed on ns/odd 15 times"]);
     rig.order(Command::SetController("name=busy,workers=50".into())).await;
     rig.order(Command::RemoveController("hung".into())).await;
@@ -251,4 +252,69 @@ async fn a_standby_outlasts_a_brief_refusal_and_reports_a_lasting_one() {
     server.inject(Fault::Refuse { code: 403, times: usize::MAX });
     let error = tokio::time::timeout(secs(40), standby).await.unwrap().unwrap().unwrap_err();
     assert_has(&error.to_string(), &["cannot use the Lease ns/lock"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_key_has_its_exact_story() {
+    let server = Simulator::new();
+    let factory = Factory::new(server.client());
+    let inspector = Inspector::new(&factory);
+    let descriptor = Descriptor::new("web", |factory| {
+        let builder = Controller::of(&factory.informer::<Deployment>(), Predicate::always())
+            .owns(&factory.informer::<Pod>(), Predicate::always())
+            .watches(&factory.informer::<ConfigMap>(), Predicate::always(), |map| {
+                vec![Key::new(map.namespace(), "web")]
+            });
+        Ok(builder.reconcile(|key| async move {
+            match key.name() {
+                "broken" => Err("no such image".into()),
+                "timed" => Ok(Outcome::RequeueAfter(secs(10))),
+                _ => Ok(Outcome::Done),
+            }
+        }))
+    });
+    for name in ["web", "broken", "timed"] {
+        server.put("deploy", &format!("ns/{name}"), json!({"spec": {"replicas": 1}})).unwrap();
+    }
+    tokio::spawn(Manager::new(&factory).register(descriptor).run_until(std::future::pending()));
+    let owner = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "1", "controller": true});
+    let changes = [
+        ("deploy", "ns/web", json!({"spec": {"replicas": 2}})),
+        ("pods", "ns/web-1", json!({"metadata": {"ownerReferences": [owner]}})),
+        ("cm", "ns/settings", json!({})),
+    ];
+    for (kind, key, object) in changes {
+        sleep(secs(3)).await;
+        server.put(kind, key, object).unwrap();
+    }
+    sleep(secs(3)).await;
+
+    let read = async |document| inspector.document(String::new(), document).await.unwrap();
+    let keys: Vec<serde_json::Value> = serde_json::from_str(&read(Document::Keys("web".into())).await).unwrap();
+    let story = |key: &serde_json::Value| {
+        let causes: Vec<_> =
+            key["wokenBy"].as_array().unwrap().iter().map(|wake| wake["cause"].as_str().unwrap()).collect();
+        format!("{} {} {} {} {}", key["key"], key["state"], key["failures"], key["backoff"], causes.join(" "))
+            .replace('"', "")
+    };
+    assert_eq!(
+        keys.iter().map(story).collect::<Vec<_>>(),
+        [
+            "ns/broken delayed 12 true retry retry retry retry retry retry",
+            "ns/timed delayed 0 false timer first-list",
+            "ns/web idle 0 null map-function owned-object own-change first-list",
+        ]
+    );
+    assert!((8000..8200).contains(&keys[1]["readyInMs"].as_u64().unwrap()), "{}", keys[1]);
+    let page = |key: &str| Document::Key { controller: "web".into(), key: key.into() };
+    assert_has(&read(page("ns/web")).await, &["an owned object: add of pods ns/web-1", "changed spec.replicas"]);
+    assert_has(&read(page("ns/broken")).await, &["12 in a row", "no such image", "a retry, in backoff"]);
+    assert!(!read(page("ns/web")).await.contains("inferred"));
+
+    let mut search = Query::new("", List::Workqueue("web".into()), 10);
+    search.filter = "timed".to_owned();
+    assert_eq!(inspector.page(search).await.unwrap().rows[0].key.as_deref(), Some("ns/timed"));
+    let stats = inspector.snapshot().await.unwrap().controllers.remove(0);
+    assert_eq!((stats.delayed, stats.backing_off), (Some(2), Some(1)));
+    assert_eq!(json!(stats.wakes.unwrap()[0]), json!({"cause": "retry", "informer": null, "wakes": 11}));
 }

@@ -304,3 +304,15 @@ async fn a_hot_key_of_a_type_with_generations_says_whether_that_moved() {
     }
     assert_has(&rig.says("hot-key").await, &["status.replicas, generation unchanged"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_handlers_budget_holds_for_the_highest_rate_seen() {
+    let bench = Rig::new(Options::default(), &["a"]);
+    bench.start().await;
+    bench.model("name=slow,delay=100ms").await;
+    bench.churn(200, 2).await;
+    bench.churn(25, 70).await;
+    let findings = bench.inspector.snapshot().await.unwrap().findings;
+    let advice = &findings.iter().find(|one| one.id == "listener-falling-behind").unwrap().advice;
+    assert_has(advice, &["highest rate seen, 200/s", "may take 5ms an event"]);
+}

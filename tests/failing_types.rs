@@ -115,7 +115,9 @@ fn a_server_that_is_down_hangs_or_is_none_gets_a_clear_message() {
 #[test]
 fn input_past_a_limit_is_refused_and_input_within_it_is_cached() {
     let list = |item: String| {
-        format!(r#"{{"metadata":{{"resourceVersion":"1"}},"items":[{{"metadata":{{"name":"a"}},"x":{item}}}]}}"#)
+        format!(
+            r#"{{"metadata":{{"resourceVersion":"1"}},"items":[{{"metadata":{{"name":"a","resourceVersion":"1"}},"x":{item}}}]}}"#
+        )
     };
     let nested = |depth: usize| list("[".repeat(depth) + &"]".repeat(depth));
     for body in [nested(20_000), list(json!("x".repeat(8 << 20)).to_string())] {

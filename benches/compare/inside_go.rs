@@ -20,8 +20,8 @@ struct Target {
 
 impl Target {
     /// Returns once it has synced.
-    fn start(rig: &Rig, rate: usize) -> Self {
-        let mut command = rig.go(&rig.canned(), &format!("count pods={},rate={rate} 0", rig.size.pods));
+    fn start(rig: &Rig, role: &str) -> Self {
+        let mut command = rig.go(&rig.canned(), role);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("the peer is built");
         let answers = BufReader::new(child.stdout.take().expect("it is piped")).lines();
         let mut target = Self { child, answers };
@@ -56,7 +56,7 @@ impl Drop for Target {
 
 pub fn costs(rig: &Rig, report: &mut Report) {
     let is_full = rig.size.pods > 10_000;
-    let target = Target::start(rig, 1000);
+    let target = Target::start(rig, &format!("count pods={},rate=1000 0", rig.size.pods));
     let runs: Vec<[f64; 4]> = (0..rig.size.pairs.min(3)).map(|_| session(&target, is_full)).collect();
     drop(target);
     let limits = [
@@ -69,8 +69,36 @@ pub fn costs(rig: &Rig, report: &mut Report) {
         let ours: Vec<f64> = runs.iter().map(|run| run[at]).collect();
         report.within((measure, unit), &ours, limit);
     }
-    let [watched, alone] = rates(rig, if is_full { 80 } else { 2 });
+    // More than it can take.
+    let mut flooded = Target::start(rig, &format!("count pods={},rate=1000000 0", rig.size.pods));
+    let [watched, alone] = rates(&mut flooded, ("2", "Running"), if is_full { 80 } else { 2 });
     report.row(("Events of the Go program, while it is read", "/s"), &[watched], ("unread", &[alone]), AtLeast(0.98));
+}
+
+/// What sampling costs, on a program with 200 listeners and 100 workers that are all busy.
+pub fn sampling(rig: &Rig, report: &mut Report) {
+    let is_full = rig.size.pods > 10_000;
+    let crowd = |pause_ms: u32| Target::start(rig, &format!("crowd pods=200,rate=50 {pause_ms}"));
+    let target = crowd(50);
+    let share = |_| {
+        let mut explorer = target.explorer();
+        explorer.sees("", "Reflector");
+        explorer.sees("7", "main.worker");
+        cpu_share(&explorer, Duration::from_secs(if is_full { 20 } else { 1 }))
+    };
+    let shares: Vec<f64> = (0..rig.size.pairs.min(3)).map(share).collect();
+    report.within(("CPU with 200 listeners and 100 workers", "%"), &shares, 3.0);
+    drop(target);
+    // With no pause, the workers fill both cores.
+    let [watched, alone] = rates(&mut crowd(0), ("7", "main.worker"), if is_full { 80 } else { 2 });
+    report.row(("Reconciles of that program, while it is read", "/s"), &[watched], ("unread", &[alone]), AtLeast(0.98));
+}
+
+/// In percent of a core.
+fn cpu_share(explorer: &Timed, length: Duration) -> f64 {
+    let before = explorer.cpu();
+    std::thread::sleep(length);
+    (explorer.cpu() - before) / length.as_secs_f64() * 100.0
 }
 
 /// The first rows in ms, the share of a core in percent, the peak in MiB, and the p99 of a key in ms.
@@ -80,10 +108,7 @@ fn session(target: &Target, is_full: bool) -> [f64; 4] {
     explorer.sees("", "Reflector");
     explorer.sees("2", "Running");
     let first = started.elapsed().as_secs_f64() * 1e3;
-    let length = Duration::from_secs(if is_full { 20 } else { 1 });
-    let before = explorer.cpu();
-    std::thread::sleep(length);
-    let share = (explorer.cpu() - before) / length.as_secs_f64() * 100.0;
+    let share = cpu_share(&explorer, Duration::from_secs(if is_full { 20 } else { 1 }));
     let mut times = Vec::new();
     for _ in 0..if is_full { 75 } else { 5 } {
         times.push(explorer.sees("5", "Backlog"));
@@ -97,12 +122,10 @@ fn session(target: &Target, is_full: bool) -> [f64; 4] {
 }
 
 /// The mean rates with the explorer running and with it stopped, in turns that are short beside the collector's moods.
-fn rates(rig: &Rig, turns: usize) -> [f64; 2] {
-    // More than it can take.
-    let mut target = Target::start(rig, 1_000_000);
+fn rates(target: &mut Target, (key, words): (&str, &str), turns: usize) -> [f64; 2] {
     let mut explorer = target.explorer();
     explorer.sees("", "Reflector");
-    explorer.sees("2", "Running");
+    explorer.sees(key, words);
     let mut sums = [0.0; 2];
     for _ in 0..turns {
         for (sum, signal) in sums.iter_mut().zip([SIGCONT, SIGSTOP]) {

@@ -26,7 +26,7 @@ use rig::{Rig, Size};
 type Section = (&'static str, fn(&Rig, &mut Report));
 
 /// The first three need the real server.
-const SECTIONS: [Section; 16] = [
+const SECTIONS: [Section; 17] = [
     ("slow", real::slow_link),
     ("sync", real::sync),
     ("k9s", screens::beside_k9s),
@@ -39,6 +39,7 @@ const SECTIONS: [Section; 16] = [
     ("worst", canned::worst),
     ("replay", replay::costs),
     ("go", inside_go::costs),
+    ("samples", inside_go::sampling),
     ("pod", in_a_pod::costs),
     ("types", all_types::costs),
     ("questions", questions::costs),

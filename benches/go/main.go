@@ -92,17 +92,43 @@ func updates(selector string, listeners, each int) {
 	report(map[string]float64{"rate": float64(each) / time.Since(started).Seconds()})
 }
 
-// count answers each line of its input with the number of updates so far.
-func count(selector string) {
+// count answers each line of its input with the count so far.
+func count(heard *atomic.Int64, selector string, prepare func(cache.SharedIndexInformer)) {
 	// Under Yama, the explorer may read this process only if it says so.
 	const setTracer, anybody = 0x59616d61, ^uintptr(0)
 	_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, setTracer, anybody, 0)
-	var heard atomic.Int64
-	synced(selector, false, func(informer cache.SharedIndexInformer) {
-		must(informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, _ any) { heard.Add(1) }}))
-	})
+	synced(selector, false, prepare)
 	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
 		fmt.Println(heard.Load())
+	}
+}
+
+// crowd gives an informer 200 listeners, which feed 10 workqueues with 10 workers each. A reconcile encodes its pod,
+// sleeps for the pause, and adds its key again, so that every worker is always busy.
+func crowd(reconciles *atomic.Int64, pause time.Duration) func(cache.SharedIndexInformer) {
+	return func(informer cache.SharedIndexInformer) {
+		for range 10 {
+			queue := workqueue.NewTyped[string]()
+			enqueue := func(_, pod any) { queue.Add(must(cache.MetaNamespaceKeyFunc(pod))) }
+			for range 20 {
+				must(informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: enqueue}))
+			}
+			for range 10 {
+				go worker(queue, informer.GetStore(), reconciles, pause)
+			}
+		}
+	}
+}
+
+func worker(queue workqueue.TypedInterface[string], pods cache.Store, reconciles *atomic.Int64, pause time.Duration) {
+	for {
+		key, _ := queue.Get()
+		pod, _, _ := pods.GetByKey(key)
+		must(json.Marshal(pod))
+		time.Sleep(pause)
+		reconciles.Add(1)
+		queue.Done(key)
+		queue.Add(key)
 	}
 }
 
@@ -144,7 +170,13 @@ func main() {
 	case "events":
 		updates(selector, number, parse(selector)["events"])
 	case "count":
-		count(selector)
+		var heard atomic.Int64
+		count(&heard, selector, func(informer cache.SharedIndexInformer) {
+			must(informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, _ any) { heard.Add(1) }}))
+		})
+	case "crowd":
+		var reconciles atomic.Int64
+		count(&reconciles, selector, crowd(&reconciles, time.Duration(number)*time.Millisecond))
 	case "micro":
 		micro(selector, number)
 	default:

@@ -1,8 +1,13 @@
 package main
 
 import (
+	"compress/gzip"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
+	"sort"
 	"time"
 
 	core "k8s.io/api/core/v1"
@@ -20,6 +25,8 @@ func (r *ShopReconciler) commitFault(ctx context.Context, shop *Shop) error {
 		return r.markOpen(ctx, shop)
 	case "slow":
 		askTheWarehouse()
+	case "costly":
+		publishCatalogue(shop)
 	case "failing":
 		return errors.New("the warehouse does not know this shop")
 	}
@@ -53,6 +60,40 @@ func (r *ShopReconciler) markOpen(ctx context.Context, shop *Shop) error {
 
 func askTheWarehouse() {
 	time.Sleep(2 * time.Second)
+}
+
+type product struct {
+	Name  string
+	Price int
+}
+
+// The catalogue is made anew at each reconcile, though it has not changed.
+func publishCatalogue(shop *Shop) {
+	products := listProducts(shop)
+	sortByName(products)
+	compress(products)
+	waitForThePrinter()
+}
+
+func listProducts(shop *Shop) []product {
+	products := make([]product, 500_000)
+	for number := range products {
+		products[number] = product{fmt.Sprint(shop.Name, "/", number*7919%len(products)), number}
+	}
+	return products
+}
+
+func sortByName(products []product) {
+	sort.Slice(products, func(a, b int) bool { return products[a].Name < products[b].Name })
+}
+
+func compress(products []product) {
+	packed, _ := gzip.NewWriterLevel(io.Discard, gzip.BestCompression)
+	must(json.NewEncoder(packed).Encode(products))
+}
+
+func waitForThePrinter() {
+	time.Sleep(300 * time.Millisecond)
 }
 
 // A map function runs in the informer's listener, once for the old object and once for the new.

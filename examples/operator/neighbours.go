@@ -118,6 +118,10 @@ func runNeighbours(config *rest.Config) {
 		newNeighbour(config, "shopkeeper").keepEditing(150*time.Millisecond, func(round int) (string, string) {
 			return shopPath(round), fmt.Sprintf(`{"spec": {"offer": %d}}`, round)
 		})
+	case "restless":
+		newNeighbour(config, "backup-tool").keepEditing(2*time.Second, func(round int) (string, string) {
+			return pathOf("/api/v1", "configmaps", "shop", 7), fmt.Sprintf(`{"metadata": {"annotations": {"backup": "tape-%d"}}}`, round)
+		})
 	case "none":
 		newNeighbour(config, "shopkeeper").keepEditing(300*time.Millisecond, func(round int) (string, string) {
 			return shopPath(round), fmt.Sprintf(`{"spec": {"greeting": "hello %d"}}`, round)

@@ -4,7 +4,8 @@ use super::*;
 
 const PAGE: &str = include_str!("../../docs/slow-handler.md");
 
-/// Runs the section's command until all that the text after it sets as code is in the output. Its bold id must be first.
+/// Runs the section's command until all that the text after it sets as code is in the output. A bold id must be the
+/// first finding.
 fn hunt(fault: &str) {
     let Some((operator, server)) = tools::shop_operator().zip(ApiServer::shared()) else { return };
     let sections: Vec<_> = PAGE.split("```sh\n").skip(1).map(|part| part.split_once("```").unwrap()).collect();
@@ -18,13 +19,20 @@ fn hunt(fault: &str) {
     shell.args(["-c", &script]).env("PATH", path).env("KUBECONFIG", server.kubeconfig()).current_dir(folder.path());
     let quoted = text.split("\n## ").next().unwrap().split('`').skip(1).step_by(2);
     let quoted: Vec<&str> = quoted.filter(|words| !words.starts_with('-')).collect();
+    let has_a_finding = text.trim_start().starts_with("**");
     let findings = until(&format!("{quoted:?}"), || {
         let output = run(&mut shell).ok();
-        let findings = output.split_once(" finding").unwrap().1.split_whitespace().collect::<Vec<_>>().join(" ");
+        let telling = if has_a_finding { output.split_once(" finding").unwrap().1 } else { &output };
+        let findings = telling.split_whitespace().collect::<Vec<_>>().join(" ");
         println!("{findings}");
         quoted.iter().all(|words| findings.contains(words)).then_some(findings)
     });
-    assert!(findings.trim_start_matches("s ").starts_with(quoted[0]), "{findings}");
+    let is_as_printed = if has_a_finding {
+        findings.trim_start_matches("s ").starts_with(quoted[0])
+    } else {
+        findings.contains("no findings")
+    };
+    assert!(is_as_printed, "{findings}");
 }
 
 #[test]
@@ -75,4 +83,15 @@ fn a_slow_step() {
 #[ignore = "its rule is tested on saved replies, so .ci/long runs it"]
 fn reconciles_that_all_fail() {
     hunt("failing");
+}
+
+#[test]
+#[ignore = "its rule is tested on saved replies, so .ci/long runs it"]
+fn a_reconcile_that_computes() {
+    hunt("costly");
+}
+
+#[test]
+fn a_key_that_an_owned_object_keeps_waking() {
+    hunt("restless");
 }

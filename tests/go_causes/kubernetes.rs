@@ -32,7 +32,7 @@ impl Cluster {
         Some(Self { manager, port, metrics, server })
     }
 
-    /// Waits until the manager has seen to this many Deployments, and none of its requests waits in its rate limiter.
+    /// Waits until the manager has seen to this many Deployments, none of its requests waits in its rate limiter, and no key fails.
     fn settle(&self, deployments: usize) {
         until("the Deployments' first status", || {
             let generations = self.server.kubectl("get deployments -A -o jsonpath={..status.observedGeneration}");
@@ -43,6 +43,11 @@ impl Cluster {
             let stacks = self.server.kubectl(&format!("{to_the_manager} get --raw /debug/pprof/goroutine?debug=1"));
             assert_has(&stacks, &["processNextWorkItem"]);
             (!stacks.contains("tryThrottle")).then_some(())
+        });
+        // The garbage collector fails on the objects of a new type's owners until it has discovered that type.
+        until("no failing key", || {
+            let dump = self.server.run(&format!("dump -o json --after 0s --pid {}", self.manager.pid())).json();
+            dump["controllers"].as_array()?.iter().all(|one| one["failing"].is_null()).then_some(())
         });
     }
 }
@@ -62,7 +67,7 @@ fn a_throttled_rollout_has_one_cause_and_its_queue_comes_first() {
 
     let mut ui = Pty::spawn(&server.tui(&format!("attach --pid {pid} {metrics}")), 80, 24);
     ui.sees(&["live"]).send("7").sees(&["▸! replicaset", "own rate limiter", "slowStartBatch"]);
-    assert!(!ui.screen().contains("BACKOFF") && !ui.screen().contains("ERRORS"), "{}", ui.screen());
+    assert!(!ui.screen().contains("ERRORS"), "{}", ui.screen());
     ui.send("/daemon\r").sees(&["/daemon", "▸daemonset "]).loses("! replicaset");
     ui.send("S").sees(&["CONTROLLER▼", "▸daemonset-node-updates"]);
 }

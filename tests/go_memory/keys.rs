@@ -15,16 +15,27 @@ fn controller<'a>(seen: &'a Snapshot, name: &str) -> Option<&'a ControllerStats>
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_backoff_is_told_from_a_timer_in_client_gos_queue() {
-    let courts = [Court::new("go", "exe", "go-keys"), Court::new("go1.22.12", "exe", "go-22-keys"), Court::on_arm64("go-arm64-keys")];
+    let courts = [
+        Court::new("go", "exe", "go-keys"),
+        Court::new("go1.22.12", "exe", "go-22-keys"),
+        Court::on_arm64("go-arm64-keys"),
+    ];
     for judge in courts.into_iter().flatten().map(|court| court.trial("keys")) {
         let source = &*judge.attach().await;
-        let is_parked = |seen: &Snapshot| controller(seen, "parked").map(|one| (one.delayed, one.backing_off) == (Some(30), Some(3)));
+        let is_parked = |seen: &Snapshot| {
+            controller(seen, "parked").map(|one| (one.delayed, one.backing_off) == (Some(30), Some(3)))
+        };
         let seen = when(source, "3 keys in backoff, and 27 on timers", is_parked).await;
         let finding = seen.findings.iter().find(|one| one.id == "key-keeps-failing").unwrap();
-        assert_has(&finding.message, &["shop/key-00", "19 times", "next try is in 1", "shop/key-01 (19", "shop/key-02 (19"]);
+        assert_has(
+            &finding.message,
+            &["shop/key-00", "19 times", "next try is in 1", "shop/key-01 (19", "shop/key-02 (19"],
+        );
 
         let keys = keys_of(source, "parked").await;
-        let story = |key: &Value| json!([key["state"], key["failures"], key["backoff"], key["readyInMs"].as_u64() > Some(1_000_000)]);
+        let story = |key: &Value| {
+            json!([key["state"], key["failures"], key["backoff"], key["readyInMs"].as_u64() > Some(1_000_000)])
+        };
         let expected = [vec![json!(["delayed", 19, true, false]); 3], vec![json!(["delayed", 0, false, true]); 27]];
         assert_eq!(keys.iter().map(story).collect::<Vec<_>>(), expected.concat());
     }
@@ -39,7 +50,8 @@ fn a_long_queue_of_quick_keys_is_a_finding_and_any_key_has_its_page() {
     ui.send("l/key-29\r").sees(&["1 of 1", "scheduled, next in"]);
     ui.send("\r").sees(&["parked · shop/key-29", "its own timer, which is healthy"]);
     ui.send("8").sees(&["workers-saturated"]);
-    let dump = dump_until(&["workers-saturated"], || judge.court.server.run(&format!("dump -o json --pid {}", judge.pid)));
+    let dump =
+        dump_until(&["workers-saturated"], || judge.court.server.run(&format!("dump -o json --pid {}", judge.pid)));
     let finding = dump["findings"].as_array().unwrap().iter().find(|one| one["id"] == "workers-saturated").unwrap();
     assert_has(finding["message"].as_str().unwrap(), &["long keeps its 1 worker busy", "% in main.nap (timed.go:"]);
 }
@@ -50,11 +62,18 @@ async fn wakes(toolchain: &str, namespace: &str) {
     let server = &judge.court.server;
     let beside = kinformer::Factory::new(server.client().await);
     let source = &*Attach::process(judge.pid).cluster(&beside, Vec::new()).connect().await.unwrap();
-    let sees_all = |seen: &Snapshot| Some(seen.informers.len() == 6 && seen.informers.iter().all(|one| one.sees_cluster));
+    let sees_all =
+        |seen: &Snapshot| Some(seen.informers.len() == 6 && seen.informers.iter().all(|one| one.sees_cluster));
     when(source, "both sides", sees_all).await;
     let changes = [
         ("app-1", "scale deployment app-1 --replicas=ROUND", "own-change", "app-1", Some("spec.replicas")),
-        ("app-2", "label configmap app-2-settings --overwrite --field-manager=tester n=ROUND", "owned-object", "app-2-settings", Some("metadata.labels")),
+        (
+            "app-2",
+            "label configmap app-2-settings --overwrite --field-manager=tester n=ROUND",
+            "owned-object",
+            "app-2-settings",
+            Some("metadata.labels"),
+        ),
         ("app-3", "label serviceaccount for-app-3 --overwrite n=ROUND", "map-function", "for-app-3", None),
     ];
     for (name, command, cause, object, path) in changes {
@@ -65,13 +84,22 @@ async fn wakes(toolchain: &str, namespace: &str) {
                 server.kubectl(&format!("-n {namespace} {}", command.replace("ROUND", &round)));
                 tokio::time::sleep(std::time::Duration::from_millis(1200)).await;
                 let keys = keys_of(source, controller).await;
-                let Some(key) = keys.iter().find(|key| key["key"] == format!("{namespace}/{name}")) else { return false };
+                let Some(key) = keys.iter().find(|key| key["key"] == format!("{namespace}/{name}")) else {
+                    return false;
+                };
                 let wake = &key["wokenBy"][0];
                 println!("{controller} {key}");
-                assert!([cause, "unknown", "first-list"].contains(&wake["cause"].as_str().unwrap_or("unknown")), "{key}");
-                let has_its_path = path.is_none_or(|path| wake["paths"][0].as_str().is_some_and(|first| first.starts_with(path)));
+                assert!(
+                    [cause, "unknown", "first-list"].contains(&wake["cause"].as_str().unwrap_or("unknown")),
+                    "{key}"
+                );
+                let has_its_path =
+                    path.is_none_or(|path| wake["paths"][0].as_str().is_some_and(|first| first.starts_with(path)));
                 let has_its_writer = cause != "owned-object" || wake["manager"] == "tester";
-                wake["cause"] == cause && wake["object"] == format!("{namespace}/{object}") && has_its_path && has_its_writer
+                wake["cause"] == cause
+                    && wake["object"] == format!("{namespace}/{object}")
+                    && has_its_path
+                    && has_its_writer
             };
             eventually(&format!("{cause} for {controller}"), is_named).await;
         }

@@ -24,9 +24,10 @@ const MAPS: usize = 12;
 const SECRET: [&str; 2] = ["hunter2hunter2", "aHVudGVyMmh1bnRlcjI="];
 
 /// A namespace with something for each of the judge's informers.
-struct Court { server: Arc<ApiServer>,
-/// Such as `TRIAL=wakes`.
-variables: Vec<String>,
+struct Court {
+    server: Arc<ApiServer>,
+    /// Such as `TRIAL=wakes`.
+    variables: Vec<String>,
     /// The judge, after any program that runs it.
     program: Vec<PathBuf>,
     namespace: String,
@@ -73,17 +74,18 @@ impl Court {
         let program = program.iter().map(|path| path.display().to_string());
         [format!("KUBECONFIG={}", kubeconfig.display())]
             .into_iter()
-            .chain(variables.clone()).chain(program)
+            .chain(variables.clone())
+            .chain(program)
             .chain([namespace, address, metrics].map(String::clone))
             .collect()
     }
 
     /// The judge runs this in place of its usual informers.
-fn trial(self, trial: &str) -> Judge {
-    Self { variables: vec![format!("TRIAL={trial}")], ..self }.start()
-}
+    fn trial(self, trial: &str) -> Judge {
+        Self { variables: vec![format!("TRIAL={trial}")], ..self }.start()
+    }
 
-fn start(self) -> Judge {
+    fn start(self) -> Judge {
         let folder = scratch();
         let daemon = Daemon::spawn("env".as_ref(), &self.command_line(), folder.path());
         until("the judge", || std::net::TcpStream::connect(&self.address).ok());
@@ -105,11 +107,11 @@ impl Judge {
     }
 
     /// With these arguments, as JSON.
-fn dump(&self, args: &str) -> Value {
-    self.court.server.run(&format!("dump -o json --pid {} {args}", self.pid)).json()
-}
+    fn dump(&self, args: &str) -> Value {
+        self.court.server.run(&format!("dump -o json --pid {} {args}", self.pid)).json()
+    }
 
-async fn attach(&self) -> Arc<dyn Source> {
+    async fn attach(&self) -> Arc<dyn Source> {
         Attach::process(self.pid).connect().await.unwrap()
     }
 }

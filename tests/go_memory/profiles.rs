@@ -35,7 +35,9 @@ fn own_shares(profile: &TimeProfile) -> Shares {
 
 /// Between two readings of the stopwatches. In the recursion, `sortFor` is within `descend`.
 fn true_shares(earlier: &Value, later: &Value) -> Shares {
-    let spent = |(function, seconds): (&String, &Value)| (function.clone(), seconds.as_f64().unwrap() - earlier[function].as_f64().unwrap_or(0.0));
+    let spent = |(function, seconds): (&String, &Value)| {
+        (function.clone(), seconds.as_f64().unwrap() - earlier[function].as_f64().unwrap_or(0.0))
+    };
     let seconds: Shares = later.as_object().unwrap().iter().map(spent).collect();
     let all = seconds.values().sum::<f64>() - seconds.get("main.descend").unwrap_or(&0.0);
     seconds.into_iter().map(|(function, seconds)| (function, seconds / all)).collect()
@@ -62,7 +64,12 @@ async fn trial(court: Option<Court>) {
             if open.contains(&name) && profile.busy_samples() >= 200 && profile.length >= Some(secs(10)) {
                 let (ours, truth) = (own_shares(profile), true_shares(&earlier[name], &later[name]));
                 let (error, function) = worst_error(&ours, &truth);
-                assert!(profile.lost * 20 < profile.samples, "{name}: {} of {} are lost", profile.lost, profile.samples);
+                assert!(
+                    profile.lost * 20 < profile.samples,
+                    "{name}: {} of {} are lost",
+                    profile.lost,
+                    profile.samples
+                );
                 open.retain(|other| *other != name || error > TOLERANCE);
                 errors.insert(name.to_owned(), format!("{error:.3} in {function}: {ours:.3?}, and truly {truth:.3?}"));
             }
@@ -100,7 +107,9 @@ async fn each_share_is_within_5_points_on_arm64() {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "other toolchains, so .ci/long runs it"]
 async fn each_share_is_within_5_points_on_other_versions_of_go() {
-    for (toolchain, mode, name) in [("go1.22.12", "exe", "go-22-time"), ("go1.24.9", "pie", "go-24-time"), ("go1.27.3", "exe", "go-27-time")] {
+    for (toolchain, mode, name) in
+        [("go1.22.12", "exe", "go-22-time"), ("go1.24.9", "pie", "go-24-time"), ("go1.27.3", "exe", "go-27-time")]
+    {
         trial(Court::new(toolchain, mode, name)).await;
     }
 }
@@ -110,7 +119,9 @@ fn shares_in(file: &std::path::Path) -> Shares {
     let mut pprof = std::process::Command::new("go");
     let table = run(pprof.args(words("tool pprof -top -cum -unit=ms -nodefraction=0 -symbolize=none")).arg(file)).ok();
     let row = |line: &str| match words(line).as_slice() {
-        [_, _, _, all, _, function, ..] if function.starts_with("main.") => Some((function.clone(), all.strip_suffix("ms")?.parse::<f64>().ok()?)),
+        [_, _, _, all, _, function, ..] if function.starts_with("main.") => {
+            Some((function.clone(), all.strip_suffix("ms")?.parse::<f64>().ok()?))
+        }
         _ => None,
     };
     let times: Shares = table.lines().filter_map(row).collect();
@@ -129,9 +140,16 @@ fn the_exported_profile_agrees_with_gos_own_cpu_profile() {
         });
         let (ours, theirs) = (shares_in(&ours), shares_in(&theirs));
         println!("{ours:.3?}\n{theirs:.3?}");
-        assert!(["sortFor", "encodeFor", "hashFor", "spin"].iter().all(|step| theirs[&format!("main.{step}")] > TOLERANCE));
+        assert!(
+            ["sortFor", "encodeFor", "hashFor", "spin"].iter().all(|step| theirs[&format!("main.{step}")] > TOLERANCE)
+        );
         (worst_error(&ours, &theirs).0 <= TOLERANCE).then_some(())
     });
+}
+
+fn samples_on(screen: &str) -> u64 {
+    let number = screen.split_once(" samples").and_then(|(before, _)| before.rsplit(' ').next());
+    number.and_then(|number| number.replace(',', "").parse().ok()).unwrap_or(0)
 }
 
 #[test]
@@ -142,11 +160,14 @@ fn the_flame_graph_is_walked_zoomed_and_saved() {
     let mut ui = Pty::spawn(explorer.current_dir(folder.path()), 80, 24);
     ui.sees(&["pods"]);
     ui.send("7").sees(&["main.hashFor", "timed.go:", "waiting on a sleep", "on the CPU"]);
-    ui.send("\r").sees(&["where the controller's time goes", "█", "··", "receive"]);
-    // The reconcile's callees are in the order of their names, and `receive` is the last.
-ui.send("g").sees(&["▸all busy time"]).send("jjjlllll").sees(&["main.receive  timed.go:"]);
-ui.send("\r").loses("hashFor");
-ui.send("\x1b").sees(&["hashFor"]);
+    ui.send("\r").sees(&["where the controller's time goes", "▆▆", "··", "receive"]);
+    // Down goes to the widest callee, and sideways goes by name.
+    until("enough samples", || {
+        ui.screen().contains("main.hashFor").then_some(()).filter(|()| samples_on(&ui.screen()) > 300)
+    });
+    ui.send("g").sees(&["▸all busy time"]).send("jjj").sees(&["main.hashFor  timed.go:"]);
+    ui.send("l").sees(&["main.nap  timed.go:"]).send("\r").loses("hashFor");
+    ui.send("\x1b").sees(&["hashFor"]);
     ui.send(":profile mix.pprof\r").sees(&["wrote mix.pprof"]);
     assert!(folder.path().join("mix.pprof").exists());
 }

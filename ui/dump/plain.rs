@@ -63,7 +63,7 @@ pub(super) fn render(dump: &Dump<'_>) -> Vec<String> {
     for one in phrases::by_urgency(&dump.snapshot) {
         lines.push(controller(one));
         lines.extend(time_spent(one.profile.as_deref(), one.time_per_key.map(|each| (each, "a key")), 2));
-        lines.extend(phrases::wakes(one).map(|wakes| format!("  woken by   {wakes}")));
+        lines.extend(phrases::wakes(one, true).map(|wakes| format!("  woken by   {wakes}")));
         lines.extend(dump.keys.get(&one.name).into_iter().flat_map(telling_keys));
     }
     lines.extend(verdict(dump));

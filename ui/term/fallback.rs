@@ -75,7 +75,7 @@ pub fn ascii(c: char) -> char {
         ("▁", '_'),
         ("▂▃", '.'),
         ("▄▅", ':'),
-        ("▆▇█", '#'),
+        ("▆▇", '#'),
         ("▒", '%'),
     ];
     if c.is_ascii() { c } else { OURS.iter().find(|(ours, _)| ours.contains(c)).map_or('?', |(_, plain)| *plain) }

@@ -190,16 +190,25 @@ pub fn scheduled(controller: &ControllerStats) -> Option<usize> {
     Some(controller.delayed?.saturating_sub(controller.backing_off?))
 }
 
-/// Such as `70% its own timer, 30% an owned object (pods), of 120 in the last minute`.
-pub fn wakes(controller: &ControllerStats) -> Option<String> {
-    let counts = controller.wakes.as_ref().filter(|counts| !counts.is_empty())?;
-    let all = counts.iter().fold(0, |sum: u64, one| sum.saturating_add(one.wakes));
-    let parts = counts.iter().map(|one| {
-        let informer = one.informer.as_ref().filter(|_| controller.triggers.len() > 1).map(|name| format!(" ({name})"));
-        format!("{} {}{}", percent(one.wakes as f64 / all as f64), one.cause.words(), informer.unwrap_or_default())
-    });
+/// Such as `70% its own timer, 30% an owned object (pods); 120 wakes in the last minute`. With little room, each cause
+/// stands once, without its types.
+pub fn wakes(controller: &ControllerStats, has_room: bool) -> Option<String> {
+    let mut counts: Vec<(String, u64)> = Vec::new();
+    for one in controller.wakes.as_ref().filter(|counts| !counts.is_empty())? {
+        let informer = one.informer.as_ref().filter(|_| has_room && controller.triggers.len() > 1);
+        let words = one.cause.words().to_owned() + &informer.map(|name| format!(" ({name})")).unwrap_or_default();
+        match counts.iter_mut().find(|(known, _)| *known == words) {
+            Some((_, sum)) => *sum = sum.saturating_add(one.wakes),
+            None => counts.push((words, one.wakes)),
+        }
+    }
+    counts.sort_by_key(|(_, wakes)| std::cmp::Reverse(*wakes));
+    let all = counts.iter().fold(0, |sum: u64, (_, wakes)| sum.saturating_add(*wakes));
+    let parts: Vec<String> =
+        counts.iter().map(|(words, wakes)| format!("{} {words}", percent(*wakes as f64 / all as f64))).collect();
     let mark = if controller.infers_wakes { "(inferred) " } else { "" };
-    Some(format!("{mark}{}; {} in the last minute", parts.collect::<Vec<_>>().join(", "), plural(all, "wake")))
+    let total = if has_room { format!("; {} in the last minute", plural(all, "wake")) } else { String::new() };
+    Some(format!("{mark}{}{total}", parts.join(", ")))
 }
 
 pub fn sampled_listeners(process: &ProcessStats) -> String {

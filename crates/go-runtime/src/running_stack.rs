@@ -57,24 +57,29 @@ struct Link {
 pub(crate) fn read(program: &Program, bounds: &Range<u64>) -> Option<Stack> {
     let range = bounds.start.max(bounds.end.checked_sub(LARGEST)?)..bounds.end;
     let first = program.memory.read(range.clone())?;
-let place = |position: usize| range.start + 8 * position as u64;
-let deepest_change = || {
-    let later = program.memory.read(range.clone())?;
-    words(&first).zip(words(&later)).position(|(one, other)| one != other).map(place)
-};
-let at_once = deepest_change();
-let words: Vec<u64> = words(&first).collect();
-let slots = (0..words.len()).rev().filter(|at| program.is_code(words[*at])).map(place).collect();
-let mut copy = StackCopy { program, start: range.start, words, slots, deepest_change: at_once };
-let stack = copy.walk()?;
-if !matches!(stack.certainty, Certainty::MayBeStale { .. }) {
-    return Some(stack);
+    let place = |position: usize| range.start + 8 * position as u64;
+    let deepest_change = || {
+        let later = program.memory.read(range.clone())?;
+        words(&first).zip(words(&later)).position(|(one, other)| one != other).map(place)
+    };
+    let at_once = deepest_change();
+    let words: Vec<u64> = words(&first).collect();
+    let slots = (0..words.len()).rev().filter(|at| program.is_code(words[*at])).map(place).collect();
+    let mut copy = StackCopy { program, start: range.start, words, slots, deepest_change: at_once };
+    let stack = copy.walk()?;
+    if !matches!(stack.certainty, Certainty::MayBeStale { .. }) {
+        return Some(stack);
+    }
+    std::thread::sleep(A_MOMENT);
+    copy.deepest_change = deepest_change();
+    let later = copy.walk()?;
+    // That it was in use a moment later does not show that it was at the first copy.
+    Some(if later.certainty == Certainty::Sure {
+        Stack { certainty: Certainty::MayBeStale { in_use: later.frames.len() }, ..later }
+    } else {
+        later
+    })
 }
-std::thread::sleep(A_MOMENT);
-copy.deepest_change = deepest_change();
-let later = copy.walk()?;
-// That it was in use a moment later does not show that it was at the first copy.
-Some(if later.certainty == Certainty::Sure { Stack { certainty: Certainty::MayBeStale { in_use: later.frames.len() }, ..later } } else { later }) }
 
 impl StackCopy<'_> {
     fn word(&self, at: u64) -> Option<u64> {
@@ -205,7 +210,9 @@ impl StackCopy<'_> {
         let certainty = match innermost {
             Link { is_preemption: true, .. } => Certainty::AtLastPreemption,
             Link { depth, live_depth, .. } if depth == live_depth => Certainty::Sure,
-            Link { live_depth, .. } => Certainty::MayBeStale { in_use: self.deepest_change.map_or(0, |_| live_depth + 1) },
+            Link { live_depth, .. } => {
+                Certainty::MayBeStale { in_use: self.deepest_change.map_or(0, |_| live_depth + 1) }
+            }
         };
         Stack { frames, certainty, has_stood_still: self.deepest_change.is_none() }
     }

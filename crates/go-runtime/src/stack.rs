@@ -15,8 +15,9 @@ pub struct Stack {
     /// Innermost first.
     pub frames: Vec<Frame>,
     pub certainty: Certainty,
-/// Whether nothing in it changed while it was read.
-pub has_stood_still: bool, }
+    /// Whether nothing in it changed while it was read.
+    pub has_stood_still: bool,
+}
 
 /// How sure it is that a stack's inner frames are those of calls that are still under way.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,9 +27,10 @@ pub enum Certainty {
     /// It ends where Go's scheduler last interrupted the goroutine, which it does every 10 to 20 ms.
     AtLastPreemption,
     /// The inner frames may be left from calls that have returned.
-MayBeStale {
-/// How many frames, from the outermost, were in use within a moment. It is 0 if the whole stack stood still.
-in_use: usize },
+    MayBeStale {
+        /// How many frames, from the outermost, were in use within a moment. It is 0 if the whole stack stood still.
+        in_use: usize,
+    },
 }
 
 /// One real function's part of a stack.

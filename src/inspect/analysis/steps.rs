@@ -54,7 +54,7 @@ impl TimeProfile {
 
     /// The share of the busy time in the paths of which this holds.
     pub fn share_where(&self, holds: impl Fn(&CallPath) -> bool) -> f64 {
-        self.shares().filter(|(path, _)| holds(path)).fold(0.0, |sum, (_, share)| sum + share).min(1.0)
+        total(self.shares().filter(|(path, _)| holds(path)).map(|(_, share)| share))
     }
 
     /// The largest first. Each line that waits is a step, and so is all that one function computes.
@@ -86,7 +86,7 @@ impl TimeProfile {
         let function = |seen: &Vec<(&Arc<ProfileFrame>, TimeKind, f64)>| {
             let sum = |wanted: Option<TimeKind>| {
                 let counted = seen.iter().filter(|(_, kind, _)| wanted.is_none_or(|wanted| wanted == *kind));
-                counted.fold(0.0, |sum, (.., share)| sum + share).min(1.0)
+                total(counted.map(|(.., share)| *share))
             };
             Some(FunctionShare {
                 frame: heaviest_of(seen.iter().map(|(frame, _, share)| (*frame, *share)))?.clone(),
@@ -101,12 +101,17 @@ impl TimeProfile {
     }
 }
 
+/// It is rounded, so that all of the time is exactly 1.
+fn total(shares: impl Iterator<Item = f64>) -> f64 {
+    (shares.fold(0.0, |sum, share| sum + share) * 1e6).round() / 1e6
+}
+
 fn step(paths: &Shares<'_>) -> Option<Step> {
     let computes = heaviest(paths, |path| path.kind.needs_a_cpu())?;
     let kinds = paths.iter().filter(|(path, _)| path.kind.needs_a_cpu() == computes);
     Some(Step {
         frame: heaviest(paths, CallPath::own_frame)?.cloned(),
-        share: paths.iter().map(|(_, share)| share).sum::<f64>().min(1.0),
+        share: total(paths.iter().map(|(_, share)| *share)),
         kind: heaviest_of(kinds.map(|(path, share)| (path.kind, *share)))?,
         api_call: heaviest(paths, |path| &path.api_call)?.clone(),
         may_have_gone_on: heaviest(paths, |path| {

@@ -1,6 +1,7 @@
 //! From the samples of each survey to the profile of the last half minute.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -117,7 +118,7 @@ impl SampleWindow {
         TimeProfile {
             samples: self.sum(|batch| batch.idle.samples + batch.lost.samples + batch.busy.samples),
             lost: self.sum(|batch| batch.lost.samples),
-            busy_share: self.busy_share_since(Duration::ZERO),
+            busy_share: self.busy_share_in(Duration::ZERO..=now),
             length: Some(now.saturating_sub(*self.first_survey.get_or_insert(now)).min(WINDOW)),
             is_throttled: new.is_throttled,
             paths: stacks.into_iter().map(|(_, known)| path(known)).collect(),
@@ -149,18 +150,21 @@ impl SampleWindow {
     }
 
     /// A stack that cannot be read is one that keeps moving, so a lost sample counts as busy.
-    fn busy_share_since(&self, start: Duration) -> Option<f64> {
-        let busy = self.sum(|batch| if batch.at > start { batch.busy.micros + batch.lost.micros } else { 0 });
-        let all = busy + self.sum(|batch| if batch.at > start { batch.idle.micros } else { 0 });
+    fn busy_share_in(&self, times: RangeInclusive<Duration>) -> Option<f64> {
+        let busy = self.sum(|batch| if times.contains(&batch.at) { batch.busy.micros + batch.lost.micros } else { 0 });
+        let all = busy + self.sum(|batch| if times.contains(&batch.at) { batch.idle.micros } else { 0 });
         (all > 0).then(|| busy as f64 / all as f64)
     }
 
     /// The busy time of so many goroutines, for each event that they have finished.
     pub fn time_for_each(&self, done: &Flow, goroutines: usize, now: Duration) -> Option<Duration> {
-        let seconds = done.history.len().min(WINDOW.as_secs() as usize);
-        let events = done.history.iter().rev().take(seconds).sum::<u64>();
-        let length = Duration::from_secs(seconds as u64);
-        let share = self.busy_share_since(now.saturating_sub(length))?;
+        let newest_first: Vec<u64> = done.history.iter().rev().take(WINDOW.as_secs() as usize).copied().collect();
+        // From the first second in which one ended to the last, so that no event counts in part.
+        let last = newest_first.iter().position(|ended| *ended > 0)?;
+        let first = newest_first.iter().rposition(|ended| *ended > 0)?;
+        let events = newest_first[last..first].iter().sum::<u64>();
+        let [start, end] = [first, last].map(|ago| Duration::from_secs(now.as_secs().saturating_sub(ago as u64)));
+        let (length, share) = (end - start, self.busy_share_in(start..=end)?);
         let is_enough = events >= LEAST_EVENTS && self.sum(|batch| batch.busy.samples) >= LEAST_EVENTS * LEAST_SAMPLES;
         Duration::try_from_secs_f64(length.as_secs_f64() * share * goroutines as f64 / events as f64)
             .ok()

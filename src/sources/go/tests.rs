@@ -1,19 +1,25 @@
 //! The rules, on replies that were saved from real programs. `tests/fixtures/replies` says how those were made.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use kinformer_agent::wire;
-use kinformer_go_informers::{Question, Reply};
+use kinformer_go_informers::survey::Survey;
+use kinformer_go_informers::{Answer, CpuLimit, Question, Reply};
+use serde_json::{Value, json};
 
 use super::tracker::Tracker;
+use crate::controller::seen::WakeCause;
 use crate::inspect::analysis::findings::not_judged;
 use crate::inspect::api::{Finding, Snapshot};
 use crate::sources::pod::bounds;
 
+fn unpacked(file: &str) -> Vec<u8> {
+    let path = format!("{}/tests/fixtures/replies/{file}.zst", env!("CARGO_MANIFEST_DIR"));
+    zstd::decode_all(std::fs::File::open(path).unwrap()).unwrap()
+}
+
 fn replies(name: &str) -> Vec<(Question, Reply)> {
-    let path = format!("{}/tests/fixtures/replies/{name}.jsonl.zst", env!("CARGO_MANIFEST_DIR"));
-    let lines = zstd::decode_all(std::fs::File::open(path).unwrap()).unwrap();
-    serde_json::Deserializer::from_slice(&lines).into_iter().map(Result::unwrap).collect()
+    serde_json::Deserializer::from_slice(&unpacked(&format!("{name}.jsonl"))).into_iter().map(Result::unwrap).collect()
 }
 
 /// A snapshot for each survey in the file.
@@ -42,6 +48,7 @@ fn each_fault_is_named_with_its_cause_first() {
         ("operator-secret", "cache-heavy"),
         ("operator-list", "listener-falling-behind"),
         ("operator-slow", "workers-saturated"),
+        ("operator-costly", "workers-saturated"),
         ("operator-failing", "reconciles-failing"),
         ("operator-loop", "keys-starved"),
         ("manager-throttled", "client-throttled"),
@@ -78,6 +85,94 @@ fn what_memory_does_not_say_is_unknown_and_its_rules_are_named() {
     insta::assert_snapshot!("not-judged", not_judged(&last).join("\n"));
 }
 
+/// The surveys of a file, after `change` has had each.
+fn last_snapshot_with(name: &str, change: impl Fn(&mut Survey, Duration)) -> Snapshot {
+    let mut tracker = Tracker::default();
+    let snapshots = replies(name).into_iter().filter_map(|(_, mut reply)| {
+        let Ok(Answer::Survey(survey)) = &mut reply.answer else { return None };
+        change(survey, reply.at.elapsed);
+        tracker.take_survey(reply, Snapshot::default()).ok()
+    });
+    snapshots.last().unwrap()
+}
+
+#[test]
+fn at_its_cpu_limit_a_program_is_not_told_to_add_workers() {
+    let throttled = |share: f64| {
+        last_snapshot_with("operator-costly", |survey, now| {
+            survey.program.cpu_limit = Some(CpuLimit { millicores: 500, throttled: now.mul_f64(share) });
+        })
+    };
+    let ids = |snapshot: &Snapshot| snapshot.findings.iter().map(|one| one.id.clone()).collect::<Vec<_>>();
+    assert_eq!(ids(&throttled(0.1)), ["workers-saturated"]);
+    let seen = throttled(0.9);
+    assert_eq!(ids(&seen), ["cpu-throttled", "workers-saturated"]);
+    let first = &seen.findings[0];
+    assert!(
+        ["limit of 0.5 cores", "90% of the time", "main.compress"].iter().all(|words| first.message.contains(words)),
+        "{first:?}"
+    );
+    assert!(first.advice.contains("More workers would not help") && seen.findings[1].caused_by.is_some());
+}
+
+#[test]
+fn the_event_in_hand_and_its_time_are_known_from_the_backlog() {
+    let all = snapshots("operator-list");
+    let slowest =
+        |snapshot: &Snapshot| snapshot.informer("configmaps")?.listeners.iter().max_by_key(|one| one.backlog).cloned();
+    let keys: Vec<String> = all.iter().filter_map(|snapshot| slowest(snapshot)?.in_hand?.key).collect();
+    assert!(keys.len() > all.len() / 2 && keys.iter().all(|key| key.starts_with("shops-list/")), "{keys:?}");
+    // It makes two requests for each update, and may make 20 a second.
+    let each = slowest(all.last().unwrap()).unwrap().time_per_event.unwrap();
+    assert!((80..=120).contains(&each.as_millis()), "{each:?}");
+}
+
+/// The judge has logged each true wake of its two controllers.
+#[test]
+fn nine_wakes_in_ten_are_named_and_at_most_one_in_a_hundred_wrongly() {
+    let truth: Vec<Value> = serde_json::from_slice(&unpacked("judge-wakes.truth.json")).unwrap();
+    let surveys: Vec<Reply> = replies("judge-wakes")
+        .into_iter()
+        .filter(|(question, _)| *question == Question::Survey)
+        .map(|(_, reply)| reply)
+        .collect();
+    let zero = surveys[0].at.date.duration_since(UNIX_EPOCH).unwrap() - surveys[0].at.elapsed;
+    let judged = (zero + Duration::from_secs(1)).as_millis()
+        ..(zero + surveys.last().unwrap().at.elapsed - Duration::from_secs(2)).as_millis();
+    let mut tracker = Tracker::default();
+    let mut named = Vec::new();
+    for reply in surveys {
+        tracker.take_survey(reply, Snapshot::default()).unwrap();
+        for controller in ["classic", "modern"] {
+            let log = &tracker.keys_of(controller).unwrap().wakes.log;
+            let wakes = log
+                .keys()
+                .into_iter()
+                .flat_map(|key| log.of(&key).iter().map(move |wake| (controller, key.clone(), wake.clone())));
+            let new: Vec<_> = wakes.filter(|one| one.2.cause != WakeCause::Unknown && !named.contains(one)).collect();
+            named.extend(new);
+        }
+    }
+    let time = |wake: &Value| u128::from(wake["atMs"].as_u64().unwrap());
+    let mut unnamed: Vec<&Value> = truth.iter().collect();
+    let mut wrong = Vec::new();
+    for (controller, key, wake) in &named {
+        let at = (zero + wake.at).as_millis();
+        let is_it = |other: &&Value| {
+            json!([other["controller"], other["key"], other["cause"]]) == json!([controller, &**key, wake.cause])
+                && time(other).abs_diff(at) < 400
+        };
+        match unnamed.iter().position(is_it) {
+            Some(position) => drop(unnamed.remove(position)),
+            None => wrong.extend(judged.contains(&at).then_some((controller, key, wake))),
+        }
+    }
+    unnamed.retain(|wake| judged.contains(&time(wake)));
+    let all = truth.iter().filter(|wake| judged.contains(&time(wake))).count();
+    println!("of {all} wakes, {} are not named, and {} are named wrongly", unnamed.len(), wrong.len());
+    assert!(all > 400 && unnamed.len() * 10 <= all && wrong.len() * 100 <= all, "{unnamed:#?} {wrong:#?}");
+}
+
 /// An agent's replies are outside input. Whatever passes its bounds must be safe to compute with.
 #[test]
 fn a_wild_number_in_a_reply_is_refused_or_does_no_harm() {
@@ -90,7 +185,9 @@ fn a_wild_number_in_a_reply_is_refused_or_does_no_harm() {
     let [.., before, last] = &surveys[..] else { panic!("too few surveys") };
     let json = serde_json::to_string(last).unwrap();
     let mut refused = 0;
-    for place in number.captures_iter(&json).map(|found| found.get(1).unwrap().range()) {
+    // A stack has many addresses, which are all alike.
+    let places = number.captures_iter(&json).map(|found| found.get(1).unwrap().range());
+    for place in places.filter(|place| !(json[..place.start].ends_with(',') && json[place.end..].starts_with(','))) {
         for wild in [0, 1 << 26, 1 << 48, i64::MAX as u64, u64::MAX] {
             let mut text = json.clone();
             text.replace_range(place.clone(), &wild.to_string());

@@ -143,7 +143,8 @@ impl Wakes {
                     change.owners.iter().filter(|owner| primary_kind.as_ref().is_none_or(|kind| *kind == owner.kind));
                 let of_owner = if primary_kind.is_some() { Standing::Likely } else { Standing::Possible };
                 let owners: Vec<_> = owners.map(|owner| (key_of(owner), WakeCause::OwnedObject, of_owner)).collect();
-                let of_another_type = (own.0 == WakeCause::MapFunction && owners.is_empty()).then_some((None, own.0, Standing::Remote));
+                let of_another_type =
+                    (own.0 == WakeCause::MapFunction && owners.is_empty()).then_some((None, own.0, Standing::Remote));
                 [(Some(object.clone()), own.0, own.1)].into_iter().chain(of_another_type).chain(owners).collect()
             }
         };
@@ -270,7 +271,7 @@ impl Wakes {
         }
         if arrival.may_be_a_retry {
             // The retry was due in any case. Only an event that points at this very key makes it doubtful.
-return fitting.iter().all(|one| one.key.is_none()).then(|| Wake::new(arrival.at, WakeCause::Retry));
+            return fitting.iter().all(|one| one.key.is_none()).then(|| Wake::new(arrival.at, WakeCause::Retry));
         }
         let first = *fitting.first().filter(|first| first.wake.cause != WakeCause::Unknown)?;
         let is_the_same_cause = |one: &&Suspect| {

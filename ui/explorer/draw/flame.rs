@@ -12,8 +12,8 @@ use crate::term::text::{cut, escape, percent, width};
 use crate::term::theme::Role;
 
 /// A bar is filled with these in proportion, so that the kinds of time differ without colour too.
-const ON_CPU: (Role, &str) = (Role::Bad, "█");
-const RUNNABLE: (Role, &str) = (Role::Warning, "▒");
+const ON_CPU: (Role, &str) = (Role::Warning, "▆");
+const RUNNABLE: (Role, &str) = (Role::Bad, "▒");
 const WAITING: (Role, &str) = (Role::Notice, "·");
 
 /// The part of the screen that one node has.
@@ -98,7 +98,7 @@ fn name(node: &Node) -> String {
 fn bar(node: &Node, cells: usize, is_selected: bool) -> Line {
     let room = cells.saturating_sub(1);
     let whole = escape(&name(node)).into_owned();
-    let with_its_share = format!("{whole} {} ", percent(node.share.min(1.0)));
+    let with_its_share = format!("{whole} {} ", rounded(node.share));
     // Without room for all of it, the end of a name says the most.
     let last_word = whole.rsplit([' ', '.']).next().filter(|word| !word.starts_with("func"));
     let short = last_word
@@ -128,9 +128,13 @@ fn describe(node: &Node) -> [Line; 2] {
     let parts = parts
         .into_iter()
         .filter(|(share, _)| *share >= 0.005)
-        .map(|(share, words)| format!("{} {words}", percent(share.min(1.0))));
+        .map(|(share, words)| format!("{} {words}", rounded(share)));
     let parts = parts.collect::<Vec<_>>().join(", ");
-    let shares =
-        format!("{} of the busy time{}{parts}", percent(node.share.min(1.0)), if parts.is_empty() { "" } else { ": " });
+    let shares = format!("{} of the busy time{}{parts}", rounded(node.share), if parts.is_empty() { "" } else { ": " });
     [spans![Accent: name(node), Text: position], spans![Text: shares]]
+}
+
+/// A sum of shares that is meant to be 1 can be a little off.
+fn rounded(share: f64) -> String {
+    percent((share * 1e6).round() / 1e6)
 }

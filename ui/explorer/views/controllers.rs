@@ -22,6 +22,9 @@ use crate::term::phrases;
 use crate::term::text::{count, plural, rate, time};
 use crate::term::theme::Role;
 
+/// From this width on, the causes of wakes are given by type.
+const WIDE: u16 = 140;
+
 pub static VIEW: View = View {
     keys: &[
         bind(OwnView, "a", "add", "Add a model controller to the selected type", add).hinted_if(takes_commands),
@@ -183,10 +186,11 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     canvas.lines(inner, top);
     canvas.table(list, &CONTROLLERS, spans![Strong: "Controllers"], none);
     let Some(controller) = controller else { return };
-    let note = if has_keys && keys.is_empty() {
-        spans![Muted: if has_stacks { "l shows its keys" } else { "enter shows its keys" }]
-    } else {
-        Vec::new()
+    let note = match (has_stacks && canvas.app.focus == &CONTROLLERS, has_keys && keys.is_empty()) {
+        (true, true) => spans![Muted: "enter shows a flame graph, l its keys"],
+        (true, false) => spans![Muted: steps::HINT],
+        (false, true) => spans![Muted: "enter shows its keys"],
+        (false, false) => Vec::new(),
     };
     let inner = canvas.frame(detail, spans![Strong: controller.label()], note, false);
     canvas.lines(inner, details);
@@ -260,7 +264,7 @@ fn time_above_keys(controller: &ControllerStats, height: usize, room: u16) -> Ve
     let types: Vec<&str> = controller.triggers.iter().map(|trigger| trigger.informer.as_str()).collect();
     let watches = (!types.is_empty()).then(|| fact("watches", Role::Text, types.join(", ")));
     let mut lines: Vec<Line> =
-        phrases::wakes(controller).map(|wakes| fact("woken by", Role::Text, wakes)).into_iter().collect();
+        phrases::wakes(controller, room >= WIDE).map(|wakes| fact("woken by", Role::Text, wakes)).into_iter().collect();
     lines.splice(..0, watches.filter(|_| lines.is_empty() || height > 5));
     let each = controller.time_per_key.map(|each| (each, "a key"));
     lines.extend(steps::lines(controller.profile.as_deref(), each, height - lines.len(), room));
@@ -280,13 +284,19 @@ fn details(controller: &ControllerStats, room: u16) -> Vec<Line> {
             format!("{}: {events}, {dropped} dropped by the predicate, {keys}", trigger.informer),
         ));
     }
-    lines.extend(phrases::wakes(controller).map(|wakes| fact("woken by", Role::Text, wakes)));
+
     let totals =
         [(&controller.adds, "added"), (&controller.retries, "retried"), (&controller.reconciles, "reconciled")];
     let mut totals: Vec<String> =
         totals.iter().filter_map(|(flow, what)| Some(format!("{} {what}", count(flow.total?)))).collect();
     totals.extend(controller.folded.map(|folded| format!("{} folded", count(folded))));
     lines.push(fact("keys", Role::Text, totals.join(", ")));
+    // In a low window only the first lines show. Where folded adds are counted, the totals say most.
+    let place = lines.len() - usize::from(controller.folded.is_none());
+    lines.splice(
+        place..place,
+        phrases::wakes(controller, room >= WIDE).map(|wakes| fact("woken by", Role::Text, wakes)),
+    );
     let times = [("waited", controller.wait), ("worked", controller.work)];
     let times: Vec<String> = times
         .iter()

@@ -38,7 +38,11 @@ fn doing(listener: &ListenerStats) -> String {
     let length =
         if work.elapsed.as_secs() > 0 { format!(" for at least {}", time(work.elapsed)) } else { String::new() };
     let doing = listener.stack.as_ref().map_or_else(|| "at work".to_owned(), phrases::doing);
-    format!("{doing}, on {}{length}", work.key.as_deref().unwrap_or("one event"))
+    match &work.key {
+        Some(key) => format!("{doing}, with {key} in hand{length}"),
+        None if length.is_empty() => doing,
+        None => format!("{doing}, with one event in hand{length}"),
+    }
 }
 
 /// The informer's own goroutines as a listener of the delta queue, if they have been seen at work.

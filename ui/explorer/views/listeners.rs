@@ -269,7 +269,11 @@ fn listeners_and_backlog(canvas: &mut Canvas<'_>, area: Rect, informer: &Informe
     canvas.table(list, &LISTENERS, title(informer, "listeners"), no_listener(canvas.app));
     let Some(listener) = listener else { return };
     let (state, tone) = listener_state(listener);
-    let inner = canvas.frame(detail, spans![Strong: listener_name(listener)], spans![(tone): state], false);
+    let has_a_graph =
+        canvas.app.focus == &LISTENERS && listener.profile.as_ref().is_some_and(|profile| !profile.paths.is_empty());
+    let hint = if has_a_graph { spans![Muted: format!("{} · ", steps::HINT)] } else { Vec::new() };
+    let inner =
+        canvas.frame(detail, spans![Strong: listener_name(listener)], [hint, spans![(tone): state]].concat(), false);
     canvas.lines(inner, details);
     canvas.table(backlog, &BACKLOG, spans![Strong: "Backlog"], "Nothing waits: the handler keeps up.");
 }

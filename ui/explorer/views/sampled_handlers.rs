@@ -76,8 +76,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, table: &'static Table, process:
     canvas.lines(inner, summary);
     let none = "No handler was at work in these samples. An idle one does not show its name.";
     canvas.table(list, table, spans![Strong: "Handlers seen at work"], none);
-    let inner =
-        canvas.frame(profile, spans![Strong: "Where its time goes"], spans![Muted: "enter shows a flame graph"], false);
+    let inner = canvas.frame(profile, spans![Strong: "Where its time goes"], spans![Muted: steps::HINT], false);
     let selected = canvas.app.row_id(table);
     let Some(handler) = handlers.iter().find(|one| Some(&one.function) == selected.as_ref()) else { return };
     canvas.lines(inner, steps::lines(handler.profile.as_deref(), None, inner.height.into(), inner.width));

@@ -13,6 +13,8 @@ use crate::term::phrases;
 use crate::term::text::{cut, percent, plural, width};
 use crate::term::theme::Role;
 
+pub const HINT: &str = "enter shows a flame graph";
+
 /// At most `height` lines. `each` is how long one piece of work takes, with its name.
 pub fn lines(profile: Option<&TimeProfile>, each: Option<(Duration, &str)>, height: usize, room: u16) -> Vec<Line> {
     let Some(profile) = profile else { return vec![fact("time", Role::Muted, phrases::NO_PROFILE)] };

@@ -33,6 +33,15 @@ pub(super) struct Doubtful {
     pub in_use: usize,
 }
 
+impl Doubtful {
+    /// Whether the goroutine may have been in the function where it was preempted a moment later. That function then has
+    /// a frame in this stack, and no frame inside that one was in use.
+    pub fn may_be_at(&self, preemption: &SampledStack) -> bool {
+        self.in_use <= preemption.addresses.len()
+            && self.addresses.ends_with(preemption.addresses.get(1..).unwrap_or_default())
+    }
+}
+
 #[derive(Default)]
 struct KnownStack {
     sightings: Sightings,

@@ -32,7 +32,8 @@ pub(crate) struct Lane {
     busy_share: f64,
     last_busy: Option<Instant>,
     /// The samples since the last sure one, each with the time that it stands for.
-    doubtful: Vec<(Doubtful, Duration)>, last_preemption: Option<SampledStack>,
+    doubtful: Vec<(Doubtful, Duration)>,
+    last_preemption: Option<SampledStack>,
 }
 
 pub(super) enum Seen {
@@ -59,7 +60,8 @@ impl Lane {
             is_a_reflector: false,
             busy_share: if is_idle { 0.0 } else { 3.0 * BUSY_SHARE },
             last_busy: (!is_idle).then(Instant::now),
-            doubtful: Vec::new(), last_preemption: None,
+            doubtful: Vec::new(),
+            last_preemption: None,
         }
     }
 
@@ -77,7 +79,7 @@ impl Lane {
     }
 
     /// Beyond the rate that every goroutine gets.
-pub(super) fn rate(&self, now: Instant) -> f64 {
+    pub(super) fn rate(&self, now: Instant) -> f64 {
         match self.last_busy {
             _ if self.busy_share >= BUSY_SHARE => BUSY_RATE,
             Some(then) if now < then + RECENT => RECENT_RATE,
@@ -121,26 +123,29 @@ pub(super) fn rate(&self, now: Instant) -> f64 {
         self.is_idle = scheduling != Scheduling::Running && self.awaits_work(target, stack);
         let addresses = without_repeats(&stack.frames);
         if let Certainty::MayBeStale { in_use } = stack.certainty {
-
             let in_use = without_repeats(&stack.frames[stack.frames.len().saturating_sub(in_use)..]).len();
-self.doubtful.push((Doubtful { addresses, in_use }, time));
+            self.doubtful.push((Doubtful { addresses, in_use }, time));
             let too_many = self.doubtful.len().saturating_sub(MOST_DOUBTFUL);
             for (doubtful, time) in self.doubtful.drain(..too_many) {
-count(Seen::Busy(target.experience.settle(doubtful, self.last_preemption.as_ref())), time);
-}
-return;
-}
-let sampled = SampledStack { addresses, scheduling, may_have_gone_on: false };
-target.experience.learn(&sampled, stack.certainty);
-// The stack has been left alone since the doubtful samples, so a preemption shows which code has been running.
-let is_explained = stack.certainty == Certainty::AtLastPreemption;
-if is_explained && stack.has_stood_still { self.last_preemption = Some(sampled.clone());
-}
-for (doubtful, time) in self.doubtful.drain(..) {
-let settled = if is_explained { sampled.clone() } else { target.experience.settle(doubtful, self.last_preemption.as_ref()) };
-count(Seen::Busy(settled), time);
-}
-count(if self.is_idle { Seen::Idle } else { Seen::Busy(sampled) }, time);
+                count(Seen::Busy(target.experience.settle(doubtful, self.last_preemption.as_ref())), time);
+            }
+            return;
+        }
+        let sampled = SampledStack { addresses, scheduling, may_have_gone_on: false };
+        target.experience.learn(&sampled, stack.certainty);
+        let is_a_preemption = stack.certainty == Certainty::AtLastPreemption;
+        if is_a_preemption && stack.has_stood_still {
+            self.last_preemption = Some(sampled.clone());
+        }
+        for (doubtful, time) in self.doubtful.drain(..) {
+            let settled = if is_a_preemption && doubtful.may_be_at(&sampled) {
+                sampled.clone()
+            } else {
+                target.experience.settle(doubtful, self.last_preemption.as_ref())
+            };
+            count(Seen::Busy(settled), time);
+        }
+        count(if self.is_idle { Seen::Idle } else { Seen::Busy(sampled) }, time);
     }
 
     fn awaits_work(&self, target: &Target, stack: &Stack) -> bool {
@@ -151,7 +156,6 @@ count(if self.is_idle { Seen::Idle } else { Seen::Busy(sampled) }, time);
         if self.is_a_reflector { names::awaits_the_server(calls) } else { names::awaits_work(calls) }
     }
 }
-
 
 /// Innermost first. A recursion would make a new stack of each depth, so a call is kept only where it first occurs.
 fn without_repeats(frames: &[Frame]) -> Vec<u64> {

@@ -66,8 +66,9 @@ struct State {
     tallies: HashMap<u64, (Samples, HashMap<SampledStack, Tally>)>,
     last_survey: Instant,
     last_pass: Instant,
-/// In a pass, over about the last second.
-mean_reads: f64, }
+    /// In a pass, over about the last second.
+    mean_reads: f64,
+}
 
 impl Sampler {
     pub fn new(program: Arc<Program>, goroutines: Arc<Goroutines>) -> Self {
@@ -79,7 +80,9 @@ impl Sampler {
             queues: Vec::new(),
             tallies: HashMap::default(),
             last_survey: now,
-            last_pass: now, mean_reads: 0.0 };
+            last_pass: now,
+            mean_reads: 0.0,
+        };
         Self { state: Arc::new(Mutex::new(state)), is_started: false, explained: HashSet::default() }
     }
 
@@ -164,14 +167,14 @@ impl State {
             reads += watch.look(&self.target.program);
         }
         // By the mean, so that the time until the next look does not depend on what this one has seen.
-self.mean_reads += (reads as f64 - self.mean_reads) * length.as_secs_f64().clamp(0.02, 1.0);
-Duration::from_secs_f64((self.mean_reads / BUDGET).clamp(1.0 / passes, 0.5))
+        self.mean_reads += (reads as f64 - self.mean_reads) * length.as_secs_f64().clamp(0.02, 1.0);
+        Duration::from_secs_f64((self.mean_reads / BUDGET).clamp(1.0 / passes, 0.5))
     }
 
     /// The looks a second that each lane is to get.
     fn rates(&self, now: Instant) -> Vec<f64> {
         let least = (IDLE_LOOKS / self.lanes.len() as f64).clamp(LEAST_IDLE_RATE, LEAST_PASSES);
-let mut rates: Vec<f64> = self.lanes.iter().map(|lane| lane.rate(now).max(least)).collect();
+        let mut rates: Vec<f64> = self.lanes.iter().map(|lane| lane.rate(now).max(least)).collect();
         let mut start = 0;
         for group in self.lanes.chunk_by(|one, other| one.subject == other.subject) {
             let own = &mut rates[start..start + group.len()];
