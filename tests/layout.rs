@@ -23,6 +23,7 @@ const LIBRARY: &[&str] = &[
     "sources/pprof",
     "sources/starvation",
     "sources/limiter",
+    "sources/quantity",
     "sources/capabilities",
     "sources/endpoint",
     "sources/text",

@@ -42,6 +42,18 @@ pub enum FailureKind {
 }
 
 impl FailureKind {
+    pub(crate) fn of_status(code: u64) -> Self {
+        match code {
+            400 | 422 => Self::Rejected,
+            401 => Self::Unauthorized,
+            403 => Self::Forbidden,
+            404 => Self::NotServed,
+            410 => Self::Expired,
+            429 => Self::Throttled,
+            _ => Self::Server,
+        }
+    }
+
     pub(crate) const ALL: [Self; 13] = [
         Self::Unreachable,
         Self::Cut,
@@ -127,6 +139,13 @@ pub struct WatchError {
 error_with_source!(WatchError);
 
 impl WatchError {
+    /// For the watch of another program.
+    #[cfg(feature = "tui")]
+    pub(crate) fn of_another(resource: &str, kind: FailureKind, why: &str) -> Self {
+        let message = clip(&format!("cannot list or watch {resource}: {}: {why}", kind.label()));
+        Self { kind, message, underlying: Underlying::default() }
+    }
+
     pub(crate) fn new(verb: &str, scope: &Scope, failure: &Failure) -> Self {
         let Failure { kind, message, .. } = failure;
         let message = match kind {

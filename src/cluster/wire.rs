@@ -172,16 +172,7 @@ pub(super) fn refusal(http: Option<http::StatusCode>, body: &[u8]) -> Failure {
     let causes = status["details"]["causes"].as_array().into_iter().flatten();
     let too_large = causes.into_iter().any(|cause| cause["reason"] == "ResourceVersionTooLarge")
         || message.contains("Too large resource version");
-    let kind = match code {
-        _ if too_large => FailureKind::TooLarge,
-        400 | 422 => FailureKind::Rejected,
-        401 => FailureKind::Unauthorized,
-        403 => FailureKind::Forbidden,
-        404 => FailureKind::NotServed,
-        410 => FailureKind::Expired,
-        429 => FailureKind::Throttled,
-        _ => FailureKind::Server,
-    };
+    let kind = if too_large { FailureKind::TooLarge } else { FailureKind::of_status(code) };
     let retry_after = status["details"]["retryAfterSeconds"].as_u64().map(Duration::from_secs);
     Failure { retry_after, ..Failure::new(kind, message) }
 }

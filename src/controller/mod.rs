@@ -34,6 +34,8 @@ mod keys;
 mod manager;
 mod outcome;
 mod selection;
+pub(crate) mod signs;
+mod spins;
 mod state;
 mod stats;
 mod story;

@@ -1,5 +1,7 @@
 //! What a running controller counts and remembers, for those who look at it.
 
+use super::signs::QueueSigns;
+use super::spins::Spins;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::atomic::AtomicU64;
@@ -75,6 +77,7 @@ struct Results {
     conflicts: Meter,
     outcomes: Outcomes,
     failing: HashMap<Key, FailingKey>,
+    spins: Spins,
 }
 
 /// How many reconciles ended in each way, other than with an error.
@@ -102,6 +105,7 @@ impl ControllerState {
             conflicts: Meter::new(clock.now()),
             outcomes: Outcomes::default(),
             failing: HashMap::new(),
+            spins: Spins::default(),
         };
         let name = name.to_owned();
         let queue = Workqueue::metered(clock.clone());
@@ -144,6 +148,7 @@ impl ControllerState {
         let now = self.clock.now();
         let mut results = self.results.lock();
         results.reconciles.add(now, 1);
+        results.spins.note(key, result.as_ref().ok(), now);
         match result {
             Ok(outcome) => {
                 match outcome {
@@ -233,6 +238,7 @@ impl ControllerState {
                 delayed: Some(delayed),
                 backing_off: Some(keys.backing_off),
                 wakes: Some(wakes),
+                signs: QueueSigns { spin: results.spins.first(now), ..QueueSigns::default() },
                 workers: Some(self.workers),
                 in_work: Some(in_work),
                 longest,

@@ -1,5 +1,6 @@
 //! What controllers and their managers say about themselves.
 
+use super::signs::QueueSigns;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -73,6 +74,8 @@ pub struct ControllerStats {
     pub wait: Option<Percentiles>,
     /// How long reconciles took.
     pub work: Option<Percentiles>,
+    #[serde(skip)]
+    pub(crate) signs: QueueSigns,
 }
 
 impl ControllerStats {

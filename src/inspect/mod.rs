@@ -20,11 +20,12 @@ pub use crate::controller::seen::{ControllerStats, FailingKey};
 pub use self::{
     analysis::changes::Changes,
     analysis::findings::{LONGEST_RULE_TIME, lesson_for, not_judged, too_soon},
+    analysis::populations::without_number,
     analysis::steps::{FunctionShare, Step},
     api::{
-        Budget, Capabilities, Capability, Cell, Command, Document, Finding, GoHandler, GoInformer, GoWorker,
-        InformerSnapshot, InspectErrorKind, List, Lookup, Page, ProcessStats, Query, Row, Sort, Stage, Standstill,
-        Term, Tone, UpdateMix, Window, words,
+        Budget, Capabilities, Capability, Cell, Command, Document, Finding, GoHandler, GoInformer, GoReflector,
+        GoWorker, InformerSnapshot, InspectErrorKind, List, Lookup, Page, ProcessStats, Query, Row, Sort, Stage,
+        Standstill, Term, Tone, UpdateMix, Window, words,
     },
     local::{Interval, Past},
     models::{ControllerModel, HandlerModel},

@@ -70,6 +70,8 @@ pub struct ReflectorStats {
     pub history: Option<Vec<Attempt>>,
     /// Where there is no history, for how long it has been seen to try in vain to get a watch.
     pub without_watch: Option<Duration>,
+    /// How many complete lists it was seen to make in that time.
+    pub lists_in_vain: u32,
 }
 
 pub(crate) struct Status {

@@ -9,6 +9,7 @@ mod joined;
 mod limiter;
 pub mod pod;
 mod pprof;
+mod quantity;
 mod remote;
 mod stacks;
 mod starvation;

@@ -26,6 +26,9 @@ pub struct StoreStats {
     pub held_bytes: Option<usize>,
     /// An estimate of the Go heap that they and the indexes hold.
     pub heap_bytes: Option<u64>,
+    /// Of a Go program's large cache, the smallest hashes of its objects. Caches with the same objects share them.
+    #[serde(skip)]
+    pub(crate) smallest_hashes: Vec<u32>,
     /// The indexes, in the order in which they were added.
     pub indexes: Vec<IndexStats>,
 }
@@ -219,6 +222,7 @@ impl StoreState {
             json_bytes: Some(self.json_bytes),
             held_bytes: Some(self.held_bytes),
             heap_bytes: None,
+            smallest_hashes: Vec::new(),
             indexes: self.tables.iter().map(index).collect(),
         }
     }

@@ -1,6 +1,7 @@
 //! Where a goroutine is, and what it waits on.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,10 @@ pub struct GoStack {
     pub api_call: Option<String>,
     /// Whether it is on a CPU. If so, it may have returned from the innermost frames.
     pub is_running: bool,
+    /// Whether it sleeps, polls or waits for a timer, which code does on purpose.
+    pub is_timed: bool,
+    /// For how long it is known not to have run at all.
+    pub parked_for: Option<Duration>,
     /// Innermost first. There are none if they could not be read.
     pub frames: Vec<StackFrame>,
 }

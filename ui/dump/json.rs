@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use kinformer::inspect::{
     Attempt, Capability, Cell, ControllerStats, EventCounts, FailingKey, Finding, FunctionShare, GoHandler, GoInformer,
-    GoStack, GoWorker, IndexStats, InformerSnapshot, ListenerStats, Lookup, ProcessStats, ProfileFrame, StarvedKeys,
-    Step, TimeProfile, TriggerRole, TriggerStats, WakeCause, WakeCount, lesson_for, not_judged,
+    GoReflector, GoStack, GoWorker, IndexStats, InformerSnapshot, ListenerStats, Lookup, ProcessStats, ProfileFrame,
+    StarvedKeys, Step, TimeProfile, TriggerRole, TriggerStats, WakeCause, WakeCount, lesson_for, not_judged,
 };
 use serde_json::{Map, Value, json};
 
@@ -51,6 +51,10 @@ fn informers_in_metrics(process: &ProcessStats) -> Value {
 
 fn process(process: &ProcessStats) -> Value {
     let handlers = process.handlers.as_ref().map(|all| Value::from_iter(all.iter().map(handler)));
+    let reflector = |one: &GoReflector| {
+        json!({"resource": one.resource, "store": one.store, "state": one.reflector.state,
+            "resourceVersion": one.reflector.version, "error": one.reflector.error.as_ref().map(ToString::to_string)})
+    };
     let worker = |one: &GoWorker| json!({"controller": one.controller, "stack": stack(&one.stack)});
     json!({
         "pid": process.pid,
@@ -74,6 +78,7 @@ fn process(process: &ProcessStats) -> Value {
         "standstill": process.standstill,
         "cpuLimit": process.cpu_limit,
         "cpuThrottledShare": process.cpu_throttled,
+        "reflectors": process.reflectors.as_ref().map(|all| Value::from_iter(all.iter().map(reflector))),
         "noMetrics": process.no_metrics,
         "noProfile": process.no_profile,
     })
@@ -237,7 +242,8 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Value {
     json["matchNote"] = answer.and_then(|page| page.note.clone()).into();
     if let Some(held_as) = &informer.held_as {
         json["go"] = json!({"type": held_as, "scope": informer.scope_in_words, "shared": !informer.is_unshared,
-            "heapBytes": store.heap_bytes});
+            "heapBytes": store.heap_bytes,
+            "listeners": informer.listeners.len() + informer.more_listeners, "startedBy": informer.started_by});
         for (at, index) in store.indexes.iter().enumerate() {
             json["indexes"][at]["added"] = json!(index.is_added);
         }
@@ -266,6 +272,7 @@ fn listener(listener: &ListenerStats) -> Value {
     let resync = &listener.resync;
     json!({
         "name": listener.name,
+        "position": listener.position,
         "model": listener.model,
         "policy": listener.policy,
         "synced": listener.synced,

@@ -7,6 +7,8 @@ mod settle;
 
 use std::collections::HashMap;
 use std::process::ExitCode;
+use std::time::Duration;
+use tokio::time::{Instant, sleep_until};
 
 use anyhow::{Context, Result};
 use kinformer::inspect::{Document, InformerSnapshot, List, Query, Snapshot, Source, Term, too_soon};
@@ -30,6 +32,8 @@ use content::was_stopped;
 const LARGEST: usize = 5;
 /// How many rows of a ranking JSON has.
 const TOP: usize = 10;
+/// `--where` gets this long even if `--timeout` has passed.
+const LEAST_PATIENCE: Duration = Duration::from_secs(2);
 
 pub async fn run(session: Session, options: DumpArgs, flags: Flags) -> Result<ExitCode> {
     session.about.warning.iter().for_each(|warning| output::complain(warning));
@@ -38,6 +42,7 @@ pub async fn run(session: Session, options: DumpArgs, flags: Flags) -> Result<Ex
 }
 
 async fn dump(session: &Session, options: &DumpArgs, flags: &Flags) -> Result<ExitCode> {
+    let began = Instant::now();
     let mut watched_since = None;
     tokio::select! {
         settled = settle::settle(session, options, flags.at, &mut watched_since) => settled?,
@@ -58,8 +63,9 @@ async fn dump(session: &Session, options: &DumpArgs, flags: &Flags) -> Result<Ex
     let keys = read_keys(&*session.shown(), &snapshot).await;
     let recorded = session.finish().await;
     let mut lists = Vec::new();
+    let deadline = options.timeout.map(|timeout| (began + timeout).max(Instant::now() + LEAST_PATIENCE));
     for informer in &snapshot.informers {
-        lists.push(read_lists(&*session.shown(), informer, options, &flags.terms).await);
+        lists.push(read_lists(&*session.shown(), informer, options, &flags.terms, deadline).await);
     }
     let writers = session.page(Query::new(ALL_TYPES, List::Managers, TOP)).await.ok();
     let interest = Interest { terms: flags.terms.clone(), ..Interest::default() };
@@ -120,7 +126,13 @@ async fn read_keys(source: &dyn Source, snapshot: &Snapshot) -> HashMap<String, 
     all
 }
 
-async fn read_lists(source: &dyn Source, informer: &InformerSnapshot, options: &DumpArgs, terms: &[Term]) -> Lists {
+async fn read_lists(
+    source: &dyn Source,
+    informer: &InformerSnapshot,
+    options: &DumpArgs,
+    terms: &[Term],
+    deadline: Option<Instant>,
+) -> Lists {
     let read = async |list, most| first_rows(source, &informer.name, list, most).await.ok().map(|page| page.rows);
     let (all, top) = if options.output == Output::Json { (usize::MAX, TOP) } else { (LARGEST, 3) };
     let mut buckets = Vec::new();
@@ -129,10 +141,22 @@ async fn read_lists(source: &dyn Source, informer: &InformerSnapshot, options: &
     }
     let matches = match terms {
         [] => None,
-        _ => Some(first_rows(source, &informer.name, List::Where(terms.to_vec()), usize::MAX).await),
+        _ => {
+            let answer = first_rows(source, &informer.name, List::Where(terms.to_vec()), usize::MAX);
+            let too_late = async {
+                match deadline {
+                    Some(deadline) => sleep_until(deadline).await,
+                    None => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                answer = answer => Some(answer.map_err(|error| error.to_string())),
+                () = too_late => Some(Err("the search did not end within --timeout".to_owned())),
+            }
+        }
     };
     Lists {
-        matches: matches.map(|answer| answer.map_err(|error| error.to_string())),
+        matches,
         buckets,
         hot_keys: read(List::HotKeys, top).await,
         paths: read(List::ChangedPaths, top).await,

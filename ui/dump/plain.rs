@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use kinformer::inspect::{
     Capability, Cell, ControllerStats, GoHandler, IndexStats, InformerSnapshot, ListenerStats, Page, Row, TimeProfile,
-    WakeCause, not_judged,
+    WakeCause, not_judged, without_number,
 };
 use serde_json::Value;
 
 use super::{Dump, KnownRows, Lists, size};
-use crate::session::gaps::some_of;
 use crate::session::overview;
 use crate::term::phrases::{known_count, known_rate};
+use crate::term::text::some_of;
 use crate::term::text::{bytes, count, plural, time};
 use crate::term::{cells, phrases, text};
 
@@ -260,10 +260,22 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Vec<String> {
     let own = time_spent(informer.profile.as_deref(), None, 15);
     lines.extend((!own.is_empty()).then(|| "  its loop   with the transform and the index functions".to_owned()));
     lines.extend(own);
-    for one in &informer.listeners {
-        lines.push(format!("  listener   {}", listener(one)));
-        lines.extend(time_spent(one.profile.as_deref(), one.time_per_event.map(|each| (each, "an event")), 15));
+    let is_idle = |one: &ListenerStats| one.backlog == 0 && one.stack.is_none();
+    let is_alike = |one: &ListenerStats, next: &ListenerStats| {
+        without_number(&one.name) == without_number(&next.name) && is_idle(one) == is_idle(next)
+    };
+    for alike in informer.listeners.chunk_by(is_alike) {
+        let (shown, more) = alike.split_at(if alike.len() > super::LARGEST { 1 } else { alike.len() });
+        for one in shown {
+            lines.push(format!("  listener   {}", listener(one)));
+            lines.extend(time_spent(one.profile.as_deref(), one.time_per_event.map(|each| (each, "an event")), 15));
+        }
+        lines.extend((!more.is_empty()).then(|| format!("             and {} more like it", count(more.len()))));
     }
+    lines.extend(
+        (informer.more_listeners > 0)
+            .then(|| format!("             and {} more, which are not read", count(informer.more_listeners))),
+    );
     lines.extend(activity(informer, lists));
     lines.extend(lists.memory.iter().flatten().filter_map(memory));
     lines
@@ -310,6 +322,7 @@ fn listener(listener: &ListenerStats) -> String {
     let next = listener.resync.next.map(|next| format!(", next in {}", time(next))).unwrap_or_default();
     parts.extend(listener.resync.period.map(|period| format!("resync every {}{next}", time(period))));
     parts.extend(listener.stack.as_ref().map(phrases::doing));
+    parts.extend(listener.position.clone().filter(|position| !listener.name.contains(position)));
     parts.extend(listener.in_hand.as_ref().and_then(|work| Some(format!("in hand {}", work.key.as_ref()?))));
     format!("{}: {}", listener.label(), parts.join("; "))
 }

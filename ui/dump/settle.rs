@@ -17,9 +17,10 @@ use crate::term::text::time;
 use crate::usage::Usage;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
-/// A program that keeps starting informers is not waited for beyond this.
-const LONGEST_WATCH: Duration = Duration::from_secs(30);
+/// A command that has only just begun gets this long to start more informers, and our watches of the cluster to sync.
+const START: Duration = Duration::from_secs(3);
 const LONGEST_OUTAGE: Duration = Duration::from_secs(30);
+const LAST_SURVEY: Duration = Duration::from_millis(1200);
 const POLL: Duration = Duration::from_millis(10);
 const SLOW_POLL: Duration = Duration::from_millis(200);
 
@@ -58,7 +59,10 @@ pub(super) async fn settle(
     let (first, _) = look(source).await?;
     let counts_by_itself = first.capabilities.has(Capability::WatchHistory);
     if (first.capabilities.has(Capability::Rates) && !counts_by_itself) || session.about.has_cluster {
-        return watch_a_program(source, options.after, watched_since).await;
+        if options.after.is_none() && (session.about.has_output || session.about.has_cluster) {
+            wait_for_the_start(source).await?;
+        }
+        return watch_a_program(source, options.after.unwrap_or(LONGEST_RULE_TIME), watched_since).await;
     }
     // A program on this library has run the rules since its own start.
     *watched_since = Some(if session.local().is_ok() { first.now } else { Duration::ZERO });
@@ -89,26 +93,36 @@ fn is_done(informer: &InformerSnapshot, options: &DumpArgs) -> bool {
     informer.synced || (options.timeout.is_none() && (is_refused || informer.reflector.history.is_none()))
 }
 
-/// The rules' time counts from when the last of its informers, and of our watches beside them, came into view.
-async fn watch_a_program(source: &dyn Source, length: Option<Duration>, since: &mut Option<Duration>) -> Result<()> {
-    let end = Instant::now() + length.unwrap_or(LONGEST_WATCH);
-    let mut most_in_view = None;
+/// Until no more informers, and no more of our watches beside them, come into view.
+async fn wait_for_the_start(source: &dyn Source) -> Result<()> {
+    let end = Instant::now() + START;
+    let mut earlier = 0;
+    while Instant::now() < end {
+        let in_view =
+            look(source).await?.0.informers.iter().map(|one| 1 + usize::from(one.sees_cluster)).sum::<usize>();
+        if std::mem::replace(&mut earlier, in_view) == in_view {
+            break;
+        }
+        sleep(3 * SLOW_POLL).await;
+    }
+    Ok(())
+}
+
+/// For this long, whatever the program does. Only a new connection begins the time again, once, as it does the rules.
+async fn watch_a_program(source: &dyn Source, length: Duration, since: &mut Option<Duration>) -> Result<()> {
+    let latest_end = Instant::now() + 2 * length;
+    let mut end = Instant::now() + length;
     loop {
         let (snapshot, has_reconnected) = look(source).await?;
-        // The rules have begun again.
         if has_reconnected {
-            (most_in_view, *since) = (None, None);
+            (end, *since) = (latest_end.min(Instant::now() + length), None);
         }
-        let in_view = snapshot.informers.iter().map(|one| 1 + usize::from(one.sees_cluster)).sum::<usize>();
-        if Some(in_view) > most_in_view && (length.is_none() || since.is_none()) {
-            most_in_view = Some(in_view);
-            *since = Some(snapshot.now);
-        }
-        let is_enough = length.is_none() && since.is_some_and(|since| snapshot.now >= since + LONGEST_RULE_TIME);
-        if is_enough || Instant::now() >= end {
+        let since = *since.get_or_insert(snapshot.now);
+        // The last survey is a moment old.
+        if snapshot.now >= since + length || Instant::now() >= end + LAST_SURVEY {
             return Ok(());
         }
-        sleep(SLOW_POLL.min(end - Instant::now())).await;
+        sleep(SLOW_POLL).await;
     }
 }
 

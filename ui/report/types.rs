@@ -4,10 +4,10 @@ use kinformer::inspect::{InformerSnapshot, List, Query};
 
 use super::markdown::{self, text};
 use super::{Report, tables};
-use crate::session::gaps::some_of;
 use crate::session::overview;
 use crate::session::pages::{ALL_TYPES, first_rows};
 use crate::term::phrases;
+use crate::term::text::some_of;
 
 /// Of a table, a report has the first rows.
 const ROWS: usize = 10;

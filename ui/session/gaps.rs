@@ -6,9 +6,7 @@ use std::sync::Arc;
 use kinformer::ResourceType;
 use parking_lot::Mutex;
 
-use crate::term::text::plural;
-
-const MOST_NAMES: usize = 5;
+use crate::term::text::{plural, some_of};
 
 #[derive(Clone, Default)]
 pub struct Gaps(pub(super) Arc<Mutex<Known>>);
@@ -49,13 +47,5 @@ impl Gaps {
             notes.push(format!("Forbidden, so not watched: {} ({}).", plural(types.len(), "type"), some_of(types)));
         }
         notes
-    }
-}
-
-/// The first few names, and how many more there are.
-pub fn some_of(names: &[String]) -> String {
-    match names.split_at_checked(MOST_NAMES) {
-        Some((first, more)) if !more.is_empty() => format!("{} and {} more", first.join(", "), more.len()),
-        _ => names.join(", "),
     }
 }

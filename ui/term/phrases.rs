@@ -1,12 +1,13 @@
 //! Parts of a snapshot in words, as both the explorer and `dump` put them.
 
+use super::text::some_of;
 use std::time::Duration;
 
 use kinformer::QueueKind;
 use kinformer::inspect::words::function;
 use kinformer::inspect::{
-    ControllerStats, Finding, Flow, GoStack, IndexStats, InformerSnapshot, ListenerStats, ProcessStats, QueueStats,
-    ReflectorState, ReflectorStats, Snapshot, TimeProfile,
+    ControllerStats, Finding, Flow, GoReflector, GoStack, IndexStats, InformerSnapshot, ListenerStats, ProcessStats,
+    QueueStats, ReflectorState, ReflectorStats, Snapshot, TimeProfile,
 };
 
 use super::text::{bytes, count, percent, plural, rate, time};
@@ -84,7 +85,7 @@ pub fn process(process: &ProcessStats) -> Vec<(&'static str, String)> {
     let own = joined(&[
         process.go_version.clone(),
         process.client_go_version.as_ref().map(|version| format!("client-go {version}")),
-        process.leading.map(|leads| if leads { "leader" } else { "NOT the leader" }.to_owned()),
+        process.leading.map(|leads| if leads { "leader" } else { "a standby, not the leader" }.to_owned()),
         process.resident_bytes.map(|size| format!("{} resident", bytes(size))),
         process.heap_bytes.map(|size| format!("{} heap", bytes(size))),
         process.goroutines.map(|number| plural(number, "goroutine")),
@@ -103,10 +104,18 @@ pub fn process(process: &ProcessStats) -> Vec<(&'static str, String)> {
     let no_metrics = process.no_metrics.as_ref().map(|why| format!("none: {why}"));
     // What metrics were read for, and did not say, is called unknown.
     let unknown = (no_metrics.is_none() && process.pid.is_none()).then(|| "unknown".to_owned());
+    let reflectors = process.reflectors.iter().flatten();
+    let (watching, others): (Vec<_>, Vec<_>) =
+        reflectors.partition(|one| one.reflector.state == ReflectorState::Watching);
+    let listed = |all: &[&GoReflector], doing: &str| {
+        let names: Vec<&str> = all.iter().map(|one| one.resource.as_str()).collect();
+        (!names.is_empty()).then(|| format!("{} {doing} ({})", count(names.len()), some_of(&names)))
+    };
     let all = [
         ("process", own.or(unknown.clone())),
         ("API", api.or(unknown)),
         ("informers", joined(&informers.collect::<Vec<_>>())),
+        ("reflectors", joined(&[listed(&watching, "watching"), listed(&others, "NOT watching")])),
         ("metrics", no_metrics),
     ];
     all.into_iter().filter_map(|(term, words)| Some((term, words?))).collect()
@@ -130,8 +139,13 @@ pub fn held_type(informer: &InformerSnapshot) -> Option<String> {
         "" => "an unknown kind",
         kind => kind,
     };
+    let sharing = match () {
+        () if informer.is_a_lone_reflector => "; a reflector with no informer",
+        () if informer.is_unshared => "; not shared",
+        () => "",
+    };
     let group = informer.api_version().unwrap_or_else(|| "an unknown group".to_owned());
-    Some(format!("{kind} in {group}, held as {held_as}{}", if informer.is_unshared { "; not shared" } else { "" }))
+    Some(format!("{kind} in {group}, held as {held_as}{}", sharing))
 }
 
 /// The age of a listener's oldest event, with `>` if it was there before the first look.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use jiff::{Timestamp, Zoned, tz::TimeZone};
-pub use kinformer::inspect::words::{age, bytes, count, percent, plural, rate, time};
+pub use kinformer::inspect::words::{age, bytes, count, percent, plural, rate, some_of, time};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 

@@ -58,6 +58,9 @@ pub struct CacheWeight {
     pub heap_bytes: u64,
     /// By index, the share of the objects that are in any of its buckets.
     pub coverage: BTreeMap<String, f64>,
+    /// Of a large cache, the smallest hashes of its objects' keys and UIDs, in order. Caches with the same objects share them.
+    #[serde(default)]
+    pub smallest_hashes: Vec<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -38,7 +38,11 @@ impl<'r> Backlog<'r> {
         let notification = self.notification(position)?.target()?;
         let object = notification.get("newObj").or_else(|| notification.get("oldObj"))?;
         let kind = match notification.ty.name.as_str() {
-            "cache.addNotification" if notification.get("isInInitialList")?.boolean()? => ItemKind::InitialAdd,
+            "cache.addNotification"
+                if notification.get("isInInitialList").and_then(|flag| flag.boolean()) == Some(true) =>
+            {
+                ItemKind::InitialAdd
+            }
             "cache.addNotification" => ItemKind::Add,
             "cache.updateNotification" if notification.get("oldObj")?.word(1)? == object.word(1)? => ItemKind::Resync,
             "cache.updateNotification" => ItemKind::Update,

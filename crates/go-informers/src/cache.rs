@@ -16,6 +16,8 @@ use crate::tries::with_tries;
 
 /// An answer takes no more objects once it has this much JSON.
 const ENOUGH_BYTES: usize = 1 << 20;
+/// Whether a smaller cache has a twin does not matter.
+const LARGE_BYTES: u64 = 4 << 20;
 
 #[derive(Clone)]
 pub(crate) struct CacheReader {
@@ -97,7 +99,9 @@ impl CacheReader {
             let objects = store.items()?.length()?;
             let coverage = |(name, _): (String, usize)| store.coverage(&name).map(|share| (name, share));
             let coverage = store.indexes()?.into_iter().map(coverage).collect::<Option<_>>()?;
-            Some(CacheWeight { objects, coverage, heap_bytes: store.weight()? })
+            let heap_bytes = store.weight()?;
+            let smallest_hashes = if heap_bytes >= LARGE_BYTES { store.smallest_hashes()? } else { Vec::new() };
+            Some(CacheWeight { objects, coverage, heap_bytes, smallest_hashes })
         })
     }
 

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use crate::layout::{
-    CACHES, CONTROLLER, DELAYING_QUEUE, LIMITING_QUEUE, LISTENER, OLD_QUEUE, PRIORITY_QUEUE, QUEUE, RECONCILER,
-    REFLECTOR, SHARED,
-};
+use crate::layout::{CACHES, CONTROLLER, LISTENER, QUEUES, RECONCILER, REFLECTOR, SHARED};
 use crate::names;
+use crate::sights::{self, Sight};
 use crate::survey::GoroutineState;
 use crate::workqueue::Workqueue;
 use kinformer_go_runtime::{Call, Frame, Goroutine, Goroutines, Place, Reading, Scheduling, Value};
@@ -42,14 +41,6 @@ struct Sign {
     structs: &'static [(&'static str, &'static [&'static str])],
 }
 
-const QUEUES: &[(&str, &[&str])] = &[
-    (QUEUE, &["queue", "clock"]),
-    (OLD_QUEUE, &["metrics", "clock"]),
-    (PRIORITY_QUEUE, &["metrics", "rateLimiter"]),
-    (DELAYING_QUEUE, &["clock", "heartbeat"]),
-    (LIMITING_QUEUE, &["rateLimiter"]),
-];
-
 const SIGNS: [Sign; 8] = [
     Sign {
         role: Role::Shared,
@@ -61,15 +52,23 @@ const SIGNS: [Sign; 8] = [
         functions: &["(*controller).processLoop", "(*controller).Run"],
         structs: &[(CONTROLLER, &["config.Queue", "clock"])],
     },
-    Sign { role: Role::Reflector, functions: &["(*Reflector).Run"], structs: &[(REFLECTOR, &["store", "clock"])] },
+    Sign {
+        role: Role::Reflector,
+        functions: &["(*Reflector).Run", "(*Reflector).ListAndWatch"],
+        structs: &[(REFLECTOR, &["store", "clock"])],
+    },
     Sign { role: Role::Listener, functions: &["(*processorListener).run"], structs: &[(LISTENER, &["handler"])] },
     Sign {
         role: Role::Workqueue,
         functions: &[").waitingLoop", ").updateUnfinishedWorkLoop", "(*priorityqueue)."],
         structs: QUEUES,
     },
-    // A worker that is at work is in the user's own function, which by custom has such a name.
-    Sign { role: Role::Worker, functions: &["(*Type).Get", "(*Typed).Get", "rocessNext", "orker"], structs: QUEUES },
+    // A worker that is at work is found by `worker_search.rs`.
+    Sign {
+        role: Role::Worker,
+        functions: &["(*Type).Get", "(*Typed).Get", "(*Type).Done", "(*Typed).Done"],
+        structs: QUEUES,
+    },
     Sign {
         role: Role::Reconciler,
         functions: &["controller.(*Controller).processNextWorkItem", "controller.(*Controller).Start"],
@@ -81,12 +80,18 @@ const SIGNS: [Sign; 8] = [
 /// A goroutine, and what it was last seen to do.
 pub(crate) struct Actor {
     pub goroutine: Goroutine,
-    /// Innermost first, each with its calls. Empty unless it has a job.
+    /// Innermost first, each with its calls. Without a job or a wait of interest, only the user's own are kept.
     frames: Vec<(Frame, Arc<[Call]>)>,
     /// Its stack could not be read, so the frames are from earlier.
     is_unread: bool,
-    is_rate_limited: bool,
+    /// Each with the time since which it has been seen.
+    sights: Vec<(Sight, Instant)>,
     jobs: Vec<(Role, Place)>,
+    /// Its count of stops, and since when that has been the same.
+    stops: Option<(u8, Instant)>,
+    /// By how much that count has risen since the last census.
+    pub new_stops: u8,
+    has_a_timer: bool,
 }
 
 pub(crate) struct Census {
@@ -110,12 +115,20 @@ impl Census {
         for goroutine in alive {
             reading.allow(STEPS_A_GOROUTINE);
             let is_due = goroutine.id.wrapping_add(self.round).is_multiple_of(ROUNDS);
-            let actor = match known.remove(&goroutine.id) {
+            let mut actor = match known.remove(&goroutine.id) {
                 Some(actor) if actor.goroutine == goroutine && !is_due && !actor.may_have_moved() => actor,
                 earlier => self.examine(reading, goroutine, earlier, is_due),
             };
+            if actor.is_followed() {
+                actor.count_stops(reading);
+            }
             self.actors.insert(actor.goroutine.id, actor);
         }
+        self.index();
+        Some(())
+    }
+
+    fn index(&mut self) {
         self.by_subject.clear();
         for (id, actor) in &self.actors {
             for (_, place) in &actor.jobs {
@@ -123,7 +136,16 @@ impl Census {
                 ids.extend((ids.last() != Some(id)).then_some(id));
             }
         }
-        Some(())
+    }
+
+    /// Makes a goroutine a worker of this queue, or of none.
+    pub fn set_worker(&mut self, reading: &Reading<'_>, id: u64, queue: Option<Place>) {
+        let Some(mut actor) = self.actors.remove(&id) else { return };
+        actor.jobs.retain(|(role, _)| *role != Role::Worker);
+        actor.jobs.extend(queue.map(|queue| (Role::Worker, queue)));
+        let actor = self.examine(reading, actor.goroutine.clone(), Some(actor), false);
+        self.actors.insert(id, actor);
+        self.index();
     }
 
     fn examine(&self, reading: &Reading<'_>, goroutine: Goroutine, earlier: Option<Actor>, anew: bool) -> Actor {
@@ -131,15 +153,18 @@ impl Census {
             goroutine: goroutine.clone(),
             frames: Vec::new(),
             is_unread: true,
-            is_rate_limited: false,
+            sights: Vec::new(),
             jobs: Vec::new(),
+            stops: None,
+            new_stops: 0,
+            has_a_timer: false,
         });
         let read = self.goroutines.stack(reading.program, &goroutine).and_then(|(goroutine, stack)| {
             let named = |frame: Frame| reading.program.calls_at(frame.address).map(|calls| (frame, calls));
             Some((goroutine, stack.frames.into_iter().map(named).collect::<Option<Vec<_>>>()?))
         });
-        let Some((goroutine, frames)) = read else {
-            return Actor { goroutine, is_unread: true, is_rate_limited: false, ..earlier };
+        let Some((goroutine, mut frames)) = read else {
+            return Actor { goroutine, is_unread: true, ..earlier };
         };
         let mut jobs = Vec::new();
         for sign in &SIGNS {
@@ -152,9 +177,19 @@ impl Census {
             let found = (had.is_none() || anew).then(|| marked.find_map(|(frame, _)| sign.subject(reading, frame)));
             jobs.extend(found.flatten().or(had).map(|place| (sign.role, place)));
         }
-        let is_rate_limited = names::is_rate_limited(frames.iter().flat_map(|(_, calls)| calls.iter()));
-        let frames = if jobs.is_empty() { Vec::new() } else { frames };
-        Actor { goroutine, frames, is_unread: false, is_rate_limited, jobs }
+        let since = |sight: Sight| {
+            earlier.sights.iter().find(|(had, _)| *had == sight).copied().unwrap_or((sight, Instant::now()))
+        };
+        let calls = frames.iter().flat_map(|(_, calls)| calls.iter());
+        let sights: Vec<_> = sights::of(calls, goroutine.scheduling()).into_iter().map(since).collect();
+        let mut actor = Actor { goroutine, frames: Vec::new(), is_unread: false, sights, jobs, ..earlier };
+        if actor.is_followed() {
+            actor.has_a_timer = actor.goroutine.waits_on_a_timer(reading);
+        } else {
+            frames.retain(|(_, calls)| calls.iter().any(|call| names::is_own(&call.function)));
+            frames.shrink_to_fit();
+        }
+        Actor { frames, ..actor }
     }
 
     /// How many goroutines there are.
@@ -162,9 +197,19 @@ impl Census {
         self.actors.len()
     }
 
-    /// How many wait in client-go's rate limiter.
-    pub fn rate_limited(&self) -> usize {
-        self.actors.values().filter(|actor| actor.is_rate_limited).count()
+    /// Oldest first.
+    pub fn actors(&self) -> impl DoubleEndedIterator<Item = &Actor> {
+        self.actors.values()
+    }
+
+    pub fn actor(&self, id: u64) -> Option<&Actor> {
+        self.actors.get(&id)
+    }
+
+    /// The goroutines of which this is seen, each with the time for which it has been.
+    pub fn sighted(&self, sight: Sight) -> impl Iterator<Item = (&Actor, Duration)> {
+        self.actors()
+            .filter_map(move |actor| Some((actor, actor.sights.iter().find(|(has, _)| *has == sight)?.1.elapsed())))
     }
 
     /// The goroutines in a role, oldest first, each with what it works on.
@@ -205,7 +250,33 @@ impl Sign {
 }
 
 impl Actor {
-    fn job(&self, role: Role) -> Option<&Place> {
+    pub fn has_a_job(&self) -> bool {
+        !self.jobs.is_empty()
+    }
+
+    fn is_followed(&self) -> bool {
+        self.has_a_job() || self.sights.iter().any(|(sight, _)| matches!(sight, Sight::Locked | Sight::AwaitsSync))
+    }
+
+    fn count_stops(&mut self, reading: &Reading<'_>) {
+        let stops = self.goroutine.stops(reading);
+        self.new_stops = stops.zip(self.stops).map_or(0, |(now, (before, _))| now.wrapping_sub(before));
+        let is_still_parked = self.new_stops == 0 && self.goroutine.scheduling() == Scheduling::Waiting;
+        self.stops = self.stops.filter(|_| is_still_parked).or(stops.map(|stops| (stops, Instant::now())));
+    }
+
+    /// For how long it has been seen not to run at all.
+    pub fn parked_for(&self) -> Duration {
+        self.stops.map(|(_, since)| since.elapsed()).unwrap_or_default()
+    }
+
+    /// All the words in the frames of the user's functions.
+    pub fn own_words(&self, reading: &Reading<'_>) -> impl Iterator<Item = u64> {
+        let own = self.frames.iter().filter(|(_, calls)| calls.iter().any(|call| names::is_own(&call.function)));
+        own.flat_map(|(frame, _)| frame.words(reading))
+    }
+
+    pub fn job(&self, role: Role) -> Option<&Place> {
         self.jobs.iter().find(|(has, _)| *has == role).map(|(_, place)| place)
     }
 
@@ -217,7 +288,7 @@ impl Actor {
     }
 
     /// Innermost first.
-    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+    pub fn calls(&self) -> impl DoubleEndedIterator<Item = &Call> {
         self.frames.iter().flat_map(|(_, calls)| calls.iter())
     }
 
@@ -248,7 +319,12 @@ impl Actor {
         let frames = self.frames.iter().filter(|_| !self.is_unread).take(MOST_SHOWN).map(|(_, calls)| calls.clone());
         match self.is_idle() {
             true => GoroutineState::Idle,
-            false => GoroutineState::Busy { frames: frames.collect(), scheduling: self.goroutine.scheduling() },
+            false => GoroutineState::Busy {
+                frames: frames.collect(),
+                scheduling: self.goroutine.scheduling(),
+                parked_for: self.parked_for(),
+                has_a_timer: self.has_a_timer,
+            },
         }
     }
 }

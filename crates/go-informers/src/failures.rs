@@ -5,8 +5,8 @@ use std::collections::HashMap;
 
 use kinformer_go_runtime::Value;
 
+use crate::key_text::key_text;
 use crate::survey::Failures;
-use crate::workqueue::key_text;
 
 const MOST_LIMITERS: usize = 8;
 const MOST_NAMED: usize = 10;

@@ -5,11 +5,14 @@ use crate::names::{is_closure, is_own, short};
 use crate::survey::{EventFilter, KeyMapping};
 use crate::workqueue::Workqueue;
 use crate::wrappers;
-use kinformer_go_runtime::{Kind, Value};
+use kinformer_go_runtime::{Kind, Place, Value};
 
 /// Where a wrapper keeps what it wraps. Most events are updates, so that function names the handler best.
 const WRAPPED: [&str; 5] = ["Handler", "handler", "UpdateFunc", "AddFunc", "DeleteFunc"];
 const DEPTH: usize = 8;
+const MOST_FIELDS_OF_A_WRAPPER: usize = 3;
+/// Its position among the methods of `ResourceEventHandler`.
+const ON_UPDATE: u64 = 2;
 /// How many words of a closure are searched. Its length is not recorded, so the first that fits is taken.
 const CAPTURES: u64 = 12;
 
@@ -17,14 +20,15 @@ const CAPTURES: u64 = 12;
 pub(crate) struct Handler {
     /// A function or a type, with its package's name. controller-runtime's handlers go by their controllers' names.
     pub name: Option<String>,
+    /// The file and the line of the function that handles an update.
+    pub position: Option<String>,
     pub feed: Option<Feed>,
 }
 
 /// The workqueue that a handler adds to.
 #[derive(Clone)]
 pub(crate) struct Feed {
-    /// Its address.
-    pub queue: u64,
+    pub queue: Place,
     pub mapping: KeyMapping,
     pub filter: EventFilter,
 }
@@ -33,43 +37,67 @@ pub(crate) fn describe(handler: &Value<'_>) -> Option<Handler> {
     unwrap(handler, DEPTH)
 }
 
-fn unwrap(handler: &Value<'_>, depth: usize) -> Option<Handler> {
+fn unwrap(held: &Value<'_>, depth: usize) -> Option<Handler> {
     let depth = depth.checked_sub(1)?;
-    let handler = handler.target()?;
+    let handler = held.target()?;
     let ty = &handler.ty;
     if ty.kind == Kind::Func {
-        let function = handler.function()?;
-        let receiver = function.contains("(*EventHandler).").then(|| event_handler_in(&handler));
-        let function = passed_on_to(&handler, &function).unwrap_or(function);
-        return receiver
-            .flatten()
-            .or_else(|| Some(of_the_user(short(&function), wrappers::queue_of_function(&handler))));
-    }
-    if ty.base_name() == EVENT_HANDLER {
-        let queue = Workqueue::within(&handler.get("queue")?)?.0.at;
+        return of_a_function(&handler, depth);
+    } else if ty.base_name() == EVENT_HANDLER {
+        let queue = Workqueue::within(&handler.get("queue")?)?.0.place();
         let mapping = handler.get("handler").and_then(|inner| mapping(&inner, DEPTH)).unwrap_or(KeyMapping::Unknown);
         let filter = filter(&handler).unwrap_or(EventFilter::Unknown);
-        return Some(Handler { name: None, feed: Some(Feed { queue, mapping, filter }) });
+        return Some(Handler { feed: Some(Feed { queue, mapping, filter }), ..Handler::default() });
     }
-    let inner = || WRAPPED.iter().find_map(|field| unwrap(&handler.get(field)?, depth));
-    let is_wrapper = !is_own(&format!("{}/", ty.package));
-    is_wrapper.then(inner).flatten().or_else(|| Some(of_the_user(ty.base_name(), queue_in_fields(&handler, 2))))
+    let feed = || feed_of_the_user(wrappers::queues_in_fields(&handler, 2).into_iter().next());
+    let own = || Handler {
+        name: Some(ty.base_name().to_owned()),
+        position: held.method(ON_UPDATE).and_then(|code| held.reading.program.definition(code)?.position()),
+        feed: feed(),
+    };
+    let inner = wrapped_in(&handler).iter().find_map(|inner| unwrap(inner, depth));
+    Some(inner.map_or_else(own, |inner| Handler { feed: inner.feed.or_else(feed), ..inner }))
+}
+
+/// What a handler's struct may pass its events on to.
+fn wrapped_in<'r>(handler: &Value<'r>) -> Vec<Value<'r>> {
+    let ty = &handler.ty;
+    if !is_own(&format!("{}/", ty.package)) {
+        return WRAPPED.iter().filter_map(|field| handler.get(field)).collect();
+    }
+    let members = || ty.fields.iter().filter_map(|field| handler.member(field));
+    let mut inner: Vec<_> =
+        members().filter(|member| member.ty.name.starts_with("cache.ResourceEventHandler")).collect();
+    // A controller that is its own handler has functions in its fields too, but then much else.
+    let is_the_users =
+        |member: &Value<'_>| member.ty.kind == Kind::Func && member.function().is_some_and(|name| is_own(&name));
+    inner.extend(members().filter(|_| ty.fields.len() <= MOST_FIELDS_OF_A_WRAPPER).filter(is_the_users));
+    inner
+}
+
+fn of_a_function(function: &Value<'_>, depth: usize) -> Option<Handler> {
+    let definition = function.reading.program.definition(function.code()?)?;
+    let name = &definition.function;
+    if let Some(handler) = name.contains("(*EventHandler).").then(|| event_handler_in(function)).flatten() {
+        return Some(handler);
+    }
+    let feed = feed_of_the_user(wrappers::queue_of_function(function));
+    if let Some(inner) = is_closure(name).then(|| passed_on_to(function, depth)).flatten() {
+        return Some(Handler { feed: inner.feed.or(feed), ..inner });
+    }
+    let position = definition.position();
+    // A closure has only a number for a name.
+    let suffix = position.as_ref().filter(|_| is_closure(name)).map(|position| format!(" ({position})"));
+    Some(Handler { name: Some(short(name).to_owned() + &suffix.unwrap_or_default()), position, feed })
 }
 
 /// What the user's own code does with an event cannot be read, but which queue it holds can.
-fn of_the_user(name: &str, queue: Option<Value<'_>>) -> Handler {
-    let queue = queue.and_then(|outer| Workqueue::within(&outer));
-    let feed =
-        queue.map(|queue| Feed { queue: queue.0.at, mapping: KeyMapping::Unknown, filter: EventFilter::Unknown });
-    Handler { name: Some(name.to_owned()), feed }
-}
-
-fn queue_in_fields<'r>(holder: &Value<'r>, depth: usize) -> Option<Value<'r>> {
-    let depth = depth.checked_sub(1)?;
-    let members = || holder.ty.fields.iter().filter_map(|field| holder.member(field)?.target());
-    members()
-        .find(|member| Workqueue::within(member).is_some())
-        .or_else(|| members().find_map(|member| queue_in_fields(&member, depth)))
+fn feed_of_the_user(queue: Option<Value<'_>>) -> Option<Feed> {
+    Some(Feed {
+        queue: Workqueue::within(&queue?)?.0.place(),
+        mapping: KeyMapping::Unknown,
+        filter: EventFilter::Unknown,
+    })
 }
 
 /// Of the handler that was given to controller-runtime.
@@ -111,10 +139,15 @@ fn filter(handler: &Value<'_>) -> Option<EventFilter> {
     (0..predicates.length()?).try_fold(EventFilter::Everything, |strictest, at| Some(strictest.max(of_one(at)?)))
 }
 
-/// A closure has only a number for a name. If what it captures is one of the user's functions, that says more.
-fn passed_on_to(closure: &Value<'_>, name: &str) -> Option<String> {
-    let captured = Value { at: closure.word(0)?.checked_add(8)?, ..closure.clone() };
-    captured.function().filter(|function| is_closure(name) && is_own(function) && !is_closure(function))
+/// A closure is a wrapper if the first thing that it captures is a handler, or one of the user's functions.
+fn passed_on_to(closure: &Value<'_>, depth: usize) -> Option<Handler> {
+    let reading = closure.reading;
+    // A function that captures nothing is not on the heap.
+    let at = closure.word(0).filter(|at| reading.program.may_be_heap(*at))? + 8;
+    let handler = reading.interface_at(at).filter(|(name, _)| name == "cache.ResourceEventHandler");
+    let function =
+        Some(Value { at, ..closure.clone() }).filter(|captured| captured.function().is_some_and(|name| is_own(&name)));
+    unwrap(&handler.map(|(_, handler)| handler).or(function)?, depth)
 }
 
 /// Older versions of controller-runtime register their handler's methods one by one.

@@ -3,13 +3,12 @@
 use crate::objects;
 use crate::origin::{Names, Origin};
 use crate::survey::Holding;
-use kinformer_go_runtime::Value;
+use kinformer_go_runtime::{Type, Value};
 
 impl Holding {
     /// `sample` is one of the cached objects.
-    pub(crate) fn of(config: &Value<'_>, origin: Origin, sample: Option<Value<'_>>) -> Option<Self> {
-        let example = config.get("ObjectType")?.target()?;
-        let go_type = &example.ty.name;
+    pub(crate) fn of(example: &Type, origin: Origin, sample: Option<Value<'_>>) -> Option<Self> {
+        let go_type = &example.name;
         let metadata_only = go_type == "v1.PartialObjectMetadata";
         let is_typed = !metadata_only && go_type != "unstructured.Unstructured";
         let sample = sample.and_then(|object| objects::json(&object)?.parse::<serde_json::Value>().ok());
@@ -20,8 +19,9 @@ impl Holding {
             let (group, version) = split(text("/apiVersion").filter(|_| !metadata_only)?);
             Some([group, version, text("/kind")?.to_owned()])
         };
-        let kind = origin.kind.clone().or_else(|| built_in(&example)).or_else(told);
+        let kind = origin.kind.clone().or_else(|| built_in(example)).or_else(told);
         let resource = origin.resource.clone();
+        let has_namespaces = built_in(example).and_then(|[.., kind]| is_namespaced(&kind));
         let group_and_version = kind.clone().or(resource.clone()).map(|[group, version, _]| (group, version));
         let own_name = go_type.rsplit('.').next().filter(|_| is_typed).map(str::to_owned);
         let kind = kind.map(|[.., kind]| kind).or(own_name).filter(|kind| !kind.is_empty());
@@ -31,9 +31,19 @@ impl Holding {
             plural: resource.map(|[.., plural]| plural).or_else(|| kind.as_deref().map(plural)),
             kind,
             metadata_only,
-            is_namespaced: sample.as_ref().map(|_| text("/metadata/namespace").is_some()),
+            is_namespaced: sample.as_ref().map(|_| text("/metadata/namespace").is_some()).or(has_namespaces),
             selection: origin.selection(),
         })
+    }
+
+    /// Such as `pods` or `pods (metadata)`.
+    pub(crate) fn name(&self) -> String {
+        let plural = self.plural.as_deref().unwrap_or("unknown");
+        match self.go_type.as_str() {
+            _ if self.metadata_only => format!("{plural} (metadata)"),
+            "*unstructured.Unstructured" => format!("{plural} (unstructured)"),
+            _ => plural.to_owned(),
+        }
     }
 
     /// Whether its objects are Secrets, or may be.
@@ -59,10 +69,22 @@ fn split(api_version: &str) -> (String, String) {
     (group.to_owned(), version.to_owned())
 }
 
+/// For the built-in kinds that controllers watch most.
+fn is_namespaced(kind: &str) -> Option<bool> {
+    let with = "ConfigMap ControllerRevision CronJob DaemonSet Deployment EndpointSlice Endpoints Event HorizontalPodAutoscaler \
+              Ingress Job Lease LimitRange NetworkPolicy PersistentVolumeClaim Pod PodDisruptionBudget PodTemplate ReplicaSet \
+              ReplicationController ResourceQuota Role RoleBinding Secret Service ServiceAccount StatefulSet";
+    let without = "APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding \
+                 CustomResourceDefinition IngressClass MutatingWebhookConfiguration Namespace Node PersistentVolume \
+                 PriorityClass RuntimeClass StorageClass ValidatingWebhookConfiguration VolumeAttachment";
+    let is_in = |list: &str| list.split_whitespace().any(|listed| listed == kind);
+    (is_in(with) || is_in(without)).then(|| is_in(with))
+}
+
 /// Kubernetes' own types are in packages that are named after their groups and versions.
-fn built_in(example: &Value<'_>) -> Option<Names> {
+fn built_in(example: &Type) -> Option<Names> {
     let homes = ["k8s.io/api/", "k8s.io/apiextensions-apiserver/pkg/apis/", "k8s.io/kube-aggregator/pkg/apis/"];
-    let path = homes.iter().find_map(|home| example.ty.package.strip_prefix(home))?;
+    let path = homes.iter().find_map(|home| example.package.strip_prefix(home))?;
     let (folder, version) = path.split_once('/')?;
     let group = match folder {
         "core" => String::new(),
@@ -72,7 +94,7 @@ fn built_in(example: &Value<'_>) -> Option<Names> {
         "apiserverinternal" => "internal.apiserver.k8s.io".to_owned(),
         _ => format!("{folder}.k8s.io"),
     };
-    Some([group, version.to_owned(), example.ty.name.rsplit('.').next()?.to_owned()])
+    Some([group, version.to_owned(), example.name.rsplit('.').next()?.to_owned()])
 }
 
 /// By the rules of English, which nearly every type follows. It is only a name to show.

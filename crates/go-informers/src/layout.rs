@@ -1,8 +1,8 @@
-//! The structs that are looked for, and the check that a program's versions of them can be read.
+//! The structs that are looked for, and the check that a program has them.
 
 use std::sync::Arc;
 
-use kinformer_go_runtime::{Memory, Program, Unreadable};
+use kinformer_go_runtime::{Memory, Program, Reading, Unreadable, Value};
 
 use crate::error::ReadError;
 
@@ -16,35 +16,47 @@ pub(crate) const QUEUE: &str = "workqueue.Typed";
 pub(crate) const DELAYING_QUEUE: &str = "workqueue.delayingType";
 pub(crate) const LIMITING_QUEUE: &str = "workqueue.rateLimitingType";
 pub(crate) const PRIORITY_QUEUE: &str = "priorityqueue.priorityqueue";
-/// This and the next two are controller-runtime's.
+/// This and the next three are controller-runtime's.
 pub(crate) const RECONCILER: &str = "controller.Controller";
 pub(crate) const CACHES: &str = "internal.Informers";
 pub(crate) const EVENT_HANDLER: &str = "internal.EventHandler";
+pub(crate) const KIND_SOURCE: &str = "source.Kind";
 
-/// Each struct, with the fields without which it cannot be read.
-const STRUCTS: [(&str, &[&str]); 17] = [
-    (SHARED, &["indexer", "controller", "processor"]),
-    (CONTROLLER, &["config", "reflector", "clock"]),
-    (REFLECTOR, &["lastSyncResourceVersion", "store"]),
-    (LISTENER, &["nextCh", "handler", "pendingNotifications", "resyncPeriod", "nextResync", "syncTracker"]),
-    ("cache.threadSafeMap", &["items", "index"]),
-    ("cache.storeIndex", &["indexers", "indices"]),
-    ("cache.DeltaFIFO", &["items", "queue", "populated", "initialPopulationCount", "closed"]),
-    ("cache.RealFIFO", &["items", "populated", "initialPopulationCount", "closed"]),
-    (OLD_QUEUE, &["queue", "dirty", "processing"]),
-    (QUEUE, &["queue", "dirty", "processing"]),
-    (PRIORITY_QUEUE, &["items", "locked"]),
-    (OPTIONS, &[]),
-    (DELAYING_QUEUE, &[]),
-    (LIMITING_QUEUE, &[]),
-    (RECONCILER, &[]),
-    (CACHES, &[]),
-    (EVENT_HANDLER, &[]),
+const STRUCTS: [&str; 14] = [
+    SHARED,
+    CONTROLLER,
+    REFLECTOR,
+    LISTENER,
+    OPTIONS,
+    OLD_QUEUE,
+    QUEUE,
+    DELAYING_QUEUE,
+    LIMITING_QUEUE,
+    PRIORITY_QUEUE,
+    RECONCILER,
+    CACHES,
+    EVENT_HANDLER,
+    KIND_SOURCE,
 ];
 
-/// The program in this memory, if it has a client-go which can be read. `name` is that of its executable.
+/// The structs of a workqueue and its wrappers, each with the interfaces that are always set in it.
+pub(crate) const QUEUES: &[(&str, &[&str])] = &[
+    (QUEUE, &["queue", "clock"]),
+    (OLD_QUEUE, &["metrics", "clock"]),
+    (PRIORITY_QUEUE, &["metrics", "rateLimiter"]),
+    (DELAYING_QUEUE, &["clock", "heartbeat"]),
+    (LIMITING_QUEUE, &["rateLimiter"]),
+];
+
+/// The struct of this name at an address, if one is there. The `required` interfaces have to be set in it.
+pub(crate) fn struct_at<'r>(reading: &'r Reading<'r>, name: &str, required: &[&str], at: u64) -> Option<Value<'r>> {
+    let mut values = reading.program.structs_named(name).map(|ty| Value { reading, ty: ty.clone(), at });
+    values.find(|value| value.is_genuine(required))
+}
+
+/// The program in this memory, if it has client-go. `name` is that of its executable.
 pub(crate) fn open(memory: Arc<dyn Memory>, name: &str) -> Result<Program, ReadError> {
-    let program = Program::new(memory, &STRUCTS.map(|(name, _)| name)).map_err(|why| match why {
+    let program = Program::new(memory, &STRUCTS).map_err(|why| match why {
         Unreadable::NotGo => ReadError::NotGo { program: name.to_owned() },
         Unreadable::UnknownGo(go) => ReadError::UnknownGo { program: name.to_owned(), go },
     })?;
@@ -56,14 +68,6 @@ pub(crate) fn open(memory: Arc<dyn Memory>, name: &str) -> Result<Program, ReadE
     }
     if program.structs_named(CONTROLLER).next().is_none() && program.structs_named(REFLECTOR).next().is_none() {
         return Err(ReadError::NoInformers { program: name.to_owned() });
-    }
-    for (wanted, fields) in STRUCTS {
-        // Another package can have a struct of the same name, so one that fits is enough.
-        let all: Vec<_> = program.structs_named(wanted).collect();
-        let lacks = |field: &&&str| !all.is_empty() && !all.iter().any(|ty| ty.has_field(field));
-        if let Some(field) = fields.iter().find(lacks) {
-            return Err(unknown(&program, name, &format!("its {wanted} has no field {field}")));
-        }
     }
     Ok(program)
 }

@@ -10,7 +10,7 @@ use crate::census::{Actor, Census, Role};
 use crate::handler::{self, Handler};
 use crate::line::LineEnd;
 use crate::look::Look;
-use crate::names::unique;
+use crate::names::UniqueNames;
 use crate::survey::{FedWorkqueue, ListenerState, WaitingLine};
 
 /// How many events at the front of a backlog are remembered. A handler that takes more between two surveys has none in
@@ -24,6 +24,7 @@ pub(crate) struct KnownListener {
     pub place: Option<Place>,
     pub feeds: Option<handler::Feed>,
     goes_by_its_controller: bool,
+    position: Option<String>,
     /// The keys of the first events in the backlog at the last survey, and the backlog's length then.
     next_keys: (Vec<Option<String>>, usize),
     key_in_hand: Option<String>,
@@ -32,17 +33,17 @@ pub(crate) struct KnownListener {
 }
 
 impl KnownListener {
-    /// `others` are the informer's other listeners.
-    pub fn new(look: &Look<'_>, handler: Option<Value<'_>>, place: Option<Place>, others: &[Self]) -> Self {
-        let Handler { name, feed: feeds } = handler.as_ref().and_then(handler::describe).unwrap_or_default();
+    /// `names` are those of the informer's listeners.
+    pub fn new(look: &Look<'_>, handler: Option<Value<'_>>, place: Option<Place>, names: &mut UniqueNames) -> Self {
+        let Handler { name, position, feed: feeds } = handler.as_ref().and_then(handler::describe).unwrap_or_default();
         let goes_by_its_controller = name.is_none();
         let name = name.as_deref().unwrap_or_else(|| match &feeds {
-            Some(feed) => look.workers.name_of(feed.queue).unwrap_or("a controller"),
+            Some(feed) => look.workers.name_of(feed.queue.at).unwrap_or("a controller"),
             None => "an unknown handler",
         });
-        let name = unique(name, |name| others.iter().any(|other| other.name == name));
         Self {
-            name,
+            name: names.take(name),
+            position,
             place,
             feeds,
             goes_by_its_controller,
@@ -60,7 +61,7 @@ impl KnownListener {
 
     fn fed_workqueue(&self, look: &Look<'_>) -> Option<FedWorkqueue> {
         let handler::Feed { queue, mapping, filter } = self.feeds.clone()?;
-        Some(FedWorkqueue { name: look.workers.name_of(queue)?.to_owned(), mapping, filter })
+        Some(FedWorkqueue { name: look.workers.name_of(queue.at)?.to_owned(), mapping, filter })
     }
 
     /// The handler's own frames need not keep the event. But it is the last one that has left the backlog.
@@ -99,7 +100,12 @@ impl KnownListener {
             id: listener.at,
             backlog: Some(line),
             key_in_hand: self.key_in_hand.clone(),
-            unfinished_initial: listener.get("syncTracker.count")?.signed()?.max(0) as usize,
+            // client-go counts them from 0.27 on.
+            unfinished_initial: listener
+                .get("syncTracker.count")
+                .and_then(|count| count.signed())
+                .map(|count| count.max(0) as usize),
+            position: self.position.clone(),
             resync_period,
             next_resync: next_resync.filter(|_| resync_period.is_some()),
             handler: actor.map(Actor::state),
@@ -116,7 +122,8 @@ impl KnownListener {
             id: controller.at,
             backlog: None,
             key_in_hand: None,
-            unfinished_initial: 0,
+            unfinished_initial: Some(0),
+            position: self.position.clone(),
             resync_period: controller.get("config.FullResyncPeriod")?.period(),
             next_resync: None,
             handler: actor.map(Actor::state),

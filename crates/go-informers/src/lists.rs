@@ -19,7 +19,9 @@ const STEPS: u64 = 20_000_000;
 pub(crate) fn deltas(program: &Program, controller: &Place, span: Span) -> Result<Slice<Item>, ReadError> {
     with_tries(|| {
         let reading = program.reading(STEPS);
-        let all = Deltas::of(&reading.value(controller).get("config.Queue")?)?.all()?;
+        // A reflector that has no informer has no queue either.
+        let queue = reading.value(controller).get("config.Queue");
+        let all = queue.map_or(Some(Vec::new()), |queue| Deltas::of(&queue)?.all())?;
         Some(span.of(all.len(), |at| Item { place: all[at].0, content: Deltas::item(&all[at].1) }))
     })
 }

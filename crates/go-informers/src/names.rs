@@ -1,5 +1,7 @@
 //! What the names of Go functions say: whose code they are. And the names that we give to things.
 
+use std::collections::{HashMap, HashSet};
+
 use kinformer_go_runtime::Call;
 
 /// What lies between a listener and the user's own code, and beneath that code.
@@ -15,7 +17,7 @@ const STANDARD: &str = "bufio bytes cmp compress container context crypto databa
 const IDLE: [&str; 5] =
     ["(*processorListener).run", "FIFO).Pop", "queue.(*Type).Get", "queue.(*Typed).Get", "(*priorityqueue).Get"];
 /// Where a reflector waits for the server, or between tries.
-const IDLE_REFLECTOR: [&str; 4] = ["cache.handleAnyWatch", "cache.watchHandler", "cache.(*Reflector).", "/util/wait."];
+const IDLE_REFLECTOR: [&str; 4] = ["cache.handleAnyWatch", ".watchHandler", "cache.(*Reflector).", "/util/wait."];
 
 /// Whether a goroutine that is not running waits for its next event or key. `calls` are innermost first.
 pub(crate) fn awaits_work<'a>(calls: impl Iterator<Item = &'a Call>) -> bool {
@@ -35,6 +37,18 @@ fn is_innermost<'a>(functions: &[&str], mut calls: impl Iterator<Item = &'a Call
 /// Whether a request waits there in client-go's own rate limiter.
 pub fn is_rate_limited<'a>(mut calls: impl Iterator<Item = &'a Call>) -> bool {
     calls.any(|call| call.function.contains("rest.(*Request).tryThrottle"))
+}
+
+/// Whether it is in the `Lock` or `RLock` of a mutex.
+pub fn is_locking<'a>(calls: impl Iterator<Item = &'a Call>) -> bool {
+    calls.take_while(|call| is_standard(&call.function)).any(|call| call.function.contains("Mutex)."))
+}
+
+/// Whether it waits for caches to sync, or is controller-runtime's goroutine that starts a watch.
+pub fn awaits_sync<'a>(mut calls: impl Iterator<Item = &'a Call>) -> bool {
+    let waits = ["tools/cache.WaitFor", "source.(*Kind).Start.func", "source.(*Kind[...]).Start.func"];
+    // `WaitFor` starts a goroutine for each cache.
+    calls.any(|call| waits.iter().any(|part| call.function.contains(part)) && !call.function.contains("WaitFor.func"))
 }
 
 pub fn is_standard(function: &str) -> bool {
@@ -65,8 +79,26 @@ pub fn package(function: &str) -> &str {
     &function[..function[name..].find('.').map_or(function.len(), |dot| name + dot)]
 }
 
-/// The name or, if that is taken, the name with a number.
-pub(crate) fn unique(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let numbered = (2..).map(|number| format!("{name} #{number}"));
-    [name.to_owned()].into_iter().chain(numbered).find(|name| !is_taken(name)).unwrap_or_default()
+/// The names that are taken in one list.
+pub(crate) struct UniqueNames {
+    taken: HashSet<String>,
+    /// By name, the last number that it was given.
+    numbers: HashMap<String, usize>,
+}
+
+impl UniqueNames {
+    pub fn beside<'a>(taken: impl Iterator<Item = &'a String>) -> Self {
+        Self { taken: taken.cloned().collect(), numbers: HashMap::new() }
+    }
+
+    /// The name or, if that is taken, the name with a number.
+    pub fn take(&mut self, name: &str) -> String {
+        let number = self.numbers.entry(name.to_owned()).or_insert(1);
+        let mut unique = name.to_owned();
+        while !self.taken.insert(unique.clone()) {
+            *number += 1;
+            unique = format!("{name} #{number}");
+        }
+        unique
+    }
 }

@@ -70,8 +70,20 @@ impl Origin {
         })
     }
 
+    /// Adds what a reflector's description says, such as `apps/v1, Resource=deployments`.
+    pub fn described_as(mut self, description: &str) -> Self {
+        let names = |separator: &str| {
+            let (group_and_version, name) = description.split_once(separator)?;
+            let (group, version) = group_and_version.rsplit_once('/').unwrap_or(("", group_and_version));
+            Some([group, version, name].map(str::to_owned))
+        };
+        self.resource = self.resource.or_else(|| names(", Resource="));
+        self.kind = self.kind.or_else(|| names(", Kind="));
+        self
+    }
+
     pub fn selection(&self) -> Option<Selection> {
-        let is_known = self.namespace.is_some() || self.kind.is_some() || self.selects;
+        let is_known = self.namespace.is_some() || self.selects;
         is_known.then(|| Selection { namespace: self.namespace.clone(), may_have_selectors: self.selects })
     }
 }

@@ -127,7 +127,16 @@ impl Reader for ProcessReader {
 impl Target {
     fn survey(&mut self, date: SystemTime) -> Result<Survey, ReadError> {
         match (&mut self.surveyor, &mut self.search) {
-            (Some(surveyor), search) if search.is_none() || surveyor.program.is_alive() => surveyor.survey(date),
+            (Some(surveyor), search) if search.is_none() || surveyor.program.is_alive() => {
+                match surveyor.survey(date) {
+                    // A process that has replaced its program with `exec` is still the one that was named.
+                    Err(exited @ ReadError::Exited { .. }) => {
+                        *surveyor = surveyor.successor().ok_or(exited)??;
+                        surveyor.survey(date)
+                    }
+                    survey => survey,
+                }
+            }
             (current, Some(search)) => {
                 *current = None;
                 let (surveyor, survey) = search.find(date)?;
@@ -157,7 +166,7 @@ impl Directory {
             let listeners = informer.listeners.iter().filter_map(|one| Some((one.name.clone(), one.place.clone()?)));
             (
                 informer.name.clone(),
-                InformerPlaces { cache, controller: informer.controller.clone(), listeners: listeners.collect() },
+                InformerPlaces { cache, controller: informer.root.clone(), listeners: listeners.collect() },
             )
         });
         let workqueues =

@@ -51,7 +51,9 @@ impl ControllerSearch {
             };
             if let Examined::Idle(mut surveyor) = examined {
                 match surveyor.survey(date) {
-                    Ok(survey) if !survey.informers.is_empty() || survey.unreadable > 0 => {
+                    Ok(survey)
+                        if !survey.informers.is_empty() || !survey.reflectors.is_empty() || survey.unreadable > 0 =>
+                    {
                         return Ok((*surveyor, survey));
                     }
                     _ => examined = Examined::Idle(surveyor),

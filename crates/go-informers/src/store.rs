@@ -1,9 +1,10 @@
 //! An informer's cache and its indexes: client-go's `threadSafeMap`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
 use crate::objects;
+use foldhash::quality::FixedState;
 use kinformer_go_runtime::{Scale, Value};
 
 /// How many objects are weighed.
@@ -18,6 +19,27 @@ impl<'r> GoStore<'r> {
         self.0.get("items")
     }
 
+    /// client-go 0.26 has moved the indexes into a struct of their own.
+    fn indexing(&self, field: &str) -> Option<Value<'r>> {
+        self.0.get("index").unwrap_or_else(|| self.0.clone()).get(field)
+    }
+
+    /// The smallest hashes of the keys, each mixed with the UID of its object.
+    pub fn smallest_hashes(&self) -> Option<Vec<u32>> {
+        const KEPT: usize = 64;
+        let hash = |text: &str| FixedState::with_seed(0).hash_one(text) as u32;
+        let mut smallest = BTreeMap::new();
+        self.items()?.for_each_entry(|key, object| {
+            smallest.insert(hash(&key.string()?), object);
+            (smallest.len() > KEPT).then(|| smallest.pop_last());
+            Some(())
+        })?;
+        // The high bits keep the order, so that a part of a cache has the first hashes of the whole.
+        let with_its_uid =
+            |(key, object): (u32, Value<'_>)| key ^ (hash(&objects::uid(&object).unwrap_or_default()) & 0xff);
+        Some(smallest.into_iter().map(with_its_uid).collect())
+    }
+
     pub(crate) fn any_object(&self) -> Option<Value<'r>> {
         Some(self.items()?.first_entries(1)?.pop()?.1)
     }
@@ -29,7 +51,7 @@ impl<'r> GoStore<'r> {
             let buckets = self.index(&name).map_or(Some(0), |index| index.length())?;
             Some((name, buckets))
         };
-        let functions = self.0.get("index.indexers")?.first_entries(MOST_INDEXES)?;
+        let functions = self.indexing("indexers")?.first_entries(MOST_INDEXES)?;
         let mut all: Vec<_> = functions.into_iter().map(index).collect::<Option<_>>()?;
         all.sort();
         Some(all)
@@ -37,7 +59,7 @@ impl<'r> GoStore<'r> {
 
     /// The map from a value to its set of keys. There is none until an object has been indexed.
     fn index(&self, name: &str) -> Option<Value<'r>> {
-        self.0.get("index.indices")?.lookup(name)
+        self.indexing("indices")?.lookup(name)
     }
 
     /// Each bucket's value, and its set of keys.
@@ -68,7 +90,7 @@ impl<'r> GoStore<'r> {
         let items = self.items()?;
         let mut tables = Scale::default();
         tables.add_table(&items)?;
-        for (_, index) in self.0.get("index.indices")?.entries()? {
+        for (_, index) in self.indexing("indices")?.entries()? {
             tables.add_table(&index)?;
             index.for_each_entry(|_, keys| tables.add_table(&keys))?;
         }

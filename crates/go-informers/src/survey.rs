@@ -27,6 +27,91 @@ pub struct Survey {
     pub samples: Vec<(u64, Samples)>,
     /// The calls at the addresses in `samples` that no earlier survey has explained. Inlined ones come first.
     pub code: Vec<(u64, Arc<[Call]>)>,
+    /// The reflectors that have no informer, and whose stores cannot be read.
+    #[serde(default)]
+    pub reflectors: Vec<LoneReflector>,
+    /// Up to 50 goroutines that have been parked on a lock for a second or more.
+    #[serde(default)]
+    pub locked: Vec<WaitingGoroutine>,
+    /// Up to 50 goroutines that have waited as long for caches to sync.
+    #[serde(default)]
+    pub sync_waits: Vec<SyncWait>,
+    /// Whether a goroutine waits to be elected leader.
+    #[serde(default)]
+    pub awaits_election: bool,
+    /// What the stacks show, and what cannot be read, each with its number.
+    #[serde(default)]
+    pub unread_parts: Vec<(UnreadPart, usize)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LoneReflector {
+    pub id: u64,
+    /// Of the type that it watches.
+    pub name: String,
+    /// The Go type of its store.
+    pub store: String,
+    pub activity: ReflectorActivity,
+    pub version: String,
+    pub failure: Option<WatchFailure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WaitingGoroutine {
+    /// The id of the listener, workqueue or informer that it works for.
+    pub subject: Option<u64>,
+    pub state: GoroutineState,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SyncWait {
+    pub goroutine: WaitingGoroutine,
+    /// For how long it has been seen to wait.
+    pub length: Duration,
+    /// Those that could be found, and that have not synced.
+    pub caches: Vec<AwaitedCache>,
+}
+
+/// Each with its name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum AwaitedCache {
+    /// It is among the survey's informers.
+    Running(String),
+    NeverStarted(String),
+    /// controller-runtime keeps failing to make an informer for this Go type.
+    NotMade(String),
+}
+
+/// A watch, a cache or a queue that is not built on client-go's informers and workqueues.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum UnreadPart {
+    RetryWatcher,
+    /// It has neither a reflector nor a `RetryWatcher`.
+    PlainWatch,
+    SchedulingQueue,
+    /// A package that is called `queue` or `workqueue`, and that is not client-go's.
+    OwnQueue,
+}
+
+/// Why a reflector's last try has failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum WatchFailure {
+    /// The server's answer. The message is given only for a refusal, which names the user, the verb and the type.
+    Status {
+        code: u16,
+        message: Option<String>,
+    },
+    ConnectionRefused,
+    UnknownHost,
+    Certificate,
+    /// Another error of the network.
+    Unreachable,
 }
 
 /// The looks at the goroutines of one handler, one controller's workers, or one informer.
@@ -86,7 +171,8 @@ pub struct InformerState {
     pub reflector: ReflectorActivity,
     /// The last resource version that its reflector has seen.
     pub version: String,
-    pub fifo: Fifo,
+    /// None for a reflector that writes straight to its store.
+    pub fifo: Option<Fifo>,
     /// How many deltas wait. In a `DeltaFIFO`, one place in the line can have several.
     pub deltas: usize,
     pub queue: WaitingLine,
@@ -96,6 +182,19 @@ pub struct InformerState {
     pub listeners: Vec<ListenerState>,
     /// How the cache differs from that of the last survey. It is followed only if it feeds a workqueue, and is not large.
     pub changes: Option<Vec<ObjectChange>>,
+    /// How many listeners it has beyond those that are listed, which are those with the longest backlogs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub more_listeners: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_a_transform: bool,
+    /// How many complete lists its reflector was seen to make without getting a watch after them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lists_in_vain: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failure: Option<WatchFailure>,
+    /// The user's function that has started it, with its file and line.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub started_by: Option<String>,
 }
 
 /// What has happened to one cached object. Several writes can be in one change.
@@ -137,7 +236,7 @@ pub struct Holding {
     /// For a custom type it is a guess, by the rules of English.
     pub plural: Option<String>,
     pub metadata_only: bool,
-    /// Only a cached object tells.
+    /// Of a custom type, only a cached object tells.
     pub is_namespaced: Option<bool>,
     pub selection: Option<Selection>,
 }
@@ -191,7 +290,7 @@ pub struct ListenerState {
     /// None if the informer is not shared, and calls the handler straight from the delta queue.
     pub backlog: Option<WaitingLine>,
     /// The adds of the first list that the handler has not finished.
-    pub unfinished_initial: usize,
+    pub unfinished_initial: Option<usize>,
     pub resync_period: Option<Duration>,
     pub next_resync: Option<SystemTime>,
     /// What the goroutine that calls the handler is doing.
@@ -201,6 +300,9 @@ pub struct ListenerState {
     /// The key of the event that the handler has, if an earlier survey saw that event wait.
     pub key_in_hand: Option<String>,
     pub feeds: Option<FedWorkqueue>,
+    /// The file and the line of the user's function.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub position: Option<String>,
 }
 
 /// The workqueue that a handler adds keys to.
@@ -249,6 +351,12 @@ pub enum GoroutineState {
         /// Innermost first. A frame has several calls where some were inlined. None if the stack could not be read.
         frames: Vec<Arc<[Call]>>,
         scheduling: Scheduling,
+        /// For how long it has been seen not to run at all.
+        #[serde(default, rename = "parkedFor")]
+        parked_for: Duration,
+        /// Whether a timer can end its wait on channels.
+        #[serde(default, rename = "hasATimer")]
+        has_a_timer: bool,
     },
 }
 
@@ -279,6 +387,20 @@ pub struct WorkqueueState {
     pub changed_keys: Option<Vec<KeyState>>,
     /// The keys that workers were seen to take since the last survey, in order.
     pub takes: Vec<Take>,
+    /// How many of its workers were found, and how many of those wait for a key.
+    #[serde(default)]
+    pub found_workers: usize,
+    #[serde(default)]
+    pub idle_workers: usize,
+    /// How often its workers have left a CPU since the last survey. While that is 0, they have finished no key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub worker_stops: u32,
+    /// A number that changes when a key is taken, and now and then when one is added.
+    #[serde(default)]
+    pub turn: Option<u64>,
+    /// controller-runtime starts the workers of its queues and calls `Done`, so the user's code cannot get that wrong.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_controller_runtimes: bool,
 }
 
 /// Where one key stands. It can be in work, waiting and delayed at once, or none of these.
@@ -335,4 +457,8 @@ pub struct Failures {
     pub keys: usize,
     /// Up to 10 of them, each with its number, the highest first.
     pub worst: Vec<(String, u32)>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

@@ -8,8 +8,9 @@ use kinformer_go_runtime::{Place, Reading, Value};
 use crate::census::{Actor, Census, Role};
 use crate::delayed::DelayedKeys;
 use crate::layout::LIMITING_QUEUE;
-use crate::names::{is_own, short, unique};
+use crate::names::{UniqueNames, is_own, short};
 use crate::survey::{Failures, KeyState, Take, WorkqueueState};
+use crate::worker_search::WorkerSearch;
 use crate::workqueue::Workqueue;
 use crate::{failures, wrappers};
 
@@ -44,6 +45,7 @@ pub(crate) struct KnownWorkqueue {
 #[derive(Default)]
 pub(crate) struct Workers {
     pub queues: Vec<KnownWorkqueue>,
+    search: WorkerSearch,
 }
 
 impl Workers {
@@ -51,16 +53,26 @@ impl Workers {
         self.queues.iter().find(|known| known.parts.queue.at == queue).map(|known| known.name.as_str())
     }
 
-    /// Takes in the queues that have appeared, and drops those that are gone.
-    pub fn follow(&mut self, reading: &Reading<'_>, census: &Census) {
+    /// Takes in the queues that have appeared, and drops those that are gone. `fed` are those that handlers add to.
+    pub fn follow(&mut self, reading: &Reading<'_>, census: &mut Census, fed: Vec<Place>) {
+        let with_goroutines =
+            census.all(Role::Worker).chain(census.all(Role::Workqueue)).map(|(_, queue)| queue.clone());
+        let known = with_goroutines.chain(fed.clone()).collect();
+        self.search.run(reading, census, known);
+        let census = &*census;
         reading.allow(STEPS);
+        let fed =
+            fed.into_iter().filter(|queue| Workqueue(reading.value(queue)).is_in_use()).map(|queue| (queue, None));
         let owned = census.all(Role::Reconciler).filter_map(|(_, reconciler)| {
             Some((Workqueue::within(&reading.value(reconciler).get("Queue")?)?.0.place(), Some(reconciler.clone())))
         });
         let others =
             census.all(Role::Worker).chain(census.all(Role::Workqueue)).map(|(_, queue)| (queue.clone(), None));
-        let present: Vec<(Place, Option<Place>)> =
-            owned.chain(others).filter(|(queue, _)| !Workqueue(reading.value(queue)).is_shut_down()).collect();
+        let present: Vec<(Place, Option<Place>)> = owned
+            .chain(others)
+            .chain(fed)
+            .filter(|(queue, _)| !Workqueue(reading.value(queue)).is_shut_down())
+            .collect();
         self.queues.retain(|known| present.iter().any(|(queue, _)| queue.at == known.parts.queue.at));
         for (place, reconciler) in present {
             let known = self.queues.iter().position(|known| known.parts.queue.at == place.at);
@@ -75,8 +87,8 @@ impl Workers {
             let name = name(reading, census, &place, reconciler.as_ref());
             if known.is_none() || name.is_some() {
                 self.queues.retain(|known| known.parts.queue.at != place.at);
-                let is_taken = |name: &str| self.queues.iter().any(|other| other.name == name);
-                let name = unique(name.as_deref().unwrap_or(NAMELESS), is_taken);
+                let name = UniqueNames::beside(self.queues.iter().map(|other| &other.name))
+                    .take(name.as_deref().unwrap_or(NAMELESS));
                 let parts = QueueParts { queue: place, limiter: None, delayed: None };
                 self.queues.push(KnownWorkqueue {
                     name,
@@ -94,8 +106,8 @@ impl Workers {
 fn name(reading: &Reading<'_>, census: &Census, queue: &Place, reconciler: Option<&Place>) -> Option<String> {
     let of_controller = reconciler.and_then(|reconciler| reading.value(reconciler).get("Name")?.string());
     let of_worker = || {
-        let calls = census.at(Role::Worker, queue.at).next()?.calls();
-        let outermost = calls.filter(|call| is_own(&call.function) && !call.function.contains(".gowrap")).last()?;
+        let mut calls = census.at(Role::Worker, queue.at).next()?.calls();
+        let outermost = calls.rfind(|call| is_own(&call.function) && !call.function.contains(".gowrap"))?;
         Some(short(&outermost.function).to_owned())
     };
     of_controller.or_else(|| Workqueue(reading.value(queue)).name()).or_else(of_worker)
@@ -138,8 +150,8 @@ impl KnownWorkqueue {
             self.parts.delayed = known.or_else(|| DelayedKeys::of(reading, waiting_loop, at));
             self.parts.delayed.iter_mut().for_each(|delayed| delayed.look_for_the_heap(reading, waiting_loop));
         }
-        let Some(worker) = self.workers(census).into_iter().next() else { return };
-        if self.parts.limiter.is_none() && self.searches_left > 0 {
+        let worker = self.workers(census).into_iter().next();
+        if let Some(worker) = worker.filter(|_| self.parts.limiter.is_none() && self.searches_left > 0) {
             self.searches_left -= 1;
             let of_controller = self.reconciler.as_ref().and_then(|reconciler| reading.value(reconciler).get("Queue"));
             let of_worker = worker.pointers(reading).flat_map(|pointer| {
@@ -206,6 +218,11 @@ impl KnownWorkqueue {
         WorkqueueState {
             name: self.name.clone(),
             id: queue.0.at,
+            found_workers: workers.len(),
+            idle_workers: workers.iter().filter(|worker| worker.is_idle()).count(),
+            worker_stops: workers.iter().map(|worker| u32::from(worker.new_stops)).sum(),
+            turn: queue.turn(),
+            is_controller_runtimes: self.reconciler.is_some() || queue.is_controller_runtimes(),
             waiting,
             delayed,
             in_work,

@@ -5,16 +5,13 @@ use std::collections::{HashMap, HashSet};
 use std::time::SystemTime;
 
 use crate::delayed::DelayedKeys;
-use crate::objects;
+use crate::key_text::{is_ambiguous, key_text};
 use crate::survey::{KeyState, LowestPriority};
 use crate::wrappers::layers;
 use kinformer_go_runtime::{Kind, Value};
 
 /// With more keys than this, their times are left out.
 const MOST_TIMED: usize = 5000;
-
-/// The start of the text for a key that is known only by its type.
-const NAMELESS: &str = "a ";
 
 /// The innermost queue, which holds the keys.
 pub(crate) struct Workqueue<'r>(pub Value<'r>);
@@ -150,6 +147,31 @@ impl<'r> Workqueue<'r> {
         self.0.get("metrics.addTimes")?.entries()?.iter().filter_map(|(_, time)| time.date()).min()
     }
 
+    /// Whether its memory still holds a queue, and one that has not been shut down.
+    pub fn is_in_use(&self) -> bool {
+        self.0.is_genuine(&["metrics"]) && !self.is_shut_down()
+    }
+
+    /// For each key in work, words that are in the frames of whoever has that key: where its texts are, or else its value.
+    pub fn marks_of_the_keys_in_work(&self) -> Option<Vec<Vec<u64>>> {
+        const MOST: usize = 256;
+        let marks = self.in_work()?.first_entries(MOST)?.into_iter().filter_map(|(key, _)| {
+            let is_an_interface = key.ty.kind == Kind::Interface;
+            let texts = if is_an_interface { Vec::new() } else { texts_in(&key, 3) };
+            Some(if texts.is_empty() { vec![key.word(u64::from(is_an_interface))?] } else { texts })
+        });
+        Some(marks.collect())
+    }
+
+    /// Where the line of waiting keys begins. Taking a key moves that, and so does making more room.
+    pub fn turn(&self) -> Option<u64> {
+        self.0.get("queue")?.target()?.word(0)
+    }
+
+    pub fn is_controller_runtimes(&self) -> bool {
+        self.has_priorities() || self.0.ty.name.contains("reconcile.Request")
+    }
+
     pub(crate) fn is_shut_down(&self) -> bool {
         let flag = self.0.get("shuttingDown").or_else(|| self.0.get("shutdown.v"));
         flag.and_then(|flag| flag.unsigned()) == Some(1)
@@ -179,6 +201,21 @@ impl<'r> Workqueue<'r> {
     }
 }
 
+/// The addresses of the texts in a string, or in a struct's fields.
+fn texts_in(value: &Value<'_>, depth: usize) -> Vec<u64> {
+    match value.ty.kind {
+        Kind::String => Vec::from_iter(value.word(0).filter(|_| value.length() > Some(0))),
+        Kind::Struct if depth > 0 => value
+            .ty
+            .fields
+            .iter()
+            .filter_map(|field| value.member(field))
+            .flat_map(|member| texts_in(&member, depth - 1))
+            .collect(),
+        _ => Vec::new(),
+    }
+}
+
 /// Keys in the order in which they were first named.
 #[derive(Default)]
 struct KeyList {
@@ -189,8 +226,8 @@ struct KeyList {
 impl KeyList {
     fn state_of(&mut self, key: &Value<'_>) -> Option<&mut KeyState> {
         let mut text = key_text(key)?;
-        // Keys that name no object all read alike, so each counts by itself.
-        if text.starts_with(NAMELESS) && self.positions.contains_key(&text) {
+        // Different keys can read alike, so each counts by itself.
+        if is_ambiguous(&text) && self.positions.contains_key(&text) {
             text = format!("{text} #{}", self.states.len() + 1);
         }
         let position = *self.positions.entry(text).or_insert_with_key(|text| {
@@ -198,22 +235,5 @@ impl KeyList {
             self.states.len() - 1
         });
         self.states.get_mut(position)
-    }
-}
-
-/// A key of any type in words. Only what names an object is shown, since a key can be anything, even a Secret.
-pub(crate) fn key_text(key: &Value<'_>) -> Option<String> {
-    let key = key.target()?;
-    let name = || {
-        let named = key.get("NamespacedName").unwrap_or_else(|| key.clone());
-        let text = |fields: [&str; 2]| fields.iter().find_map(|field| named.get(field)?.string());
-        Some(objects::key(&text(["Namespace", "namespace"]).unwrap_or_default(), &text(["Name", "name"])?))
-    };
-    match key.ty.kind {
-        Kind::String => key.string(),
-        Kind::Int => key.signed().map(|number| number.to_string()),
-        _ => name()
-            .or_else(|| Some(objects::identity(&key)?.key))
-            .or_else(|| Some(format!("{NAMELESS}{}", key.ty.base_name()))),
     }
 }

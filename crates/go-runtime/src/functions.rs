@@ -80,6 +80,16 @@ impl Program {
         self.is_code(address).then(|| self.reading(STEPS).calls(address))?.map(Arc::from)
     }
 
+    /// The function that begins at an address. A wrapper that the compiler has made is in no file, so it gets the file
+    /// and the line of the method that it calls, if that can be found.
+    pub fn definition(&self, entry: u64) -> Option<Call> {
+        remembered(&self.definitions, entry, || {
+            let own = self.read_calls(entry)?.last()?.clone();
+            let wrapped = own.is_generated().then(|| self.reading(STEPS).wrapped_by(entry, &own.function)).flatten();
+            Some(Call { function: own.function.clone(), ..wrapped.unwrap_or(own) })
+        })
+    }
+
     pub fn is_code(&self, address: u64) -> bool {
         self.module.text.contains(&address)
     }
@@ -112,6 +122,22 @@ impl Reading<'_> {
         }
         calls.push(self.call(function, address, self.number(function.record, NAME, 4)?)?);
         Some(calls)
+    }
+
+    fn wrapped_by(&self, entry: u64, name: &str) -> Option<Call> {
+        const LONGEST_WRAPPER: u64 = 256;
+        let method = name.rsplit('.').next()?.trim_end_matches("-fm");
+        let is_it = |call: &Call| !call.is_generated() && call.function.rsplit('.').next() == Some(method);
+        let addresses = (entry..entry + LONGEST_WRAPPER).step_by(self.program.module.quantum.max(1) as usize);
+        addresses.take_while(|at| self.function_at(*at).is_some_and(|function| function.entry == entry)).find_map(
+            |at| {
+                let called = match self.callee(at) {
+                    Some(Callee::Direct { entry, .. }) => entry,
+                    _ => at,
+                };
+                self.calls(called)?.into_iter().rfind(is_it)
+            },
+        )
     }
 
     fn site(&self, address: u64) -> Option<Site> {

@@ -72,6 +72,48 @@ impl Goroutine {
         }
     }
 
+    /// Its whole stack. The part below its innermost frame has what calls that have returned have left there.
+    pub fn stack_area(&self) -> Range<u64> {
+        self.stack.end - self.stack_bytes()..self.stack.end
+    }
+
+    /// Whether a word can point into Go's heap, which holds the goroutines too, and is far from all other memory.
+    pub fn is_near(&self, word: u64) -> bool {
+        word.abs_diff(self.at) < 1 << 38
+    }
+
+    fn field<'r>(&self, reading: &'r Reading<'r>, name: &str) -> Option<Value<'r>> {
+        reading.value(&Place { ty: reading.program.structs_named("runtime.g").next()?.clone(), at: self.at }).get(name)
+    }
+
+    /// How often it has left a CPU, counted modulo 256. While it is parked and this stays the same, it has not run.
+    pub fn stops(&self, reading: &Reading<'_>) -> Option<u8> {
+        self.field(reading, "trackingSeq")?.unsigned()?.try_into().ok()
+    }
+
+    /// An address in the `go` statement that has started it.
+    pub fn started_at(&self, reading: &Reading<'_>) -> Option<u64> {
+        self.field(reading, "gopc")?.unsigned()?.checked_sub(1)
+    }
+
+    /// The id of the goroutine that has started it, which Go records from 1.21 on.
+    pub fn parent(&self, reading: &Reading<'_>) -> Option<u64> {
+        self.field(reading, "parentGoid")?.unsigned()
+    }
+
+    /// Whether one of the channels that it waits on carries times, as that of a timer or a ticker does.
+    pub fn waits_on_a_timer(&self, reading: &Reading<'_>) -> bool {
+        const MOST_CASES: usize = 16;
+        let first = self.field(reading, "waiting").and_then(|first| first.target());
+        let carries = |case: Value<'_>| {
+            let channel = channel_at(reading, unwrapped(case.get("c")?)?)?;
+            Some(reading.program.type_at(channel.get("elemtype")?.word(0)?)?.name == "time.Time")
+        };
+        std::iter::successors(first, |case| case.get("waitlink")?.target())
+            .take(MOST_CASES)
+            .any(|case| carries(case) == Some(true))
+    }
+
     /// How many bytes one copy of its stack has.
     pub fn stack_bytes(&self) -> u64 {
         self.stack.end.saturating_sub(self.stack.start).min(running_stack::LARGEST)
@@ -170,11 +212,17 @@ impl Goroutines {
 impl<'r> Value<'r> {
     /// Of a channel: what the first goroutine that waits to send on it has to send, if one waits.
     pub fn offered(&self) -> Option<Self> {
-        let ty = self.reading.program.structs_named("runtime.hchan").next()?.clone();
-        let channel = self.reading.value(&Place { ty, at: self.word(0)? });
-        let element = channel.get("sendq.first.elem")?;
-        // From Go 1.26 on, the pointer is wrapped so that it can be hidden from the collector.
-        let pointer = element.get("vu").unwrap_or(element);
-        self.other(self.ty.element, pointer.word(0)?)
+        let element = channel_at(self.reading, self.word(0)?)?.get("sendq.first.elem")?;
+        self.other(self.ty.element, unwrapped(element)?)
     }
+}
+
+fn channel_at<'r>(reading: &'r Reading<'r>, at: u64) -> Option<Value<'r>> {
+    Some(reading.value(&Place { ty: reading.program.structs_named("runtime.hchan").next()?.clone(), at }))
+}
+
+/// A pointer in the record of a goroutine's wait. From Go 1.26 on, it is wrapped so that the collector can miss it.
+fn unwrapped(pointer: Value<'_>) -> Option<u64> {
+    let wrapper = pointer.get("maybeTraceablePtr").unwrap_or(pointer);
+    wrapper.get("vu").unwrap_or(wrapper).word(0)
 }

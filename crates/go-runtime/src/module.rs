@@ -8,6 +8,9 @@ use crate::memory::Memory;
 /// The first bytes of the function table's header, from Go 1.20 on.
 const FUNCTION_TABLE: [u8; 6] = [0xf1, 0xff, 0xff, 0xff, 0, 0];
 const BUILD_RECORD: &[u8] = b"\xff Go buildinf:";
+const INLINE: u8 = 2;
+const LARGEST_RECORD: u64 = 1 << 20;
+const LONGEST_VERSION: usize = 200;
 /// No section of an executable is larger.
 const LARGEST_SECTION: u64 = 512 << 20;
 /// How many words of `moduledata` are read by position.
@@ -89,9 +92,17 @@ impl Build {
         data.iter().find_map(|mapping| {
             let bytes = memory.read(mapping.clone())?;
             let line = bytes.chunks(16).position(|line| line.starts_with(BUILD_RECORD))?;
-            let mut rest = bytes.get(line * 16 + 32..)?;
-            let go = text(&mut rest)?;
-            let record = text(&mut rest)?;
+            let (head, mut rest) = bytes[line * 16..].split_at_checked(32)?;
+            // Up to Go 1.17, the head points at two strings. From 1.18 on, they follow it.
+            let pointed = |at: u64| {
+                let string: Vec<u64> = words(&memory.read(at..at.checked_add(16)?)?).collect();
+                let bytes = memory.read(string[0]..string[0].checked_add(string[1].min(LARGEST_RECORD))?)?;
+                Some(String::from_utf8_lossy(&bytes).into_owned())
+            };
+            let mut pointers = words(&head[16..]);
+            let mut next = || if head[15] & INLINE == 0 { pointed(pointers.next()?) } else { text(&mut rest) };
+            let go = next().filter(|go| go.len() <= LONGEST_VERSION)?;
+            let record = next().unwrap_or_default();
             let architecture = record.lines().find_map(|line| line.strip_prefix("build\tGOARCH=")).map(str::to_owned);
             Some(Self { go, architecture, modules: record.lines().filter_map(dependency).collect() })
         })

@@ -19,6 +19,8 @@ pub struct Process {
     /// The name of its executable.
     pub name: String,
     memory: File,
+    /// When it was started, which tells it from a later process with its PID.
+    start_time: Option<String>,
     data_segments: Vec<Range<u64>>,
     cgroups: Cgroups,
 }
@@ -50,7 +52,19 @@ impl Process {
         let maps = fs::read(format!("/proc/{pid}/maps")).map_err(plain)?;
         let name = executable(pid).ok_or(ErrorKind::NotFound)?;
         let cgroups = Cgroups::of(format!("/proc/{pid}").as_ref());
-        Ok(Self { pid, name, memory, cgroups, data_segments: data_mappings(&String::from_utf8_lossy(&maps)) })
+        Ok(Self {
+            pid,
+            start_time: start_time(pid),
+            name,
+            memory,
+            cgroups,
+            data_segments: data_mappings(&String::from_utf8_lossy(&maps)),
+        })
+    }
+
+    /// Whether it has not exited, whichever program it runs by now.
+    pub fn is_running(&self) -> bool {
+        self.start_time.is_some() && self.start_time == start_time(self.pid) && executable(self.pid).is_some()
     }
 
     /// What the kernel says of its resident memory.
@@ -92,6 +106,12 @@ impl Memory for Process {
     fn data_segments(&self) -> Vec<Range<u64>> {
         self.data_segments.clone()
     }
+}
+
+/// The 22nd field of its `stat`. The second is its name, which can hold anything.
+fn start_time(pid: u32) -> Option<String> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    Some(String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(19)?.to_owned())
 }
 
 fn executable(pid: u32) -> Option<String> {

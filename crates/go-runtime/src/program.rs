@@ -33,6 +33,7 @@ pub struct Program {
     pub(crate) types: Mutex<HashMap<u64, Arc<Type>>>,
     pub(crate) calls: Mutex<HashMap<u64, Arc<[Call]>>>,
     pub(crate) sites: Mutex<HashMap<u64, Site>>,
+    pub(crate) definitions: Mutex<HashMap<u64, Call>>,
 }
 
 impl Program {
@@ -53,6 +54,7 @@ impl Program {
             types: Mutex::default(),
             calls: Mutex::default(),
             sites: Mutex::default(),
+            definitions: Mutex::default(),
         };
         program.structs = program.scan_for_structs(&[structs, &RUNTIME_STRUCTS].concat());
         let field = program.structs_named("runtime.moduledata").find_map(|ty| Some(ty.field("gofunc")?.offset));
@@ -99,7 +101,10 @@ mod tests {
     fn memory_without_the_runtimes_tables_is_refused_with_its_version_of_go() {
         let refusal = |bytes: Vec<u8>| Program::new(Arc::new(Bytes(bytes)), &[]).err();
         assert_eq!(refusal(vec![7; 4096]), Some(Unreadable::NotGo));
-        let build_record = [&b"\xff Go buildinf:"[..], &[0; 18], b"\x06go9.99\0", &[0; 24]].concat();
+        let build_record = [&b"\xff Go buildinf:"[..], &[8, 2], &[0; 16], b"\x06go9.99\0", &[0; 24]].concat();
         assert_eq!(refusal(build_record), Some(Unreadable::UnknownGo("go9.99".to_owned())));
+        let pointers: Vec<u8> = [32_u64, 0, 48, 8].into_iter().flat_map(u64::to_le_bytes).collect();
+        let old_record = [&b"\xff Go buildinf:"[..], &[8, 0], &pointers, b"go1.17.6"].concat();
+        assert_eq!(refusal(old_record), Some(Unreadable::UnknownGo("go1.17.6".to_owned())));
     }
 }

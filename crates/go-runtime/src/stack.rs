@@ -57,11 +57,16 @@ impl Frame {
         Self { address, locals: sp..(sp + size).saturating_sub(8) }
     }
 
-    /// The words that may point at what the function works on: first its receiver, where it saves that, then its locals.
+    /// The words that may point at what the function works on.
     pub fn pointers(&self, reading: &Reading<'_>) -> Vec<u64> {
+        self.words(reading).filter(|word| reading.program.may_be_heap(*word)).collect()
+    }
+
+    /// First its receiver, where it saves that, then its locals.
+    pub fn words(&self, reading: &Reading<'_>) -> impl Iterator<Item = u64> {
         let arguments = self.locals.end + 16..self.locals.end + 40;
         let places = arguments.step_by(8).chain(self.locals.clone().step_by(8).take(MOST_WORDS));
-        places.filter_map(|at| reading.word(at, 0)).filter(|word| reading.program.may_be_heap(*word)).collect()
+        places.filter_map(|at| reading.word(at, 0))
     }
 }
 

@@ -203,7 +203,24 @@ impl<'r> Value<'r> {
 
     /// The name of the function that a `func` value calls.
     pub fn function(&self) -> Option<String> {
-        let code = self.reading.word(self.word(0)?, 0)?;
-        Some(self.reading.program.calls_at(code)?.last()?.function.clone())
+        Some(self.reading.program.calls_at(self.code()?)?.last()?.function.clone())
+    }
+
+    /// The address of that function.
+    pub fn code(&self) -> Option<u64> {
+        self.reading.word(self.word(0)?, 0)
+    }
+
+    /// Of an interface: the address of the method at this position, in the order of their names.
+    pub fn method(&self, position: u64) -> Option<u64> {
+        const FIRST_METHOD: u64 = 3;
+        (self.ty.kind == Kind::Interface && position < self.ty.length).then_some(())?;
+        self.reading.word(self.word(0)?, FIRST_METHOD + position)
+    }
+
+    /// Of a `reflect.Type`: the type that it stands for or, if that is a pointer, the type that this points at.
+    pub fn reflected_type(&self) -> Option<Arc<Type>> {
+        let ty = self.reading.program.type_at(self.word(1)?)?;
+        if ty.kind == Kind::Pointer { self.reading.program.type_at(ty.element) } else { Some(ty) }
     }
 }

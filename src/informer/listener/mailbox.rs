@@ -214,6 +214,7 @@ impl Mailbox {
         let objects = if backlog.bytes > 0 { backlog.bytes } else { each * backlog.len() };
         let in_hand = state.in_hand.as_ref();
         ListenerStats {
+            position: None,
             name: self.name.clone(),
             policy: Some(backlog.policy),
             limit: Some(backlog.limit),

@@ -19,6 +19,8 @@ pub struct ListenerStats {
     pub name: String,
     /// Its backlog policy.
     pub policy: Option<Policy>,
+    /// For a Go handler, the file and the line of its function.
+    pub position: Option<String>,
     /// The backlog at which the policy sets in.
     pub limit: Option<usize>,
     /// How many notifications wait.

@@ -100,7 +100,7 @@ pub(crate) fn is_named_like_a_time(path: &str) -> bool {
     ["Time", "imestamp", "eartbeat", "At"].iter().any(|end| name.ends_with(end)) || name == "time"
 }
 
-fn display(steps: &[String]) -> String {
+pub(crate) fn display(steps: &[String]) -> String {
     steps.iter().fold(String::new(), |path, step| match step.chars().next() {
         Some('[') => path + step,
         _ if step.contains(['.', '/']) => format!("{path}['{step}']"),

@@ -11,6 +11,7 @@ pub(crate) mod listing;
 pub(crate) mod load;
 pub(crate) mod memory;
 pub(crate) mod ordering;
+pub(crate) mod populations;
 pub(crate) mod profiles;
 mod row_texts;
 pub(crate) mod searching;

@@ -41,6 +41,8 @@ impl Busy {
 pub(crate) struct Profiles<'a> {
     pub samples: usize,
     pub is_saved: bool,
+    /// In the last saved dump, how many goroutines wait in client-go's rate limiter.
+    pub rate_limited: Option<usize>,
     /// By the handler's name.
     pub handlers: BTreeMap<&'a str, ProfiledHandler<'a>>,
     /// By the user's outermost function.

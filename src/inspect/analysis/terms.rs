@@ -12,6 +12,8 @@ use crate::store::{Index, Lister};
 struct Scan<'a> {
     term: &'a Term,
     index: Index,
+    /// The fields that its field is inside of. A hidden one hides all that is in it.
+    above: Vec<Index>,
     /// Whether some object had any value for it.
     has_seen_a_value: bool,
     has_seen_none: bool,
@@ -27,7 +29,13 @@ pub(crate) fn select(cache: &Lister, scope: &Scope, terms: &[Term], work: &Work)
         // A bucket of hidden values would answer "none" for any value.
         match cache.by_index(index.name(), &term.value).ok().filter(|_| !has_hidden_buckets(cache, term, &index)) {
             Some(bucket) => buckets.push((term, bucket)),
-            None => scans.push(Scan { term, index, has_seen_a_value: false, has_seen_none: false }),
+            None => scans.push(Scan {
+                term,
+                index,
+                above: fields_above(term),
+                has_seen_a_value: false,
+                has_seen_none: false,
+            }),
         }
     }
     let indexes = buckets.iter().map(|(term, _)| term.spec.clone()).collect();
@@ -71,7 +79,10 @@ fn in_all(mut buckets: Vec<(&Term, Vec<Object>)>, cache: &Lister) -> Vec<Object>
 fn all_hold(scans: &mut [Scan<'_>], object: &Object) -> Result<bool, InspectError> {
     for scan in scans {
         let values = scan.index.values(object);
-        if values.iter().any(|value| secret::has_hidden_values(value)) {
+        let is_hidden = |above: &Index| above.values(object).iter().any(|value| secret::hidden_size(value).is_some());
+        if values.iter().any(|value| secret::has_hidden_values(value))
+            || (values.is_empty() && scan.above.iter().any(is_hidden))
+        {
             return Err(Forbidden.error(format!("{} cannot be compared: Secret values are hidden", scan.term.spec)));
         }
         scan.has_seen_a_value |= !values.is_empty();
@@ -81,6 +92,11 @@ fn all_hold(scans: &mut [Scan<'_>], object: &Object) -> Result<bool, InspectErro
         }
     }
     Ok(true)
+}
+
+fn fields_above(term: &Term) -> Vec<Index> {
+    let ends = term.spec.match_indices(['.', '[']).filter(|_| term.spec.starts_with("field:"));
+    ends.filter_map(|(end, _)| term.spec[..end].parse().ok()).collect()
 }
 
 fn reads_the_body(term: &Term) -> bool {

@@ -1,5 +1,6 @@
 //! Comparing a cache with the server.
 
+use super::findings::Mutation;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -28,10 +29,12 @@ pub(crate) fn own_versions(informer: &Informer) -> Result<Versions, InspectError
 /// Compares what `cached` gives with what the server has in the scope of `informer`.
 ///
 /// A key counts only if the server disagrees twice, and the cache has not moved on it from before the first time.
+/// `mutations` are given for a cache whose objects can be changed in place.
 pub(crate) async fn verify<F: Future<Output = Result<Versions, InspectError>>>(
     informer: &Informer,
     cached: impl Fn() -> F,
     server: &Cluster,
+    mutations: Option<&[Mutation]>,
 ) -> Result<String, InspectError> {
     let before = cached().await?;
     let mut served = served_versions(informer, server).await?;
@@ -45,7 +48,8 @@ pub(crate) async fn verify<F: Future<Output = Result<Versions, InspectError>>>(
     }
     let cache = words::plural(before.len(), "object");
     let server = words::count(served.len());
-    let verdict = if suspects.is_empty() { "agrees with" } else { "DIFFERS from" };
+    let verdict =
+        if suspects.is_empty() && mutations.is_none_or(<[_]>::is_empty) { "agrees with" } else { "DIFFERS from" };
     let mut text = format!(
         "The cache {verdict} the server.\n  {cache} in the cache, {server} on the server. Changes in flight do not count.\n"
     );
@@ -58,6 +62,15 @@ pub(crate) async fn verify<F: Future<Output = Result<Versions, InspectError>>>(
             text += &format!("  {key}  cached {cached}, served {served}\n");
         }
         text.extend((keys.len() > LISTED).then(|| format!("  and {} more\n", words::count(keys.len() - LISTED))));
+    }
+    if let Some(mutations) = mutations {
+        text += &format!("\nChanged in the cache: {}\n", words::count(mutations.len()));
+        text.extend(
+            mutations
+                .iter()
+                .take(LISTED)
+                .map(|one| format!("  {}  at {}, in {}\n", one.key, one.version, one.paths.join(", "))),
+        );
     }
     Ok(text)
 }

@@ -35,6 +35,8 @@ pub enum Capability {
     ChangedFields,
     /// A second view of the cached objects, from the server.
     Comparison,
+    /// The same for the objects' contents.
+    ContentComparison,
     /// The program's requests to the API server.
     Requests,
     /// The waits in the program's own rate limiter.
@@ -114,6 +116,11 @@ impl Capabilities {
 
     pub(crate) fn without(self, capabilities: &[Capability], why: &str) -> Self {
         self.with(capabilities, Support::Missing(why.to_owned()))
+    }
+
+    /// With this, apart from what these sentences say.
+    pub(crate) fn except(self, capability: Capability, gaps: Vec<String>) -> Self {
+        self.with(&[capability], if gaps.is_empty() { Support::Full } else { Support::Partial(gaps) })
     }
 
     /// With these if `has`, and otherwise without, for this reason.

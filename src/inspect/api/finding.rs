@@ -34,6 +34,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// With the informer that it is about.
+    pub(crate) fn in_type(self, informer: &str) -> Self {
+        Self { resource: informer.to_owned(), ..self }
+    }
+
     pub(crate) fn new(id: &str, stage: Stage, subject: &str, message: String, advice: &str) -> Self {
         Self {
             id: id.to_owned(),

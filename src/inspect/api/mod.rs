@@ -12,6 +12,8 @@ pub(crate) mod search;
 mod snapshot;
 mod term;
 mod updates;
+#[cfg_attr(not(feature = "tui"), expect(dead_code, reason = "only a Go program has any"))]
+pub(crate) mod waits;
 pub mod words;
 
 use futures::future::BoxFuture;
@@ -21,7 +23,7 @@ pub use command::Command;
 pub use error::{InspectError, InspectErrorKind};
 pub use finding::{Finding, Stage};
 
-pub use process::{GoHandler, GoInformer, GoWorker, ProcessStats, Standstill};
+pub use process::{GoHandler, GoInformer, GoReflector, GoWorker, ProcessStats, Standstill};
 pub use query::{Cell, Document, List, Page, Query, Row, Sort, Tone, Window};
 pub use snapshot::{InformerSnapshot, Snapshot};
 pub use term::{Lookup, Term};

@@ -1,5 +1,7 @@
 //! What a Go program shows of itself.
 
+use super::waits::Waits;
+use crate::intake::ReflectorStats;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -37,9 +39,9 @@ pub struct ProcessStats {
     pub throttled: Flow,
     /// Its requests that write.
     pub writes: Flow,
-    /// The writes that got 409.
+    /// The updates and patches that got 409.
     pub conflicts: Flow,
-    /// The other writes that create or delete, and so seldom conflict.
+    /// The writes that create or delete.
     pub creates_and_deletes: Flow,
     /// How many goroutines wait in the client's own rate limiter, if some have done so for the last seconds.
     pub limited_goroutines: Option<usize>,
@@ -69,6 +71,12 @@ pub struct ProcessStats {
     pub cpu_limit: Option<f64>,
     /// The share of the last seconds in which it used up that limit.
     pub cpu_throttled: Option<f64>,
+    /// The reflectors that have no informer, and whose stores cannot be read.
+    pub reflectors: Option<Vec<GoReflector>>,
+    /// Its requests that got 401 or 403.
+    pub refused: Flow,
+    #[serde(skip)]
+    pub(crate) waits: Waits,
 }
 
 /// Why a process does not run at all.
@@ -89,6 +97,19 @@ impl ProcessStats {
     pub fn is_at_its_cpu_limit(&self) -> bool {
         self.cpu_throttled >= Some(0.5)
     }
+}
+
+/// A reflector that feeds a store of the program's own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct GoReflector {
+    /// The type that it watches.
+    pub resource: String,
+    /// The Go type of its store.
+    pub store: String,
+    /// Its state.
+    pub reflector: ReflectorStats,
 }
 
 /// A worker that has a key.

@@ -36,7 +36,7 @@ pub struct Snapshot {
     pub managers: Vec<ManagerStats>,
     /// For a Go program, what it shows beside informers and controllers.
     pub process: Option<super::ProcessStats>,
-    /// What is wrong. A cause comes before what it explains, and of equal ones the oldest comes first.
+    /// What is wrong. A cause comes before what it explains, and the order of the rest is always the same.
     pub findings: Vec<Finding>,
     /// The last findings that have cleared, newest first, each as it last stood.
     pub cleared: Vec<Finding>,
@@ -86,6 +86,14 @@ pub struct InformerSnapshot {
     pub sees_cluster: bool,
     /// Whether its process is stopped or frozen.
     pub is_halted: bool,
+    /// Whether its source has gone, so that this is the last that was seen of it.
+    pub is_disconnected: bool,
+    /// How many listeners it has beyond `listeners`, which are those with the longest backlogs.
+    pub more_listeners: usize,
+    /// In a Go program, the function that has started it, or the workers that have.
+    pub started_by: Option<String>,
+    /// Whether it is a Go reflector that writes straight to a store, and has no queue and no listeners.
+    pub is_a_lone_reflector: bool,
     /// Where the time of its own goroutines has gone lately, if their stacks are sampled. They run its index functions
     /// and its transform.
     #[serde(skip)]
@@ -109,6 +117,19 @@ impl Snapshot {
         all.into_iter().filter_map(|(kind, name, profile)| Some((kind, name, profile.as_deref()?))).collect()
     }
 
+    /// After its source has gone, nothing in it is live, and nothing flows.
+    pub fn disconnect(&mut self) {
+        let mut flows = Vec::new();
+        for informer in &mut self.informers {
+            informer.is_disconnected = true;
+            flows.extend([&mut informer.reflector.events, &mut informer.queue.popped]);
+            flows.extend(informer.listeners.iter_mut().flat_map(|one| [&mut one.received, &mut one.handled]));
+        }
+        flows.extend(self.controllers.iter_mut().flat_map(|one| [&mut one.adds, &mut one.reconciles, &mut one.errors]));
+        flows.extend(self.process.iter_mut().flat_map(|one| [&mut one.requests, &mut one.request_errors]));
+        flows.into_iter().for_each(|flow| flow.per_second = None);
+    }
+
     /// The informer of this name.
     pub fn informer(&self, name: &str) -> Option<&InformerSnapshot> {
         self.informers.iter().find(|informer| informer.name == name)
@@ -119,7 +140,11 @@ impl InformerSnapshot {
     /// Whether the cache follows the server: it has synced, the watch is up, and the queue runs and is under 5 s behind.
     pub fn is_live(&self) -> bool {
         let flowing = !self.queue.paused && self.queue.oldest.is_none_or(|lag| lag < Duration::from_secs(5));
-        self.synced && flowing && !self.is_halted && self.reflector.state == ReflectorState::Watching
+        self.synced
+            && flowing
+            && !self.is_halted
+            && !self.is_disconnected
+            && self.reflector.state == ReflectorState::Watching
     }
 
     /// The `apiVersion` of its objects.

@@ -25,6 +25,13 @@ pub fn function(name: &str) -> &str {
     name.rsplit('/').next().unwrap_or(name).trim_end_matches("-fm")
 }
 
+/// The first few names, and how many more there are.
+pub fn some_of(names: &[impl AsRef<str>]) -> String {
+    const MOST: usize = 5;
+    let first = Vec::from_iter(names.iter().take(MOST).map(AsRef::as_ref)).join(", ");
+    if names.len() > MOST { format!("{first} and {} more", count(names.len() - MOST)) } else { first }
+}
+
 /// One decimal below ten, unless it is zero.
 fn short(number: f64) -> String {
     if number < 9.95 { format!("{number:.1}").trim_end_matches(".0").to_owned() } else { count(number.round() as u64) }

@@ -151,6 +151,8 @@ impl Inspector {
         let mut board = self.shared.board.lock();
         let mut holding = Vec::new();
         let mut goes_on = false;
+        let now = self.shared.factory.clock().now();
+        board.populations.count_informers(now, subjects.iter().map(|subject| (subject.informer.scope(), None)));
         for subject in &subjects {
             goes_on |= subject.notes.pages.orderings.drop_unused();
             if subject.is_resting() {
@@ -160,6 +162,7 @@ impl Inspector {
             subject.notes.activity.lock().tick(&subject.informer);
             let informer = subject.snapshot();
             subject.notes.load.lock().tick(&informer);
+            board.populations.count_listeners(now, &informer);
             let found = self.judge(subject, &informer, &board);
             let rests = found.is_empty() && !has_work_under_way(&informer);
             subject.notes.rested_at.store(if rests { revision } else { 0 }, Relaxed);
@@ -171,7 +174,7 @@ impl Inspector {
         }
         let controllers = self.controllers().stats(&subjects);
         holding.extend(findings::of_controllers(&board, &controllers));
-        board.review(self.shared.factory.clock().now(), holding);
+        board.review(now, holding);
         goes_on |= !controllers.is_empty() || !board.is_empty();
         if let Some(past) = past {
             let mut rest = Snapshot { controllers, managers: self.controllers().managers(), ..Snapshot::default() };
@@ -229,7 +232,6 @@ impl Inspector {
         holding.extend(findings::of_controllers(&board, &controllers));
         let clock = self.shared.factory.clock();
         let now = clock.now();
-        board.review(now, holding);
         let mut snapshot = Snapshot {
             now,
             date: clock.date().duration_since(UNIX_EPOCH).unwrap_or_default(),
@@ -239,6 +241,8 @@ impl Inspector {
             managers: self.controllers().managers(),
             ..Snapshot::default()
         };
+        holding.extend(findings::of_the_whole(&board, &snapshot));
+        board.review(now, holding);
         findings::post(&board, &mut snapshot);
         snapshot
     }
@@ -306,7 +310,7 @@ impl Source for Inspector {
                     self.access.may_command()?;
                     let informer = &subject()?.informer;
                     let cached = || async { own_versions(informer) };
-                    return verify(informer, cached, &Cluster(self.shared.factory.client())).await;
+                    return verify(informer, cached, &Cluster(self.shared.factory.client()), None).await;
                 }
             };
             text.await.map_err(|error| InspectErrorKind::Other.wrap(error))?

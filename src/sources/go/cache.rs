@@ -156,6 +156,18 @@ impl GoCache {
         Ok(all.into_iter().map(|object| (object.key.as_str().into(), object.version.into())).collect())
     }
 
+    pub fn objects_after(
+        &self,
+        after: Option<&str>,
+        most: usize,
+    ) -> Result<Vec<(Arc<str>, Option<String>)>, InspectError> {
+        let entries = self.current_keys()?;
+        let start = entries.partition_point(|entry| Some(&*entry.key) <= after);
+        let keys: Vec<_> = entries[start..].iter().take(most).map(|entry| (entry.key.clone(), None)).collect();
+        let json = |object| if let CachedObject::Json(_, json) = object { Some(json) } else { None };
+        keys.iter().zip(self.objects.read(&keys)).map(|((key, _), object)| Ok((key.clone(), json(object?)))).collect()
+    }
+
     pub fn yaml(&self, key: &str) -> Result<String, InspectError> {
         let read = || -> Result<Option<String>, InspectError> {
             let object = self.objects.read(&[(key.into(), None)]).next().transpose()?;

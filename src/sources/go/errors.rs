@@ -5,7 +5,7 @@ use kinformer_go_informers::{Candidate, ReadError};
 use crate::inspect::api::InspectErrorKind::{Forbidden, NotFound, Unavailable, Unsupported};
 use crate::inspect::api::{InspectError, InspectErrorKind};
 
-pub(crate) const SUPPORTED: &str = "Go 1.22 to 1.27 and client-go 0.29 to 0.37";
+pub(crate) const SUPPORTED: &str = "Go 1.20 to 1.27 and client-go 0.24 to 0.37";
 const USE_METRICS: &str = "Give its metrics address as the TARGET instead";
 
 impl From<ReadError> for InspectError {
@@ -53,14 +53,14 @@ pub(crate) fn cause(error: &ReadError) -> String {
 /// What somebody who gave a PID can do about it.
 fn next_step(error: &ReadError) -> Option<String> {
     let words = match error {
-        ReadError::UnsupportedSystem | ReadError::UnknownGo { .. } => USE_METRICS,
+        ReadError::UnsupportedSystem => USE_METRICS,
         ReadError::PermissionDenied => {
             "Run this as root or with CAP_SYS_PTRACE, or let it start the program: attach -- COMMAND"
         }
         ReadError::NoSuchProcess => "A PID counts only in its own namespace: in a container, look it up there",
         ReadError::NotGo { .. } => "If it only starts one, give that one's PID",
         ReadError::NoInformers { .. } => "If it only starts the controller, as `go run` does, give that one's PID",
-        ReadError::UnknownLayout { .. } => {
+        ReadError::UnknownLayout { .. } | ReadError::UnknownGo { .. } => {
             return Some(format!("{SUPPORTED} are. {USE_METRICS}"));
         }
         _ => return None,

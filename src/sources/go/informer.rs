@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use kinformer_go_informers::Timestamp;
 use kinformer_go_informers::answers::CacheWeight;
-use kinformer_go_informers::survey::{Fifo, Holding, InformerState, ReflectorActivity};
+use kinformer_go_informers::survey::{Fifo, Holding, InformerState};
 
 use super::listener::FollowedListener;
 use super::news::{Arrivals, News, Witness};
+use super::reflector::FollowedReflector;
 use super::samples::{NewSamples, SampleWindow};
 use super::trail::{Ages, Trail};
 use crate::inspect::api::InformerSnapshot;
-use crate::intake::{ReflectorState, ReflectorStats};
+use crate::intake::ReflectorStats;
 use crate::object::{ResourceType, Scope};
 use crate::queue::{QueueKind, QueueStats};
 use crate::store::{IndexStats, StoreStats};
@@ -28,8 +29,7 @@ pub(super) struct FollowedInformer {
     arrivals: Arrivals,
     queue: Trail,
     queue_trend: Gauge,
-    /// Since when it has been trying in vain to watch.
-    failing_since: Option<Duration>,
+    reflector: FollowedReflector,
     listeners: HashMap<String, FollowedListener>,
 }
 
@@ -51,7 +51,7 @@ impl FollowedInformer {
             arrivals: Arrivals::default(),
             queue: Trail::default(),
             queue_trend: Gauge::new(now),
-            failing_since: None,
+            reflector: FollowedReflector::default(),
             listeners: HashMap::new(),
         }
     }
@@ -85,15 +85,21 @@ impl FollowedInformer {
         }
 
         let (kind, type_name) = match state.fifo {
-            Fifo::Real => (QueueKind::Ordered, "RealFIFO"),
-            Fifo::Delta => (QueueKind::Keyed, "DeltaFIFO"),
+            Some(Fifo::Real) => (QueueKind::Ordered, "RealFIFO"),
+            Some(Fifo::Delta) => (QueueKind::Keyed, "DeltaFIFO"),
+            None => (QueueKind::Ordered, "none"),
         };
         InformerSnapshot {
             name: state.name.clone(),
             scope: scope(&state.holding),
             synced: state.synced,
             holds_secrets: state.holding.may_be_secret(),
-            reflector: ReflectorStats { events, ..self.reflector(state, now) },
+            reflector: ReflectorStats {
+                events,
+                version: state.version.clone(),
+                lists_in_vain: state.lists_in_vain,
+                ..self.reflector.take(&state.name, state.reflector, state.failure.as_ref(), now)
+            },
             queue: QueueStats {
                 kind,
                 type_name: Some(type_name.to_owned()),
@@ -109,6 +115,10 @@ impl FollowedInformer {
             scope_in_words: scope_in_words(&state.holding),
             has_unknown_selectors: !state.holding.has_everything(),
             is_unshared: !state.is_shared,
+            transforms: state.has_a_transform,
+            more_listeners: state.more_listeners,
+            started_by: state.started_by.clone(),
+            is_a_lone_reflector: state.fifo.is_none(),
             profile: Some(Arc::new(profile)),
             ..InformerSnapshot::default()
         }
@@ -121,27 +131,13 @@ impl FollowedInformer {
 
     /// The time in which its process does not run is no handler's and no watch's.
     pub fn restart_timers(&mut self) {
-        self.failing_since = None;
+        self.reflector = FollowedReflector::default();
         self.listeners.values_mut().for_each(|listener| listener.busy_since = None);
     }
 
     pub fn ages(&self, is_unshared: bool) -> LineAges {
         let backlogs = self.listeners.iter().map(|(name, listener)| (name.clone(), listener.backlog.ages.clone()));
         LineAges { is_unshared, queue: self.queue.ages.clone(), backlogs: backlogs.collect() }
-    }
-
-    fn reflector(&mut self, informer: &InformerState, now: Duration) -> ReflectorStats {
-        let failing = self.failing_since.or(Some(now));
-        let state;
-        (state, self.failing_since) = match informer.reflector {
-            ReflectorActivity::Connecting => (ReflectorState::Connecting, failing),
-            ReflectorActivity::BackingOff => (ReflectorState::BackingOff, failing),
-            ReflectorActivity::Listing => (ReflectorState::Listing, self.failing_since),
-            ReflectorActivity::Watching => (ReflectorState::Watching, None),
-            ReflectorActivity::HeldBack => (ReflectorState::HeldBack, None),
-        };
-        let without_watch = self.failing_since.map(|since| now.saturating_sub(since));
-        ReflectorStats { state, version: informer.version.clone(), without_watch, ..ReflectorStats::default() }
     }
 
     fn store(&self, state: &InformerState) -> StoreStats {
@@ -153,6 +149,7 @@ impl FollowedInformer {
         StoreStats {
             objects: state.objects,
             heap_bytes: self.weight.as_ref().map(|weight| weight.heap_bytes),
+            smallest_hashes: self.weight.as_ref().map(|weight| weight.smallest_hashes.clone()).unwrap_or_default(),
             indexes: state.indexes.iter().map(index).collect(),
             ..StoreStats::default()
         }
@@ -176,7 +173,8 @@ fn scope(holding: &Holding) -> Scope {
 fn scope_in_words(holding: &Holding) -> Option<String> {
     let selection = holding.selection.as_ref()?;
     let place = match (selection.namespace.as_deref(), holding.is_namespaced) {
-        (_, Some(false)) | (Some(""), None) => "the whole cluster".to_owned(),
+        (_, Some(false)) => "the whole cluster".to_owned(),
+        (Some(""), None) => "no particular namespace".to_owned(),
         (Some(""), Some(true)) => "all namespaces".to_owned(),
         (named, _) => format!("namespace {}", named?),
     };

@@ -30,6 +30,7 @@ struct KnownKey {
 #[derive(Default)]
 pub(super) struct FollowedKeys {
     pub wakes: Wakes,
+    pub failure_news: FailureNews,
     /// None while the queue has too many.
     keys: Option<BTreeMap<Key, KnownKey>>,
     knows_failures: bool,
@@ -37,6 +38,23 @@ pub(super) struct FollowedKeys {
     start: Duration,
     /// The time of the last survey, and the queue's count of adds then.
     earlier: Option<(Duration, Option<u64>)>,
+}
+
+/// What has happened in the queue's rate limiter between the last two surveys.
+#[derive(Clone, Copy, Default)]
+pub(super) struct FailureNews {
+    /// By how much its counts have risen.
+    pub counted: u64,
+    /// How many backoffs have ended, and after how many of those the key has failed again.
+    pub retries: u64,
+    pub failed_retries: u64,
+}
+
+/// One key in work.
+pub(super) struct KeyInWork<'a> {
+    pub state: &'a KeyState,
+    /// As recorded or, where the queue keeps no times, as seen.
+    pub length: Duration,
 }
 
 /// The time between two surveys.
@@ -58,6 +76,7 @@ impl FollowedKeys {
         let (then, earlier_adds) = self.earlier.replace((at.elapsed, state.adds)).unwrap_or((at.elapsed, None));
         let interval = Interval { then, now: at };
         self.knows_failures = state.failures.is_some();
+        self.failure_news = FailureNews::default();
         self.wakes.hear(feeds, then, at.elapsed);
         let arrivals = match (self.keys.take(), &state.changed_keys) {
             (Some(mut keys), Some(changed)) => {
@@ -118,7 +137,12 @@ impl FollowedKeys {
             let mut known = keys.remove(&key).unwrap_or_default();
             let old = std::mem::replace(&mut known.state, new.clone());
             let first_take = takes.iter().find(|take| take.key == new.key).map(|take| take.at);
+            self.failure_news.counted += u64::from(new.failures.saturating_sub(old.failures));
             if old.ready_at != new.ready_at {
+                let is_a_retry =
+                    known.is_backoff == Some(true) && old.ready_at.is_some_and(|due| due <= now.date + TOLERANCE);
+                self.failure_news.retries += u64::from(is_a_retry);
+                self.failure_news.failed_retries += u64::from(is_a_retry && new.failures > old.failures);
                 self.end_the_delay(&key, &old, known.is_backoff, first_take.or(new.added), interval);
                 known.is_backoff = self.is_backoff(new);
             }
@@ -185,6 +209,24 @@ impl FollowedKeys {
     pub fn backing_off(&self) -> Option<usize> {
         let keys = self.keys.as_ref().filter(|_| self.knows_failures)?;
         Some(keys.values().filter(|known| known.state.ready_at.is_some() && known.is_backoff == Some(true)).count())
+    }
+
+    /// The time until the last backoff ends.
+    pub fn longest_backoff(&self, at: Timestamp) -> Option<Duration> {
+        let backing_off = self.keys.as_ref()?.values().filter(|known| known.is_backoff == Some(true));
+        backing_off.filter_map(|known| known.state.ready_at).max()?.duration_since(at.date).ok()
+    }
+
+    /// The longest first. They are unknown if the queue has too many keys.
+    pub fn in_work(&self, at: Timestamp) -> Vec<KeyInWork<'_>> {
+        let in_work = self.keys.iter().flat_map(BTreeMap::values).filter(|known| known.state.is_in_work);
+        let length = |known: &KnownKey| match known.state.taken {
+            Some(taken) => at.date.duration_since(taken).unwrap_or_default(),
+            None => at.elapsed.saturating_sub(known.since.unwrap_or(self.start)),
+        };
+        let mut all: Vec<_> = in_work.map(|known| KeyInWork { state: &known.state, length: length(known) }).collect();
+        all.sort_by_key(|key| std::cmp::Reverse(key.length));
+        all
     }
 
     pub fn ready_at(&self, key: &str) -> Option<SystemTime> {

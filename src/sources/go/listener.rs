@@ -61,7 +61,8 @@ impl FollowedListener {
         let is_same_call = is_busy && self.backlog.stood_still && (is_held || !state.is_in_a_batch);
         self.busy_since = self.busy_since.filter(|_| is_same_call).or(is_busy.then_some(now));
         // One of the unfinished initial adds is in the handler.
-        let initial = state.unfinished_initial.saturating_sub(usize::from(stack.is_some())).min(backlog);
+        let unfinished_initial = state.unfinished_initial.unwrap_or(0);
+        let initial = unfinished_initial.saturating_sub(usize::from(stack.is_some())).min(backlog);
         self.trend.set(now, backlog - initial);
         let [received, handled] = self.backlog.flows(now);
         let next = state.next_resync.map(|next| next.duration_since(at.date).unwrap_or_default());
@@ -69,12 +70,13 @@ impl FollowedListener {
         let profile = self.samples.take(state.id, samples, now);
         let (then, next_resync) = self.earlier.replace((now, state.next_resync)).unwrap_or((now, state.next_resync));
         if state.feeds.is_some() {
-            let has_a_first_list = !informer.synced || state.unfinished_initial > 0;
+            let has_a_first_list = !informer.synced || unfinished_initial > 0;
             let news = News { has_a_first_list, has_a_resync: next_resync != state.next_resync, ..news.clone() };
             self.news = self.undelivered.deliver(&news, self.backlog.oldest(now), then, now);
         }
         ListenerStats {
             name: state.name.clone(),
+            position: state.position.clone(),
             profile: Some(Arc::new(profile)),
             time_per_event: self
                 .samples
@@ -91,7 +93,7 @@ impl FollowedListener {
                 .busy_since
                 .map(|since| InHand { key: state.key_in_hand.clone(), elapsed: now.saturating_sub(since) }),
             stack,
-            synced: informer.synced && state.unfinished_initial == 0,
+            synced: informer.synced && unfinished_initial == 0,
             resync: ResyncStats { period: state.resync_period, next, ..ResyncStats::default() },
             ..ListenerStats::default()
         }

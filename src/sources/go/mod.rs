@@ -7,6 +7,7 @@ mod cache;
 mod chore;
 mod cluster_events;
 pub(super) mod errors;
+mod gaps;
 mod informer;
 mod keys;
 mod lines;
@@ -14,7 +15,9 @@ mod listener;
 mod mirror;
 mod news;
 mod objects;
+mod queue_signs;
 mod rate;
+mod reflector;
 mod rows;
 mod samples;
 mod stories;
@@ -23,6 +26,7 @@ mod tests;
 mod throttling;
 mod tracker;
 mod trail;
+mod waits;
 mod wakes;
 mod watcher;
 mod workqueue;
@@ -60,6 +64,18 @@ impl GoSource {
     pub async fn versions(&self, informer: &str) -> Result<Versions, InspectError> {
         let cache = self.0.latest()?.cache(informer)?;
         off_the_runtime(move || cache.versions()).await
+    }
+
+    /// Up to `most` objects of an informer's cache as JSON, in the order of their keys, from the one behind `after` on.
+    /// It is `None` for an object that has just gone.
+    pub async fn objects(
+        &self,
+        informer: &str,
+        after: Option<Arc<str>>,
+        most: usize,
+    ) -> Result<Vec<(Arc<str>, Option<String>)>, InspectError> {
+        let cache = self.0.latest()?.cache(informer)?;
+        off_the_runtime(move || cache.objects_after(after.as_deref(), most)).await
     }
 
     /// Our own informers of the cluster, by the names of the program's. Their events tell what wakes its controllers.

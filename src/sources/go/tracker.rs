@@ -4,16 +4,19 @@ use std::collections::HashMap;
 use std::time::{Duration, UNIX_EPOCH};
 
 use kinformer_go_informers::answers::CacheWeight;
-use kinformer_go_informers::survey::Survey;
+use kinformer_go_informers::survey::{LoneReflector, Survey};
 use kinformer_go_informers::{Halt, ReadError, Reply, Timestamp};
 
 use super::cluster_events::HeardChanges;
 use super::errors;
+use super::gaps::Gaps;
 use super::informer::FollowedInformer;
 use super::keys::FollowedKeys;
 use super::news::Witness;
+use super::reflector::FollowedReflector;
 use super::samples::Code;
 use super::throttling::Throttling;
+use super::waits;
 use super::workqueue::FollowedWorkqueue;
 use crate::controller::ControllerStats;
 use crate::inspect::analysis::activity::Activity;
@@ -21,17 +24,20 @@ use crate::inspect::analysis::findings::{self, Board, Case, ProgramCase};
 use crate::inspect::analysis::load::Load;
 use crate::inspect::api::Capability::*;
 use crate::inspect::api::words::plural;
-use crate::inspect::api::{InformerSnapshot, InspectError, ProcessStats, Snapshot, Standstill, Support};
+use crate::inspect::api::{GoReflector, InformerSnapshot, InspectError, ProcessStats, Snapshot, Standstill, Support};
 use crate::sources::capabilities::{NEED_THE_CLUSTER, of_any_go_program};
 use crate::sources::limiter::Limiter;
 
 const NO_INFORMER: &str = "The program runs no informer now. One that waits to be elected leader starts them later.";
+const STANDBY: &str = "This is a standby, which waits to be elected leader. Its controllers start then.";
 
 #[derive(Default)]
 pub(super) struct Tracker {
     /// By name.
     pub informers: HashMap<String, FollowedInformer>,
     workqueues: HashMap<String, FollowedWorkqueue>,
+    /// Those without an informer, by their ids.
+    reflectors: HashMap<u64, FollowedReflector>,
     limiter: Limiter,
     pid: Option<u32>,
     code: Code,
@@ -67,8 +73,12 @@ impl Tracker {
             date: at.date.duration_since(UNIX_EPOCH).unwrap_or_default(),
             ..Snapshot::default()
         };
+        let mut gaps = Gaps::default();
         match reply.content::<Box<Survey>>() {
-            Ok(survey) => self.follow(&survey, at, &mut snapshot, &mut process),
+            Ok(survey) => {
+                self.follow(&survey, at, &mut snapshot, &mut process);
+                gaps = Gaps::of(&survey);
+            }
             Err(ReadError::NotStarted(candidates)) => {
                 self.informers.clear();
                 self.workqueues.clear();
@@ -82,7 +92,7 @@ impl Tracker {
             }
         }
         join(&mut snapshot.controllers, measured.controllers);
-        snapshot.notes = [process.unread.clone(), measured.notes].concat();
+        snapshot.notes = [process.unread.clone(), snapshot.notes, measured.notes].concat();
         snapshot.capabilities = of_any_go_program(&process)
             .with(
                 &[
@@ -100,7 +110,10 @@ impl Tracker {
                 ],
                 Support::Full,
             )
-            .without(&[Events, ChangedFields, Comparison], NEED_THE_CLUSTER);
+            .except(Informers, gaps.informers)
+            .except(Workqueues, gaps.workqueues)
+            .except(Keys, gaps.keys)
+            .without(&[Events, ChangedFields, Comparison, ContentComparison], NEED_THE_CLUSTER);
         self.judge(&snapshot, &process);
         snapshot.process = Some(process);
         findings::post(&self.board, &mut snapshot);
@@ -155,20 +168,27 @@ impl Tracker {
         }
 
         let unread = match survey.unreadable {
-            0 => survey.informers.is_empty().then(|| NO_INFORMER.to_owned()),
+            0 => (survey.informers.is_empty() && survey.reflectors.is_empty() && !survey.awaits_election)
+                .then(|| NO_INFORMER.to_owned()),
             some => Some(format!(
                 "{} cannot be read, so neither figures nor findings cover all of them.",
                 plural(some, "informer")
             )),
         };
+        snapshot.notes.extend(survey.awaits_election.then(|| STANDBY.to_owned()));
         *process = ProcessStats {
+            leading: survey.awaits_election.then_some(false).or(process.leading),
+            waits: waits::of(survey),
+            reflectors: Some(self.follow_reflectors(&survey.reflectors, at.elapsed)),
             pid: Some(program.pid),
             executable: Some(program.name),
             go_version: program.go_version,
             client_go_version: program.client_go_version,
             resident_bytes: program.resident_bytes,
             goroutines: Some(survey.goroutines as u64),
-            listeners: Some(survey.informers.iter().map(|informer| informer.listeners.len()).sum()),
+            listeners: Some(
+                survey.informers.iter().map(|informer| informer.listeners.len() + informer.more_listeners).sum(),
+            ),
             workers: Some(workers),
             // The informers themselves say more than their metrics.
             informers: Vec::new(),
@@ -178,10 +198,27 @@ impl Tracker {
         };
     }
 
+    fn follow_reflectors(&mut self, all: &[LoneReflector], now: Duration) -> Vec<GoReflector> {
+        let mut earlier = std::mem::take(&mut self.reflectors);
+        let follow = |one: &LoneReflector| {
+            let mut followed = earlier.remove(&one.id).unwrap_or_default();
+            let mut reflector = followed.take(&one.name, one.activity, one.failure.as_ref(), now);
+            reflector.version.clone_from(&one.version);
+            self.reflectors.insert(one.id, followed);
+            GoReflector { resource: one.name.clone(), store: one.store.clone(), reflector }
+        };
+        all.iter().map(follow).collect()
+    }
+
     fn judge(&mut self, snapshot: &Snapshot, process: &ProcessStats) {
         if let Some(finding) = findings::of_a_standstill(process) {
             return self.board.review(snapshot.now, [finding]);
         }
+        snapshot.informers.iter().for_each(|informer| self.board.populations.count_listeners(snapshot.now, informer));
+        self.board.populations.count_informers(
+            snapshot.now,
+            snapshot.informers.iter().map(|one| (&one.scope, one.started_by.as_deref())),
+        );
         let board = &self.board;
         // Its events are not seen, and its stages are not timed.
         let (activity, load) = (Activity::default(), Load::default());
@@ -190,6 +227,7 @@ impl Tracker {
             holding.extend(findings::of_informer(&Case::new(snapshot.now, informer, board, &activity, &load)));
         }
         holding.extend(findings::of_controllers(board, &snapshot.controllers));
+        holding.extend(findings::of_the_whole(board, snapshot));
         let (profiles, slow_calls) = &Default::default();
         holding.extend(findings::of_program(&ProgramCase { snapshot, process, board, profiles, slow_calls }));
         self.board.review(snapshot.now, holding);

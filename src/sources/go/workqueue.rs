@@ -9,6 +9,7 @@ use kinformer_go_informers::survey::{InformerState, KeyMapping, WorkqueueState};
 
 use super::informer::FollowedInformer;
 use super::keys::FollowedKeys;
+use super::queue_signs::{Evidence, SignWatch};
 use super::rate::UnevenRate;
 use super::samples::{NewSamples, SampleWindow};
 use super::wakes::Feed;
@@ -32,6 +33,7 @@ pub(super) struct FollowedWorkqueue {
     adds: Option<UnevenRate>,
     done: Option<UnevenRate>,
     starvation: Starvation,
+    signs: SignWatch,
     /// Whether a key was in work at each of the last surveys, the newest first.
     was_busy: VecDeque<bool>,
 }
@@ -46,6 +48,7 @@ impl FollowedWorkqueue {
             adds: None,
             done: None,
             starvation: Starvation::default(),
+            signs: SignWatch::default(),
             was_busy: VecDeque::new(),
         }
     }
@@ -65,6 +68,9 @@ impl FollowedWorkqueue {
         self.was_busy.push_front(state.in_work > Some(0));
         let (triggers, feeds) = triggers(&state.name, informers, followed);
         self.keys.take(state, &feeds, at);
+        let busy_workers: Vec<_> = state.busy_workers.iter().filter_map(stacks::of_busy).collect();
+        let evidence = Evidence { state, keys: &self.keys, busy_workers: &busy_workers, feeds: &feeds, informers };
+        let (signs, seen_longest) = self.signs.look(&evidence, at);
         let failing_key = |(key, failures): &(String, u32)| {
             let next_try = self.keys.ready_at(key).map(|due| due.duration_since(at.date).unwrap_or_default());
             FailingKey { key: key.clone(), failures: *failures, error: String::new(), next_try }
@@ -86,7 +92,12 @@ impl FollowedWorkqueue {
             workers: state.workers,
             in_work: state.in_work,
             busy: Some(self.was_busy.iter().filter(|busy| **busy).count() as f64 / self.was_busy.len() as f64),
-            longest: state.earliest_start.clone().map(|(key, taken)| InHand { key: Some(key), elapsed: since(taken) }),
+            longest: state
+                .earliest_start
+                .clone()
+                .map(|(key, taken)| InHand { key: Some(key), elapsed: since(taken) })
+                .or(seen_longest),
+            signs,
             open_failures: state.failures.as_ref().map(|failures| failures.sum),
             failing: failing_keys.first().cloned(),
             failing_keys,
@@ -98,8 +109,10 @@ impl FollowedWorkqueue {
             reconciles,
             ..ControllerStats::default()
         };
-        let stacks = state.busy_workers.iter().filter_map(stacks::of_busy);
-        (stats, stacks.map(|stack| GoWorker { controller: Some(state.name.clone()), stack }).collect())
+        (
+            stats,
+            busy_workers.into_iter().map(|stack| GoWorker { controller: Some(state.name.clone()), stack }).collect(),
+        )
     }
 }
 

@@ -1,21 +1,24 @@
 //! What watching the cluster adds to a program's capabilities, and which of its caches that leaves out.
 
 use crate::informer::Factory;
-use crate::inspect::api::Capability::{ChangedFields, Comparison, Events, Informers};
-use crate::inspect::api::{Capabilities, InformerSnapshot, Snapshot, Support};
+use crate::inspect::api::Capability::{ChangedFields, Comparison, ContentComparison, Events, Informers};
+use crate::inspect::api::{Capabilities, InformerSnapshot, Snapshot};
 use crate::object::ResourceType;
 
 const MOST_NAMES: usize = 5;
 
-/// `can_compare` says that the versions in the program's caches can be read.
-pub(super) fn with_the_cluster(program: &Snapshot, factory: &Factory, can_compare: bool) -> Capabilities {
+/// `content_gaps` is there if the program's caches can be read, and says which contents are not compared in full.
+pub(super) fn with_the_cluster(program: &Snapshot, factory: &Factory, content_gaps: Option<&[String]>) -> Capabilities {
     let own = program.capabilities.clone();
     if own.has(Events) {
         return own;
     }
     let gaps = gaps(program, factory);
-    let support = if gaps.is_empty() { Support::Full } else { Support::Partial(gaps) };
-    own.with(if can_compare { &[Events, ChangedFields, Comparison] } else { &[Events, ChangedFields] }, support)
+    let with_events = own.except(Events, gaps.clone()).except(ChangedFields, gaps.clone());
+    match content_gaps {
+        Some(more) => with_events.except(ContentComparison, [&gaps, more].concat()).except(Comparison, gaps),
+        None => with_events,
+    }
 }
 
 fn gaps(program: &Snapshot, factory: &Factory) -> Vec<String> {

@@ -53,9 +53,6 @@ impl Probes {
         memory: &GoSource,
         now: Duration,
     ) -> Option<Lag> {
-        if !ours.has_synced() || !theirs.synced {
-            return None;
-        }
         self.note_the_newest(ours, now);
         // With nothing in its queue, the cache has all that its reflector has heard. That costs nothing to know.
         let reached = theirs.reflector.version.parse::<u64>().ok().filter(|_| is_drained(theirs));

@@ -1,10 +1,12 @@
 //! A program and its cluster as one source. The program shows the symptom, and the cluster shows who writes what.
 
 mod capabilities;
+mod comparison;
+mod contents;
+mod difference;
 mod lag;
 mod watches;
 
-use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -15,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::cluster::Cluster;
 use crate::informer::{Factory, Informer};
-use crate::inspect::analysis::findings::{self, Board, Lag};
+use crate::inspect::analysis::findings::{self, Board, Differences};
 use crate::inspect::analysis::verify::verify;
 use crate::inspect::api::InspectErrorKind::Invalid;
 use crate::inspect::api::{
@@ -24,7 +26,8 @@ use crate::inspect::api::{
 use crate::inspect::local::Inspector;
 use crate::sources::go::GoSource;
 use crate::support::meter::Flow;
-use lag::Probes;
+use comparison::Comparison;
+use contents::Contents;
 use watches::{Links, Watches};
 
 pub(super) use watches::Beside;
@@ -32,6 +35,7 @@ pub(super) use watches::Beside;
 /// The least time between two rounds, and how many times a round's length it rests.
 const INTERVAL: Duration = Duration::from_millis(500);
 const REST: u32 = 20;
+const OBJECTS_AT_ONCE: usize = 1000;
 const LONGEST_REST: Duration = Duration::from_secs(5);
 
 pub(super) struct Joined {
@@ -51,8 +55,9 @@ struct Shared {
 #[derive(Default)]
 struct State {
     links: Links,
-    /// By the target's informer.
-    lags: HashMap<String, Lag>,
+    differences: Differences,
+    /// Which contents are not compared in full.
+    content_gaps: Vec<String>,
     board: Board,
 }
 
@@ -82,7 +87,7 @@ impl Joined {
 
 /// Follows the target's informers, compares their caches, and runs the rules, also while nobody asks.
 async fn keep_up(shared: Weak<Shared>, mut watches: Watches) {
-    let mut probes = HashMap::<String, Probes>::new();
+    let mut comparison = Comparison::default();
     let mut rest = INTERVAL;
     loop {
         tokio::time::sleep(rest).await;
@@ -90,19 +95,16 @@ async fn keep_up(shared: Weak<Shared>, mut watches: Watches) {
         let Ok(snapshot) = shared.target.snapshot().await else { continue };
         let links = watches.follow(&snapshot).await;
         let started = Instant::now();
-        probes.retain(|name, _| links.ours.contains_key(name));
+
         shared.memory.iter().for_each(|memory| memory.hear_from(links.ours.clone()));
-        let mut lags = HashMap::new();
-        for informer in &snapshot.informers {
-            let Some((memory, ours)) = shared.memory.as_ref().zip(links.ours.get(&informer.name)) else { continue };
-            let lag =
-                probes.entry(informer.name.clone()).or_default().check(informer, ours, memory, snapshot.now).await;
-            lags.extend(lag.map(|lag| (informer.name.clone(), lag)));
-        }
+        let compared = match &shared.memory {
+            Some(memory) => comparison.round(&snapshot, &links.ours, memory).await,
+            None => Default::default(),
+        };
         rest = (started.elapsed() * REST).clamp(INTERVAL, LONGEST_REST);
         let mut state = shared.state.lock();
         state.links = links;
-        state.lags = lags;
+        (state.differences, state.content_gaps) = compared;
         shared.join(snapshot, &mut state);
     }
 }
@@ -123,12 +125,17 @@ impl Shared {
                 informer.reflector.events = Flow { total: None, ..ours.reflector.events.clone() };
             }
         }
-        snapshot.capabilities = capabilities::with_the_cluster(&snapshot, &self.factory, self.memory.is_some());
+        snapshot.capabilities = capabilities::with_the_cluster(
+            &snapshot,
+            &self.factory,
+            self.memory.as_ref().map(|_| &state.content_gaps[..]),
+        );
         for (name, ours) in &state.links.alone {
             let informer = cluster.informer(ours.name()).cloned();
             snapshot.informers.extend(informer.map(|informer| InformerSnapshot { name: name.clone(), ..informer }));
         }
-        let mut holding: Vec<_> = state.lags.iter().flat_map(|(name, lag)| findings::of_lag(name, lag)).collect();
+        findings::add_the_clusters_view(&mut snapshot);
+        let mut holding = findings::of_differences(&state.differences);
         let mut judged = Vec::new();
         // Of several informers of one type, one that a controller listens to is judged.
         let mut informers: Vec<&InformerSnapshot> = snapshot.informers.iter().collect();
@@ -160,11 +167,17 @@ impl Shared {
             versions.retain(|key, _| ours.scope().covers(key.namespace().unwrap_or_default()));
             Ok(versions)
         };
-        let mut text = verify(ours, cached, &Cluster(self.factory.client())).await?;
+        let theirs = self.target.snapshot().await?.informer(name).cloned().unwrap_or_default();
+        let mut contents = Contents::default();
+        while contents.passes == 0 {
+            contents.advance(&theirs, ours, memory, OBJECTS_AT_ONCE, Duration::ZERO).await?;
+        }
+        let mut text =
+            verify(ours, cached, &Cluster(self.factory.client()), Some(&contents.mutations(&theirs))).await?;
         if let Some(namespace) = namespace {
             text.insert_str(0, &format!("Only what is in {namespace} is compared.\n"));
         }
-        if self.target.snapshot().await?.informer(name).is_none_or(|theirs| theirs.has_unknown_selectors) {
+        if theirs.has_unknown_selectors {
             text += "\nThe program's selectors are unknown, so what is missing may be left out on purpose.\n";
         }
         Ok(text)

@@ -34,7 +34,10 @@ fn is_possible(reply: &Reply) -> bool {
             Ok(Answer::Survey(survey)) => is_possible_survey(survey),
             Ok(Answer::Weight(weight)) => {
                 let has_shares = weight.coverage.values().all(|share| (0.0..=1.0).contains(share));
-                has_shares && weight.objects <= MOST_THINGS && weight.heap_bytes <= LARGEST_SUM
+                has_shares
+                    && weight.smallest_hashes.len() <= MOST_FRAMES
+                    && weight.objects <= MOST_THINGS
+                    && weight.heap_bytes <= LARGEST_SUM
             }
             Ok(Answer::Buckets(buckets)) => buckets.iter().all(|bucket| bucket.size <= MOST_THINGS),
             Ok(Answer::Items(Slice { total, start, .. }) | Answer::Workqueue(Slice { total, start, .. })) => {
@@ -53,17 +56,20 @@ fn is_possible_survey(survey: &Survey) -> bool {
     let mut sums = Vec::from_iter(survey.program.resident_bytes);
     let mut periods = Vec::from_iter(survey.program.cpu_limit.map(|limit| limit.throttled));
     periods.push(survey.length);
+    periods.extend(survey.sync_waits.iter().map(|wait| wait.length));
+    counts.extend(survey.unread_parts.iter().map(|(_, number)| number));
     for informer in &survey.informers {
-        counts.extend([informer.deltas, informer.objects, informer.queue.length]);
+        counts.extend([informer.deltas, informer.objects, informer.queue.length, informer.more_listeners]);
         counts.extend(informer.indexes.iter().map(|(_, buckets)| buckets));
         for listener in &informer.listeners {
             counts.extend(listener.backlog.map(|line| line.length));
-            sums.push(listener.unfinished_initial as u64);
+            sums.extend(listener.unfinished_initial.map(|adds| adds as u64));
             periods.extend(listener.resync_period);
         }
     }
     for queue in &survey.workqueues {
         let lowest = queue.lowest.map(|lowest| lowest.keys);
+        counts.extend([queue.found_workers, queue.idle_workers]);
         counts.extend([queue.waiting, queue.delayed, queue.in_work, queue.workers, lowest].into_iter().flatten());
         sums.extend(
             [queue.adds, queue.done, queue.failures.as_ref().map(|failures| failures.sum)].into_iter().flatten(),

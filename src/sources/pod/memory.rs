@@ -59,14 +59,8 @@ fn usage(metrics: &Value) -> Option<u64> {
     each?.into_iter().reduce(u64::saturating_add)
 }
 
-/// Such as `128Mi`, `1.5G` or `12e6`.
 fn quantity(value: &Value) -> Option<u64> {
-    let text = value.as_str()?;
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let power = |units: [&str; 6]| units.iter().position(|unit| *unit == &text[number.len()..]).map(|at| at as i32);
-    let binary = power(["", "Ki", "Mi", "Gi", "Ti", "Pi"]).map(|power| 1024_f64.powi(power));
-    let factor = binary.or_else(|| power(["m", "", "k", "M", "G", "T"]).map(|power| 1000_f64.powi(power - 1)))?;
-    Some((number.parse::<f64>().ok()? * factor) as u64)
+    crate::sources::quantity::parse(value.as_str()?).map(|number| number as u64)
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 //! An [`Attempt`] finds the pod, and makes a [`Plan`] without writing anything. Whoever holds it shows the plan to the
 //! user, and only then has it carried out. That gives a [`PodReader`], or a reason to make another plan.
 
+mod account;
 mod agents;
 mod api;
 mod attempt;

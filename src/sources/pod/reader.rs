@@ -1,5 +1,6 @@
 //! The reader of a pod. It asks an agent, starts another when the connection is cut, and says why when the pod is gone.
 
+use super::account::Account;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -38,6 +39,7 @@ debug_as_handle!(PodReader, pod: |own| &own.shared.site.pod);
 
 struct Shared {
     site: Site,
+    account: Arc<Account>,
     started: Instant,
     state: Mutex<State>,
     /// Cancelled when the process is known to have exited.
@@ -66,7 +68,13 @@ impl PodReader {
     pub(super) fn new(site: Site, connection: Connection) -> Self {
         let agent = Err(ReadError::Disconnected(LOST.to_owned()));
         let state = Mutex::new(State { agent, has_a_gap: false, last_survey: Duration::ZERO, pid: None });
-        let shared = Arc::new(Shared { site, started: Instant::now(), state, exited: CancellationToken::new() });
+        let shared = Arc::new(Shared {
+            account: Account::of(&site.api, &site.target),
+            site,
+            started: Instant::now(),
+            state,
+            exited: CancellationToken::new(),
+        });
         let first = shared.connect(connection);
         let task = tokio::spawn(shared.clone().stay_connected(first));
         Self { shared, _task: Arc::new(AbortOnDropHandle::new(task)) }
@@ -104,6 +112,9 @@ impl Shared {
             agent?
         };
         let mut reply = agent.link.ask(question)?;
+        if let Ok(Answer::Survey(survey)) = &mut reply.answer {
+            self.account.explain(survey);
+        }
         let mut state = self.state.lock();
         let on_our_clock = agent.offset + reply.at.elapsed.min(agent.connected.elapsed() + CLOCK_LEAD);
         reply.at.elapsed = on_our_clock.max(state.last_survey);

@@ -1,5 +1,6 @@
 //! Making a snapshot of what the metrics, the profiles and the log have said so far.
 
+use crate::inspect::api::waits::{Crash, SyncWait, Waiter, Waits};
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -28,6 +29,7 @@ pub(super) struct Follower {
     /// The newest first.
     pub profiles: Vec<Profile>,
     pub traces: Traces,
+    pub crash: Option<Crash>,
     pub limited_goroutines: Option<usize>,
     pub no_metrics: Option<String>,
     pub no_profile: Option<String>,
@@ -51,6 +53,7 @@ impl Follower {
         let profiles = Profiles {
             samples: judged.len(),
             is_saved: saved,
+            rate_limited: self.profiles.first().filter(|_| saved).map(|last| last.rate_limited),
             handlers: handlers::by_handler(judged),
             workers: workers::by_function(judged, &controllers),
         };
@@ -80,10 +83,12 @@ impl Follower {
             handlers: (!self.profiles.is_empty() || !handlers.is_empty()).then_some(handlers),
             workers: (!self.profiles.is_empty()).then(|| workers::describe(&profiles.workers)),
             limited_goroutines: self.limited_goroutines,
+            waits: Waits { crash: self.crash.clone(), ..waits(judged, saved) },
             other_workers,
             ..process.unwrap_or_default()
         };
         notes.extend(self.notes.iter().cloned());
+        notes.extend(self.profiles.first().and_then(many_listeners));
         let mut snapshot = Snapshot {
             now,
             date: clock.date().duration_since(UNIX_EPOCH).unwrap_or_default(),
@@ -128,8 +133,36 @@ impl Follower {
             .with_if(!controllers.is_empty(), &[Workqueues, Priorities], "They need the program's workqueue metrics.")
             .without(&[Informers, Keys, Heap], "They need the running program's caches, backlogs and keys: use --pid.")
             .without(&[ProcessState], "They need the running process: use --pid.")
-            .without(&[Events, ChangedFields, Comparison], cluster)
+            .without(&[Events, ChangedFields, Comparison, ContentComparison], cluster)
     }
+}
+
+/// The waits that every one of these samples has. Of a running program, seconds of samples are needed.
+fn waits(profiles: &[Profile], saved: bool) -> Waits {
+    let Some(last) = profiles.first().filter(|_| saved || profiles.len() >= SUSTAINED) else { return Waits::default() };
+    let lasting = |of: fn(&Profile) -> &Vec<Waiter>| {
+        let is_in = move |profile: &Profile, waiter: &Waiter| {
+            of(profile).iter().any(|other| other.stack.place == waiter.stack.place)
+        };
+        of(last).iter().filter(move |waiter| profiles.iter().all(|profile| is_in(profile, waiter))).cloned()
+    };
+    let syncs = lasting(|profile| &profile.syncs).filter(|_| !last.is_listing).map(|waiter| SyncWait {
+        waiter,
+        length: None,
+        caches: Vec::new(),
+    });
+    Waits { locks: lasting(|profile| &profile.locks).collect(), syncs: syncs.collect(), crash: None }
+}
+
+/// Stacks do not show whether their number grows, or which handler an idle listener has.
+fn many_listeners(profile: &Profile) -> Option<String> {
+    const MANY_AN_INFORMER: usize = 50;
+    let (listeners, informers) = (plural(profile.listeners, "listener"), plural(profile.informers, "informer"));
+    (profile.listeners / profile.informers.max(1) >= MANY_AN_INFORMER).then(|| {
+        format!(
+            "There are {listeners} on {informers}, so handlers may be leaking. --pid shows whether their number grows."
+        )
+    })
 }
 
 #[cfg(test)]

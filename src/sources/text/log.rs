@@ -1,5 +1,6 @@
 //! Finding goroutine dumps (`debug=2`, SIGQUIT), profiles (`debug=1`) and client-go's traces in any text.
 
+use crate::inspect::api::waits::Crash;
 use std::collections::{HashMap, HashSet};
 
 use super::profile::{Profile, Stack};
@@ -10,6 +11,8 @@ use kinformer_go_informers::Call;
 
 /// A log's own mark on the empty line between two stacks is one line of other text. More is a break in the dump.
 const BREAK: usize = 2;
+/// Between the message of a crash and its stack.
+const MOST_LINES_OF_A_CRASH: usize = 8;
 
 /// All that a text holds.
 #[derive(Default)]
@@ -18,6 +21,7 @@ pub(super) struct ParsedText {
     pub profiles: Vec<Profile>,
     pub traces: Traces,
     pub has_traces: bool,
+    pub crash: Option<Crash>,
     pub notes: Vec<String>,
 }
 
@@ -48,6 +52,8 @@ struct TextParser {
     /// The functions that are in no goroutine's stack.
     loose_frames: usize,
     lone_traces: Vec<Profile>,
+    /// What the runtime has said of a crash, until the first stack after that.
+    crash: Option<String>,
 }
 
 impl ParsedText {
@@ -70,6 +76,7 @@ impl TextParser {
             is_other = false;
         }
         self.other_lines += usize::from(is_other);
+        self.crash.take_if(|_| self.other_lines > MOST_LINES_OF_A_CRASH && self.stack.is_none());
     }
 
     fn take(&mut self, shape: Shape<'_>) {
@@ -85,6 +92,10 @@ impl TextParser {
                 }
             }
             Shape::Creator => self.end_stack(true),
+            Shape::Crash(message) => {
+                self.end_sample();
+                self.crash.get_or_insert_with(|| message.to_owned());
+            }
             Shape::Profile { total } => {
                 self.end_sample();
                 self.sample.total = Some(total);
@@ -126,6 +137,13 @@ impl TextParser {
         self.cut_stacks += usize::from(stack.is_cut);
         // A place that is cut off leaves its function.
         stack.calls.extend(self.function.take().map(|function| Call { function, file: "?".to_owned(), line: 0 }));
+        // Code that recovers from a panic often logs it in the same form, with a stack that shows the logging.
+        let is_recovered = ["logPanic", "debug.Stack"]
+            .iter()
+            .any(|part| stack.calls.first().is_some_and(|call| call.function.contains(part)));
+        if let Some(message) = self.crash.take().filter(|_| !is_recovered) {
+            self.log.crash = Some(Crash { message, stack: stack.describe() });
+        }
         self.sample.profile.add(&stack);
     }
 

@@ -23,15 +23,17 @@ enum Counter {
     Errors,
     Requests,
     Throttled,
+    Refused,
     Writes,
     Conflicts,
     CreatesAndDeletes,
 }
 
-const OF_REQUESTS: [Counter; 6] = [
+const OF_REQUESTS: [Counter; 7] = [
     Counter::Requests,
     Counter::Errors,
     Counter::Throttled,
+    Counter::Refused,
     Counter::Writes,
     Counter::Conflicts,
     Counter::CreatesAndDeletes,
@@ -43,9 +45,11 @@ impl Counter {
         match self {
             Self::Errors => ["401", "403", "429"].contains(&code) || code.starts_with(['5', '<']),
             Self::Throttled => code == "429",
+            Self::Refused => ["401", "403"].contains(&code),
             Self::Writes => ["POST", "PUT", "PATCH", "DELETE"].contains(&method),
-            Self::Conflicts => code == "409",
-            Self::CreatesAndDeletes => ["POST", "DELETE"].contains(&method) && code != "409",
+            // A create that gets AlreadyExists has that code too.
+            Self::Conflicts => code == "409" && ["PUT", "PATCH"].contains(&method),
+            Self::CreatesAndDeletes => ["POST", "DELETE"].contains(&method),
             _ => true,
         }
     }
@@ -127,7 +131,8 @@ impl Metrics {
         let reconciles = self.page.sum("controller_runtime_reconcile_total", own);
         let reconciles = reconciles.or(self.page.sum("workqueue_work_duration_seconds_count", own));
         for (what, total) in [
-            (Counter::Adds, self.page.sum("workqueue_adds_total", own)),
+            // Prometheus has its own name for them.
+            (Counter::Adds, self.page.sum("workqueue_adds_total", own).or(self.page.sum("workqueue_items_total", own))),
             (Counter::Retries, self.page.sum("workqueue_retries_total", own)),
             (Counter::Reconciles, reconciles),
             (Counter::Errors, self.errors(own)),
@@ -228,7 +233,7 @@ impl Metrics {
     }
 
     pub fn process(&mut self) -> ProcessStats {
-        let [requests, request_errors, throttled, writes, conflicts, creates_and_deletes] =
+        let [requests, request_errors, throttled, refused, writes, conflicts, creates_and_deletes] =
             OF_REQUESTS.map(|what| self.flow("", what));
         let level = |name, of| self.page.sum(name, of).map(|level| level as u64);
         let informer = |resource: &String| GoInformer {
@@ -239,6 +244,7 @@ impl Metrics {
         };
         let resources = self.page.owners(&["informer_queued_items", "informer_store_resource_version"]);
         ProcessStats {
+            refused,
             requests,
             request_errors,
             throttled,

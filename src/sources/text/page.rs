@@ -99,7 +99,11 @@ impl MetricsPage {
             }
             return;
         };
-        let Some((labels, value)) = labels_and_value(rest) else { return self.unread_lines.push(number) };
+        let Some((mut labels, value)) = labels_and_value(rest) else { return self.unread_lines.push(number) };
+        // Prometheus has its own label for a queue's name.
+        if let Some(queue) = labels.remove("queue_name") {
+            labels.entry("name".to_owned()).or_insert(queue);
+        }
         // That is how a summary says that it has seen nothing.
         if !value.is_finite() {
             return;
@@ -149,6 +153,8 @@ impl MetricsPage {
             "workqueue_adds_total",
             "workqueue_longest_running_processor_seconds",
             "controller_runtime_reconcile_total",
+            "controller_runtime_active_workers",
+            "controller_runtime_max_concurrent_reconciles",
         ])
     }
 

@@ -1,15 +1,17 @@
 //! One sample of a program's goroutines: which listeners and workers it has, and where the busy ones are.
 
+use crate::inspect::api::waits::{Job, Waiter};
 use std::sync::Arc;
 
-use kinformer_go_informers::names::{is_closure, is_own, is_rate_limited, package};
+use kinformer_go_informers::names::{awaits_sync, is_closure, is_locking, is_own, is_rate_limited, package};
 use kinformer_go_informers::{Call, Scheduling};
 
 use crate::inspect::analysis::profiles::Busy;
 use crate::sources::stacks;
-use crate::support::stack::Wait;
+use crate::support::stack::{GoStack, Wait};
 
 const ENTRIES: [&str; 3] = [".OnAdd", ".OnUpdate", ".OnDelete"];
+const MOST_WAITERS: usize = 200;
 /// Where a worker waits for its next key.
 const IDLE: [&str; 3] = ["workqueue.(*Type).Get", "workqueue.(*Typed[...]).Get", "priorityqueue[...]).Get"];
 
@@ -35,6 +37,12 @@ pub(super) struct Profile {
     pub workers: Vec<Busy>,
     /// The goroutines that wait in client-go's rate limiter.
     pub rate_limited: usize,
+    pub locks: Vec<Waiter>,
+    /// Those that wait for caches to sync.
+    pub syncs: Vec<Waiter>,
+    pub informers: usize,
+    /// Whether a reflector is reading a list, or an informer is filling its cache.
+    pub is_listing: bool,
 }
 
 impl Profile {
@@ -52,16 +60,38 @@ impl Profile {
         let is_unshared =
             !is_shared && stack.find("(*controller).processLoop").is_some() && (!stack.is_cut || entry.is_some());
         let is_listener = stack.find("(*processorListener).run").is_some() || is_unshared;
+        let is_a_loop = stack.find("(*controller).processLoop").is_some();
+        let mut job = if is_a_loop || stack.find("(*Reflector).").is_some() { Job::Informer(None) } else { Job::Other };
         if is_listener || (stack.is_cut && entry.is_some()) {
             tally(&mut self.listeners);
-            self.handlers.extend(entry.map(|entry| Busy { holds_the_queue: is_unshared, ..stack.busy(entry) }));
+            if let Some(busy) = entry.map(|entry| Busy { holds_the_queue: is_unshared, ..stack.busy(entry) }) {
+                job = Job::Handler { informer: None, name: busy.function.clone() };
+                self.handlers.push(busy);
+            }
         } else if let Some(entry) = stack.entry_of_a_worker() {
+            job = Job::Worker(None);
             self.workers.push(stack.busy(entry));
         }
+        if is_a_loop {
+            tally(&mut self.informers);
+        }
+        self.is_listing |= ["(*Reflector).list", "(*Reflector).watchList", "cache.processDeltas"]
+            .iter()
+            .any(|part| stack.find(part).is_some());
+        let waiter = || Waiter { job: job.clone(), stack: stack.describe(), goroutines: stack.count };
+        self.locks.extend(
+            (is_locking(stack.calls.iter()) && !stack.state.starts_with("runn") && self.locks.len() < MOST_WAITERS)
+                .then(waiter),
+        );
+        self.syncs.extend((awaits_sync(stack.calls.iter()) && self.syncs.len() < MOST_WAITERS).then(waiter));
     }
 }
 
 impl Stack {
+    pub fn describe(&self) -> GoStack {
+        stacks::describe(self.calls.iter(), stacks::wait_in(self.calls.iter(), &self.state))
+    }
+
     /// The outermost call with this in its name.
     fn find(&self, part: &str) -> Option<usize> {
         self.calls.iter().rposition(|call| call.function.contains(part))

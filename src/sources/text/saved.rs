@@ -74,6 +74,7 @@ fn take(follower: &mut Follower, path: &str) -> Result<(), InspectError> {
     }
     follower.profiles.splice(..0, log.profiles.into_iter().rev());
     follower.traces = log.traces;
+    follower.crash = log.crash.or(follower.crash.take());
     follower.notes.extend(log.notes);
     Ok(())
 }

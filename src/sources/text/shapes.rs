@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 pub(super) enum Shape<'a> {
+    /// `fatal error: concurrent map writes`, or the same for a panic.
+    Crash(&'a str),
     /// `goroutine 7 [chan receive]:`
     Goroutine { id: u64, state: &'a str },
     /// `main.run(0x1)`. Its place is on the next line.
@@ -32,7 +34,7 @@ fn part<'a>(found: &Captures<'a>, number: usize) -> &'a str {
 
 /// The first that is found in a line counts.
 static SHAPES: LazyLock<Vec<(Regex, Make)>> = LazyLock::new(|| {
-    let all: [(&str, Make); 8] = [
+    let all: [(&str, Make); 9] = [
         (r"goroutine ([0-9]+) (?:[a-z]+=[0-9a-fnilx]+ )*\[([^\]]*)\]", |found| {
             Some(Shape::Goroutine { id: part(found, 1).parse().ok()?, state: part(found, 2) })
         }),
@@ -61,6 +63,9 @@ static SHAPES: LazyLock<Vec<(Regex, Make)>> = LazyLock::new(|| {
             },
         ),
         (r"created by [^ ]+\.[^ ]+", |_| Some(Shape::Creator)),
+        (r#"(?:^|[ \t"'|])((?:fatal error|panic): [^"\t]{1,200})"#, |found| {
+            Some(Shape::Crash(part(found, 1).trim_end()))
+        }),
         (r"((?:[\w./%~-]|\[\.\.\.\]|\(\*[^() ]+\))+)\((?:[0-9a-fx{}, .?_]*)\)[ \t]*(?:$|[\x22'|,}])", |found| {
             let name = part(found, 1);
             (name.contains('.') || name == "panic").then_some(Shape::Function(name))

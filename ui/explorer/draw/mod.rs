@@ -94,6 +94,14 @@ impl Canvas<'_> {
         } else if let Some(process) = self.app.snapshot.process.as_ref().filter(|process| !process.unread.is_empty()) {
             let output = if self.app.about.has_output { " Press o for its output." } else { "" };
             process.unread.join(" ") + output
+        } else if let Some(note) = self
+            .app
+            .snapshot
+            .notes
+            .first()
+            .filter(|_| self.app.snapshot.process.as_ref().is_some_and(|process| process.pid.is_some()))
+        {
+            note.clone()
         } else if self.app.lacks(Capability::Informers) {
             format!(
                 "Unknown: client-go exposes nothing for the {} view. Controllers (7) has this program's workqueues, and \

@@ -15,6 +15,7 @@ pub fn state(informer: &InformerSnapshot) -> (Role, String) {
     let words = phrases::state(&informer.reflector);
     match () {
         () if informer.is_live() => (Role::Good, words),
+        () if informer.is_disconnected => (Role::Bad, "disconnected".to_owned()),
         () if informer.is_halted => (Role::Bad, "process stopped".to_owned()),
         () if reflector.state == ReflectorState::Stopped => (Role::Warning, "not running".to_owned()),
         () if informer.queue.paused && !informer.synced => (Role::Warning, "paused".to_owned()),

@@ -51,6 +51,9 @@ impl App {
                 self.awaited -= 1;
                 if !self.frozen && !self.travelling && changes_then == self.changes_made {
                     self.outage = answer.map(|sight| self.take_sight(*sight)).err();
+                    if self.outage.is_some() {
+                        self.snapshot.disconnect();
+                    }
                     self.changed = true;
                     // A command's output can grow while there is no snapshot, as after its exit.
                     if let Some(pager) = self.pager_mut().filter(|pager| pager.is_of_the_output()) {

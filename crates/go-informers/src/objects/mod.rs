@@ -37,6 +37,11 @@ pub(crate) fn identity(object: &Value<'_>) -> Option<Version> {
     Some(Version { key: key(&namespace?, &name.filter(|name| !name.is_empty())?), version: version? })
 }
 
+pub(crate) fn uid(object: &Value<'_>) -> Option<String> {
+    let unstructured = || object.get("Object")?.lookup("metadata")?.target()?.lookup("uid")?.target();
+    object.get("ObjectMeta.UID").or_else(unstructured)?.string()
+}
+
 pub(crate) fn key(namespace: &str, name: &str) -> String {
     if namespace.is_empty() { name.to_owned() } else { format!("{namespace}/{name}") }
 }

@@ -65,7 +65,8 @@ impl Lane {
         }
     }
 
-    pub(super) fn identity(&self) -> (u64, u64) {
+    /// Its subject, and its goroutine's id.
+    pub fn identity(&self) -> (u64, u64) {
         (self.subject, self.goroutine.id)
     }
 

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant, SystemTime};
 use kinformer_go_runtime::Program;
 
 use crate::failures;
+use crate::key_text::key_text;
 use crate::survey::{Take, WorkqueueState};
 use crate::workers::QueueParts;
-use crate::workqueue::{Workqueue, key_text};
+use crate::workqueue::Workqueue;
 
 /// The looks a second at a queue that has had keys in the last half minute, and at one that has not.
 const LIVELY_RATE: f64 = 100.0;

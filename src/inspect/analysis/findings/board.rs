@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::inspect::analysis::populations::Populations;
 use crate::inspect::api::words::plural;
 use crate::inspect::api::{Finding, Snapshot};
 
@@ -19,6 +20,7 @@ pub(crate) struct Board {
     cleared: Vec<Finding>,
     /// How many found no room at the last review.
     left_out: usize,
+    pub populations: Populations,
 }
 
 impl Board {

@@ -1,5 +1,6 @@
 //! What the rules may read.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::board::Board;
@@ -81,6 +82,23 @@ pub(crate) struct ProgramCase<'a> {
     pub board: &'a Board,
     pub profiles: &'a Profiles<'a>,
     pub slow_calls: &'a SlowCallLog,
+}
+
+/// How the caches of a Go program differ from what the server has sent to us. The maps are by informer.
+#[derive(Default)]
+pub(crate) struct Differences {
+    pub lags: BTreeMap<String, Lag>,
+    pub mutations: BTreeMap<String, Vec<Mutation>>,
+    /// If the cluster has none of the cached objects that were compared, their number, and the type of the first.
+    pub strangers: Option<(usize, String)>,
+}
+
+/// A cached object that differs from the server's at the same version.
+#[derive(Clone)]
+pub(crate) struct Mutation {
+    pub key: String,
+    pub version: String,
+    pub paths: Vec<String>,
 }
 
 /// A change that has reached us, and not the program. A version is `None` where there is no such object.

@@ -3,10 +3,15 @@
 use super::rule::Rule;
 use super::*;
 
-/// Of findings that appear together and rank alike, that of the earlier rule comes first.
+/// Of findings that rank alike, that of the earlier rule comes first.
 pub(super) static RULES: &[&Rule] = &[
+    &program_crashed::RULE,
     &process_stopped::RULE,
+    &deadlock::RULE,
     &cpu_throttled::RULE,
+    &waiting_for_sync::RULE,
+    &informers_leaking::RULE,
+    &handlers_leaking::RULE,
     &handler_stuck::RULE,
     &handler_blocked::RULE,
     &handler_always_busy::RULE,
@@ -23,10 +28,15 @@ pub(super) static RULES: &[&Rule] = &[
     &object_recreated::RULE,
     &managed_fields_bloat::RULE,
     &cache_behind_server::RULE,
+    &cache_mutated::RULE,
     &writers_fighting::RULE,
     &write_loop::RULE,
     &hot_key::RULE,
     &mostly_no_op_updates::RULE,
+    &no_workers::RULE,
+    &key_never_done::RULE,
+    &requeue_spin::RULE,
+    &keys_delayed::RULE,
     &reconcile_stuck::RULE,
     &keys_starved::RULE,
     &workers_saturated::RULE,
@@ -35,6 +45,7 @@ pub(super) static RULES: &[&Rule] = &[
     &api_errors::RULE,
     &client_throttled::RULE,
     &write_conflicts::RULE,
+    &caches_duplicated::RULE,
     &cache_heavy::RULE,
 ];
 

@@ -1,13 +1,16 @@
 //! Which finding explains which. A cause comes first, and what follows from it points to it.
 
-use super::catalogue::rule_of;
+use super::catalogue::{RULES, rule_of};
 use super::rule::{Link, Rank, Symptom};
 use crate::inspect::api::{Finding, Snapshot};
 
 /// Puts a snapshot's findings in order. Doing it again, with more findings, is harmless.
 pub(super) fn arrange(snapshot: &mut Snapshot) {
     let mut all = std::mem::take(&mut snapshot.findings);
-    all.sort_by_key(|finding| (rank(finding, snapshot), finding.since));
+    let position = |finding: &Finding| RULES.iter().position(|rule| rule.id == finding.id);
+    all.sort_by_cached_key(|finding| {
+        (rank(finding, snapshot), position(finding), finding.resource.clone(), finding.subject.clone())
+    });
     let cause_of = |effect: &Finding| all.iter().position(|cause| explains(cause, effect, snapshot));
     let causes: Vec<Option<usize>> = all.iter().map(cause_of).collect();
     let root_of = |at: usize| std::iter::successors(Some(at), |at| causes[*at]).take(all.len()).last().unwrap_or(at);

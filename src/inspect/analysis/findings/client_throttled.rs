@@ -1,11 +1,13 @@
 //! `client-throttled`: a Go program's requests wait in its own rate limiter.
 
+use super::case::ProgramCase;
+use crate::controller::ControllerStats;
 use std::time::Duration;
 
 use super::measures::is_steady;
 use super::rule::{Check, FOR_RATES, Link, Rank, Rule, Symptom, Topic};
 use crate::inspect::api::words::{plural, time};
-use crate::inspect::api::{Capability, Finding, ProcessStats, Stage};
+use crate::inspect::api::{Capability, Finding, Stage};
 use crate::support::stack::{GoStack, Wait};
 
 const ID: &str = "client-throttled";
@@ -15,7 +17,7 @@ pub(super) static RULE: Rule = Rule {
     manual: (
         Topic::Controllers,
         "For 3 s, a Go program's requests wait 500 ms in its own rate limiter; or, in its stacks, one has \
-            waited there at every look for 4 s. A large burst is enough",
+            waited there at every look for 4 s.  Either counts only while keys or events wait, where that can be seen",
     ),
     needs: &[Capability::RateLimiter, Capability::Rates],
     needs_time: FOR_RATES,
@@ -25,16 +27,32 @@ pub(super) static RULE: Rule = Rule {
         Symptom("reconcile-stuck", may_wait_for_requests),
         Symptom("keys-starved", may_wait_for_requests),
     ],
-    checks: &[Check::Program(|case| Vec::from_iter(check(case.process)))],
+    checks: &[Check::Program(|case| Vec::from_iter(check(case)))],
     ..Rule::PLAIN
 };
 
 const LONG_WAIT: Duration = Duration::from_millis(500);
+const LONG_RECONCILE: Duration = Duration::from_secs(4);
+const LEAST_IN_A_DUMP: usize = 3;
 
-const ADVICE: &str = "Raise QPS and Burst in its rest.Config (--kube-api-qps and --kube-api-burst in Kubernetes' own \
+const ADVICE: &str = "After a burst, such as a large rollout, this ends by itself. Otherwise raise QPS and Burst in its rest.Config (--kube-api-qps and --kube-api-burst in Kubernetes' own \
     programs), or make fewer requests by reading from the caches.";
 
-fn check(process: &ProcessStats) -> Option<Finding> {
+fn check(case: &ProgramCase<'_>) -> Option<Finding> {
+    let process = case.process;
+    if let Some(waiting) = case.profiles.rate_limited.filter(|waiting| *waiting >= LEAST_IN_A_DUMP) {
+        let message = format!(
+            "{} were waiting in the client's own rate limiter. A dump cannot say whether that was only a burst.",
+            plural(waiting, "goroutine")
+        );
+        return Some(Finding::new(ID, Stage::Server, "API server", message, ADVICE));
+    }
+    let snapshot = case.snapshot;
+    let is_held_up = |one: &ControllerStats| {
+        one.depth > Some(0) || one.longest.as_ref().is_some_and(|work| work.elapsed >= LONG_RECONCILE)
+    };
+    let has_a_backlog = snapshot.informers.iter().flat_map(|one| &one.listeners).any(|listener| listener.backlog > 0);
+    (snapshot.controllers.is_empty() || snapshot.controllers.iter().any(is_held_up) || has_a_backlog).then_some(())?;
     let goes_on = is_steady(&process.requests);
     let message = match process.limiter_wait.filter(|wait| wait.mean >= LONG_WAIT && goes_on) {
         Some(wait) => format!("Its requests wait {} each in the client's own rate limiter.", time(wait.mean)),

@@ -39,7 +39,9 @@ pub fn too_soon(snapshot: &Snapshot, watched: Duration) -> Option<String> {
     let has = |need: &Capability| snapshot.capabilities.has(*need);
     let has_a_subject = |check: &Check| match check {
         Check::Listener(_) => snapshot.informers.iter().any(|informer| !informer.listeners.is_empty()),
-        Check::Informer(_) | Check::Writes(_) | Check::Lag(_) => !snapshot.informers.is_empty(),
+        Check::Informer(_) | Check::Writes(_) | Check::Comparison(_) | Check::Whole(_) => {
+            !snapshot.informers.is_empty()
+        }
         Check::Controller(_) => !snapshot.controllers.is_empty(),
         Check::Program(_) => snapshot.process.is_some(),
     };

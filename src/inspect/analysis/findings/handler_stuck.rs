@@ -16,6 +16,7 @@ pub(super) static RULE: Rule = Rule {
     manual: (Topic::Handlers, "One event has taken 4 s"),
     needs: &[Capability::Informers, Capability::Rates],
     needs_time: FOR_RATES,
+    rank: super::reconcile_stuck::rank,
     explains: OF_A_SLOW_HANDLER,
     lesson: Some("slow-handler"),
     checks: &[Check::Listener(check)],

@@ -1,7 +1,7 @@
 //! Running the rules.
 
 use super::board::Board;
-use super::case::{Case, Lag, ProgramCase};
+use super::case::{Case, Differences, ProgramCase};
 use super::catalogue::RULES;
 use super::causes::arrange;
 use super::handlers::advise;
@@ -32,25 +32,31 @@ pub(crate) fn of_informer(case: &Case<'_>) -> Vec<Finding> {
             _ => {}
         }
     }
-    found.into_iter().map(|finding| about(&case.informer.name, finding)).collect()
+    found.into_iter().map(|finding| finding.in_type(&case.informer.name)).collect()
 }
 
 /// The same, by those rules alone that are about what is written to the server.
 pub(crate) fn of_the_writes(case: &Case<'_>) -> Vec<Finding> {
     let found = checks().filter_map(|check| if let Check::Writes(check) = check { check(case) } else { None });
-    found.map(|finding| about(&case.informer.name, finding)).collect()
+    found.map(|finding| finding.in_type(&case.informer.name)).collect()
 }
 
-pub(crate) fn of_lag(informer: &str, lag: &Lag) -> Vec<Finding> {
-    let found =
-        checks().filter_map(|check| if let Check::Lag(check) = check { Some(check(informer, lag)) } else { None });
-    found.map(|finding| about(informer, finding)).collect()
+pub(crate) fn of_differences(differences: &Differences) -> Vec<Finding> {
+    checks()
+        .flat_map(|check| if let Check::Comparison(check) = check { check(differences) } else { Vec::new() })
+        .collect()
+}
+
+pub(crate) fn of_the_whole(board: &Board, snapshot: &Snapshot) -> Vec<Finding> {
+    checks()
+        .flat_map(|check| if let Check::Whole(check) = check { check(board, snapshot) } else { Vec::new() })
+        .collect()
 }
 
 pub(crate) fn of_controllers(board: &Board, controllers: &[ControllerStats]) -> Vec<Finding> {
     let of_one = |controller: &ControllerStats, check: &Check| {
         let Check::Controller(test) = check else { return None };
-        let finding = about(controller.primary().unwrap_or_default(), test(board, controller)?);
+        let finding = test(board, controller)?.in_type(controller.primary().unwrap_or_default());
         Some(Finding { controller: Some(controller.name.clone()), ..finding })
     };
     controllers.iter().flat_map(|controller| checks().filter_map(|check| of_one(controller, check))).collect()
@@ -70,10 +76,6 @@ pub(crate) fn of_a_standstill(process: &ProcessStats) -> Option<Finding> {
 pub(crate) fn post(board: &Board, snapshot: &mut Snapshot) {
     board.copy_to(snapshot);
     arrange(snapshot);
-}
-
-fn about(informer: &str, finding: Finding) -> Finding {
-    Finding { resource: informer.to_owned(), ..finding }
 }
 
 /// Where stacks are read, a handler's name is a function's, which does not say what it listens to.

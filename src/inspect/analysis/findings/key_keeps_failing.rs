@@ -20,6 +20,9 @@ pub(super) static RULE: Rule = Rule {
 const KEEPS_FAILING: u32 = 10;
 
 fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
+    if controller.signs.may_count_adds_as_failures {
+        return None;
+    }
     let key = controller.failing.as_ref().filter(|key| key.failures >= KEEPS_FAILING)?;
     let times = plural(key.failures, "time");
     let next = key.next_try.map(|wait| format!(" Its next try is in {}.", time(wait))).unwrap_or_default();

@@ -5,12 +5,13 @@ use std::time::Duration;
 use super::board::Board;
 use super::case::ProgramCase;
 use super::measures::time_a_key;
-use super::rule::{Check, FOR_RATES, Rule, Topic};
+use super::rule::{Check, FOR_RATES, Rank, Rule, Topic};
 use super::time_spent::{mostly_computes, steps_in_words};
 use crate::controller::ControllerStats;
+use crate::controller::signs::Excuse;
 use crate::inspect::analysis::profiles::{ProfiledWorkers, time_profile};
 use crate::inspect::api::words::{self, plural, time};
-use crate::inspect::api::{Capability, Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Snapshot, Stage};
 
 const ID: &str = "reconcile-stuck";
 
@@ -18,16 +19,19 @@ pub(super) static RULE: Rule = Rule {
     id: ID,
     manual: (
         Topic::Controllers,
-        "One reconcile has taken 4 s, and three times the median. Or a dump shows a worker that has waited for \
+        "One reconcile has taken 4 s, and three times the median. A worker that sleeps or polls gets 10 minutes, unless keys wait for it. Or a dump shows a worker that has waited for \
             a minute",
     ),
     needs: &[Capability::Workqueues],
     needs_time: FOR_RATES,
+    rank,
     checks: &[Check::Controller(check), Check::Program(check_dumps)],
     ..Rule::PLAIN
 };
 
 const STUCK: Duration = Duration::from_secs(4);
+const LONGEST_DELIBERATE_WAIT: Duration = Duration::from_secs(600);
+const IT_POLLS: &str = "A worker that sleeps or polls takes no other key. Return with RequeueAfter or AddAfter in place of waiting, or add workers.";
 
 const ADVICE: &str =
     "That key and its worker are lost until it returns. Give every call a timeout, and requeue in place of waiting.";
@@ -38,6 +42,13 @@ pub(super) fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> 
     // Some reconcilers are slow by nature.
     let usual = controller.work.map(|work| work.p50).or_else(|| time_a_key(controller)).unwrap_or_default() * 3;
     let work = controller.longest.as_ref().filter(|work| work.elapsed >= STUCK.max(usual))?;
+    let holds_up_others = controller.depth > Some(0) && controller.in_work >= controller.workers;
+    match controller.signs.excuse {
+        _ if controller.signs.spin.is_some() => return None,
+        Some(Excuse::DeliberateWait) if holds_up_others || work.elapsed >= LONGEST_DELIBERATE_WAIT => {}
+        Some(_) => return None,
+        None => {}
+    }
     let key = work.key.as_deref().unwrap_or("one key");
     let profile = controller.profile.as_deref();
     let message = format!(
@@ -46,8 +57,27 @@ pub(super) fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> 
         time(work.elapsed),
         steps_in_words(profile)
     );
-    let advice = if profile.is_some_and(mostly_computes) { IT_COMPUTES } else { ADVICE };
+    let advice = match () {
+        () if controller.signs.excuse.is_some() => IT_POLLS,
+        () if profile.is_some_and(mostly_computes) => IT_COMPUTES,
+        () => ADVICE,
+    };
     Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, advice))
+}
+
+/// A handler or a worker that only waits for a lock is most likely held up by whatever else is stuck.
+pub(super) fn rank(finding: &Finding, snapshot: &Snapshot) -> Rank {
+    let process = snapshot.process.iter();
+    let locked: usize = process
+        .clone()
+        .flat_map(|process| &process.waits.locks)
+        .filter(|waiter| waiter.is_subject_of(finding))
+        .map(|waiter| waiter.goroutines)
+        .fold(0, usize::saturating_add);
+    let workers = process
+        .flat_map(|process| process.workers.iter().flatten())
+        .filter(|one| finding.controller.is_some() && one.controller == finding.controller);
+    if locked > 0 && locked >= workers.count() { Rank::Doubtful } else { Rank::Fault }
 }
 
 /// A dump says for how many minutes a goroutine has waited. A controller that its metrics show as stuck is left out.

@@ -28,6 +28,9 @@ const ADVICE: &str = "Its log has the errors. Each key is tried again ever more 
     trying again cannot help, say so in the object's status, and return no error.";
 
 fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
+    if controller.signs.may_count_adds_as_failures {
+        return None;
+    }
     let done = &controller.reconciles;
     // Its memory says that every key has succeeded since.
     if controller.open_failures == Some(0) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::board::Board;
-use super::case::{Case, Lag, ProgramCase};
+use super::case::{Case, Differences, ProgramCase};
 use crate::controller::ControllerStats;
 use crate::informer::ListenerStats;
 use crate::inspect::api::{Capability, Finding, Snapshot};
@@ -70,11 +70,13 @@ pub(super) enum Check {
     Informer(fn(&Case<'_>) -> Option<Finding>),
     /// What is written to the server, whoever watches it.
     Writes(fn(&Case<'_>) -> Option<Finding>),
-    /// A change that is missing from the cache of this informer.
-    Lag(fn(&str, &Lag) -> Finding),
+    /// How the caches of a Go program differ from what the server has sent to us.
+    Comparison(fn(&Differences) -> Vec<Finding>),
     Controller(fn(&Board, &ControllerStats) -> Option<Finding>),
 
     Program(fn(&ProgramCase<'_>) -> Vec<Finding>),
+    /// All the informers and controllers of a source together.
+    Whole(fn(&Board, &Snapshot) -> Vec<Finding>),
 }
 
 /// The id of another rule, and when its finding follows from one of this rule.

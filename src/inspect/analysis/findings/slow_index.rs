@@ -2,20 +2,38 @@
 
 use super::case::Case;
 use super::measures::SLOW;
-use super::rule::{Check, Rule, Topic};
-use crate::inspect::api::words::{count, time};
+use super::rule::{Check, Rule, Symptom, Topic};
+use super::time_spent::own_code_beneath;
+use crate::inspect::api::words::{count, percent, time};
 use crate::inspect::api::{Capability, Finding, Stage};
 
 const ID: &str = "slow-index";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (Topic::Caches, "An index takes 0.5 ms an object and most of its stage's time, so that the cache lags"),
-    needs: &[Capability::Timings],
+    manual: (
+        Topic::Caches,
+        "An index takes 0.5 ms an object and most of its stage's time, so that the cache lags. Or a Go informer spends 60% of its time in index functions",
+    ),
+    needs: &[Capability::Informers],
+    explains: &[Symptom("cache-behind-server", |link| link.is_same_type())],
     lesson: Some("indexes"),
-    checks: &[Check::Informer(check)],
+    checks: &[Check::Informer(check), Check::Informer(check_samples)],
     ..Rule::PLAIN
 };
+
+const ADVICE: &str = "An index function runs before the cache changes, so every reader and listener waits for it. Read only the object, and do no I/O.";
+
+fn check_samples(case: &Case<'_>) -> Option<Finding> {
+    let (share, function, steps) =
+        own_code_beneath(case.informer, &[").updateSingleIndex", ").updateIndices", ").deleteFromIndices"])?;
+    let message = format!(
+        "The index function {function} holds the cache of {} for {} of the time.{steps}",
+        case.informer.name,
+        percent(share)
+    );
+    Some(Finding::new(ID, Stage::Index, &function, message, ADVICE))
+}
 
 fn check(case: &Case<'_>) -> Option<Finding> {
     let queue = &case.informer.queue;
@@ -31,6 +49,6 @@ fn check(case: &Case<'_>) -> Option<Finding> {
         count(queue.depth),
         time(lag)
     );
-    let advice = "An index function runs before the cache changes, so every reader and listener waits for it. Read only the object, and do no I/O.";
-    Some(Finding::new(ID, Stage::Index, name, message, advice))
+
+    Some(Finding::new(ID, Stage::Index, name, message, ADVICE))
 }

@@ -2,7 +2,8 @@
 
 use super::case::Case;
 use super::measures::SLOW;
-use super::rule::{Check, Rule, Topic};
+use super::rule::{Check, Rule, Symptom, Topic};
+use super::time_spent::own_code_beneath;
 use crate::inspect::api::words::{percent, rate, time};
 use crate::inspect::api::{Capability, Finding, Stage};
 use crate::intake::ReflectorState;
@@ -11,11 +12,30 @@ const ID: &str = "slow-transform";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (Topic::Caches, "A transform takes 0.5 ms an object and most of the reflector's time"),
-    needs: &[Capability::Timings],
-    checks: &[Check::Informer(check)],
+    manual: (
+        Topic::Caches,
+        "A transform takes 0.5 ms an object and most of the reflector's time. Or a Go informer spends 60% of its time in it",
+    ),
+    needs: &[Capability::Informers],
+    explains: &[Symptom("cache-behind-server", |link| link.is_same_type())],
+    checks: &[Check::Informer(check), Check::Informer(check_samples)],
     ..Rule::PLAIN
 };
+
+const ADVICE: &str = "A transform runs before the queue, so the lag shows in no queue. Let it only drop fields.";
+
+fn check_samples(case: &Case<'_>) -> Option<Finding> {
+    let callers =
+        ["FIFO).addToItems", "FIFO).queueAction", "cache.processDeltas", "cache.(*sharedIndexInformer).HandleDeltas"];
+    let (share, function, steps) =
+        own_code_beneath(case.informer, &callers).filter(|_| case.informer.transforms && !case.informer.is_unshared)?;
+    let message = format!(
+        "The transform {function} takes {} of the time of {}, whose events wait unread meanwhile.{steps}",
+        percent(share),
+        case.informer.name
+    );
+    Some(Finding::new(ID, Stage::Transform, &case.informer.name, message, ADVICE))
+}
 
 fn check(case: &Case<'_>) -> Option<Finding> {
     let informer = case.informer;
@@ -29,7 +49,7 @@ fn check(case: &Case<'_>) -> Option<Finding> {
         percent(cost.busy.min(1.0)),
         rate(1.0 / cost.each.as_secs_f64()),
     );
-    let advice = "A transform runs before the queue, so the lag shows in no queue. Let it only drop fields.";
+
     let is_listing = informer.reflector.state == ReflectorState::Listing;
-    (!is_listing).then(|| Finding::new(ID, Stage::Transform, &informer.name, message, advice))
+    (!is_listing).then(|| Finding::new(ID, Stage::Transform, &informer.name, message, ADVICE))
 }

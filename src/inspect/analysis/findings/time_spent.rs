@@ -1,7 +1,11 @@
 //! What the findings about slow code say of a profile: its large steps, and the advice that fits its kind of time.
 
+use std::time::Duration;
+
 use crate::inspect::analysis::steps::Step;
+use crate::inspect::api::{InformerSnapshot, words};
 use crate::support::stack::Wait;
+use crate::support::time_profile::CallPath;
 use crate::support::time_profile::{TimeKind, TimeProfile};
 
 /// A step is named from this share on.
@@ -71,4 +75,24 @@ pub(super) fn advice_for_workers(profile: &TimeProfile) -> Option<String> {
             "The workers mostly wait in {function}. Add workers, or start that work and requeue the key in place of waiting."
         ),
     })
+}
+
+/// If a Go informer's goroutines spend most of their time in the user's code beneath a function with one of these in its
+/// name: that share of the time, the user's function, and the steps in words.
+pub(super) fn own_code_beneath(informer: &InformerSnapshot, callers: &[&str]) -> Option<(f64, String, String)> {
+    const LEAST_LENGTH: Duration = Duration::from_secs(4);
+    let profile = informer.profile.as_deref()?;
+    let length = profile.length.filter(|length| *length >= LEAST_LENGTH && informer.synced)?;
+    let callee = |path: &CallPath| {
+        let caller = path
+            .frames
+            .iter()
+            .rposition(|frame| frame.is_framework && callers.iter().any(|part| frame.function.contains(part)))?;
+        path.frames.get(caller + 1).filter(|frame| !frame.is_framework).cloned()
+    };
+    let paths: Vec<_> = profile.paths.iter().filter(|one| callee(&one.path).is_some()).cloned().collect();
+    let share = paths.iter().map(|one| one.seconds).sum::<f64>() / length.as_secs_f64();
+    let function = callee(&paths.iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds))?.path)?;
+    let steps = steps_in_words(Some(&TimeProfile { paths, ..TimeProfile::default() }));
+    (share >= 0.6).then(|| (share.min(1.0), words::function(&function.function).to_owned(), steps))
 }

@@ -45,7 +45,10 @@ const ADVICE: &str =
 fn check(board: &Board, controller: &ControllerStats) -> Option<Finding> {
     let depth = controller.depth.filter(|depth| *depth > 0)?;
     let all_busy = controller.in_work.zip(controller.workers).is_none_or(|(busy, workers)| busy >= workers);
-    if !all_busy || reconcile_stuck::check(board, controller).is_some() {
+    let signs = &controller.signs;
+    let is_otherwise_named =
+        signs.unserved.is_some() || (controller.in_work == Some(0) && controller.busy.is_none_or(|share| share < 0.5));
+    if !all_busy || is_otherwise_named || reconcile_stuck::check(board, controller).is_some() {
         return None;
     }
     let is_up = board.is_up(ID, controller.primary().unwrap_or_default(), &controller.name);

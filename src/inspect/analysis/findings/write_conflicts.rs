@@ -13,7 +13,7 @@ pub(super) static RULE: Rule = Rule {
     id: ID,
     manual: (
         Topic::Controllers,
-        "20 writes of a Go program got 409, and they are 15% of its updates and patches. Or 20 reconciles of a \
+        "20 updates and patches of a Go program got 409, and they are 45% of all, or 15% while keys pile up or keep failing. Or 20 reconciles of a \
             controller on this library failed with it, and they are 15% of all",
     ),
     needs: &[Capability::Conflicts],
@@ -29,9 +29,10 @@ pub(super) static RULE: Rule = Rule {
 
 /// An ordinary operator with 20 objects gets about a dozen as it starts.
 const LEAST_CONFLICTS: u64 = 20;
-/// Of the updates and patches. Under steady edits an ordinary operator can reach it, so the finding ranks low.
+/// Of the updates and patches. Under steady edits an ordinary operator reaches it too, and comes to no harm.
 const MARKED_SHARE: f64 = 0.15;
-const LEAST_SHARE_OF_ALL: f64 = 0.05;
+/// From this share on, the conflicts are harm enough by themselves.
+const HARMFUL_SHARE: f64 = 0.45;
 /// With so many writes of late, the earlier ones no longer count.
 const ENOUGH_WRITES: u64 = 200;
 
@@ -43,8 +44,9 @@ fn check(process: &ProcessStats, controllers: &[ControllerStats]) -> Option<Find
     let writes = span.sum(&process.writes)?;
     let conflicts = span.sum(&process.conflicts)?;
     let updates = writes.saturating_sub(span.sum(&process.creates_and_deletes)?);
-    let share = conflicts as f64 / writes as f64;
-    if conflicts < LEAST_CONFLICTS || (conflicts as f64) < MARKED_SHARE * updates as f64 || share < LEAST_SHARE_OF_ALL {
+    let share = conflicts as f64 / updates.max(1) as f64;
+    let least_share = if controllers.iter().any(is_harmed) { MARKED_SHARE } else { HARMFUL_SHARE };
+    if conflicts < LEAST_CONFLICTS || share < least_share {
         return None;
     }
     let failed: u64 = controllers.iter().filter_map(|one| span.sum(&one.errors)).sum();
@@ -53,13 +55,20 @@ fn check(process: &ProcessStats, controllers: &[ControllerStats]) -> Option<Find
         _ => format!("Each costs a request, and {} reconciles failed and were run again.", count(failed)),
     };
     let message = format!(
-        "{} of its {} writes {} got 409 Conflict ({}). {cost}",
+        "{} of its {} updates and patches {} got 409 Conflict ({}). {cost}",
         count(conflicts),
-        count(writes),
+        count(updates),
         span.words(),
         percent(share)
     );
     Some(Finding::new(ID, Stage::Server, "API server", message, ADVICE))
+}
+
+/// Whether its keys wait for seconds, or fail again and again.
+fn is_harmed(controller: &ControllerStats) -> bool {
+    let waited = controller.oldest.or(controller.wait.map(|wait| wait.p50));
+    waited.is_some_and(|waited| waited.as_secs() >= 2)
+        || controller.failing.as_ref().is_some_and(|key| key.failures >= 5)
 }
 
 /// A Rust controller's requests are not seen, but the errors of its reconciles are.

@@ -177,7 +177,7 @@ fn finding(case: &Case<'_>, rewrite: &Rewrite<'_>, place: &str) -> Finding {
     let manager = if case.bodies { rewrite.manager } else { "One manager" };
     let effect = match controller {
         Some(controller) => format!("Each write wakes the controller {}, which writes again.", controller.name),
-        None => "Each write is an event, which wakes a writer that watches this type to write again.".to_owned(),
+        None => "The cluster does not show whether each write wakes the writer again, or a fast timer does. Attach to the writer to see which.".to_owned(),
     };
     let message = format!("{manager} keeps rewriting {field} in {place}. {effect}");
     let controller = controller.map(|controller| controller.name.clone());

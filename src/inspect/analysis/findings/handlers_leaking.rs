@@ -1,0 +1,48 @@
+//! `handlers-leaking`: the same handler is added again and again, and never removed.
+
+use super::board::Board;
+use super::rule::{Check, LONGEST_RULE_TIME, Rank, Rule, Symptom, Topic};
+use crate::inspect::analysis::populations::Leak;
+use crate::inspect::api::words::{count, time};
+use crate::inspect::api::{Capability, Finding, Snapshot, Stage};
+
+const ID: &str = "handlers-leaking";
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (
+        Topic::Handlers,
+        "An informer has 10 or more listeners with one handler. Their number has grown by 5, and in each \
+         third of the last 7.5 s, 30 s or 3 minutes",
+    ),
+    needs: &[Capability::Informers, Capability::Rates],
+    needs_time: LONGEST_RULE_TIME,
+    rank: |_, _| Rank::Root,
+    explains: &[Symptom("listener-falling-behind", |link| {
+        link.is_same_type() && link.effect.subject.starts_with(&link.cause.subject)
+    })],
+    lesson: Some("listeners"),
+    checks: &[Check::Whole(check)],
+    ..Rule::PLAIN
+};
+
+const ADVICE: &str = "Add the handler once, at the start, or remove each one when it is no longer needed: in Go, with RemoveEventHandler. Every listener gets every event, and a new one gets the whole cache first.";
+
+fn check(board: &Board, snapshot: &Snapshot) -> Vec<Finding> {
+    let finding = |Leak { resource, function, size, added, within }: Leak<'_>| {
+        let listener = snapshot.informer(resource)?.listeners.iter().find(|one| one.name.starts_with(function))?;
+        let position = listener
+            .position
+            .as_ref()
+            .filter(|position| !function.contains(*position))
+            .map(|position| format!(" ({position})"));
+        let message = format!(
+            "{resource} has {} listeners that call {function}{}, and has gained {} in the last {}.",
+            count(size),
+            position.unwrap_or_default(),
+            count(added),
+            time(within)
+        );
+        Some(Finding::new(ID, Stage::Listener, function, message, ADVICE).in_type(resource))
+    };
+    board.populations.leaking_listeners(snapshot.now).filter_map(finding).collect()
+}

@@ -1,0 +1,44 @@
+//! `requeue-spin`: a key comes straight back, with no event and no error.
+
+use super::board::Board;
+use super::rule::{Check, FOR_RATES, Rank, Rule, Symptom, Topic};
+use crate::controller::ControllerStats;
+use crate::inspect::api::words::{plural, rate};
+use crate::inspect::api::{Capability, Finding, Stage};
+
+const ID: &str = "requeue-spin";
+pub(super) static RULE: Rule = Rule {
+    id: ID,
+    manual: (
+        Topic::Controllers,
+        "For 4 s, a key is reconciled several times a second with no pause, no event and no error",
+    ),
+    needs: &[Capability::Workqueues, Capability::Keys, Capability::Rates],
+    needs_time: FOR_RATES,
+    rank: |_, _| Rank::Root,
+    explains: &[
+        Symptom("workers-saturated", |link| link.is_same_controller()),
+        Symptom("keys-starved", |link| link.is_same_controller()),
+        Symptom("client-throttled", |link| link.cause.calls_the_server),
+        Symptom("cpu-throttled", |_| true),
+    ],
+    lesson: Some("workqueue"),
+    checks: &[Check::Controller(check)],
+    ..Rule::PLAIN
+};
+
+const ADVICE: &str = "The reconcile most likely puts its own key back, with Add or with a tiny timer. In Go, `RequeueAfter: 10` is 10 ns: write `10 * time.Second`. Return without a requeue when there is nothing to do.";
+
+fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
+    let spin = controller.signs.spin.as_ref()?;
+    let others = if spin.keys > 1 { format!(" and {}", plural(spin.keys - 1, "more key")) } else { String::new() };
+    let pace =
+        controller.reconciles.per_second.map(|pace| format!(" It runs {} in all.", rate(pace))).unwrap_or_default();
+    let message = format!(
+        "{} reconciles {}{others} again as soon as it is done, with no event from an informer and no error.{pace}",
+        controller.label(),
+        spin.key
+    );
+    let calls_the_server = controller.profile.as_deref().is_some_and(super::time_spent::calls_the_server);
+    Some(Finding { calls_the_server, ..Finding::new(ID, Stage::Reconciler, &controller.name, message, ADVICE) })
+}

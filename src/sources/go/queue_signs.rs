@@ -1,0 +1,240 @@
+//! What the last seconds of surveys show of one workqueue's keys and workers.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+use kinformer_go_informers::Timestamp;
+use kinformer_go_informers::survey::{InformerState, KeyMapping, KeyState, WorkqueueState};
+
+use super::keys::{FailureNews, FollowedKeys, KeyInWork};
+use super::wakes::Feed;
+use crate::controller::signs::{Excuse, NeverDone, QueueSigns, RateLimitedKeys, Spin, Unserved};
+use crate::informer::InHand;
+use crate::support::stack::GoStack;
+
+/// The surveys of this time are judged, once they span the shorter one.
+const WINDOW: Duration = Duration::from_secs(6);
+const SUSTAINED: Duration = Duration::from_secs(4);
+/// A worker that polls is seen in its wait within this time.
+const SETTLING: Duration = Duration::from_secs(1);
+/// A timer that is no longer than this is as good as none.
+const AT_ONCE: Duration = Duration::from_millis(20);
+const MOST_RESTLESS: usize = 200;
+
+/// One survey.
+struct Look {
+    at: Duration,
+    has_waiting_keys: bool,
+    /// Keys wait, while no key is in work and no worker asks for one.
+    is_unserved: bool,
+    /// A key has been taken since the last survey.
+    has_moved: bool,
+    /// The keys in work beyond the busy workers.
+    orphans: usize,
+    are_all_workers_idle: bool,
+    timed_workers: usize,
+    /// The keys that have come straight back since the last survey, with no event and no error.
+    restless: BTreeSet<String>,
+    failures: FailureNews,
+    /// The reconciles since the last survey. Without metrics, several in a row count as one.
+    attempts: u64,
+}
+
+/// What is at hand for one survey of a queue.
+pub(super) struct Evidence<'a> {
+    pub state: &'a WorkqueueState,
+    pub keys: &'a FollowedKeys,
+    pub busy_workers: &'a [GoStack],
+    pub feeds: &'a [Feed<'a>],
+    /// All the program's informers.
+    pub informers: &'a [InformerState],
+}
+
+#[derive(Default)]
+pub(super) struct SignWatch {
+    looks: VecDeque<Look>,
+    /// At the last survey: the queue's counts, and the sum of all informers' versions.
+    earlier: Option<Counts>,
+    /// When a key was last seen to be taken, or else the first survey.
+    last_move: Duration,
+    waiting_since: Option<Duration>,
+}
+
+#[derive(Clone, Copy)]
+struct Counts {
+    done: Option<u64>,
+    turn: Option<u64>,
+    versions: u64,
+}
+
+impl SignWatch {
+    /// Also gives the key that has been in work longest, for a queue that keeps no times.
+    pub fn look(&mut self, evidence: &Evidence<'_>, at: Timestamp) -> (QueueSigns, Option<InHand>) {
+        let now = at.elapsed;
+        let look = self.examine(evidence, at);
+        self.last_move = if look.has_moved || self.looks.is_empty() { now } else { self.last_move };
+        self.waiting_since = look.has_waiting_keys.then(|| self.waiting_since.unwrap_or(now));
+        self.looks.push_back(look);
+        while self.looks.pop_front_if(|look| look.at + WINDOW < now).is_some() {}
+        let watched = self.looks.front().map(|first| now.saturating_sub(first.at)).unwrap_or_default();
+        let in_work = evidence.keys.in_work(at);
+        let long: Vec<&KeyInWork<'_>> = in_work.iter().filter(|key| key.length >= SUSTAINED).collect();
+        let mut signs = QueueSigns { excuse: self.excuse(evidence, long.len(), watched), ..QueueSigns::default() };
+        if watched >= SUSTAINED {
+            signs.never_done = self.never_done(evidence.state, &long);
+            signs.unserved = self.unserved(evidence.state, now);
+            signs.spin = self.spin();
+            signs.rate_limited = self.rate_limited(evidence, at);
+        }
+        let state = evidence.state;
+        let has_counted_too_many =
+            state.done.zip(state.failures.as_ref()).is_some_and(|(done, failures)| failures.sum > 2 * done + 100);
+        let is_rising = self.looks.iter().any(|look| look.failures.counted > 2 * look.attempts + 2);
+        signs.may_count_adds_as_failures = signs
+            .rate_limited
+            .as_ref()
+            .map_or(has_counted_too_many || (watched < SUSTAINED && (is_rising || watched < SETTLING)), |keys| {
+                keys.come_from_elsewhere
+            });
+        // The same key can be taken again and again between two surveys, unless its worker or the queue stands still.
+        let parked = evidence.busy_workers.iter().filter_map(|stack| stack.parked_for).max().unwrap_or_default();
+        let at_most = parked.max(now.saturating_sub(self.last_move));
+        let longest =
+            in_work.first().map(|key| InHand { key: Some(key.state.key.clone()), elapsed: key.length.min(at_most) });
+        (signs, longest)
+    }
+
+    fn examine(&mut self, evidence: &Evidence<'_>, at: Timestamp) -> Look {
+        let Evidence { state, busy_workers, .. } = evidence;
+        let versions =
+            evidence.informers.iter().filter_map(|informer| informer.version.parse().ok()).fold(0, u64::wrapping_add);
+        let counts = Counts { done: state.done, turn: state.turn, versions };
+        let earlier = self.earlier.replace(counts).unwrap_or(counts);
+        let done = counts.done.zip(earlier.done).map(|(now, before)| now.saturating_sub(before));
+        let has_moved = done.map_or(counts.turn != earlier.turn || !state.takes.is_empty(), |done| done > 0);
+        let busy = state.found_workers.saturating_sub(state.idle_workers);
+        let has_waiting_keys = state.waiting > Some(0);
+        let is_parked = |stack: &GoStack| stack.waits_on.is_some();
+        Look {
+            at: at.elapsed,
+            has_waiting_keys,
+            is_unserved: has_waiting_keys
+                && state.in_work == Some(0)
+                && state.idle_workers == 0
+                && busy_workers.iter().all(is_parked),
+            has_moved,
+            orphans: if state.found_workers > 0 { state.in_work.unwrap_or(0).saturating_sub(busy) } else { 0 },
+            are_all_workers_idle: busy == 0,
+            timed_workers: busy_workers.iter().filter(|stack| stack.is_timed).count(),
+            restless: if has_moved {
+                restless(evidence, at, done, counts.versions.wrapping_sub(earlier.versions))
+            } else {
+                BTreeSet::new()
+            },
+            failures: evidence.keys.failure_news,
+            attempts: done.unwrap_or(state.worker_stops.into()),
+        }
+    }
+
+    fn share(&self, holds: impl Fn(&Look) -> bool) -> f64 {
+        self.looks.iter().filter(|look| holds(look)).count() as f64 / self.looks.len() as f64
+    }
+
+    /// `long` is the number of keys that have been in work for seconds.
+    fn excuse(&self, evidence: &Evidence<'_>, long: usize, watched: Duration) -> Option<Excuse> {
+        let most = |number: fn(&Look) -> usize| self.looks.iter().map(number).max().unwrap_or(0);
+        let orphans = if self.share(|look| look.orphans > 0) >= 0.9 { most(|look| look.orphans) } else { 0 };
+        let timed = most(|look| look.timed_workers);
+        // Only some of many workers are shown.
+        let are_all_timed = timed > 0 && timed >= evidence.busy_workers.len();
+        match long.max(1) {
+            _ if watched < SETTLING => Some(Excuse::TooSoon),
+            long if long <= orphans => Some(Excuse::NoWorkerHasThem),
+            long => (long <= orphans + timed || are_all_timed).then_some(Excuse::DeliberateWait),
+        }
+    }
+
+    fn never_done(&self, state: &WorkqueueState, long: &[&KeyInWork<'_>]) -> Option<NeverDone> {
+        let holds = self.share(|look| look.orphans > 0) >= 0.9 && self.share(|look| look.are_all_workers_idle) > 0.0;
+        let mut keys: Vec<String> = long.iter().map(|key| key.state.key.clone()).collect();
+        keys.sort();
+        let due_again = long.iter().filter(|key| key.state.is_waiting).count();
+        (holds && !keys.is_empty() && !state.is_controller_runtimes).then_some(NeverDone {
+            keys,
+            due_again,
+            workers: state.found_workers,
+        })
+    }
+
+    fn unserved(&self, state: &WorkqueueState, now: Duration) -> Option<Unserved> {
+        let length = now.saturating_sub(self.waiting_since?);
+        let is_served_at_times =
+            state.found_workers > 0 || self.share(|look| look.has_moved) > 0.4 || state.done > Some(0);
+        let holds = length >= SUSTAINED && self.share(|look| look.is_unserved) >= 0.5 && !state.is_controller_runtimes;
+        holds.then_some(Unserved { length, workers: state.found_workers, is_served_at_times })
+    }
+
+    fn spin(&self) -> Option<Spin> {
+        let mut looks = BTreeMap::<&String, usize>::new();
+        self.looks.iter().flat_map(|look| &look.restless).for_each(|key| *looks.entry(key).or_default() += 1);
+        looks.retain(|_, looks| *looks as f64 >= 0.6 * self.looks.len() as f64);
+        Some(Spin { key: (*looks.keys().next()?).clone(), keys: looks.len() })
+    }
+
+    /// The limiter counts each `AddRateLimited` as a failure, whoever calls it. So a handler that does is known by counts
+    /// that rise faster than reconciles end.
+    fn rate_limited(&self, evidence: &Evidence<'_>, at: Timestamp) -> Option<RateLimitedKeys> {
+        let keys = evidence.keys.backing_off()?;
+        let longest = evidence.keys.longest_backoff(at).filter(|longest| longest.as_secs() >= 1)?;
+        let sum = |number: fn(&Look) -> u64| self.looks.iter().map(number).sum::<u64>();
+        let (counted, retries) = (sum(|look| look.failures.counted), sum(|look| look.failures.retries));
+        let retries_succeed = retries >= 3 && sum(|look| look.failures.failed_retries) * 2 <= retries;
+        let rises_unaided = sum(|look| u64::from(look.failures.counted > 0 && look.attempts == 0)) >= 3;
+        let outruns_the_workers = counted >= 5 && counted > 2 * sum(|look| look.attempts);
+        let come_from_elsewhere =
+            outruns_the_workers && (retries_succeed || rises_unaided || evidence.state.done.is_some());
+        let only_drains = keys >= 20 && retries >= 20 && counted * 5 <= retries;
+        let has_idle_workers = evidence.state.found_workers > 0 && self.share(|look| look.has_waiting_keys) < 0.5;
+        (has_idle_workers && (come_from_elsewhere || only_drains)).then_some(RateLimitedKeys {
+            keys,
+            longest,
+            come_from_elsewhere,
+        })
+    }
+}
+
+/// `done` is the number of reconciles since the last survey, and `most_events` is at least that of the events.
+fn restless(evidence: &Evidence<'_>, at: Timestamp, done: Option<u64>, most_events: u64) -> BTreeSet<String> {
+    let Evidence { state, feeds, .. } = evidence;
+    let changed = state.changed_keys.as_deref().unwrap_or_default();
+    let is_back = |key: &&KeyState| {
+        key.failures == 0
+            && (key.is_in_work || key.is_waiting || key.ready_at.is_some_and(|due| due <= at.date + AT_ONCE))
+    };
+    let mut keys: BTreeSet<&String> = changed.iter().filter(is_back).map(|key| &key.key).take(MOST_RESTLESS).collect();
+    let mut taken = BTreeSet::new();
+    keys.extend(
+        state.takes.iter().filter(|take| !take.follows_a_failure && !taken.insert(&take.key)).map(|take| &take.key),
+    );
+    // Without times, a key that is taken again at once looks as if it had stayed in work.
+    let in_work = evidence.keys.in_work(at);
+    let has_no_stuck_worker = evidence.busy_workers.iter().all(|stack| stack.parked_for < Some(SETTLING));
+    if done.is_none() && changed.is_empty() && has_no_stuck_worker {
+        keys.extend(in_work.iter().map(|key| key.state).filter(is_back).map(|key| &key.key));
+    }
+    let outruns_the_events = done.is_some_and(|done| done >= 100 && done / 20 > most_events);
+    let is_prompted =
+        |key: &str| if feeds.is_empty() { most_events > 0 } else { feeds.iter().any(|feed| may_have_woken(feed, key)) };
+    keys.into_iter().filter(|key| outruns_the_events || !is_prompted(key)).cloned().collect()
+}
+
+fn may_have_woken(feed: &Feed<'_>, key: &str) -> bool {
+    let news = &feed.news;
+    let mut changes = news.changes.iter().map(|timed| &timed.change);
+    let by_a_change = match feed.fed.mapping {
+        KeyMapping::Own => changes.any(|change| change.key == key),
+        KeyMapping::Owner { .. } => changes.flat_map(|change| &change.owners).any(|owner| key.ends_with(&owner.name)),
+        KeyMapping::Function(_) | KeyMapping::Unknown => !news.changes.is_empty(),
+    };
+    by_a_change || news.has_unknown_changes || news.has_a_first_list || news.has_a_resync
+}
