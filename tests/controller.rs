@@ -318,3 +318,35 @@ async fn each_key_has_its_exact_story() {
     assert_eq!((stats.delayed, stats.backing_off), (Some(2), Some(1)));
     assert_eq!(json!(stats.wakes.unwrap()[0]), json!({"cause": "retry", "informer": null, "wakes": 11}));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_tiny_timer_is_a_spin_and_a_short_one_is_none() {
+    let rig = Rig::new(Options::new(), &["a", "b"]);
+    let mut manager = Manager::new(&rig.factory).start_jitter(Duration::ZERO);
+    for (name, delay) in [("spins", 10), ("polls", 200)] {
+        let informer = rig.informer.clone();
+        manager = manager.register(Descriptor::new(name, move |_| {
+            Ok(Controller::of(&informer, Predicate::always()).reconcile(move |key: Key| async move {
+                Ok(if key.name() == "b" { Outcome::RequeueAfter(Duration::from_millis(delay)) } else { Outcome::Done })
+            }))
+        }));
+    }
+    tokio::spawn(manager.run_until(std::future::pending()));
+    sleep(secs(8)).await;
+    assert_eq!(rig.found().await, ["requeue-spin spins"]);
+    assert_has(&rig.says("requeue-spin").await, &["reconciles ns/b again as soon as it is done"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_manager_that_waits_for_a_forbidden_type_says_so() {
+    let rig = Rig::new(Options::new(), &["a"]);
+    rig.server.inject(Fault::Refuse { code: 403, times: 999 });
+    let informer = rig.informer.clone();
+    let descriptor = Descriptor::new("web", move |_| {
+        Ok(Controller::of(&informer, Predicate::always()).reconcile(|_| async { Ok(Outcome::Done) }))
+    });
+    tokio::spawn(Manager::new(&rig.factory).register(descriptor).run_until(std::future::pending()));
+    sleep(secs(8)).await;
+    assert_eq!(rig.found().await, ["waiting-for-sync configmaps", "watch-failing configmaps"]);
+    assert_has(&rig.says("waiting-for-sync").await, &["starts no controller", "forbidden", "RBAC"]);
+}

@@ -316,3 +316,47 @@ async fn a_handlers_budget_holds_for_the_highest_rate_seen() {
     let advice = &findings.iter().find(|one| one.id == "listener-falling-behind").unwrap().advice;
     assert_has(advice, &["highest rate seen, 200/s", "may take 5ms an event"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn handlers_that_keep_coming_leak_and_300_at_the_start_do_not() {
+    let rig = rig(Options::new(), 3).await;
+    let _at_the_start: Vec<Heard> =
+        (0..300).map(|at| Heard::on(&rig.informer, format!("fixed-{at}").as_str())).collect();
+    for _ in 0..40 {
+        assert_eq!(rig.found().await, NONE);
+        sleep(Duration::from_millis(250)).await;
+    }
+    for at in 0..40 {
+        Heard::on(&rig.informer, format!("audit-{at}").as_str());
+        rig.found().await;
+        sleep(Duration::from_millis(250)).await;
+    }
+    assert_eq!(rig.found().await, ["handlers-leaking audit"]);
+    assert_has(&rig.says("handlers-leaking").await, &["configmaps has 40 listeners that call audit"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn informers_that_keep_coming_leak() {
+    let rig = rig(Options::new(), 3).await;
+    for at in 0..40 {
+        rig.factory.dynamic(configmaps(), Options::new().labels(&format!("shop={at}").parse().unwrap()));
+        rig.factory.start();
+        rig.found().await;
+        sleep(Duration::from_millis(250)).await;
+    }
+    assert_eq!(rig.found().await, ["informers-leaking configmaps"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_large_cache_within_another_is_a_duplicate_and_that_of_another_namespace_is_none() {
+    let rig = Rig::new(Options::new().namespace("ns"), &[]);
+    for key in (0..20).flat_map(|at| [format!("ns/{at}"), format!("other/{at}")]) {
+        rig.server.put("cm", &key, json!({"data": {"noise": noise(700_000)}})).unwrap();
+    }
+    rig.factory.dynamic(configmaps(), Options::new().namespace("other"));
+    rig.start().await;
+    assert_eq!(rig.found().await, NONE);
+    rig.factory.dynamic(configmaps(), Options::new());
+    rig.start().await;
+    assert_has(&rig.says("caches-duplicated").await, &["3 caches hold the same objects"]);
+}

@@ -219,3 +219,48 @@ fn a_rule_is_named_as_not_judged_if_the_metrics_lack_what_it_needs() {
     let with_errors = format!("{queue}controller_runtime_reconcile_errors_total{{controller=\"a\"}} 0\n");
     assert!(!unjudged(&with_errors).contains("reconciles-failing"));
 }
+
+#[test]
+fn a_create_that_finds_its_object_there_is_no_conflict_and_harmless_conflicts_are_no_finding() {
+    let page = |method: &str, refused: u32| {
+        format!(
+            "workqueue_depth{{name=\"a\"}} 0\nrest_client_requests_total{{code=\"409\",method=\"{method}\"}} {refused}\n\
+             rest_client_requests_total{{code=\"200\",method=\"PUT\"}} 100\n"
+        )
+    };
+    assert_eq!(ids(&read(page("PUT", 100))), ["write-conflicts"]);
+    for harmless in [page("POST", 100), page("PUT", 30)] {
+        assert_eq!(ids(&read(harmless)), [""; 0]);
+    }
+}
+
+#[test]
+fn the_queues_of_prometheus_and_a_page_with_worker_gauges_alone_are_read() {
+    let prometheus = read("prometheus_sd_kubernetes_workqueue_depth{queue_name=\"pod\"} 7\n");
+    assert_eq!(json!([prometheus["controllers"][0]["name"], prometheus["controllers"][0]["depth"]]), json!(["pod", 7]));
+    let gauges = read(
+        "controller_runtime_active_workers{controller=\"a\"} 1\ncontroller_runtime_max_concurrent_reconciles{controller=\"a\"} 4\n",
+    );
+    assert_eq!(json!([gauges["controllers"][0]["workers"], gauges["controllers"][0]["depth"]]), json!([4, null]));
+}
+
+#[test]
+fn goroutines_that_wait_for_a_lock_in_a_dump_are_not_always_in_a_deadlock() {
+    let worker = |id, state: &str, calls: &[&str]| goroutine(id, state, &[&LOCK, calls, &["shop.processNextItem"]]);
+    let at_one_line = |state| worker(1, state, &["shop.count"]) + &worker(2, state, &["shop.count"]);
+    assert_eq!(ids(&read(at_one_line("sync.Mutex.Lock"))), [""; 0]);
+    assert_eq!(ids(&read(at_one_line("sync.Mutex.Lock, 9 minutes"))), ["deadlock", "reconcile-stuck"]);
+
+    let in_cache = |method: &str| format!("k8s.io/client-go/tools/cache.{method}");
+    let [get, update, pop] =
+        ["(*threadSafeMap).Get", "(*threadSafeMap).Update", "(*controller).processLoop"].map(in_cache);
+    let indexing =
+        goroutine(3, "runnable", &[&["shop.byOwner", &update, &in_cache("(*sharedIndexInformer).HandleDeltas"), &pop]]);
+    let dump = read(
+        worker(1, "sync.RWMutex.RLock", &[&get, "shop.a"])
+            + &worker(2, "sync.RWMutex.RLock", &[&get, "shop.b"])
+            + &indexing,
+    );
+    assert_eq!(ids(&dump), ["slow-index"]);
+    assert_has(message(&dump), &["shop.byOwner", "2 goroutines"]);
+}

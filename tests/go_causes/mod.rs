@@ -4,6 +4,9 @@ mod both_sides;
 mod hunts;
 mod kubernetes;
 mod profiles;
+mod shapes;
+mod third_party;
+mod zoo;
 
 use std::path::Path;
 

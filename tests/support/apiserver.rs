@@ -148,6 +148,11 @@ impl ApiServer {
         until("the API server", || (run(&mut self.kubectl_command("get --raw /readyz")).code == 0).then_some(()));
     }
 
+    #[cfg(target_os = "linux")]
+    pub fn pid(&self) -> u32 {
+        self.server.lock().unwrap().as_ref().unwrap().pid()
+    }
+
     pub fn kill(&self) {
         self.server.lock().unwrap().take();
     }

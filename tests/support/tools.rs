@@ -113,6 +113,21 @@ pub fn go_heap() -> Option<PathBuf> {
     go_program("tests/go/heap", "go-heap", &[], None)
 }
 
+/// The program of tests/zoo, built. It has the same dependencies as the operator.
+pub fn zoo() -> Option<PathBuf> {
+    go_program("tests/zoo", "zoo", &[], None)
+}
+
+/// The controller of tests/zoo/oldest, built with Go 1.20.
+pub fn oldest_controller() -> Option<PathBuf> {
+    let go = conda("go", "go-nocgo=1.20")?;
+    let program = home().join("oldest");
+    let mut build = Command::new(go);
+    build.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/zoo/oldest")).env_remove("GOROOT");
+    build.args(["build", "-buildvcs=false", "-ldflags=-s -w", "-o"]).arg(&program);
+    install(&mut build).map_or_else(|why| left_out(&format!("oldest could not be built: {why}")), |()| Some(program))
+}
+
 /// The operator of examples/operator, built.
 pub fn shop_operator() -> Option<PathBuf> {
     go_program("examples/operator", "shop-operator", &[], None)

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"os/signal"
 	"sync"
 	"syscall"
 	"time"
@@ -152,11 +153,14 @@ func fineStorm() func() string {
 	return func() string { return fmt.Sprint("version=", p.version.Load()) }
 }
 
-// No fault: after 3 s, the process replaces itself with a program that has other objects.
+// No fault: on SIGUSR1, the process replaces itself with a program that has other objects.
 func fineExec() func() string {
 	run(newPond(7).informer(nil))
-	time.AfterFunc(3*time.Second, func() {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGUSR1)
+	go func() {
+		<-signals
 		check(syscall.Exec(must(os.Executable()), []string{"zoo", "-fault", "none"}, os.Environ()))
-	})
+	}()
 	return func() string { return "objects=7" }
 }

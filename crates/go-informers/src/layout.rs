@@ -20,7 +20,7 @@ pub(crate) const PRIORITY_QUEUE: &str = "priorityqueue.priorityqueue";
 pub(crate) const RECONCILER: &str = "controller.Controller";
 pub(crate) const CACHES: &str = "internal.Informers";
 pub(crate) const EVENT_HANDLER: &str = "internal.EventHandler";
-pub(crate) const KIND_SOURCE: &str = "source.Kind";
+pub(crate) const KIND_SOURCE: &str = "internal.Kind";
 
 const STRUCTS: [&str; 14] = [
     SHARED,

@@ -41,22 +41,26 @@ impl Slots {
         let mut example = None;
         // The keys that are still in their places keep their order, so that the sort has little to do.
         let mut kept: Vec<Option<Slot>> = earlier.all.iter().map(|_| None).collect();
-        let mut others = Vec::new();
+        let mut doubtful = Vec::new();
         items.for_each_entry(|key, object| {
             example.get_or_insert_with(|| object.place());
             let first_stamp = Stamp([key.word(0)?, object.word(1)?]);
-            let slot = |text| Slot { key: text, first_stamp, key_at: key.at, object_at: object.at };
             let rank = by_place.binary_search_by_key(&key.at, |(at, _)| *at).ok().map(|found| by_place[found].1);
-            let is_unchanged = rank.is_some_and(|rank| earlier.all[rank].first_stamp == first_stamp);
-            let text = if is_unchanged { None } else { Some(key.string()?) };
-            match rank.filter(|rank| text.as_ref().is_none_or(|text| **text == *earlier.all[*rank].key)) {
-                Some(rank) => kept[rank] = Some(slot(earlier.all[rank].key.clone())),
-                // An entry that was deleted meanwhile has an empty key.
-                None => others.extend(text.filter(|text| !text.is_empty()).map(|text| slot(text.into()))),
+            let text = rank.map(|rank| earlier.all[rank].key.clone()).unwrap_or_default();
+            let slot = Slot { key: text, first_stamp, key_at: key.at, object_at: object.at };
+            match rank.filter(|rank| earlier.all[*rank].first_stamp == first_stamp) {
+                Some(rank) => kept[rank] = Some(slot),
+                None => doubtful.push((slot, rank)),
             }
             Some(())
         })?;
         drop(by_place);
+        let mut others = Vec::new();
+        read_keys(&reading, doubtful, |slot, rank| match rank.filter(|rank| slot.key == earlier.all[*rank].key) {
+            Some(rank) => kept[rank] = Some(slot),
+            // An entry that was deleted meanwhile has an empty key.
+            None => others.extend(Some(slot).filter(|slot| !slot.key.is_empty())),
+        })?;
         #[expect(clippy::filter_map_identity, reason = "unlike `flatten`, this collects in place")]
         let mut all: Vec<Slot> = kept.into_iter().filter_map(|slot| slot).collect();
         all.reserve_exact(others.len());
@@ -110,6 +114,40 @@ impl Slot {
     pub fn stamp(&self, reading: &Reading<'_>) -> Option<Stamp> {
         Some(Stamp([reading.word(self.key_at, 0)?, reading.word(self.object_at, 1)?]))
     }
+}
+
+/// Reads the keys of these slots, and passes each slot to `take` with its tag.
+///
+/// Every update stores a new copy of the key, and the collector reuses the old one's memory, often for another key. So a
+/// text counts only if its slot has the same stamp before and after. The others are read again, and are fewer each time.
+fn read_keys<T>(reading: &Reading<'_>, mut slots: Vec<(Slot, T)>, mut take: impl FnMut(Slot, T)) -> Option<()> {
+    const MOST_ROUNDS: usize = 12;
+    for _ in 0..MOST_ROUNDS {
+        reading.forget();
+        let mut is_read = Vec::with_capacity(slots.len());
+        for (slot, _) in &mut slots {
+            let text = reading.string(slot.key_at, 0);
+            is_read.push(text.is_some());
+            if let Some(text) = text.filter(|text| **text != *slot.key) {
+                slot.key = text.into();
+            }
+        }
+        reading.forget();
+        for ((mut slot, tag), is_read) in std::mem::take(&mut slots).into_iter().zip(is_read) {
+            let stamp = slot.stamp(reading)?;
+            if std::mem::replace(&mut slot.first_stamp, stamp) == stamp && is_read {
+                take(slot, tag);
+            } else {
+                slots.push((slot, tag));
+            }
+        }
+        if slots.is_empty() {
+            return Some(());
+        }
+    }
+    // A key that changes all the time is as it was last read. Reading its object checks it once more.
+    slots.into_iter().for_each(|(slot, tag)| take(slot, tag));
+    Some(())
 }
 
 /// Decoding clears a typed object's `apiVersion` and `kind`, so they are put back. A Secret's values are hidden.

@@ -62,6 +62,9 @@ fn informer<'r>(reading: &'r Reading<'r>, at: u64) -> Option<Value<'r>> {
 /// controller-runtime tries every 10 s to make the informer that a controller watches, and sleeps in between.
 fn not_made(reading: &Reading<'_>, actor: &Actor) -> Option<AwaitedCache> {
     let source = actor.pointers(reading).find_map(|at| struct_at(reading, KIND_SOURCE, &["Cache"], at))?;
-    let name = &source.get("Type")?.target()?.ty.name;
-    (!actor.is_in("GetInformer") && actor.is_in("/util/wait.")).then(|| AwaitedCache::NotMade(name.clone()))
+    let example = source.get("Type")?.target()?;
+    let unstructured = example.get("Object").and_then(|object| object.lookup("kind")?.target());
+    let own_kind = unstructured.or_else(|| example.get("TypeMeta.Kind")).and_then(|kind| kind.string());
+    let name = own_kind.filter(|kind| !kind.is_empty()).unwrap_or_else(|| example.ty.name.clone());
+    (!actor.is_in("GetInformer") && actor.is_in("/util/wait.")).then(|| AwaitedCache::NotMade(name))
 }

@@ -23,6 +23,8 @@ pub(crate) struct Busy {
     pub count: usize,
     /// For how long, which only a dump tells.
     pub minutes: Option<u64>,
+    /// It waits on a nil channel or in an empty `select`.
+    pub never_wakes: bool,
     /// An informer that is not shared calls its handler from the delta queue.
     pub holds_the_queue: bool,
     pub stack: GoStack,
@@ -43,6 +45,8 @@ pub(crate) struct Profiles<'a> {
     pub is_saved: bool,
     /// In the last saved dump, how many goroutines wait in client-go's rate limiter.
     pub rate_limited: Option<usize>,
+    /// In that dump, an informer that is in an index function.
+    pub indexing: Option<&'a GoStack>,
     /// By the handler's name.
     pub handlers: BTreeMap<&'a str, ProfiledHandler<'a>>,
     /// By the user's outermost function.

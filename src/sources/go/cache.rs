@@ -18,6 +18,7 @@ use crate::inspect::analysis::verify::Versions;
 use crate::inspect::analysis::{memory, terms, yaml};
 use crate::inspect::api::InspectErrorKind::{Invalid, NotFound};
 use crate::inspect::api::search::{Search, fuzzy};
+use crate::inspect::api::words::plural;
 use crate::inspect::api::{InformerSnapshot, InspectError, List, Page, Query, Row};
 use crate::object::{Object, Scope};
 use crate::store::{Index, IndexStats};
@@ -224,7 +225,13 @@ impl GoCache {
             List::Where(terms) => {
                 self.catch_up_showing(&[], work)?;
                 let scope = self.surveyed.lock().scope.clone();
-                return self.order_objects(terms::select(&self.mirror.store, &scope, terms, work)?, query, work);
+                let objects = terms::select(&self.mirror.store, &scope, terms, work)?;
+                let unread = self.mirror.lacks(&self.objects.known_keys().unwrap_or_default());
+                if unread > 0 {
+                    let note = format!("{} went or kept changing, and could not be searched", plural(unread, "object"));
+                    work.remarks.lock().note = Some(note);
+                }
+                return self.order_objects(objects, query, work);
             }
             List::Bucket(index, value) => self.keys_in(index, value)?,
             _ => self.current_keys()?.iter().map(|entry| entry.key.clone()).collect(),

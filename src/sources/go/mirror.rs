@@ -20,6 +20,12 @@ pub(super) struct Mirror {
 }
 
 impl Mirror {
+    /// How many of these entries have never been copied.
+    pub fn lacks(&self, entries: &[CacheEntry]) -> usize {
+        let stamps = self.stamps.lock();
+        entries.iter().filter(|entry| !stamps.contains_key(&entry.key)).count()
+    }
+
     /// Copies the objects that have changed, while `goes_on` says so for the share that is done. What it has copied is kept.
     pub fn catch_up(
         &self,

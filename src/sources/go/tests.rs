@@ -1,5 +1,6 @@
 //! The rules, on replies that were saved from real programs. `tests/fixtures/replies` says how those were made.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
 use kinformer_agent::wire;
@@ -68,6 +69,29 @@ fn a_healthy_program_never_has_a_finding() {
             assert_eq!((snapshot.findings, snapshot.notes), (vec![], vec![]), "{name} at {:?}", snapshot.now);
         }
     }
+}
+
+#[test]
+fn each_fault_of_the_zoo_has_its_cause_first_and_each_look_alike_has_no_finding() {
+    let causes = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/zoo/causes.yaml")).unwrap();
+    let mut causes: BTreeMap<String, Vec<String>> = serde_yaml::from_str(&causes).unwrap();
+    // These need the cluster beside the replies.
+    causes.retain(|fault, _| !fault.starts_with("mutated-"));
+    let mut all = String::new();
+    for (fault, expected) in causes {
+        let snapshots = snapshots(&format!("zoo/{fault}"));
+        // `dump` ends then.
+        let last = snapshots.iter().find(|snapshot| snapshot.now >= Duration::from_secs(10)).unwrap();
+        let Some((cause, words)) = expected.split_first() else {
+            assert_eq!(snapshots.iter().find_map(|snapshot| snapshot.findings.first()), None, "{fault}");
+            continue;
+        };
+        let first = describe(last.findings.first().expect(&fault));
+        assert!(first.starts_with(cause) && words.iter().all(|word| first.contains(word)), "{fault}: {first}");
+        let line = |one: &Finding| format!("{}{}\n", if one.caused_by.is_some() { "    " } else { "  " }, one.id);
+        all += &format!("{fault}\n{}", last.findings.iter().map(line).collect::<String>());
+    }
+    insta::assert_snapshot!("zoo", all);
 }
 
 #[test]

@@ -54,6 +54,7 @@ impl Follower {
             samples: judged.len(),
             is_saved: saved,
             rate_limited: self.profiles.first().filter(|_| saved).map(|last| last.rate_limited),
+            indexing: self.profiles.first().filter(|_| saved).and_then(|last| last.indexing.as_ref()),
             handlers: handlers::by_handler(judged),
             workers: workers::by_function(judged, &controllers),
         };

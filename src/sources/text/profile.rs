@@ -1,12 +1,13 @@
 //! One sample of a program's goroutines: which listeners and workers it has, and where the busy ones are.
 
-use crate::inspect::api::waits::{Job, Waiter};
 use std::sync::Arc;
+use std::time::Duration;
 
 use kinformer_go_informers::names::{awaits_sync, is_closure, is_locking, is_own, is_rate_limited, package};
 use kinformer_go_informers::{Call, Scheduling};
 
 use crate::inspect::analysis::profiles::Busy;
+use crate::inspect::api::waits::{Job, Waiter};
 use crate::sources::stacks;
 use crate::support::stack::{GoStack, Wait};
 
@@ -40,6 +41,8 @@ pub(super) struct Profile {
     pub locks: Vec<Waiter>,
     /// Those that wait for caches to sync.
     pub syncs: Vec<Waiter>,
+    /// An informer that is in an index function, and so holds its cache's lock.
+    pub indexing: Option<GoStack>,
     pub informers: usize,
     /// Whether a reflector is reading a list, or an informer is filling its cache.
     pub is_listing: bool,
@@ -78,6 +81,13 @@ impl Profile {
         self.is_listing |= ["(*Reflector).list", "(*Reflector).watchList", "cache.processDeltas"]
             .iter()
             .any(|part| stack.find(part).is_some());
+        if is_a_loop
+            && stack
+                .find("(*threadSafeMap).")
+                .is_some_and(|at| stack.calls[..at].iter().any(|call| is_own(&call.function)))
+        {
+            self.indexing = Some(stack.describe());
+        }
         let waiter = || Waiter { job: job.clone(), stack: stack.describe(), goroutines: stack.count };
         self.locks.extend(
             (is_locking(stack.calls.iter()) && !stack.state.starts_with("runn") && self.locks.len() < MOST_WAITERS)
@@ -89,7 +99,13 @@ impl Profile {
 
 impl Stack {
     pub fn describe(&self) -> GoStack {
-        stacks::describe(self.calls.iter(), stacks::wait_in(self.calls.iter(), &self.state))
+        let parked_for = self.minutes().map(|minutes| Duration::from_secs(minutes.saturating_mul(60)));
+        GoStack { parked_for, ..stacks::describe(self.calls.iter(), stacks::wait_in(self.calls.iter(), &self.state)) }
+    }
+
+    /// For how long it has waited, which only a dump tells.
+    fn minutes(&self) -> Option<u64> {
+        self.state.split(", ").find_map(|part| part.split_once(" minute")?.0.parse().ok())
     }
 
     /// The outermost call with this in its name.
@@ -123,7 +139,8 @@ impl Stack {
             function: function.to_owned(),
             called: called.map(str::to_owned),
             count: self.count,
-            minutes: self.state.split(", ").find_map(|part| part.split_once(" minute")?.0.parse().ok()),
+            minutes: self.minutes(),
+            never_wakes: ["(no cases)", "(nil chan)"].iter().any(|words| self.state.contains(words)),
             holds_the_queue: false,
             stack: stacks::describe(calls.iter(), waits_on),
         }

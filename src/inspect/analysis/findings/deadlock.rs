@@ -43,7 +43,16 @@ fn check(case: &ProgramCase<'_>) -> Option<Finding> {
     let is_parked = |waiter: &&Waiter| waiter.stack.parked_for.is_none_or(|length| length >= PARKED);
     let all = || case.process.waits.locks.iter().filter(is_parked);
     // One that is only in the framework's code waits behind the others.
-    let waiters = merged(all().filter(|waiter| waiter.stack.place.is_some()));
+    let mut waiters = merged(all().filter(|waiter| waiter.stack.place.is_some()));
+    // Only an index function can keep a cache's lock, so those who wait for that are in a cycle only if it is parked too.
+    if !waiters.iter().any(|waiter| matches!(waiter.job, Job::Informer(_))) {
+        waiters.retain(|waiter| !waiter.waits_for_a_cache());
+    }
+    // In one look, many goroutines at one line are most likely taking turns.
+    let is_a_glimpse = case.profiles.samples == 1 && all().all(|waiter| waiter.stack.parked_for.is_none());
+    if is_a_glimpse && waiters.iter().all(|waiter| waiter.stack.place == waiters[0].stack.place) {
+        return None;
+    }
     let goroutines = waiters.iter().fold(0, |sum: usize, waiter| sum.saturating_add(waiter.goroutines));
     if goroutines < 2 || waiters.iter().all(|waiter| waiter.job == Job::Other) || may_be_held_by_another(case) {
         return None;

@@ -9,7 +9,7 @@ use super::rule::{Check, FOR_RATES, Rank, Rule, Topic};
 use super::time_spent::{mostly_computes, steps_in_words};
 use crate::controller::ControllerStats;
 use crate::controller::signs::Excuse;
-use crate::inspect::analysis::profiles::{ProfiledWorkers, time_profile};
+use crate::inspect::analysis::profiles::{Busy, ProfiledWorkers, time_profile};
 use crate::inspect::api::words::{self, plural, time};
 use crate::inspect::api::{Capability, Finding, Snapshot, Stage};
 
@@ -89,18 +89,19 @@ fn check_dumps(case: &ProgramCase<'_>) -> Vec<Finding> {
 }
 
 fn stuck_in_a_dump(function: &str, workers: &ProfiledWorkers<'_>) -> Option<Finding> {
-    let (age, _) = workers.seen.iter().find(|(_, busy)| busy.minutes.is_some())?;
-    let stuck =
-        || workers.seen.iter().filter(|(other, busy)| other == age && busy.minutes.is_some()).map(|(_, busy)| *busy);
-    let longest = stuck().max_by_key(|busy| busy.minutes)?;
-    let steps = steps_in_words(Some(&time_profile(stuck(), 1, None)));
+    let is_stuck = |busy: &Busy| busy.minutes.is_some() || busy.never_wakes;
+    let (age, _) = workers.seen.iter().find(|(_, busy)| is_stuck(busy))?;
+    let stuck = || workers.seen.iter().filter(|(other, busy)| other == age && is_stuck(busy)).map(|(_, busy)| *busy);
+    let length = match stuck().filter_map(|busy| busy.minutes).max() {
+        Some(minutes) => format!("for up to {}", plural(minutes, "minute")),
+        None => "in a wait that cannot end".to_owned(),
+    };
     let message = format!(
-        "{} had held {} for up to {}{}.{}",
+        "{} had held {} {length}{}.{}",
         words::function(function),
         plural(stuck().count(), "worker"),
-        plural(longest.minutes?, "minute"),
         if *age > 0 { ", in a sample before the last" } else { "" },
-        steps
+        steps_in_words(Some(&time_profile(stuck(), 1, None)))
     );
     let finding = Finding::new(ID, Stage::Reconciler, function, message, ADVICE);
     Some(Finding { controller: workers.controller.map(str::to_owned), ..finding })

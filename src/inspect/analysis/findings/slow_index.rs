@@ -1,10 +1,11 @@
 //! `slow-index`: the queue backs up behind an index function.
 
-use super::case::Case;
+use super::case::{Case, ProgramCase};
 use super::measures::SLOW;
 use super::rule::{Check, Rule, Symptom, Topic};
 use super::time_spent::own_code_beneath;
-use crate::inspect::api::words::{count, percent, time};
+use super::waiters::place;
+use crate::inspect::api::words::{count, percent, plural, time};
 use crate::inspect::api::{Capability, Finding, Stage};
 
 const ID: &str = "slow-index";
@@ -13,16 +14,32 @@ pub(super) static RULE: Rule = Rule {
     id: ID,
     manual: (
         Topic::Caches,
-        "An index takes 0.5 ms an object and most of its stage's time, so that the cache lags. Or a Go informer spends 60% of its time in index functions",
+        "An index takes 0.5 ms an object and most of its stage's time, so that the cache lags. Or a Go informer spends 60% of its time in index functions, or a dump shows one at work while two goroutines wait for the cache",
     ),
     needs: &[Capability::Informers],
     explains: &[Symptom("cache-behind-server", |link| link.is_same_type())],
     lesson: Some("indexes"),
-    checks: &[Check::Informer(check), Check::Informer(check_samples)],
+    checks: &[
+        Check::Informer(check),
+        Check::Informer(check_samples),
+        Check::Program(|case| Vec::from_iter(check_dump(case))),
+    ],
     ..Rule::PLAIN
 };
 
 const ADVICE: &str = "An index function runs before the cache changes, so every reader and listener waits for it. Read only the object, and do no I/O.";
+
+fn check_dump(case: &ProgramCase<'_>) -> Option<Finding> {
+    let stack = case.profiles.indexing?;
+    let waiters = case.process.waits.locks.iter().filter(|waiter| waiter.waits_for_a_cache());
+    let waiting = waiters.fold(0, |sum: usize, waiter| sum.saturating_add(waiter.goroutines));
+    let message = format!(
+        "An index function was at work{}, while {} waited for a cache's lock. One dump cannot say for how long.",
+        place(stack),
+        plural(waiting, "goroutine")
+    );
+    (waiting >= 2).then(|| Finding::new(ID, Stage::Index, "the process", message, ADVICE))
+}
 
 fn check_samples(case: &Case<'_>) -> Option<Finding> {
     let (share, function, steps) =

@@ -27,6 +27,10 @@ impl Waiter {
         format!("{}{owner}{}", plural(self.goroutines, noun), place(&self.stack))
     }
 
+    pub(super) fn waits_for_a_cache(&self) -> bool {
+        self.stack.frames.iter().any(|frame| frame.function.contains("(*threadSafeMap)."))
+    }
+
     /// Whether a finding is about what this goroutine works for.
     pub(super) fn is_subject_of(&self, finding: &Finding) -> bool {
         let is_it = |name: &Option<String>| name.as_ref().is_none_or(|name| *name == finding.resource);

@@ -71,9 +71,11 @@ fn hopeless<'a>(case: &ProgramCase<'a>, wait: &'a SyncWait) -> Vec<(&'a str, Str
     if wait.caches.is_empty() {
         let is_all_synced =
             informers.iter().all(|one| one.synced && one.listeners.iter().all(|listener| listener.synced));
+        let advice = "The usual causes are an informer that was asked for after its factory's Start, and a CRD that is \
+                      not installed. The program's log may say which.";
         let why =
             "Every running informer has synced, so it waits for one that does not run, or for a condition of its own.";
-        return Vec::from_iter((is_late && is_all_synced).then(|| (UNKNOWN, why.to_owned(), START_IT)));
+        return Vec::from_iter((is_late && is_all_synced).then(|| (UNKNOWN, why.to_owned(), advice)));
     }
     let reason = |(name, state): &'a (String, CacheState)| match state {
         CacheState::Running => failing(case.snapshot.informer(name)?),
