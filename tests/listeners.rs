@@ -244,6 +244,6 @@ async fn a_listener_with_no_limit_is_judged_like_any_other() {
     }
     rig.start().await;
     rig.churn(2, 40).await;
-    assert_eq!(rig.found().await, ["listener-falling-behind buffer", "listener-falling-behind block"]);
+    assert_eq!(rig.found().await, ["listener-falling-behind block", "listener-falling-behind buffer"]);
     assert!(!rig.says("listener-falling-behind").await.contains("limit"));
 }

@@ -199,7 +199,7 @@ fn conflicts_are_named_only_if_they_are_many_and_never_before_another_cause() {
              rest_client_requests_total{{code=\"200\",method=\"PUT\"}} {successes}\n"
         )
     };
-    assert_eq!(ids(&read(page(30, 60))), ["reconcile-stuck", "write-conflicts"]);
+    assert_eq!(ids(&read(page(60, 60))), ["reconcile-stuck", "write-conflicts"]);
     for (conflicts, successes) in [(12, 20), (100, 900)] {
         assert_eq!(ids(&read(page(conflicts, successes))), ["reconcile-stuck"]);
     }
@@ -249,7 +249,7 @@ fn goroutines_that_wait_for_a_lock_in_a_dump_are_not_always_in_a_deadlock() {
     let worker = |id, state: &str, calls: &[&str]| goroutine(id, state, &[&LOCK, calls, &["shop.processNextItem"]]);
     let at_one_line = |state| worker(1, state, &["shop.count"]) + &worker(2, state, &["shop.count"]);
     assert_eq!(ids(&read(at_one_line("sync.Mutex.Lock"))), [""; 0]);
-    assert_eq!(ids(&read(at_one_line("sync.Mutex.Lock, 9 minutes"))), ["deadlock", "reconcile-stuck"]);
+    assert_eq!(ids(&read(at_one_line("sync.Mutex.Lock, 9 minutes"))), ["reconcile-stuck"]);
 
     let in_cache = |method: &str| format!("k8s.io/client-go/tools/cache.{method}");
     let [get, update, pop] =

@@ -115,24 +115,25 @@ fn what_cannot_be_read_is_refused_with_what_to_do() {
 
     let Some(go) = tools::on_path("go").or_else(|| tools::left_out("Go is not installed")) else { return };
     let sleeps = "package main\nimport \"time\"\nvar Kept any\n";
-    let forked = "package cache\ntype controller struct{ settings *int }\nfunc New() any { return &controller{} }\n";
+    let forked = "package cache\nimport \"time\"\ntype controller struct{ settings *int }\n\
+                  func (*controller) processLoop() { time.Sleep(time.Hour) }\n\
+                  func New() any { c := &controller{}; go c.processLoop(); return c }\n";
     std::fs::create_dir(folder.path().join("cache")).unwrap();
     std::fs::write(folder.path().join("go.mod"), "module odd\ngo 1.22\n").unwrap();
     std::fs::write(folder.path().join("cache/cache.go"), forked).unwrap();
-    let programs = [
-        (format!("{sleeps}func main() {{ time.Sleep(time.Hour) }}"), "has no client-go informers"),
-        (
-            sleeps.replace("var ", "import \"odd/cache\"\nvar ")
-                + "func main() { Kept = cache.New(); time.Sleep(time.Hour) }",
-            "is not known: its cache.controller has no field config",
-        ),
-    ];
-    for (source, words) in programs {
+    let start = |source: String| {
         std::fs::write(folder.path().join("main.go"), source).unwrap();
         run(std::process::Command::new(&go).args(["build", "-buildvcs=false"]).current_dir(folder.path())).ok();
-        let program = Daemon::spawn(&folder.path().join("odd"), &[], folder.path());
-        refused(program.pid(), words);
-    }
+        Daemon::spawn(&folder.path().join("odd"), &[], folder.path())
+    };
+    let plain = start(format!("{sleeps}func main() {{ time.Sleep(time.Hour) }}"));
+    refused(plain.pid(), "has no client-go informers");
+    drop(plain);
+    let imports = sleeps.replace("var ", "import \"odd/cache\"\nvar ");
+    let with_a_fork = start(imports + "func main() { Kept = cache.New(); time.Sleep(time.Hour) }");
+    let dump = || run(&mut tui(&["dump", "--after", "2s", "--pid", &with_a_fork.pid().to_string()]));
+    let said = until("a word on its informer", || Some(dump()).filter(|ran| ran.err.contains("cannot be read")));
+    said.fails(1, &["1 informer cannot be read"]);
 }
 
 #[test]

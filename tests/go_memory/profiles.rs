@@ -165,8 +165,8 @@ fn the_flame_graph_is_walked_zoomed_and_saved() {
     until("enough samples", || {
         ui.screen().contains("main.hashFor").then_some(()).filter(|()| samples_on(&ui.screen()) > 300)
     });
-    ui.send("g").sees(&["▸all busy time"]).send("jjj").sees(&["main.hashFor  timed.go:"]);
-    ui.send("l").sees(&["main.nap  timed.go:"]).send("\r").loses("hashFor");
+    ui.send("g").sees(&["▸all busy time"]).send("jjj").sees(&["main.hashFor timed.go:"]);
+    ui.send("l").sees(&["main.nap timed.go:"]).send("\r").loses("hashFor");
     ui.send("\x1b").sees(&["hashFor"]);
     ui.send(":profile mix.pprof\r").sees(&["wrote mix.pprof"]);
     assert!(folder.path().join("mix.pprof").exists());

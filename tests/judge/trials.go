@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	_ "net/http/pprof"
@@ -12,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -19,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// runTrial runs what the variable TRIAL names, in place of the usual informers. Only "wakes" needs an API server.
+// runTrial runs what the variable TRIAL names, in place of the usual informers. Only "wakes" and "mute" need an API server.
 func runTrial(ctx context.Context, trial, namespace string) {
 	switch trial {
 	case "wakes":
@@ -34,6 +36,8 @@ func runTrial(ctx context.Context, trial, namespace string) {
 	case "keys":
 		go startTimedInformer(false)
 		startFailingKeys()
+	case "mute":
+		startMuteFailure(ctx, namespace)
 	case "storm":
 		go runStorm()
 	default:
@@ -78,6 +82,26 @@ func parkingWorker(queue workqueue.RateLimitingInterface) {
 		}
 		queue.Done(key)
 	}
+}
+
+// noServices fails every request for Services, with an error that says nothing.
+type noServices struct{ http.RoundTripper }
+
+func (n noServices) RoundTrip(request *http.Request) (*http.Response, error) {
+	if strings.HasSuffix(request.URL.Path, "/services") {
+		return nil, errors.New("no")
+	}
+	return n.RoundTripper.RoundTrip(request)
+}
+
+// startMuteFailure starts one informer that works, and one that fails for no reason that its memory would tell.
+func startMuteFailure(ctx context.Context, namespace string) {
+	config := ctrl.GetConfigOrDie()
+	config.Wrap(func(inner http.RoundTripper) http.RoundTripper { return noServices{inner} })
+	factory := informers.NewSharedInformerFactoryWithOptions(must(kubernetes.NewForConfig(config)), 0, informers.WithNamespace(namespace))
+	factory.Core().V1().ConfigMaps().Informer()
+	factory.Core().V1().Services().Informer()
+	factory.Start(ctx.Done())
 }
 
 // runStorm keeps an informer's own goroutine on a CPU nearly all the time.

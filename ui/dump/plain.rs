@@ -248,7 +248,7 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Vec<String> {
         (None, None) => "not weighed yet".to_owned(),
     };
     lines.extend([
-        format!("  reflector  {}; {progress}", phrases::state(reflector)),
+        format!("  reflector  {}; {progress}", phrases::state(informer)),
         format!("  queue      {}; depth {}", phrases::queue_kind(queue), count(queue.depth)),
         format!("  cache      {size}"),
     ]);

@@ -39,7 +39,7 @@ impl Report<'_> {
 
     pub(super) async fn informer(&mut self, informer: &InformerSnapshot) {
         self.add(format!("## Type {}", text(&informer.name)));
-        let mut facts = vec![format!("- **Watch:** {}", text(&phrases::state(&informer.reflector)))];
+        let mut facts = vec![format!("- **Watch:** {}", text(&phrases::state(informer)))];
         facts.extend(informer.reflector.error.iter().map(|error| format!("- **Error:** {}", text(&error.to_string()))));
         facts.extend(informer.budget.map(|budget| format!("- **Budget of a handler:** {budget}")));
         let mix = phrases::mix(informer);

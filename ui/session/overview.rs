@@ -79,8 +79,8 @@ pub fn row(snapshot: &Snapshot, informer: &InformerSnapshot) -> Row {
         () if informer.is_live() && informer.scope.metadata_only => quiet("metadata"),
         () if informer.is_live() => Cell::Text("in full".to_owned()),
         () if informer.synced => Cell::Status("stale".to_owned(), Tone::Bad),
-        () if informer.reflector.error.is_some() => Cell::Status(phrases::state(&informer.reflector), Tone::Bad),
-        () => Cell::Status(phrases::state(&informer.reflector), Tone::Warning),
+        () if informer.reflector.error.is_some() => Cell::Status(phrases::state(informer), Tone::Bad),
+        () => Cell::Status(phrases::state(informer), Tone::Warning),
     };
     let cells = vec![
         if findings > 0 { Cell::Status(name, Tone::Warning) } else { Cell::Text(name) },

@@ -7,7 +7,7 @@ use kinformer::QueueKind;
 use kinformer::inspect::words::function;
 use kinformer::inspect::{
     ControllerStats, Finding, Flow, GoReflector, GoStack, IndexStats, InformerSnapshot, ListenerStats, ProcessStats,
-    QueueStats, ReflectorState, ReflectorStats, Snapshot, TimeProfile,
+    QueueStats, ReflectorState, Snapshot, TimeProfile,
 };
 
 use super::text::{bytes, count, percent, plural, rate, time};
@@ -238,10 +238,12 @@ pub fn queue_kind(queue: &QueueStats) -> &str {
     queue.type_name.as_deref().unwrap_or(if queue.kind == QueueKind::Keyed { "keyed" } else { "ordered" })
 }
 
-/// What a reflector is doing, in a few words.
-pub fn state(reflector: &ReflectorStats) -> String {
+/// What an informer's reflector is doing, in a few words.
+pub fn state(informer: &InformerSnapshot) -> String {
+    let reflector = &informer.reflector;
     let listed = reflector.listed.unwrap_or(0);
     match (reflector.state, &reflector.error, reflector.expected) {
+        _ if informer.is_disconnected => "disconnected".to_owned(),
         (ReflectorState::Listing, _, Some(all)) => {
             format!("listing {}", percent(listed as f64 / all.max(1) as f64))
         }

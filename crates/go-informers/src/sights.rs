@@ -14,11 +14,14 @@ pub(crate) enum Sight {
     AwaitsElection,
     /// It reads the answer to one watch, for a reflector or for anybody else.
     WatchStream,
+    /// It takes an informer's deltas.
+    ProcessLoop,
     Unread(UnreadPart),
 }
 
 /// Parts of functions' names.
-const SIGNS: [(&str, Sight); 5] = [
+const SIGNS: [(&str, Sight); 6] = [
+    ("cache.(*controller).processLoop", Sight::ProcessLoop),
     ("leaderelection.(*LeaderElector).acquire", Sight::AwaitsElection),
     ("watch.(*StreamWatcher).receive", Sight::WatchStream),
     ("watch.(*RetryWatcher).receive", Sight::Unread(UnreadPart::RetryWatcher)),

@@ -201,7 +201,11 @@ impl Surveyor {
                 }
             }
         }
-        survey.unreadable = unread.iter().filter(|at| self.unread.contains(at)).count();
+        // Of an informer whose structs are not known at all, only its goroutine is seen.
+        let is_unknown =
+            |(actor, length): &(&Actor, Duration)| actor.job(Role::Controller).is_none() && *length >= LONG_WAIT;
+        survey.unreadable = unread.iter().filter(|at| self.unread.contains(at)).count()
+            + self.census.sighted(Sight::ProcessLoop).filter(is_unknown).count();
         self.unread = unread;
     }
 

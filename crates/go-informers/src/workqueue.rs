@@ -158,7 +158,9 @@ impl<'r> Workqueue<'r> {
         let marks = self.in_work()?.first_entries(MOST)?.into_iter().filter_map(|(key, _)| {
             let is_an_interface = key.ty.kind == Kind::Interface;
             let texts = if is_an_interface { Vec::new() } else { texts_in(&key, 3) };
-            Some(if texts.is_empty() { vec![key.word(u64::from(is_an_interface))?] } else { texts })
+            // An entry that is deleted while it is read has only zeros.
+            let value = || key.word(u64::from(is_an_interface)).filter(|word| *word != 0 || key.ty.kind == Kind::Int);
+            Some(if texts.is_empty() { vec![value()?] } else { texts })
         });
         Some(marks.collect())
     }

@@ -90,12 +90,11 @@ impl SignWatch {
         let has_counted_too_many =
             state.done.zip(state.failures.as_ref()).is_some_and(|(done, failures)| failures.sum > 2 * done + 100);
         let is_rising = self.looks.iter().any(|look| look.failures.counted > 2 * look.attempts + 2);
-        signs.may_count_adds_as_failures = signs
-            .rate_limited
-            .as_ref()
-            .map_or(has_counted_too_many || (watched < SUSTAINED && (is_rising || watched < SETTLING)), |keys| {
-                keys.come_from_elsewhere
-            });
+        signs.may_count_adds_as_failures = signs.rate_limited.as_ref().map_or(
+            has_counted_too_many
+                || (watched < SUSTAINED && (is_rising || (watched < SETTLING && state.done.is_none()))),
+            |keys| keys.come_from_elsewhere,
+        );
         // The same key can be taken again and again between two surveys, unless its worker or the queue stands still.
         let parked = evidence.busy_workers.iter().filter_map(|stack| stack.parked_for).max().unwrap_or_default();
         let at_most = parked.max(now.saturating_sub(self.last_move));

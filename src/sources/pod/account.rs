@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kinformer_go_informers::survey::{Holding, ReflectorActivity, Survey, WatchFailure};
+use kinformer_go_informers::survey::{Holding, InformerState, ReflectorActivity, Survey, WatchFailure};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
@@ -44,10 +44,11 @@ impl Account {
     pub fn explain(self: &Arc<Self>, survey: &mut Survey) {
         let mut answers = self.answers.lock();
         answers.retain(|name, _| survey.informers.iter().any(|informer| informer.name == *name));
-        let unexplained = survey
-            .informers
-            .iter_mut()
-            .filter(|one| one.reflector == ReflectorActivity::BackingOff && one.failure.is_none());
+        let is_watching = |one: &&InformerState| one.reflector == ReflectorActivity::Watching;
+        let working = survey.informers.iter().find(is_watching).map(|one| one.holding.clone());
+        let unexplained = survey.informers.iter_mut().filter(|one| {
+            one.reflector == ReflectorActivity::BackingOff && one.failure.is_none() && one.lists_in_vain == 0
+        });
         for informer in unexplained.take(MOST_TYPES) {
             let (asked, refusal) = answers.get(&informer.name).cloned().unzip();
             let refusal = refusal.flatten();
@@ -56,8 +57,15 @@ impl Account {
             if asked.is_none_or(|asked| asked.elapsed() >= FRESH) {
                 answers.insert(informer.name.clone(), (Instant::now(), refusal));
                 let (account, name, holding) = (self.clone(), informer.name.clone(), informer.holding.clone());
+                let working = working.clone();
                 self.runtime.spawn(async move {
-                    let refusal = account.refusal(&holding).await;
+                    let mut refusal = account.refusal(&holding).await;
+                    // A program that watches what the account may not watch has other credentials.
+                    if let Some(working) = working.filter(|_| refusal.is_some())
+                        && account.refusal(&working).await.is_some()
+                    {
+                        refusal = None;
+                    }
                     account.answers.lock().insert(name, (Instant::now(), refusal));
                 });
             }

@@ -44,7 +44,7 @@ pub(super) struct Profile {
     /// An informer that is in an index function, and so holds its cache's lock.
     pub indexing: Option<GoStack>,
     pub informers: usize,
-    /// Whether a reflector is reading a list, or an informer is filling its cache.
+    /// Whether a reflector is reading a list, an informer is filling its cache, or a handler is at an add.
     pub is_listing: bool,
 }
 
@@ -78,7 +78,7 @@ impl Profile {
         if is_a_loop {
             tally(&mut self.informers);
         }
-        self.is_listing |= ["(*Reflector).list", "(*Reflector).watchList", "cache.processDeltas"]
+        self.is_listing |= ["(*Reflector).list", "(*Reflector).watchList", "cache.processDeltas", ".OnAdd"]
             .iter()
             .any(|part| stack.find(part).is_some());
         if is_a_loop

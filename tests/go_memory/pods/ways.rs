@@ -173,3 +173,23 @@ fn a_static_pod_is_read_from_its_node() {
     shop.reads("pod/op-node --via node");
     std::fs::remove_file(manifest).unwrap();
 }
+
+#[test]
+fn the_server_is_asked_whether_the_pods_account_may_list_a_failing_type() {
+    let Some(shop) = Shop::new("pod-account", "restricted") else { return };
+    let mut manager = shop.manager();
+    manager["env"] = json!([{"name": "TRIAL", "value": "mute"}]);
+    shop.server.apply([shop.pod("op", json!({"containers": [manager]}))]);
+    shop.tell("op", "/");
+    let why = || {
+        let ran = run(&mut shop.command("dump -o json --after 6s --attach pod/op --yes"));
+        let first = serde_json::from_str::<Value>(&ran.out).expect(&ran.err)["findings"][0].take();
+        (first["id"] == "watch-failing").then(|| first["message"].to_string())
+    };
+    // The account may not list ConfigMaps either, so the program, which does, must be somebody else.
+    assert!(!until("the finding", why).contains("service account"));
+    shop.kubectl("create role maps --verb=list,watch --resource=configmaps");
+    shop.kubectl("create rolebinding maps --role=maps --serviceaccount=pod-account:default");
+    let words = "the pod's service account, pod-account/default, may not list services in the namespace pod-account";
+    until("the refusal", || why().filter(|message| message.contains(words)));
+}

@@ -12,10 +12,10 @@ use crate::term::{phrases, text};
 /// A type's state in a few words. A cache that does not follow the server says so first.
 pub fn state(informer: &InformerSnapshot) -> (Role, String) {
     let reflector = &informer.reflector;
-    let words = phrases::state(&informer.reflector);
+    let words = phrases::state(informer);
     match () {
         () if informer.is_live() => (Role::Good, words),
-        () if informer.is_disconnected => (Role::Bad, "disconnected".to_owned()),
+        () if informer.is_disconnected => (Role::Bad, words),
         () if informer.is_halted => (Role::Bad, "process stopped".to_owned()),
         () if reflector.state == ReflectorState::Stopped => (Role::Warning, "not running".to_owned()),
         () if informer.queue.paused && !informer.synced => (Role::Warning, "paused".to_owned()),

@@ -65,14 +65,15 @@ fn explain_pipeline(_: &App) -> Explanation {
 }
 
 fn explain_reflector(app: &App) -> Explanation {
-    let now = app.informer().map(|InformerSnapshot { name, reflector, .. }| {
+    let now = app.informer().map(|informer| {
+        let InformerSnapshot { name, reflector, .. } = informer;
         let counts = reflector.resumes.zip(reflector.relists.total);
         let counts = counts.map(|(resumes, relists)| {
             format!(", with {} and {} so far", plural(resumes, "resume"), plural(relists, "relist"))
         });
         format!(
             "For {name} it is {}, at version {}{}.",
-            phrases::state(reflector),
+            phrases::state(informer),
             reflector.version,
             counts.unwrap_or_default()
         )
@@ -247,7 +248,7 @@ fn reflector(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
         let role = if informer.is_live() { Role::Good } else { Role::Warning };
         let version = Some(reflector.version.as_str()).filter(|version| !version.is_empty());
         return vec![
-            spans![(role): phrases::state(reflector)],
+            spans![(role): phrases::state(informer)],
             spans![Muted: "at version"],
             spans![Text: version.unwrap_or("none yet")],
         ];
@@ -261,7 +262,7 @@ fn reflector(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
         (_, Some(heard)) => format!("heard {}{ago}", text::age(heard)),
         (_, None) => "nothing heard".to_owned(),
     };
-    vec![spans![(role): phrases::state(reflector)], spans![Text: events, Chart: spark], spans![Muted: last]]
+    vec![spans![(role): phrases::state(informer)], spans![Text: events, Chart: spark], spans![Muted: last]]
 }
 
 fn queue(informer: &InformerSnapshot, room: usize) -> Vec<Line> {

@@ -17,7 +17,7 @@ pub(super) static RULE: Rule = Rule {
     manual: (
         Topic::Controllers,
         "For 3 s, a Go program's requests wait 500 ms in its own rate limiter; or, in its stacks, one has \
-            waited there at every look for 4 s.  Either counts only while keys or events wait, where that can be seen",
+            waited there at every look for 4 s. Either counts only while keys or events wait, where that can be seen",
     ),
     needs: &[Capability::RateLimiter, Capability::Rates],
     needs_time: FOR_RATES,

@@ -48,9 +48,8 @@ fn check(case: &ProgramCase<'_>) -> Option<Finding> {
     if !waiters.iter().any(|waiter| matches!(waiter.job, Job::Informer(_))) {
         waiters.retain(|waiter| !waiter.waits_for_a_cache());
     }
-    // In one look, many goroutines at one line are most likely taking turns.
-    let is_a_glimpse = case.profiles.samples == 1 && all().all(|waiter| waiter.stack.parked_for.is_none());
-    if is_a_glimpse && waiters.iter().all(|waiter| waiter.stack.place == waiters[0].stack.place) {
+    // A dump cannot tell goroutines that are parked at one line from those that wait behind a slow one.
+    if case.profiles.is_saved && waiters.iter().all(|waiter| waiter.stack.place == waiters[0].stack.place) {
         return None;
     }
     let goroutines = waiters.iter().fold(0, |sum: usize, waiter| sum.saturating_add(waiter.goroutines));

@@ -20,6 +20,7 @@ pub(super) static RULE: Rule = Rule {
     needs_time: FOR_RATES,
     explains: OF_A_SLOW_HANDLER,
     lesson: Some("slow-handler"),
+    rank: super::reconcile_stuck::rank,
     checks: &[Check::Program(check)],
     ..Rule::PLAIN
 };

@@ -76,7 +76,7 @@ pub(super) fn rank(finding: &Finding, snapshot: &Snapshot) -> Rank {
         .fold(0, usize::saturating_add);
     let workers = process
         .flat_map(|process| process.workers.iter().flatten())
-        .filter(|one| finding.controller.is_some() && one.controller == finding.controller);
+        .filter(|one| finding.stage == Stage::Reconciler && one.controller == finding.controller);
     if locked > 0 && locked >= workers.count() { Rank::Doubtful } else { Rank::Fault }
 }
 

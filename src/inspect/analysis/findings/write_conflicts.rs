@@ -13,7 +13,7 @@ pub(super) static RULE: Rule = Rule {
     id: ID,
     manual: (
         Topic::Controllers,
-        "20 updates and patches of a Go program got 409, and they are 45% of all, or 15% while keys pile up or keep failing. Or 20 reconciles of a \
+        "20 updates and patches of a Go program got 409, and they are 45% of all, or 15% while as many reconciles fail, or keys pile up or keep failing. Or 20 reconciles of a \
             controller on this library failed with it, and they are 15% of all",
     ),
     needs: &[Capability::Conflicts],
@@ -29,7 +29,7 @@ pub(super) static RULE: Rule = Rule {
 
 /// An ordinary operator with 20 objects gets about a dozen as it starts.
 const LEAST_CONFLICTS: u64 = 20;
-/// Of the updates and patches. Under steady edits an ordinary operator reaches it too, and comes to no harm.
+/// Of the updates and patches. Under steady edits an ordinary operator can reach it too, and come to no harm.
 const MARKED_SHARE: f64 = 0.15;
 /// From this share on, the conflicts are harm enough by themselves.
 const HARMFUL_SHARE: f64 = 0.45;
@@ -45,7 +45,7 @@ fn check(process: &ProcessStats, controllers: &[ControllerStats]) -> Option<Find
     let conflicts = span.sum(&process.conflicts)?;
     let updates = writes.saturating_sub(span.sum(&process.creates_and_deletes)?);
     let share = conflicts as f64 / updates.max(1) as f64;
-    let least_share = if controllers.iter().any(is_harmed) { MARKED_SHARE } else { HARMFUL_SHARE };
+    let least_share = if controllers.iter().any(|one| is_harmed(one, span)) { MARKED_SHARE } else { HARMFUL_SHARE };
     if conflicts < LEAST_CONFLICTS || share < least_share {
         return None;
     }
@@ -64,10 +64,12 @@ fn check(process: &ProcessStats, controllers: &[ControllerStats]) -> Option<Find
     Some(Finding::new(ID, Stage::Server, "API server", message, ADVICE))
 }
 
-/// Whether its keys wait for seconds, or fail again and again.
-fn is_harmed(controller: &ControllerStats) -> bool {
+/// Whether many of its reconciles fail, or its keys wait for seconds, or one fails again and again.
+fn is_harmed(controller: &ControllerStats, span: Counted) -> bool {
+    let failed = span.sum(&controller.errors).zip(span.sum(&controller.reconciles));
     let waited = controller.oldest.or(controller.wait.map(|wait| wait.p50));
-    waited.is_some_and(|waited| waited.as_secs() >= 2)
+    failed.is_some_and(|(errors, all)| errors >= LEAST_CONFLICTS && errors as f64 >= MARKED_SHARE * all as f64)
+        || waited.is_some_and(|waited| waited.as_secs() >= 2)
         || controller.failing.as_ref().is_some_and(|key| key.failures >= 5)
 }
 
