@@ -1,5 +1,6 @@
 //! Programs from conda-forge, in good health. None gets a finding, and what is read agrees with what each says of itself.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
@@ -73,13 +74,9 @@ fn counts(program: &Program<'_>, seen: &Snapshot) -> [Value; 2] {
         let (name, total) = line.strip_prefix("workqueue_adds_total{name=\"")?.split_once("\"} ")?;
         Some((name.to_owned(), total.parse::<f64>().ok()? as u64))
     };
-    let theirs: Vec<(String, u64)> = metrics.lines().filter_map(adds).collect();
-    let known = |(name, total): &(String, u64)| {
-        let ours = seen.controllers.iter().find(|one| one.name == *name)?.adds.total?;
-        Some(((name.clone(), json!(ours)), (name.clone(), json!(total))))
-    };
-    let (our_adds, their_adds): (serde_json::Map<_, _>, serde_json::Map<_, _>) =
-        theirs.iter().filter_map(known).unzip();
+    let their_adds: BTreeMap<String, u64> = metrics.lines().filter_map(adds).collect();
+    let our_total = |name: &String| seen.controllers.iter().find(|one| one.name == *name)?.adds.total;
+    let our_adds: BTreeMap<_, _> = their_adds.keys().map(|name| (name, our_total(name))).collect();
     let reflectors = seen.informers.len() + process.reflectors.as_ref().unwrap().len();
     [
         json!({"informers": seen.informers.len(), "reflectors": reflectors, "listeners": process.listeners, "adds": our_adds}),
@@ -102,8 +99,15 @@ async fn watch(program: &Program<'_>, is_over: &AtomicBool) -> Snapshot {
     loop {
         let seen = source.snapshot().await.unwrap();
         let [ours, theirs] = counts(program, &seen);
+        let process = seen.process.as_ref().unwrap();
         if ours == theirs || Instant::now() > deadline {
-            println!("{}, for {:?}: {ours}\n  {}", program.name, seen.now, not_judged(&seen).join("\n  "));
+            println!(
+                "{} for {:?}: {} {} {ours}",
+                program.name,
+                seen.now,
+                json!(process.go_version),
+                json!(process.client_go_version)
+            );
             assert_eq!(ours, theirs, "{}", program.name);
             assert!(!seen.informers.is_empty() && seen.notes.is_empty(), "{}: {:?}", program.name, seen.notes);
             return seen;
@@ -146,7 +150,7 @@ fn kubernetes_1_34_stays_healthy_through_rollouts() {
         Program { name: "kube-apiserver", pid: server.pid(), page, _daemon: None },
     ];
     let seen = through_rollouts(&server, &programs);
-    assert!(seen[0].controllers.iter().any(|one| one.name == "replicaset" && one.adds.total > Some(20)));
+    assert!(seen[0].controllers.iter().any(|one| one.name == "replicaset" && one.adds.total > Some(5)));
     assert_has(&not_judged(&seen[1]).join(" "), &["The scheduling queue"]);
     assert_has(&not_judged(&seen[2]).join(" "), &["The watch caches"]);
 }

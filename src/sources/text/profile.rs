@@ -68,7 +68,7 @@ impl Profile {
         if is_listener || (stack.is_cut && entry.is_some()) {
             tally(&mut self.listeners);
             if let Some(busy) = entry.map(|entry| Busy { holds_the_queue: is_unshared, ..stack.busy(entry) }) {
-                job = Job::Handler { informer: None, name: busy.function.clone() };
+                job = Job::Handler { informer: None, name: busy.called.as_ref().unwrap_or(&busy.function).clone() };
                 self.handlers.push(busy);
             }
         } else if let Some(entry) = stack.entry_of_a_worker() {
