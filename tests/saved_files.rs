@@ -248,7 +248,9 @@ fn the_queues_of_prometheus_and_a_page_with_worker_gauges_alone_are_read() {
 fn goroutines_that_wait_for_a_lock_in_a_dump_are_not_always_in_a_deadlock() {
     let worker = |id, state: &str, calls: &[&str]| goroutine(id, state, &[&LOCK, calls, &["shop.processNextItem"]]);
     let at_one_line = |state| worker(1, state, &["shop.count"]) + &worker(2, state, &["shop.count"]);
-    assert_eq!(ids(&read(at_one_line("sync.Mutex.Lock"))), [""; 0]);
+    let undecided = read(at_one_line("sync.Mutex.Lock"));
+    assert_eq!(ids(&undecided), [""; 0]);
+    assert_has(&undecided["notes"].to_string(), &["2 workers waited for a lock at a.go:40"]);
     assert_eq!(ids(&read(at_one_line("sync.Mutex.Lock, 9 minutes"))), ["reconcile-stuck"]);
 
     let in_cache = |method: &str| format!("k8s.io/client-go/tools/cache.{method}");

@@ -142,7 +142,7 @@ impl WatchError {
     /// For the watch of another program.
     #[cfg(feature = "tui")]
     pub(crate) fn of_another(resource: &str, kind: FailureKind, why: &str) -> Self {
-        let message = clip(&format!("cannot list or watch {resource}: {}: {why}", kind.label()));
+        let message = clip(&format!("cannot list or watch {resource}: {why}"));
         Self { kind, message, underlying: Underlying::default() }
     }
 

@@ -48,6 +48,8 @@ pub(crate) struct Spin {
     pub key: String,
     /// How many keys do so.
     pub keys: usize,
+    /// Nothing but its workers' idle time would show that something else adds it.
+    pub may_be_a_ticker: bool,
 }
 
 /// Keys that wait in the rate limiter, and that succeed when they get out.

@@ -33,6 +33,6 @@ impl Spins {
             length >= LEAST_LENGTH && *times as f64 >= LEAST_RATE * length.as_secs_f64()
         };
         let keys = || self.0.iter().filter(|(_, run)| spins(run)).map(|(key, _)| key);
-        Some(Spin { key: keys().min()?.to_string(), keys: keys().count() })
+        Some(Spin { key: keys().min()?.to_string(), keys: keys().count(), may_be_a_ticker: false })
     }
 }

@@ -27,6 +27,8 @@ func init() {
 	faults["fine-slow-start"] = fineSlowStart
 	faults["fine-two-halves"] = fineTwoHalves
 	faults["fine-flaky"] = fineFlaky
+	faults["fine-ticker"] = fineTicker
+	faults["fine-deadline"] = fineDeadline
 }
 
 // takenLock is a lease that somebody else keeps renewing.
@@ -164,4 +166,31 @@ func fineFlaky() func() string {
 	k.start(2, k.processNextItem)
 	go p.stir(30, false)
 	return func() string { return fmt.Sprint("calls=", calls.Load()) }
+}
+
+// A ticker adds one key four times a second, and the worker is idle between its turns.
+func fineTicker() func() string {
+	run(newPond(1).informer(nil))
+	k := newKeeper(func(string) error { waitForRain(150 * time.Millisecond); return nil })
+	k.start(1, k.processNextItem)
+	go func() {
+		for range time.Tick(250 * time.Millisecond) {
+			k.queue.Add("all")
+		}
+	}()
+	return k.state
+}
+
+func fineDeadline() func() string {
+	return reconciling(30, 4, func(request reconcile.Request) reconcile.Result {
+		if request.Name == "newt-3" {
+			ctx, cancel := context.WithTimeout(forever, 5*time.Minute)
+			defer cancel()
+			select {
+			case <-ctx.Done():
+			case <-make(chan bool):
+			}
+		}
+		return reconcile.Result{}
+	})
 }

@@ -16,6 +16,9 @@ func init() {
 	faults["two-lanes"] = twoLanes
 	faults["lock-holder"] = lockHolder
 	faults["all-failing"] = allFailing
+	faults["busy-never-done"] = busyNeverDone
+	faults["lock-cycle-and-poll"] = func() func() string { patientWait(); return lockCycle() }
+	faults["nested-read-lock"] = nestedReadLock
 }
 
 // The worker's loop ends after each key, and wait.Until starts it again a second later.
@@ -114,5 +117,42 @@ func allFailing() func() string {
 	k := newKeeper(func(string) error { return errors.New("no reed") }).follow(run(p.informer(nil)))
 	k.start(2, k.processNextItem)
 	go p.stir(200, false)
+	return k.state
+}
+
+// The one worker leaves out Done for a key, and is never idle.
+func busyNeverDone() func() string {
+	p := newPond(10)
+	k := newKeeper(func(string) error { waitForRain(50 * time.Millisecond); return nil }).follow(run(p.informer(nil)))
+	k.start(1, k.processNextButSkipDone)
+	go p.stir(50, false)
+	until(func() bool { return k.synced.Load() >= 10 })
+	return k.state
+}
+
+// The worker takes a read lock twice, and a handler asks for the write lock in between.
+type table struct{ sync.RWMutex }
+
+func (t *table) readTwice(string) error {
+	t.RLock()
+	defer t.RUnlock()
+	waitForRain(200 * time.Millisecond)
+	t.RLock()
+	defer t.RUnlock()
+	return nil
+}
+
+func (t *table) write(string) {
+	t.Lock()
+	defer t.Unlock()
+}
+
+func nestedReadLock() func() string {
+	p, t := newPond(10), &table{}
+	pods := run(p.informer(nil))
+	must(pods.AddEventHandler(onChange(t.write)))
+	k := newKeeper(t.readTwice).follow(pods)
+	k.start(1, k.processNextItem)
+	go p.stir(20, false)
 	return k.state
 }

@@ -184,12 +184,14 @@ impl Census {
         let sights: Vec<_> = sights::of(calls, goroutine.scheduling()).into_iter().map(since).collect();
         let mut actor = Actor { goroutine, frames: Vec::new(), is_unread: false, sights, jobs, ..earlier };
         if actor.is_followed() {
-            actor.has_a_timer = actor.goroutine.waits_on_a_timer(reading);
+            actor.frames = frames;
+            actor.has_a_timer = actor.goroutine.waits_on_a_timer(reading) || actor.has_a_deadline(reading);
         } else {
             frames.retain(|(_, calls)| calls.iter().any(|call| names::is_own(&call.function)));
             frames.shrink_to_fit();
+            actor.frames = frames;
         }
-        Actor { frames, ..actor }
+        actor
     }
 
     /// How many goroutines there are.
@@ -256,6 +258,19 @@ impl Actor {
 
     fn is_followed(&self) -> bool {
         self.has_a_job() || self.sights.iter().any(|(sight, _)| matches!(sight, Sight::Locked | Sight::AwaitsSync))
+    }
+
+    /// Whether it is in a `select` of the user's, who holds the cancel function of a context that has a deadline.
+    fn has_a_deadline(&self, reading: &Reading<'_>) -> bool {
+        let mut written = self.calls().skip_while(|call| call.function.starts_with("runtime."));
+        let is_a_cancel_function = |word: u64| {
+            let code = reading.word(word, 0).filter(|code| reading.program.is_code(*code));
+            let calls = code.and_then(|code| reading.program.calls_at(code));
+            calls.is_some_and(|calls| calls.iter().any(|call| call.function.starts_with("context.WithDeadline")))
+        };
+        self.is_in("runtime.selectgo")
+            && written.next().is_some_and(|call| names::is_own(&call.function))
+            && self.own_words(reading).filter(|word| self.goroutine.is_near(*word)).any(is_a_cancel_function)
     }
 
     fn count_stops(&mut self, reading: &Reading<'_>) {

@@ -354,7 +354,7 @@ pub enum GoroutineState {
         /// For how long it has been seen not to run at all.
         #[serde(default, rename = "parkedFor")]
         parked_for: Duration,
-        /// Whether a timer can end its wait on channels.
+        /// Whether a timer or a context's deadline can end its wait on channels.
         #[serde(default, rename = "hasATimer")]
         has_a_timer: bool,
     },

@@ -66,5 +66,5 @@ fn not_made(reading: &Reading<'_>, actor: &Actor) -> Option<AwaitedCache> {
     let unstructured = example.get("Object").and_then(|object| object.lookup("kind")?.target());
     let own_kind = unstructured.or_else(|| example.get("TypeMeta.Kind")).and_then(|kind| kind.string());
     let name = own_kind.filter(|kind| !kind.is_empty()).unwrap_or_else(|| example.ty.name.clone());
-    (!actor.is_in("GetInformer") && actor.is_in("/util/wait.")).then(|| AwaitedCache::NotMade(name))
+    (!actor.is_in("GetInformer") && actor.is_in("/util/wait.")).then_some(AwaitedCache::NotMade(name))
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use crate::inspect::api::InformerSnapshot;
+use crate::inspect::api::words::{count, time};
 use crate::object::Scope;
 
 /// A number has to have risen in each of three such steps in a row.
@@ -62,6 +63,24 @@ impl Populations {
 
     pub fn leaking_listeners(&self, now: Duration) -> impl Iterator<Item = Leak<'_>> {
         leaks(&self.listeners, now)
+    }
+
+    /// A sentence for each group that has grown in bursts, while it is too soon to tell whether that goes on.
+    pub fn doubts(&self, now: Duration) -> Vec<String> {
+        let long_enough = 3 * STEPS[1];
+        let doubt = |((resource, function), changes): (&Group, &VecDeque<(Duration, usize)>)| {
+            let ((since, first), (_, size)) = (changes.front()?, changes.back()?);
+            let has_grown = *size >= LEAST_SIZE.max(first + LEAST_GROWTH) && now < *since + long_enough;
+            let is_named =
+                self.leaking_listeners(now).any(|leak| (leak.resource, leak.function) == (resource, function));
+            (has_grown && !is_named).then(|| {
+                format!(
+                    "The listeners of {resource} that call {function} have gone from {} to {}. Watch for {} to tell a leak from a start.",
+                    count(*first), count(*size), time(long_enough + STEPS[1])
+                )
+            })
+        };
+        self.listeners.iter().filter_map(doubt).collect()
     }
 
     pub fn leaking_informers(&self, now: Duration) -> impl Iterator<Item = Leak<'_>> {

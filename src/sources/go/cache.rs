@@ -23,6 +23,9 @@ use crate::inspect::api::{InformerSnapshot, InspectError, List, Page, Query, Row
 use crate::object::{Object, Scope};
 use crate::store::{Index, IndexStats};
 
+/// The JSON is `None` for an object that has just gone.
+pub(crate) type KeyAndJson = (Arc<str>, Option<String>);
+
 /// What the last survey said of the cache.
 struct Surveyed {
     scope: Scope,
@@ -157,11 +160,7 @@ impl GoCache {
         Ok(all.into_iter().map(|object| (object.key.as_str().into(), object.version.into())).collect())
     }
 
-    pub fn objects_after(
-        &self,
-        after: Option<&str>,
-        most: usize,
-    ) -> Result<Vec<(Arc<str>, Option<String>)>, InspectError> {
+    pub fn objects_after(&self, after: Option<&str>, most: usize) -> Result<Vec<KeyAndJson>, InspectError> {
         let entries = self.current_keys()?;
         let start = entries.partition_point(|entry| Some(&*entry.key) <= after);
         let keys: Vec<_> = entries[start..].iter().take(most).map(|entry| (entry.key.clone(), None)).collect();

@@ -67,13 +67,12 @@ impl GoSource {
     }
 
     /// Up to `most` objects of an informer's cache as JSON, in the order of their keys, from the one behind `after` on.
-    /// It is `None` for an object that has just gone.
     pub async fn objects(
         &self,
         informer: &str,
         after: Option<Arc<str>>,
         most: usize,
-    ) -> Result<Vec<(Arc<str>, Option<String>)>, InspectError> {
+    ) -> Result<Vec<cache::KeyAndJson>, InspectError> {
         let cache = self.0.latest()?.cache(informer)?;
         off_the_runtime(move || cache.objects_after(after.as_deref(), most)).await
     }

@@ -19,7 +19,11 @@ const SUSTAINED: Duration = Duration::from_secs(4);
 const SETTLING: Duration = Duration::from_secs(1);
 /// A timer that is no longer than this is as good as none.
 const AT_ONCE: Duration = Duration::from_millis(20);
+/// Some workers collect keys for a few seconds, and finish them together.
+const LONGEST_BATCH: Duration = Duration::from_secs(8);
 const MOST_RESTLESS: usize = 200;
+/// So many reconciles between two surveys are more than a ticker makes.
+const QUICK: u64 = 25;
 
 /// One survey.
 struct Look {
@@ -35,6 +39,8 @@ struct Look {
     timed_workers: usize,
     /// The keys that have come straight back since the last survey, with no event and no error.
     restless: BTreeSet<String>,
+    /// A key has been seen on a timer that is as good as none.
+    has_a_tiny_timer: bool,
     failures: FailureNews,
     /// The reconciles since the last survey. Without metrics, several in a row count as one.
     attempts: u64,
@@ -130,6 +136,7 @@ impl SignWatch {
             } else {
                 BTreeSet::new()
             },
+            has_a_tiny_timer: state.changed_keys.iter().flatten().any(|key| key.ready_at.is_some() && is_back(key, at)),
             failures: evidence.keys.failure_news,
             attempts: done.unwrap_or(state.worker_stops.into()),
         }
@@ -154,15 +161,15 @@ impl SignWatch {
     }
 
     fn never_done(&self, state: &WorkqueueState, long: &[&KeyInWork<'_>]) -> Option<NeverDone> {
-        let holds = self.share(|look| look.orphans > 0) >= 0.9 && self.share(|look| look.are_all_workers_idle) > 0.0;
+        let have_moved_on =
+            self.share(|look| look.orphans >= long.len()) >= 0.9 && self.share(|look| look.has_moved) > 0.0;
+        let were_idle =
+            self.share(|look| look.orphans > 0) >= 0.9 && self.share(|look| look.are_all_workers_idle) > 0.0;
+        let holds = (have_moved_on || were_idle) && long.first()?.length >= LONGEST_BATCH;
         let mut keys: Vec<String> = long.iter().map(|key| key.state.key.clone()).collect();
         keys.sort();
         let due_again = long.iter().filter(|key| key.state.is_waiting).count();
-        (holds && !keys.is_empty() && !state.is_controller_runtimes).then_some(NeverDone {
-            keys,
-            due_again,
-            workers: state.found_workers,
-        })
+        (holds && !state.is_controller_runtimes).then_some(NeverDone { keys, due_again, workers: state.found_workers })
     }
 
     fn unserved(&self, state: &WorkqueueState, now: Duration) -> Option<Unserved> {
@@ -177,7 +184,12 @@ impl SignWatch {
         let mut looks = BTreeMap::<&String, usize>::new();
         self.looks.iter().flat_map(|look| &look.restless).for_each(|key| *looks.entry(key).or_default() += 1);
         looks.retain(|_, looks| *looks as f64 >= 0.6 * self.looks.len() as f64);
-        Some(Spin { key: (*looks.keys().next()?).clone(), keys: looks.len() })
+        let is_too_quick_for_a_ticker = self.share(|look| look.attempts >= QUICK || look.has_a_tiny_timer) >= 0.25;
+        Some(Spin {
+            key: (*looks.keys().next()?).clone(),
+            keys: looks.len(),
+            may_be_a_ticker: !is_too_quick_for_a_ticker,
+        })
     }
 
     /// The limiter counts each `AddRateLimited` as a failure, whoever calls it. So a handler that does is known by counts
@@ -206,10 +218,7 @@ impl SignWatch {
 fn restless(evidence: &Evidence<'_>, at: Timestamp, done: Option<u64>, most_events: u64) -> BTreeSet<String> {
     let Evidence { state, feeds, .. } = evidence;
     let changed = state.changed_keys.as_deref().unwrap_or_default();
-    let is_back = |key: &&KeyState| {
-        key.failures == 0
-            && (key.is_in_work || key.is_waiting || key.ready_at.is_some_and(|due| due <= at.date + AT_ONCE))
-    };
+    let is_back = |key: &&KeyState| is_back(key, at);
     let mut keys: BTreeSet<&String> = changed.iter().filter(is_back).map(|key| &key.key).take(MOST_RESTLESS).collect();
     let mut taken = BTreeSet::new();
     keys.extend(
@@ -225,6 +234,10 @@ fn restless(evidence: &Evidence<'_>, at: Timestamp, done: Option<u64>, most_even
     let is_prompted =
         |key: &str| if feeds.is_empty() { most_events > 0 } else { feeds.iter().any(|feed| may_have_woken(feed, key)) };
     keys.into_iter().filter(|key| outruns_the_events || !is_prompted(key)).cloned().collect()
+}
+
+fn is_back(key: &KeyState, at: Timestamp) -> bool {
+    key.failures == 0 && (key.is_in_work || key.is_waiting || key.ready_at.is_some_and(|due| due <= at.date + AT_ONCE))
 }
 
 fn may_have_woken(feed: &Feed<'_>, key: &str) -> bool {

@@ -39,6 +39,9 @@ impl FollowedReflector {
 
 fn error(resource: &str, failure: &WatchFailure) -> WatchError {
     let (kind, why) = match failure {
+        WatchFailure::Status { code: 404, .. } => {
+            (FailureKind::NotServed, "the server does not have this type (404)".to_owned())
+        }
         WatchFailure::Status { code, message } => (
             FailureKind::of_status((*code).into()),
             message.clone().unwrap_or_else(|| format!("the server answered {code}")),

@@ -115,6 +115,7 @@ impl Tracker {
             .except(Keys, gaps.keys)
             .without(&[Events, ChangedFields, Comparison, ContentComparison], NEED_THE_CLUSTER);
         self.judge(&snapshot, &process);
+        snapshot.notes.extend(self.board.populations.doubts(snapshot.now));
         snapshot.process = Some(process);
         findings::post(&self.board, &mut snapshot);
         Ok(snapshot)

@@ -1,6 +1,6 @@
 //! Making a snapshot of what the metrics, the profiles and the log have said so far.
 
-use crate::inspect::api::waits::{Crash, SyncWait, Waiter, Waits};
+use crate::inspect::api::waits::{Crash, Job, SyncWait, Waiter, Waits};
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -90,6 +90,7 @@ impl Follower {
         };
         notes.extend(self.notes.iter().cloned());
         notes.extend(self.profiles.first().and_then(many_listeners));
+        notes.extend(self.profiles.first().filter(|_| saved).and_then(workers_at_a_lock));
         let mut snapshot = Snapshot {
             now,
             date: clock.date().duration_since(UNIX_EPOCH).unwrap_or_default(),
@@ -153,6 +154,22 @@ fn waits(profiles: &[Profile], saved: bool) -> Waits {
         caches: Vec::new(),
     });
     Waits { locks: lasting(|profile| &profile.locks).collect(), syncs: syncs.collect(), crash: None }
+}
+
+/// They may be taking turns, so that is no finding.
+fn workers_at_a_lock(profile: &Profile) -> Option<String> {
+    let workers = || profile.locks.iter().filter(|waiter| matches!(waiter.job, Job::Worker(_)));
+    let place = workers().next()?.stack.place.as_ref()?;
+    let number = workers().fold(0, |sum: usize, waiter| sum.saturating_add(waiter.goroutines));
+    let is_undecided =
+        |waiter: &Waiter| waiter.stack.parked_for.is_none() && waiter.stack.place.as_ref() == Some(place);
+    profile.locks.iter().all(is_undecided).then(|| {
+        format!(
+            "{} waited for a lock at {}. A dump cannot tell a deadlock from a short wait, and --pid can.",
+            plural(number, "worker"),
+            place.position()
+        )
+    })
 }
 
 /// Stacks do not show whether their number grows, or which handler an idle listener has.

@@ -19,7 +19,7 @@ pub(super) static RULE: Rule = Rule {
     ..Rule::PLAIN
 };
 
-const ADVICE: &str = "Some code changes an object that it got from a lister or in a handler. Every reader now sees a state that the server never had. Call DeepCopy before changing such an object.";
+const ADVICE: &str = "Some code changes an object that it got from a lister, in a handler, or from a client with UnsafeDisableDeepCopy. Every reader now sees a state that the server never had. Call DeepCopy before changing such an object.";
 
 fn check(differences: &Differences) -> Vec<Finding> {
     let finding = |(informer, all): (&String, &Vec<Mutation>)| {

@@ -16,7 +16,7 @@ pub(super) static RULE: Rule = Rule {
     manual: (
         Topic::Handlers,
         "Two or more goroutines, with a handler, a worker or an informer's own among them, have been parked \
-         on locks for 3 s or in a whole dump. No other handler or worker is busy that could hold those locks",
+         on locks for 3 s, or in a dump at different lines. No other handler or worker is busy that could hold those locks",
     ),
     needs: &[Capability::Stacks],
     needs_time: FOR_RATES,
@@ -39,6 +39,14 @@ pub(super) static RULE: Rule = Rule {
 const PARKED: Duration = Duration::from_secs(3);
 const MOST_NAMED: usize = 6;
 
+const UNDER_THE_CACHES_LOCK: &str = "An index function runs under the cache's lock, so it must not take a lock that is \
+    held while the cache is read.";
+const NESTED_READ_LOCK: &str = "Look for an RLock inside another RLock of the same RWMutex, which blocks as soon as a \
+    writer waits, and for two locks that are taken in opposite orders.";
+const OPPOSITE_ORDERS: &str = "If they take two locks in opposite orders, make the order the same everywhere.";
+const OTHERWISE: &str = "Otherwise look for a second Lock of the same mutex, a path that returns without Unlock, or a \
+    goroutine of your own that keeps the lock.";
+
 fn check(case: &ProgramCase<'_>) -> Option<Finding> {
     let is_parked = |waiter: &&Waiter| waiter.stack.parked_for.is_none_or(|length| length >= PARKED);
     let all = || case.process.waits.locks.iter().filter(is_parked);
@@ -49,11 +57,12 @@ fn check(case: &ProgramCase<'_>) -> Option<Finding> {
         waiters.retain(|waiter| !waiter.waits_for_a_cache());
     }
     // A dump cannot tell goroutines that are parked at one line from those that wait behind a slow one.
-    if case.profiles.is_saved && waiters.iter().all(|waiter| waiter.stack.place == waiters[0].stack.place) {
+    if case.profiles.is_saved && are_at_one_line(&waiters) {
         return None;
     }
     let goroutines = waiters.iter().fold(0, |sum: usize, waiter| sum.saturating_add(waiter.goroutines));
-    if goroutines < 2 || waiters.iter().all(|waiter| waiter.job == Job::Other) || may_be_held_by_another(case) {
+    if goroutines < 2 || waiters.iter().all(|waiter| waiter.job == Job::Other) || may_be_held_by_another(case, &waiters)
+    {
         return None;
     }
     let length = match all().filter_map(|waiter| waiter.stack.parked_for).min() {
@@ -62,25 +71,39 @@ fn check(case: &ProgramCase<'_>) -> Option<Finding> {
         None => "were parked on locks, though one dump cannot say for how long".to_owned(),
     };
     let named: Vec<String> = waiters.iter().take(MOST_NAMED).map(Waiter::words).collect();
-    let message = format!(
-        "These {length}: {}. No other handler or worker is at work that could hold the locks.",
-        named.join("; ")
-    );
-    let order = match waiters.len() {
-        _ if waiters.iter().any(|waiter| matches!(waiter.job, Job::Informer(_))) => {
-            "An index function runs under the cache's lock, so it must not take a lock that is held while the cache is read. Otherwise look"
-        }
-        1 => "Look",
-        _ => "If they take two locks in opposite orders, make the order the same everywhere. Otherwise look",
+    let message = format!("These {length}: {}. No other handler or worker seems to hold the locks.", named.join("; "));
+    let reads = |waiter: &Waiter| waiter.stack.frames.iter().any(|frame| frame.function.ends_with(").RLock"));
+    let likeliest = match () {
+        () if waiters.iter().any(|waiter| matches!(waiter.job, Job::Informer(_))) => UNDER_THE_CACHES_LOCK,
+        () if waiters.iter().any(reads) => NESTED_READ_LOCK,
+        () => OPPOSITE_ORDERS,
     };
-    let advice =
-        format!("{order} for a path that returns without Unlock, or for a goroutine of your own that keeps the lock.");
-    Some(Finding::new(ID, Stage::Handler, "the process", message, &advice))
+    Some(Finding::new(ID, Stage::Handler, "the process", message, &format!("{likeliest} {OTHERWISE}")))
+}
+
+fn are_at_one_line(waiters: &[Waiter]) -> bool {
+    waiters.iter().all(|waiter| waiter.stack.place == waiters[0].stack.place)
+}
+
+/// Whether it works for the same controller as a waiter, or is in a method of the type in whose method one waits.
+fn is_near_a_waiter(stack: &GoStack, controller: Option<&String>, waiters: &[Waiter]) -> bool {
+    waiters.iter().any(|waiter| {
+        let receiver = waiter.stack.place.as_ref().and_then(|place| place.function.split_once(")."));
+        matches!(&waiter.job, Job::Worker(Some(name)) if Some(name) == controller)
+            || receiver
+                .is_some_and(|(receiver, _)| stack.frames.iter().any(|frame| frame.function.starts_with(receiver)))
+    })
 }
 
 /// A handler or a worker that is long at other work may hold the lock. Then that work is the cause.
-fn may_be_held_by_another(case: &ProgramCase<'_>) -> bool {
-    let is_elsewhere = |stack: &GoStack| stack.waits_on != Some(Wait::Mutex);
+fn may_be_held_by_another(case: &ProgramCase<'_>, waiters: &[Waiter]) -> bool {
+    let may_hold = |stack: &GoStack, controller: Option<&String>| {
+        // In a large program, something always polls, and in a dump something is always at work.
+        let is_a_bystander = (stack.is_timed || (case.profiles.is_saved && stack.waits_on != Some(Wait::Channel)))
+            && !are_at_one_line(waiters)
+            && !is_near_a_waiter(stack, controller, waiters);
+        stack.waits_on != Some(Wait::Mutex) && !is_a_bystander
+    };
     let is_long = |elapsed: Duration| elapsed + Duration::from_secs(1) >= PARKED;
     let listeners = case.snapshot.informers.iter().flat_map(|informer| &informer.listeners);
     let mut handlers = listeners
@@ -91,11 +114,11 @@ fn may_be_held_by_another(case: &ProgramCase<'_>) -> bool {
         let controller = case.snapshot.controllers.iter().find(|one| one.name == *name);
         controller.and_then(|one| one.longest.as_ref()).is_none_or(|work| is_long(work.elapsed))
     };
-    let workers =
+    let mut workers =
         case.process.workers.iter().flatten().filter(|worker| worker.controller.as_ref().is_none_or(has_a_long_key));
-    handlers.any(is_elsewhere)
-        || sampled.any(|busy| is_elsewhere(&busy.stack))
-        || workers.map(|worker| &worker.stack).any(is_elsewhere)
+    handlers.any(|stack| may_hold(stack, None))
+        || sampled.any(|busy| may_hold(&busy.stack, None))
+        || workers.any(|worker| may_hold(&worker.stack, worker.controller.as_ref()))
 }
 
 fn is_about_a_waiter(link: &Link<'_>) -> bool {

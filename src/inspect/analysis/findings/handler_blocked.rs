@@ -22,7 +22,6 @@ pub(super) static RULE: Rule = Rule {
     lesson: Some("slow-handler"),
     rank: super::reconcile_stuck::rank,
     checks: &[Check::Program(check)],
-    ..Rule::PLAIN
 };
 
 fn check(case: &ProgramCase<'_>) -> Vec<Finding> {

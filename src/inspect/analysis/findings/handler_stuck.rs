@@ -20,7 +20,6 @@ pub(super) static RULE: Rule = Rule {
     explains: OF_A_SLOW_HANDLER,
     lesson: Some("slow-handler"),
     checks: &[Check::Listener(check)],
-    ..Rule::PLAIN
 };
 
 const STUCK: Duration = Duration::from_secs(4);

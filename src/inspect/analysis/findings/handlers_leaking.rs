@@ -22,7 +22,6 @@ pub(super) static RULE: Rule = Rule {
     })],
     lesson: Some("listeners"),
     checks: &[Check::Whole(check)],
-    ..Rule::PLAIN
 };
 
 const ADVICE: &str = "Add the handler once, at the start, or remove each one when it is no longer needed: in Go, with RemoveEventHandler. Every listener gets every event, and a new one gets the whole cache first.";

@@ -1,7 +1,7 @@
 //! `key-never-done`: keys stay in work, though no worker has them.
 
 use super::board::Board;
-use super::rule::{Check, FOR_RATES, Rule, Topic};
+use super::rule::{Check, LONGEST_RULE_TIME, Rule, Topic};
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::{count, plural, some_of};
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -11,16 +11,16 @@ pub(super) static RULE: Rule = Rule {
     id: ID,
     manual: (
         Topic::Controllers,
-        "For 4 s, keys have been in work that no goroutine has, also while every worker was idle",
+        "For 8 s, keys have been in work that no worker has: the workers were all idle, or have gone on to other keys",
     ),
     needs: &[Capability::Workqueues, Capability::Keys, Capability::Rates],
-    needs_time: FOR_RATES,
+    needs_time: LONGEST_RULE_TIME,
     lesson: Some("workqueue"),
     checks: &[Check::Controller(check)],
     ..Rule::PLAIN
 };
 
-const ADVICE: &str = "Some path through the worker leaves out Done, so the queue never hands these keys out again. Put `defer queue.Done(key)` straight after Get.";
+const ADVICE: &str = "Some path through the worker leaves out Done, so the queue never hands these keys out again. Put `defer queue.Done(key)` straight after Get. If the workers hand keys to other goroutines, check whether those are stuck.";
 
 fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     let lost = controller.signs.never_done.as_ref()?;
@@ -30,7 +30,7 @@ fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
         String::new()
     };
     let message = format!(
-        "{} has {} in work, even while its {} waited for keys: {}.{due}",
+        "{} has {} in work, while its {} moved on: {}.{due}",
         controller.label(),
         plural(lost.keys.len(), "key"),
         plural(lost.workers, "worker"),

@@ -71,7 +71,7 @@ fn words(case: &ProgramCase<'_>, controller: &ControllerStats) -> Option<(String
         ),
         false => (
             format!("{waiting} No goroutine asks it for a key."),
-            "Check that its workers are started, and that their loops do not end. If they wait for a lease, add the handlers only after the election too.",
+            "Check that its workers are started, that nothing before that waits for ever, such as for a cache, and that their loops do not end. If they wait for a lease, add the handlers only after the election too.",
         ),
     })
 }

@@ -12,6 +12,8 @@ use crate::controller::signs::Excuse;
 use crate::inspect::analysis::profiles::{Busy, ProfiledWorkers, time_profile};
 use crate::inspect::api::words::{self, plural, time};
 use crate::inspect::api::{Capability, Finding, Snapshot, Stage};
+use crate::support::stack::Wait;
+use crate::support::time_profile::{CallPath, TimeKind};
 
 const ID: &str = "reconcile-stuck";
 
@@ -19,7 +21,7 @@ pub(super) static RULE: Rule = Rule {
     id: ID,
     manual: (
         Topic::Controllers,
-        "One reconcile has taken 4 s, and three times the median. A worker that sleeps or polls gets 10 minutes, unless keys wait for it. Or a dump shows a worker that has waited for \
+        "One reconcile has taken 4 s, and three times the median. A worker that sleeps, polls or waits with a deadline gets 10 minutes, unless keys wait for it. Or a dump shows a worker that has waited for \
             a minute",
     ),
     needs: &[Capability::Workqueues],
@@ -31,6 +33,8 @@ pub(super) static RULE: Rule = Rule {
 
 const STUCK: Duration = Duration::from_secs(4);
 const LONGEST_DELIBERATE_WAIT: Duration = Duration::from_secs(600);
+const IT_IS_LOCKED: &str = "It waits for a lock. Look for a second Lock of the same mutex, a path that returns \
+    without Unlock, or another goroutine that keeps the lock.";
 const IT_POLLS: &str = "A worker that sleeps or polls takes no other key. Return with RequeueAfter or AddAfter in place of waiting, or add workers.";
 
 const ADVICE: &str =
@@ -57,9 +61,11 @@ pub(super) fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> 
         time(work.elapsed),
         steps_in_words(profile)
     );
+    let waits_for_a_lock = |path: &CallPath| path.kind == TimeKind::Waiting(Wait::Mutex);
     let advice = match () {
         () if controller.signs.excuse.is_some() => IT_POLLS,
         () if profile.is_some_and(mostly_computes) => IT_COMPUTES,
+        () if profile.is_some_and(|profile| profile.share_where(waits_for_a_lock) > 0.9) => IT_IS_LOCKED,
         () => ADVICE,
     };
     Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, advice))

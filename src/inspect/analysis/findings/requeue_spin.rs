@@ -24,13 +24,14 @@ pub(super) static RULE: Rule = Rule {
     ],
     lesson: Some("workqueue"),
     checks: &[Check::Controller(check)],
-    ..Rule::PLAIN
 };
 
-const ADVICE: &str = "The reconcile most likely puts its own key back, with Add or with a tiny timer. In Go, `RequeueAfter: 10` is 10 ns: write `10 * time.Second`. Return without a requeue when there is nothing to do.";
+const ADVICE: &str = "The reconcile most likely puts its own key back, with Add or with a tiny timer. In Go, a delay of `10` is 10 ns: write `10 * time.Second`. Return without a requeue when there is nothing to do. A ticker that adds the key faster than it is reconciled looks the same.";
 
 fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
-    let spin = controller.signs.spin.as_ref()?;
+    let busy_share = controller.profile.as_ref().and_then(|profile| profile.busy_share);
+    let has_pauses = busy_share.is_some_and(|share| share * (controller.workers.unwrap_or(1) as f64) < 0.92);
+    let spin = controller.signs.spin.as_ref().filter(|spin| !(spin.may_be_a_ticker && has_pauses))?;
     let others = if spin.keys > 1 { format!(" and {}", plural(spin.keys - 1, "more key")) } else { String::new() };
     let pace =
         controller.reconciles.per_second.map(|pace| format!(" It runs {} in all.", rate(pace))).unwrap_or_default();

@@ -62,7 +62,7 @@ pub(super) fn check(case: &ProgramCase<'_>) -> Vec<Finding> {
 /// The caches that one goroutine waits for in vain, each with the reason and the advice.
 fn hopeless<'a>(case: &ProgramCase<'a>, wait: &'a SyncWait) -> Vec<(&'a str, String, &'static str)> {
     let Some(length) = wait.length else {
-        let advice = "Attach to the running program to see which type it is, and why. The usual causes are a missing RBAC rule, a CRD that is not installed, and an informer that was asked for after its factory's Start.";
+        let advice = "Look for `failed to list` in the program's log, or attach to it, to see which type it is. The usual causes are a missing RBAC rule, a CRD that is not installed, and an informer that was asked for after its factory's Start.";
         return vec![(UNKNOWN, "No reflector was listing meanwhile.".to_owned(), advice)];
     };
     // A standby may start its informers only when it is elected.
