@@ -152,7 +152,7 @@ fn kubernetes_1_34_stays_healthy_through_rollouts() {
     let seen = through_rollouts(&server, &programs);
     assert!(seen[0].controllers.iter().any(|one| one.name == "replicaset" && one.adds.total > Some(5)));
     assert_has(&not_judged(&seen[1]).join(" "), &["The scheduling queue"]);
-    assert_has(&not_judged(&seen[2]).join(" "), &["The watch caches"]);
+    assert_has(&not_judged(&seen[2]).join(" "), &["A watch cache"]);
 }
 
 #[test]

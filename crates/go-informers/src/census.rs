@@ -92,6 +92,7 @@ pub(crate) struct Actor {
     /// By how much that count has risen since the last census.
     pub new_stops: u8,
     has_a_timer: bool,
+    is_idle: bool,
 }
 
 pub(crate) struct Census {
@@ -158,13 +159,14 @@ impl Census {
             stops: None,
             new_stops: 0,
             has_a_timer: false,
+            is_idle: false,
         });
         let read = self.goroutines.stack(reading.program, &goroutine).and_then(|(goroutine, stack)| {
             let named = |frame: Frame| reading.program.calls_at(frame.address).map(|calls| (frame, calls));
             Some((goroutine, stack.frames.into_iter().map(named).collect::<Option<Vec<_>>>()?))
         });
         let Some((goroutine, mut frames)) = read else {
-            return Actor { goroutine, is_unread: true, ..earlier };
+            return Actor { goroutine, is_unread: true, is_idle: false, ..earlier };
         };
         let mut jobs = Vec::new();
         for sign in &SIGNS {
@@ -182,7 +184,9 @@ impl Census {
         };
         let calls = frames.iter().flat_map(|(_, calls)| calls.iter());
         let sights: Vec<_> = sights::of(calls, goroutine.scheduling()).into_iter().map(since).collect();
-        let mut actor = Actor { goroutine, frames: Vec::new(), is_unread: false, sights, jobs, ..earlier };
+        let is_idle = goroutine.scheduling() != Scheduling::Running
+            && names::awaits_work(frames.iter().flat_map(|(_, calls)| calls.iter()));
+        let mut actor = Actor { goroutine, frames: Vec::new(), is_unread: false, is_idle, sights, jobs, ..earlier };
         if actor.is_followed() {
             actor.frames = frames;
             actor.has_a_timer = actor.goroutine.waits_on_a_timer(reading) || actor.has_a_deadline(reading);
@@ -320,7 +324,7 @@ impl Actor {
 
     /// Whether it waits for its next event or key.
     pub fn is_idle(&self) -> bool {
-        !self.is_unread && self.goroutine.scheduling() != Scheduling::Running && names::awaits_work(self.calls())
+        self.is_idle
     }
 
     /// Whether it is parked, in a function with one of these in its name.

@@ -9,9 +9,46 @@ const FRAMEWORK: [&str; 4] =
     ["k8s.io/client-go/", "k8s.io/apimachinery/", "sigs.k8s.io/controller-runtime/", "golang.org/x/"];
 
 /// A module's own path need have no dot, so the standard library is known by name.
-const STANDARD: &str = "bufio bytes cmp compress container context crypto database encoding errors fmt hash html internal \
-    io iter log maps math mime net os path reflect regexp runtime slices sort strconv strings sync syscall text time \
-    unicode unique vendor weak";
+const STANDARD: [&str; 38] = [
+    "runtime",
+    "sync",
+    "internal",
+    "time",
+    "bufio",
+    "bytes",
+    "cmp",
+    "compress",
+    "container",
+    "context",
+    "crypto",
+    "database",
+    "encoding",
+    "errors",
+    "fmt",
+    "hash",
+    "html",
+    "io",
+    "iter",
+    "log",
+    "maps",
+    "math",
+    "mime",
+    "net",
+    "os",
+    "path",
+    "reflect",
+    "regexp",
+    "slices",
+    "sort",
+    "strconv",
+    "strings",
+    "syscall",
+    "text",
+    "unicode",
+    "unique",
+    "vendor",
+    "weak",
+];
 
 /// Where a listener, an informer's loop or a worker waits for work.
 const IDLE: [&str; 5] =
@@ -52,11 +89,9 @@ pub fn awaits_sync<'a>(mut calls: impl Iterator<Item = &'a Call>) -> bool {
 }
 
 pub fn is_standard(function: &str) -> bool {
-    let first = function.split(['/', '.']).next();
+    let end = function.bytes().position(|byte| matches!(byte, b'/' | b'.'));
     // The runtime's assembly has names without a package, and the compiler's own functions begin with `type:`.
-    !function.contains(['/', '.'])
-        || first == Some("type:")
-        || STANDARD.split_whitespace().any(|package| Some(package) == first)
+    end.map(|end| &function[..end]).is_none_or(|first| first == "type:" || STANDARD.contains(&first))
 }
 
 /// Whether a function, or a package's path with a `/` after it, is the user's own.

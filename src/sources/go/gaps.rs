@@ -20,10 +20,10 @@ impl Gaps {
         let mut by_store = BTreeMap::<&str, Vec<&str>>::new();
         survey.reflectors.iter().for_each(|one| by_store.entry(&one.store).or_default().push(&one.name));
         for (store, names) in by_store {
-            let what = if store.ends_with(".watchCache") { "watch caches" } else { "stores" };
-            let reflectors = plural(names.len(), "reflector");
+            let what = if store.ends_with(".watchCache") { "watch cache" } else { "store" };
             gaps.informers.push(format!(
-                "The {what} of {reflectors} are of the type {store}, which is not read: {}.",
+                "A {what} of the type {store} is not read, behind {}: {}.",
+                plural(names.len(), "reflector"),
                 some_of(&names)
             ));
         }

@@ -19,7 +19,7 @@ use crate::sources::text::Live;
 /// The least time between two surveys.
 const INTERVAL: Duration = Duration::from_millis(250);
 /// After a survey it rests this many times as long, so that a large program is surveyed less often.
-const REST: u32 = 40;
+const REST: u32 = 64;
 /// However costly a survey is, findings need one about this often.
 const LONGEST_REST: Duration = Duration::from_secs(1);
 

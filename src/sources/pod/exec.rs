@@ -5,6 +5,8 @@ use std::io;
 use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
+use flate2::Compression;
+use flate2::bufread::GzEncoder;
 use k8s_openapi::api::core::v1::Pod;
 use kinformer_agent::{Greeting, IN_USE_FILE, wire};
 use kube::api::{AttachParams, AttachedProcess};
@@ -24,8 +26,8 @@ const SCRIPT: &str = r#"set -e
 cd /tmp; : >"$1"; shift
 uname -m; read -r name size
 if [ -x "$name" ]; then echo present; else
-  echo absent; head -c "$size" >"$name.$$"
-  [ "$(wc -c <"$name.$$")" -eq "$size" ]; chmod 700 "$name.$$"; mv "$name.$$" "$name"
+  echo absent; head -c "$size" | gunzip >"$name.$$"
+  chmod 700 "$name.$$"; mv "$name.$$" "$name"
 fi
 MALLOC_ARENA_MAX=1 MALLOC_MMAP_THRESHOLD_=131072 exec "./$name" "$@""#;
 /// For sending the agent over a slow link.
@@ -74,9 +76,11 @@ async fn hand_over(pipes: &mut Pipes) -> io::Result<Result<Greeting, InspectErro
     // Another version of the explorer may have left its own agent there.
     let mut hasher = DefaultHasher::new();
     agent.hash(&mut hasher);
+    let mut packed = Vec::new();
+    std::io::Read::read_to_end(&mut GzEncoder::new(agent, Compression::new(3)), &mut packed)?;
     let sent = Instant::now();
-    pipes.input.write_all(format!("kinformer-agent-{:016x} {}\n", hasher.finish(), agent.len()).as_bytes()).await?;
-    let to_send = if line(pipes).await? == "absent" { agent } else { &[] };
+    pipes.input.write_all(format!("kinformer-agent-{:016x} {}\n", hasher.finish(), packed.len()).as_bytes()).await?;
+    let to_send = if line(pipes).await? == "absent" { &packed[..] } else { &[] };
     pipes.round_trip = sent.elapsed();
     // A write to a process that has ended never returns, so only the read can tell of that.
     let pieces = AtomicU64::default();

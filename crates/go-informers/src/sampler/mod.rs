@@ -31,7 +31,7 @@ const LEAST_PASSES: f64 = 20.0;
 const IDLE_LOOKS: f64 = 400.0;
 const LEAST_IDLE_RATE: f64 = 2.0;
 /// The reads of the program's memory that it may make in a second. Beyond that, all looks get rarer.
-const BUDGET: f64 = 5000.0;
+const BUDGET: f64 = 4000.0;
 /// Nobody takes the samples any more if there has been no survey for this long.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 const MOST_REMEMBERED: usize = 50_000;
