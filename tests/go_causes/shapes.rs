@@ -112,3 +112,23 @@ fn go_1_20_with_client_go_0_24() {
     );
     assert_has(&queue["keys"].to_string(), &["marsh/late"]);
 }
+
+#[test]
+fn the_dump_of_a_program_that_dies_has_its_last_state_and_its_report() {
+    let Some(program) = tools::zoo() else { return };
+    let dump = "dump -o json --after 10m --report report.md --profile profile --";
+    // A slow machine may need longer than the program's life to find the fault.
+    let (dump, folder) = until("a finding before the end", || {
+        let folder = scratch();
+        let zoo = words("-fault hung-call -life 8s");
+        let ran = run(tui(&[]).args(words(dump)).arg(&program).args(zoo).current_dir(folder.path()));
+        assert_has(&ran.err, &["the command has ended"]);
+        assert_eq!(ran.code, 1);
+        serde_json::from_str::<Value>(&ran.out).ok().filter(|dump| dump["findings"] != json!([])).zip(Some(folder))
+    });
+    assert_first(&dump, "reconcile-stuck", &["askWithNoDeadline"]);
+    assert_eq!([&dump["informers"][0]["objects"], &dump["informers"][0]["live"]], [&json!(50), &json!(false)]);
+    let report = std::fs::read_to_string(folder.path().join("report.md")).unwrap();
+    assert_has(&report, &["reconcile-stuck", "the last state that was seen"]);
+    assert!(folder.path().join("profile").exists());
+}

@@ -4,6 +4,7 @@ mod content;
 mod json;
 mod plain;
 mod settle;
+mod witness;
 
 use std::collections::HashMap;
 use std::process::ExitCode;
@@ -11,7 +12,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep_until};
 
 use anyhow::{Context, Result};
-use kinformer::inspect::{Document, InformerSnapshot, List, Query, Snapshot, Source, Term, too_soon};
+use kinformer::inspect::{Document, InformerSnapshot, InspectError, List, Query, Snapshot, Source, Term, too_soon};
 use serde_json::Value;
 
 use crate::cli::{DumpArgs, Flags, Output};
@@ -27,6 +28,7 @@ use content::error;
 use content::is_among_all;
 use content::size;
 use content::was_stopped;
+use witness::Witness;
 
 /// How many rows of a list the plain form names.
 const LARGEST: usize = 5;
@@ -41,11 +43,16 @@ pub async fn run(session: Session, options: DumpArgs, flags: Flags) -> Result<Ex
     session.runtime.clone().spawn(async move { dump(&session, &options, &flags).await }).await?
 }
 
-async fn dump(session: &Session, options: &DumpArgs, flags: &Flags) -> Result<ExitCode> {
-    let began = Instant::now();
-    let mut watched_since = None;
+/// The snapshot at the end of the wait. It keeps `watched_since` up to date.
+async fn observe(
+    witness: &Witness<'_>,
+    options: &DumpArgs,
+    flags: &Flags,
+    watched_since: &mut Option<Duration>,
+) -> Result<Snapshot> {
+    let session = witness.session;
     tokio::select! {
-        settled = settle::settle(session, options, flags.at, &mut watched_since) => settled?,
+        settled = settle::settle(witness, options, flags.at, watched_since) => settled?,
         () = signals::told_to_end() => output::complain("interrupted; this is the state so far"),
     }
     if let Some(time) = &session.about.time {
@@ -54,10 +61,23 @@ async fn dump(session: &Session, options: &DumpArgs, flags: &Flags) -> Result<Ex
     if let Some(when) = flags.at.filter(|_| session.about.length.is_none()) {
         session.travel(Goal::At(when)).await.context("--at")?;
     }
-    if session.about.is_in_a_pod && settle::look(&*session.source).await?.1 {
-        watched_since = None;
+    if session.about.is_in_a_pod && witness.look().await?.1 {
+        *watched_since = None;
     }
-    let mut snapshot = session.snapshot().await?;
+    Ok(session.snapshot().await?)
+}
+
+async fn dump(session: &Session, options: &DumpArgs, flags: &Flags) -> Result<ExitCode> {
+    let began = Instant::now();
+    let mut watched_since = None;
+    let witness = Witness::of(session);
+    let (mut snapshot, ending) = match observe(&witness, options, flags, &mut watched_since).await {
+        Ok(snapshot) => (snapshot, Ok(())),
+        Err(error) => match error.downcast_ref::<InspectError>().and_then(|error| witness.last_state(error)) {
+            Some(snapshot) => (snapshot, Err(error)),
+            None => return Err(error),
+        },
+    };
     let watched = watched_since.map(|since| snapshot.now.saturating_sub(since)).unwrap_or_default();
     snapshot.notes.extend(too_soon(&snapshot, watched));
     let keys = read_keys(&*session.shown(), &snapshot).await;
@@ -83,6 +103,7 @@ async fn dump(session: &Session, options: &DumpArgs, flags: &Flags) -> Result<Ex
     output::to_stdout(&lines).context("cannot write the output")?;
     recorded?;
     reported?;
+    ending?;
     let informers = &report.snapshot.informers;
     let findings = report.snapshot.findings.len() + report.snapshot.cleared.len();
     let unsynced = informers.iter().filter(|informer| !informer.synced && !was_stopped(informer));

@@ -4,35 +4,35 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use kinformer::FailureKind;
-use kinformer::inspect::{
-    Capability, Command, InformerSnapshot, InspectErrorKind, LONGEST_RULE_TIME, ReflectorState, Snapshot, Source,
-};
-use tokio::time::{Instant, sleep};
+use kinformer::inspect::{Capability, Command, InformerSnapshot, LONGEST_RULE_TIME, ReflectorState, Snapshot};
+use tokio::time::{Instant, sleep, sleep_until};
 
+use super::witness::Witness;
 use crate::cli::DumpArgs;
 use crate::cli::time::When;
 use crate::session::travel::SETTLING;
-use crate::session::{Session, overview};
+use crate::session::{SourceKind, overview};
 use crate::term::text::time;
 use crate::usage::Usage;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 /// A command that has only just begun gets this long to start more informers, and our watches of the cluster to sync.
 const START: Duration = Duration::from_secs(3);
-const LONGEST_OUTAGE: Duration = Duration::from_secs(30);
+
 const LAST_SURVEY: Duration = Duration::from_millis(1200);
 const POLL: Duration = Duration::from_millis(10);
+const GLANCE: Duration = Duration::from_secs(1);
 const SLOW_POLL: Duration = Duration::from_millis(200);
 
 /// It keeps `watched_since`, a time on the source's clock, up to date, because it can be interrupted.
 pub(super) async fn settle(
-    session: &Session,
+    witness: &Witness<'_>,
     options: &DumpArgs,
     at: Option<When>,
     watched_since: &mut Option<Duration>,
 ) -> Result<()> {
-    let source = &*session.source;
-    add_listeners_for_resyncs(session).await?;
+    let session = witness.session;
+    add_listeners_for_resyncs(witness).await?;
     let in_a_replay = at.filter(|_| session.about.length.is_some());
     let moment =
         in_a_replay.map(|when| session.resolve(when)).transpose().map_err(|error| Usage(format!("--at: {error}")))?;
@@ -48,25 +48,35 @@ pub(super) async fn settle(
     }
     let patience = options.timeout.unwrap_or(DEFAULT_TIMEOUT);
     let has_begun = |snapshot: &Snapshot| snapshot.informers.iter().any(|one| one.synced);
-    if session.about.has_output && !wait(source, patience, has_begun).await? {
+    if session.about.has_output && !wait(witness, patience, has_begun).await? {
         bail!("the command has synced no informer in {}; --timeout gives it longer", time(patience));
     }
-    wait(source, patience, |snapshot| snapshot.informers.iter().all(|one| is_done(one, options))).await?;
+    wait(witness, patience, |snapshot| snapshot.informers.iter().all(|one| is_done(one, options))).await?;
     // Whether the watch is allowed shows a moment after the list.
     let is_decided = |informer: &InformerSnapshot| informer.reflector.state != ReflectorState::Connecting;
-    wait(source, Duration::from_secs(1), |snapshot| snapshot.informers.iter().all(is_decided)).await?;
+    wait(witness, Duration::from_secs(1), |snapshot| snapshot.informers.iter().all(is_decided)).await?;
 
-    let (first, _) = look(source).await?;
+    let (first, _) = witness.look().await?;
     let counts_by_itself = first.capabilities.has(Capability::WatchHistory);
     if (first.capabilities.has(Capability::Rates) && !counts_by_itself) || session.about.has_cluster {
         if options.after.is_none() && (session.about.has_output || session.about.has_cluster) {
-            wait_for_the_start(source).await?;
+            wait_for_the_start(witness).await?;
         }
-        return watch_a_program(source, options.after.unwrap_or(LONGEST_RULE_TIME), watched_since).await;
+        return watch_a_program(witness, options.after.unwrap_or(LONGEST_RULE_TIME), watched_since).await;
     }
     // A program on this library has run the rules since its own start.
     *watched_since = Some(if session.local().is_ok() { first.now } else { Duration::ZERO });
-    sleep(options.after.unwrap_or_default()).await;
+    let after = options.after.unwrap_or_default();
+    if session.about.kind == SourceKind::Attached {
+        // It may not be there at the end.
+        let end = Instant::now() + after;
+        while Instant::now() < end {
+            sleep_until(end.min(Instant::now() + GLANCE)).await;
+            witness.look().await?;
+        }
+    } else {
+        sleep(after).await;
+    }
     if let Some(When::FromStart(moment)) = at {
         session.local()?.factory.clock().sleep_until(moment).await;
     }
@@ -74,8 +84,9 @@ pub(super) async fn settle(
 }
 
 /// A resync needs somebody to hear it.
-async fn add_listeners_for_resyncs(session: &Session) -> Result<()> {
-    for informer in look(&*session.source).await?.0.informers {
+async fn add_listeners_for_resyncs(witness: &Witness<'_>) -> Result<()> {
+    let session = witness.session;
+    for informer in witness.look().await?.0.informers {
         let period = session.local().ok().and_then(|local| local.setup.resync(&informer.scope.resource));
         if informer.listeners.is_empty() && period.is_some_and(|period| !period.is_zero()) {
             session.source.command(informer.name, Command::SetHandler("name=dump".to_owned())).await?;
@@ -94,12 +105,12 @@ fn is_done(informer: &InformerSnapshot, options: &DumpArgs) -> bool {
 }
 
 /// Until no more informers, and no more of our watches beside them, come into view.
-async fn wait_for_the_start(source: &dyn Source) -> Result<()> {
+async fn wait_for_the_start(witness: &Witness<'_>) -> Result<()> {
     let end = Instant::now() + START;
     let mut earlier = 0;
     while Instant::now() < end {
         let in_view =
-            look(source).await?.0.informers.iter().map(|one| 1 + usize::from(one.sees_cluster)).sum::<usize>();
+            witness.look().await?.0.informers.iter().map(|one| 1 + usize::from(one.sees_cluster)).sum::<usize>();
         if std::mem::replace(&mut earlier, in_view) == in_view {
             break;
         }
@@ -109,11 +120,11 @@ async fn wait_for_the_start(source: &dyn Source) -> Result<()> {
 }
 
 /// For this long, whatever the program does. Only a new connection begins the time again, once, as it does the rules.
-async fn watch_a_program(source: &dyn Source, length: Duration, since: &mut Option<Duration>) -> Result<()> {
+async fn watch_a_program(witness: &Witness<'_>, length: Duration, since: &mut Option<Duration>) -> Result<()> {
     let latest_end = Instant::now() + 2 * length;
     let mut end = Instant::now() + length;
     loop {
-        let (snapshot, has_reconnected) = look(source).await?;
+        let (snapshot, has_reconnected) = witness.look().await?;
         if has_reconnected {
             (end, *since) = (latest_end.min(Instant::now() + length), None);
         }
@@ -126,26 +137,11 @@ async fn watch_a_program(source: &dyn Source, length: Duration, since: &mut Opti
     }
 }
 
-/// A snapshot, and whether the connection had to be made again for it.
-pub(super) async fn look(source: &dyn Source) -> Result<(Snapshot, bool)> {
-    let deadline = Instant::now() + LONGEST_OUTAGE;
-    let mut has_waited = false;
-    loop {
-        match source.snapshot().await {
-            Err(error) if error.kind() == InspectErrorKind::Interrupted && Instant::now() < deadline => {
-                sleep(SLOW_POLL).await
-            }
-            outcome => return Ok((outcome?, has_waited)),
-        }
-        has_waited = true;
-    }
-}
-
 /// Says whether it came to hold.
-async fn wait(source: &dyn Source, patience: Duration, holds: impl Fn(&Snapshot) -> bool) -> Result<bool> {
+async fn wait(witness: &Witness<'_>, patience: Duration, holds: impl Fn(&Snapshot) -> bool) -> Result<bool> {
     let deadline = Instant::now() + patience;
     loop {
-        let (snapshot, _) = look(source).await?;
+        let (snapshot, _) = witness.look().await?;
         if holds(&snapshot) {
             return Ok(true);
         } else if Instant::now() >= deadline {
