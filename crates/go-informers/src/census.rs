@@ -238,7 +238,10 @@ impl Census {
 impl Sign {
     fn marks(&self, calls: &[Call]) -> bool {
         let is_marked = |call: &Call| self.functions.iter().any(|part| call.function.contains(part));
-        calls.iter().any(|call| is_marked(call) && !call.function.starts_with("runtime."))
+        // `ListAndWatch` starts helpers, such as the one for resyncs, whose ids can be lower than its own goroutine's.
+        let is_a_helper =
+            |call: &Call| call.function.split_once(").ListAndWatch").is_some_and(|(_, rest)| rest.contains('.'));
+        calls.iter().any(|call| is_marked(call) && !is_a_helper(call) && !call.function.starts_with("runtime."))
     }
 
     fn subject(&self, reading: &Reading<'_>, frame: &Frame) -> Option<Place> {
@@ -345,5 +348,21 @@ impl Actor {
                 has_a_timer: self.has_a_timer,
             },
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_goroutines_that_a_reflector_starts_are_not_the_reflector() {
+        let sign = SIGNS.iter().find(|sign| sign.role == Role::Reflector).unwrap();
+        let marks = |method: &str| {
+            let function = format!("k8s.io/client-go/tools/cache.(*Reflector).{method}");
+            sign.marks(&[Call { function, file: String::new(), line: 1 }])
+        };
+        assert!(["Run", "RunWithContext.func1", "ListAndWatch", "ListAndWatchWithContext"].map(marks) == [true; 4]);
+        assert!(["ListAndWatch.gowrap1", "ListAndWatch.func1.2", "startResync"].map(marks) == [false; 3]);
     }
 }

@@ -7,7 +7,7 @@ use super::rule::{Check, Rank, Rule, Symptom, Topic};
 use crate::cluster::FailureKind::*;
 use crate::inspect::api::words::{count, plural, time};
 use crate::inspect::api::{Capability, Finding, Snapshot, Stage};
-use crate::intake::{Reason, ReflectorStats};
+use crate::intake::{Reason, ReflectorState, ReflectorStats};
 use std::time::Duration;
 
 const ID: &str = "watch-failing";
@@ -73,8 +73,12 @@ pub(super) fn advice(reflector: &ReflectorStats) -> &'static str {
 
 /// For a Go reflector, which has no history.
 fn without_watch(name: &str, reflector: &ReflectorStats) -> Option<Finding> {
-    let length =
-        reflector.without_watch.filter(|length| *length >= FAILING && !relist_loop::lists_in_vain(reflector))?;
+    // One list, and then a request for a watch that hangs, is no loop.
+    let hangs =
+        reflector.state == ReflectorState::Connecting && reflector.lists_in_vain == 1 && reflector.error.is_none();
+    let length = reflector
+        .without_watch
+        .filter(|length| *length >= FAILING && (hangs || !relist_loop::lists_in_vain(reflector)))?;
     let why = reflector.error.as_ref().map(|error| format!(" The program {error}")).unwrap_or_default();
     let message = format!("The reflector of {name} has had no watch for at least {}.{why}", time(length));
     Some(Finding::new(ID, Stage::Reflector, name, message, advice(reflector)))
