@@ -138,12 +138,17 @@ fn the_exported_profile_agrees_with_gos_own_cpu_profile() {
             scope.spawn(|| std::fs::write(&theirs, fetch(&judge.court.address, "/debug/pprof/profile?seconds=10")));
             judge.dump(&format!("--profile {}", ours.display()));
         });
-        let (ours, theirs) = (shares_in(&ours), shares_in(&theirs));
+        let (ours, mut theirs) = (shares_in(&ours), shares_in(&theirs));
         println!("{ours:.3?}\n{theirs:.3?}");
         assert!(
             ["sortFor", "encodeFor", "hashFor", "spin"].iter().all(|step| theirs[&format!("main.{step}")] > TOLERANCE)
         );
-        (worst_error(&ours, &theirs).0 <= TOLERANCE).then_some(())
+        // The sort calls its comparison through a function value, and that calls nothing. A running stack does not show
+        // such a function, so its time is its caller's, as docs/time.md says. It must only not get too much.
+        let comparison = "main.sortFor.func1";
+        let most = theirs.remove(comparison).unwrap_or(0.0) + TOLERANCE;
+        (ours.get(comparison).is_none_or(|share| *share <= most) && worst_error(&ours, &theirs).0 <= TOLERANCE)
+            .then_some(())
     });
 }
 
