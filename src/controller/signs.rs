@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+/// A timer that is no longer than this is as good as none.
+pub(crate) const AT_ONCE: Duration = Duration::from_millis(20);
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct QueueSigns {
     /// The keys that have been in work for seconds are no sign of a stuck reconcile: no worker has them, or their

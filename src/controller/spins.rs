@@ -4,11 +4,9 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::outcome::Outcome;
-use super::signs::Spin;
+use super::signs::{AT_ONCE, Spin};
 use crate::object::Key;
 
-/// A timer that is no longer than this is as good as none.
-const AT_ONCE: Duration = Duration::from_millis(20);
 const LEAST_LENGTH: Duration = Duration::from_secs(3);
 const LEAST_RATE: f64 = 4.0;
 

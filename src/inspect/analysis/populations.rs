@@ -68,11 +68,11 @@ impl Populations {
     /// A sentence for each group that has grown in bursts, while it is too soon to tell whether that goes on.
     pub fn doubts(&self, now: Duration) -> Vec<String> {
         let long_enough = 3 * STEPS[1];
+        let leaks: Vec<Leak<'_>> = self.leaking_listeners(now).collect();
         let doubt = |((resource, function), changes): (&Group, &VecDeque<(Duration, usize)>)| {
             let ((since, first), (_, size)) = (changes.front()?, changes.back()?);
             let has_grown = *size >= LEAST_SIZE.max(first + LEAST_GROWTH) && now < *since + long_enough;
-            let is_named =
-                self.leaking_listeners(now).any(|leak| (leak.resource, leak.function) == (resource, function));
+            let is_named = leaks.iter().any(|leak| (leak.resource, leak.function) == (resource, function));
             (has_grown && !is_named).then(|| {
                 format!(
                     "The listeners of {resource} that call {function} have gone from {} to {}. Watch for {} to tell a leak from a start.",

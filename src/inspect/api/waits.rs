@@ -19,6 +19,13 @@ pub(crate) struct Waiter {
     pub goroutines: usize,
 }
 
+impl Waiter {
+    /// How many goroutines these are together. A saved profile can claim any number.
+    pub fn total<'a>(waiters: impl IntoIterator<Item = &'a Self>) -> usize {
+        waiters.into_iter().map(|waiter| waiter.goroutines).fold(0, usize::saturating_add)
+    }
+}
+
 /// What a goroutine works for. A dump does not tell the names of informers and controllers.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Job {

@@ -8,7 +8,7 @@ use kinformer_go_informers::survey::{InformerState, KeyMapping, KeyState, Workqu
 
 use super::keys::{FailureNews, FollowedKeys, KeyInWork};
 use super::wakes::Feed;
-use crate::controller::signs::{Excuse, NeverDone, QueueSigns, RateLimitedKeys, Spin, Unserved};
+use crate::controller::signs::{AT_ONCE, Excuse, NeverDone, QueueSigns, RateLimitedKeys, Spin, Unserved};
 use crate::informer::InHand;
 use crate::support::stack::GoStack;
 
@@ -17,8 +17,6 @@ const WINDOW: Duration = Duration::from_secs(6);
 const SUSTAINED: Duration = Duration::from_secs(4);
 /// A worker that polls is seen in its wait within this time.
 const SETTLING: Duration = Duration::from_secs(1);
-/// A timer that is no longer than this is as good as none.
-const AT_ONCE: Duration = Duration::from_millis(20);
 /// Some workers collect keys for a few seconds, and finish them together.
 const LONGEST_BATCH: Duration = Duration::from_secs(8);
 const MOST_RESTLESS: usize = 200;

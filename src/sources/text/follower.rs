@@ -160,7 +160,7 @@ fn waits(profiles: &[Profile], saved: bool) -> Waits {
 fn workers_at_a_lock(profile: &Profile) -> Option<String> {
     let workers = || profile.locks.iter().filter(|waiter| matches!(waiter.job, Job::Worker(_)));
     let place = workers().next()?.stack.place.as_ref()?;
-    let number = workers().fold(0, |sum: usize, waiter| sum.saturating_add(waiter.goroutines));
+    let number = Waiter::total(workers());
     let is_undecided =
         |waiter: &Waiter| waiter.stack.parked_for.is_none() && waiter.stack.place.as_ref() == Some(place);
     profile.locks.iter().all(is_undecided).then(|| {

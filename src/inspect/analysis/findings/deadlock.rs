@@ -53,14 +53,15 @@ fn check(case: &ProgramCase<'_>) -> Option<Finding> {
     // One that is only in the framework's code waits behind the others.
     let mut waiters = merged(all().filter(|waiter| waiter.stack.place.is_some()));
     // Only an index function can keep a cache's lock, so those who wait for that are in a cycle only if it is parked too.
-    if !waiters.iter().any(|waiter| matches!(waiter.job, Job::Informer(_))) {
+    let has_an_informer = waiters.iter().any(|waiter| matches!(waiter.job, Job::Informer(_)));
+    if !has_an_informer {
         waiters.retain(|waiter| !waiter.waits_for_a_cache());
     }
     // A dump cannot tell goroutines that are parked at one line from those that wait behind a slow one.
     if case.profiles.is_saved && are_at_one_line(&waiters) {
         return None;
     }
-    let goroutines = waiters.iter().fold(0, |sum: usize, waiter| sum.saturating_add(waiter.goroutines));
+    let goroutines = Waiter::total(&waiters);
     if goroutines < 2 || waiters.iter().all(|waiter| waiter.job == Job::Other) || may_be_held_by_another(case, &waiters)
     {
         return None;
@@ -74,7 +75,7 @@ fn check(case: &ProgramCase<'_>) -> Option<Finding> {
     let message = format!("These {length}: {}. No other handler or worker seems to hold the locks.", named.join("; "));
     let reads = |waiter: &Waiter| waiter.stack.frames.iter().any(|frame| frame.function.ends_with(").RLock"));
     let likeliest = match () {
-        () if waiters.iter().any(|waiter| matches!(waiter.job, Job::Informer(_))) => UNDER_THE_CACHES_LOCK,
+        () if has_an_informer => UNDER_THE_CACHES_LOCK,
         () if waiters.iter().any(reads) => NESTED_READ_LOCK,
         () => OPPOSITE_ORDERS,
     };

@@ -10,6 +10,7 @@ use super::time_spent::{mostly_computes, steps_in_words};
 use crate::controller::ControllerStats;
 use crate::controller::signs::Excuse;
 use crate::inspect::analysis::profiles::{Busy, ProfiledWorkers, time_profile};
+use crate::inspect::api::waits::Waiter;
 use crate::inspect::api::words::{self, plural, time};
 use crate::inspect::api::{Capability, Finding, Snapshot, Stage};
 use crate::support::stack::Wait;
@@ -74,12 +75,8 @@ pub(super) fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> 
 /// A handler or a worker that only waits for a lock is most likely held up by whatever else is stuck.
 pub(super) fn rank(finding: &Finding, snapshot: &Snapshot) -> Rank {
     let process = snapshot.process.iter();
-    let locked: usize = process
-        .clone()
-        .flat_map(|process| &process.waits.locks)
-        .filter(|waiter| waiter.is_subject_of(finding))
-        .map(|waiter| waiter.goroutines)
-        .fold(0, usize::saturating_add);
+    let locks = process.clone().flat_map(|process| &process.waits.locks);
+    let locked = Waiter::total(locks.filter(|waiter| waiter.is_subject_of(finding)));
     let workers = process
         .flat_map(|process| process.workers.iter().flatten())
         .filter(|one| finding.stage == Stage::Reconciler && one.controller == finding.controller);

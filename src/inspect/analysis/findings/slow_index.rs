@@ -5,6 +5,7 @@ use super::measures::SLOW;
 use super::rule::{Check, Rule, Symptom, Topic};
 use super::time_spent::own_code_beneath;
 use super::waiters::place;
+use crate::inspect::api::waits::Waiter;
 use crate::inspect::api::words::{count, percent, plural, time};
 use crate::inspect::api::{Capability, Finding, Stage};
 
@@ -32,7 +33,7 @@ const ADVICE: &str = "An index function runs before the cache changes, so every 
 fn check_dump(case: &ProgramCase<'_>) -> Option<Finding> {
     let stack = case.profiles.indexing?;
     let waiters = case.process.waits.locks.iter().filter(|waiter| waiter.waits_for_a_cache());
-    let waiting = waiters.fold(0, |sum: usize, waiter| sum.saturating_add(waiter.goroutines));
+    let waiting = Waiter::total(waiters);
     let message = format!(
         "An index function was at work{}, while {} waited for a cache's lock. One dump cannot say for how long.",
         place(stack),
