@@ -22,6 +22,7 @@ var (
 	namespace      = flag.String("namespace", "", "where its shops are (default shops-FAULT)")
 	pause          = flag.Duration("pause", 100*time.Millisecond, "the length of a round of the loop or the fight")
 	qps            = flag.Float64("qps", 20, "its limit of requests a second for each type, or -1 for none")
+	workers        = flag.Int("workers", 1, "how many shops it reconciles at once")
 	metricsAddress = flag.String("metrics", "0", "where to serve metrics, such as 127.0.0.1:8080")
 	pprofAddress   = flag.String("pprof", "", "where to serve profiles, such as 127.0.0.1:8082")
 )

@@ -9,6 +9,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 )
 
@@ -24,7 +25,7 @@ func addController(manager ctrl.Manager) error {
 	if *fault == "list" {
 		builder = builder.Watches(&core.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(r.shopsThatUse))
 	}
-	return builder.Complete(r)
+	return builder.WithOptions(controller.Options{MaxConcurrentReconciles: *workers}).Complete(r)
 }
 
 func (r *ShopReconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {

@@ -101,7 +101,11 @@ fn a_healthy_cluster_and_a_healthy_operator_have_no_finding() {
     let Some(cluster) = Cluster::start("") else { return };
     let Cluster { manager, server, .. } = &cluster;
     let metrics = format!("127.0.0.1:{}", free_port());
-    let Some(operator) = Operator::start(&server.kubeconfig(), &format!("-metrics {metrics}")) else { return };
+    // It has ten reconciles a second to do. One worker really is too few for that while other tests slow the server down,
+    // but with a worker for each of its shops, no key ever waits.
+    let Some(operator) = Operator::start(&server.kubeconfig(), &format!("-workers 20 -metrics {metrics}")) else {
+        return;
+    };
     let plain = |kind, key| object("v1", kind, key, json!({}));
     server.apply([plain("Node", "one"), plain("ConfigMap", "default/notes"), pod("default/flaps", json!({}))]);
     // The operator starts by making 20 Deployments at once, which really does throttle the manager for seconds.
@@ -130,6 +134,7 @@ fn a_healthy_cluster_and_a_healthy_operator_have_no_finding() {
     });
     for dump in dumps.map(|dump| dump.unwrap().json()) {
         assert!(named(&dump["informers"], "resource", "configmaps")["events"]["updates"].as_u64() > Some(3));
-        assert_eq!([&dump["findings"], &dump["clearedFindings"]], [&json!([]); 2]);
+        let all = [&dump["findings"], &dump["clearedFindings"]];
+        assert!(all == [&json!([]); 2], "{all:?}\nin short: {:?}", all.map(ids));
     }
 }
