@@ -78,6 +78,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
     let flags = &cli.flags;
 
     flags.log_file.iter().try_for_each(|path| log::to_file(path))?;
+    let recorded_program = flags.replay.as_deref().filter(|path| kinformer::record::is_program_recording(path));
     match (&mode, flags.questioning_one()) {
         (Mode::Tail(_) | Mode::Learn(_), Some(flag)) => {
             return Err(Usage(format!("{flag} is for the explorer, attach and dump")).into());
@@ -88,7 +89,9 @@ async fn run(cli: Cli) -> Result<ExitCode> {
             )
             .into());
         }
-        (Mode::Explore(_), _) if flags.profile.is_some() => return Err(Usage(NO_GO_PROGRAM.to_owned()).into()),
+        (Mode::Explore(_), _) if flags.profile.is_some() && recorded_program.is_none() => {
+            return Err(Usage(NO_GO_PROGRAM.to_owned()).into());
+        }
         _ => check_the_outputs(flags)?,
     }
     let config = || Config::load(flags).map_err(Usage::from);
@@ -99,6 +102,10 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         terminal::require().map(|()| look)
     };
     match mode {
+        Mode::Explore(options) if let Some(path) = recorded_program => {
+            let session = Session::of_a_recorded_program(path, flags, &options.types, true).await?;
+            explorer::run(session, None, look(&config()?)?, flags).await
+        }
         Mode::Explore(options) => {
             let setup = setup(&options.types)?.for_explorer();
             let look = look(&setup.config)?;
@@ -129,6 +136,9 @@ async fn run(cli: Cli) -> Result<ExitCode> {
             let dump = async |session| dump::run(session, options.clone(), flags.clone()).await;
             match Other::to_dump(&options)? {
                 Some(other) => other.visit(flags, dump).await,
+                None if let Some(path) = recorded_program => {
+                    dump(Session::of_a_recorded_program(path, flags, &options.types, false).await?).await
+                }
                 None if flags.profile.is_some() => Err(Usage(NO_GO_PROGRAM.to_owned()).into()),
                 None => dump(Session::open(setup(&options.types)?).await?).await,
             }

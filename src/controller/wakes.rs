@@ -1,5 +1,6 @@
 //! What has put each key on a controller's workqueue lately.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -42,7 +43,7 @@ pub struct WakeCount {
 }
 
 /// One time that a key was put on a workqueue. Several can lead to one reconcile.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Wake {
     pub at: Duration,
     pub cause: WakeCause,
@@ -52,15 +53,15 @@ pub(crate) struct Wake {
     pub event: Option<WakingEvent>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct WakingEvent {
     /// Such as `update`.
-    pub label: &'static str,
+    pub label: Cow<'static, str>,
     pub object: Key,
     pub version: Option<u64>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct WakeLog {
     /// Oldest first. When `recent` is full, it takes the place of `older`.
     recent: HashMap<Key, Vec<Wake>>,

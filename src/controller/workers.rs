@@ -92,7 +92,7 @@ fn wake(event: &Event, role: TriggerRole, informer: Arc<str>, now: Duration) -> 
         () => role.cause(),
     };
     let version = event.object().resource_version().parse().ok();
-    let event = WakingEvent { label: event.label(), object: event.key().clone(), version };
+    let event = WakingEvent { label: event.label().into(), object: event.key().clone(), version };
     Wake { informer: Some(informer), event: Some(event), ..Wake::new(now, cause) }
 }
 

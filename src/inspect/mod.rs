@@ -22,10 +22,11 @@ pub use self::{
     analysis::findings::{LONGEST_RULE_TIME, lesson_for, not_judged, too_soon},
     analysis::populations::without_number,
     analysis::steps::{FunctionShare, Step},
+    analysis::verify::AGREES,
     api::{
         Budget, Capabilities, Capability, Cell, Command, Document, Finding, GoHandler, GoInformer, GoReflector,
-        GoWorker, InformerSnapshot, InspectErrorKind, List, Lookup, Page, ProcessStats, Query, Row, Sort, Stage,
-        Standstill, Term, Tone, UpdateMix, Window, words,
+        GoWorker, InformerSnapshot, InspectErrorKind, List, Lookup, MemoryGrowth, MemoryPart, MemoryPoint, Page,
+        ProcessStats, ProgramMemory, Query, Row, Sort, Stage, Standstill, Term, Tone, UpdateMix, Window, words,
     },
     local::{Interval, Past},
     models::{ControllerModel, HandlerModel},

@@ -35,7 +35,7 @@ impl RecordingError {
         self.kind
     }
 
-    pub(super) fn unwritable(path: &Path, error: io::Error) -> Self {
+    pub(crate) fn unwritable(path: &Path, error: io::Error) -> Self {
         let name = path.display();
         let (kind, message) = match error.kind() {
             io::ErrorKind::AlreadyExists => {
@@ -46,12 +46,12 @@ impl RecordingError {
         Self { kind, message, underlying: Underlying::new(error) }
     }
 
-    pub(super) fn unreadable(path: &Path, error: io::Error) -> Self {
+    pub(crate) fn unreadable(path: &Path, error: io::Error) -> Self {
         let plain = Self::unplayable(RecordingErrorKind::Io, path, &error.to_string());
         Self { underlying: Underlying::new(error), ..plain }
     }
 
-    pub(super) fn unplayable(kind: RecordingErrorKind, path: &Path, problem: &str) -> Self {
+    pub(crate) fn unplayable(kind: RecordingErrorKind, path: &Path, problem: &str) -> Self {
         Self {
             kind,
             message: format!("cannot replay {}: {problem}", path.display()),

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -14,30 +15,35 @@ use super::error::{RecordingError, RecordingErrorKind};
 use crate::cluster::{Change, Failure, FailureKind, Frame, Verb};
 use crate::object::{Scope, secret};
 
-pub(super) const MAGIC: &str = "kinformer-recording ";
+pub(crate) const MAGIC: &str = "kinformer-recording ";
+/// That of a recording of informers.
 pub(super) const VERSION: u32 = 2;
+/// That of a recording of an attached program, which has other records.
+pub(crate) const PROGRAM_VERSION: u32 = 3;
 /// The most informers that one recording can hold.
 pub(super) const MOST_STREAMS: usize = 1_000_000;
 const LONGEST: Duration = Duration::from_secs(100 * 366 * 86_400);
 /// A little more than the largest object.
-const LONGEST_LINE: u64 = 65 << 20;
+pub(crate) const LONGEST_LINE: u64 = 65 << 20;
 
 /// One line. In the file it is `[stream, milliseconds, record]`.
-pub(super) struct RecordLine {
+pub(crate) struct RecordLine<R = Record> {
     /// The informer's number, from 1; 0 is the file's own.
     pub stream: usize,
     /// The time since the start.
     pub at: Duration,
-    pub record: Record,
+    pub record: R,
 }
 
-impl RecordLine {
+impl<R: Serialize> RecordLine<R> {
     pub fn to_json(&self) -> serde_json::Result<Vec<u8>> {
         let mut json = serde_json::to_vec(&(self.stream, self.at.as_millis(), &self.record))?;
         json.push(b'\n');
         Ok(json)
     }
+}
 
+impl RecordLine {
     /// About how many bytes of memory it takes.
     pub fn weight(&self) -> usize {
         match &self.record {
@@ -49,7 +55,7 @@ impl RecordLine {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub(super) enum Record {
+pub(crate) enum Record {
     Start {
         date_ms: u64,
         source: String,
@@ -132,41 +138,75 @@ pub fn is_recording(path: &Path) -> bool {
         && start == MAGIC.as_bytes()
 }
 
+/// Whether a file is a recording of an attached program, and not of informers.
+pub fn is_program_recording(path: &Path) -> bool {
+    path.is_file() && open(path).is_ok_and(|(_, version)| version == PROGRAM_VERSION)
+}
+
+/// The file behind its first line, and the version of its format.
+pub(crate) fn open(path: &Path) -> Result<(BufReader<File>, u32), RecordingError> {
+    let unreadable = |error| RecordingError::unreadable(path, error);
+    let foreign = |problem: &str| RecordingError::unplayable(RecordingErrorKind::Format, path, problem);
+    let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
+    let mut first = Vec::new();
+    (&mut file).take(64).read_until(b'\n', &mut first).map_err(unreadable)?;
+    let version = String::from_utf8_lossy(&first).strip_prefix(MAGIC).and_then(|rest| rest.trim().parse().ok());
+    let version = version.ok_or_else(|| foreign("it is not a kinformer recording"))?;
+    if !(1..=PROGRAM_VERSION).contains(&version) {
+        return Err(foreign(&format!(
+            "it has version {version}, and this kinformer reads versions 1 to {PROGRAM_VERSION}"
+        )));
+    }
+    Ok((file, version))
+}
+
 /// Reads lines up to the first one that is not whole.
-pub(super) struct LineReader {
-    pub version: u32,
+pub(crate) struct LineReader<R = BufReader<File>> {
     /// Empty after a line that is not whole.
-    text: Option<BufReader<zstd::Decoder<'static, BufReader<File>>>>,
+    text: Option<BufReader<zstd::Decoder<'static, R>>>,
     line: Vec<u8>,
     /// The limit that the last line was past, if that is why there is no next one.
     pub past_a_limit: Option<String>,
+    /// Whether it has read everything, and all was whole.
+    pub is_at_the_end: bool,
+    /// Whether a whole line was no record.
+    pub has_met_nonsense: bool,
+    /// The latest time of any whole line so far.
+    pub latest: Duration,
 }
 
 impl LineReader {
-    pub fn open(path: &Path) -> Result<Self, RecordingError> {
-        let unreadable = |error| RecordingError::unreadable(path, error);
-        let foreign = |problem: &str| RecordingError::unplayable(RecordingErrorKind::Format, path, problem);
-        let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
-        let mut first = Vec::new();
-        (&mut file).take(64).read_until(b'\n', &mut first).map_err(unreadable)?;
-        let version = String::from_utf8_lossy(&first).strip_prefix(MAGIC).and_then(|rest| rest.trim().parse().ok());
-        let version = version.ok_or_else(|| foreign("it is not a kinformer recording"))?;
-        if !(1..=VERSION).contains(&version) {
-            return Err(foreign(&format!(
-                "it has version {version}, and this kinformer reads versions 1 to {VERSION}"
-            )));
+    /// Of a recording of informers, with its version.
+    pub fn open(path: &Path) -> Result<(Self, u32), RecordingError> {
+        let (file, version) = open(path)?;
+        if version == PROGRAM_VERSION {
+            let problem = "it is the recording of an attached program, which only the explorer and dump can show";
+            return Err(RecordingError::unplayable(RecordingErrorKind::Format, path, problem));
         }
-        let text = BufReader::new(zstd::Decoder::with_buffer(file).map_err(unreadable)?);
-        Ok(Self { version, text: Some(text), line: Vec::new(), past_a_limit: None })
+        let text = zstd::Decoder::with_buffer(file).map_err(|error| RecordingError::unreadable(path, error))?;
+        Ok((Self::of(text), version))
+    }
+}
+
+impl<R: BufRead> LineReader<R> {
+    pub fn of(text: zstd::Decoder<'static, R>) -> Self {
+        Self {
+            text: Some(BufReader::new(text)),
+            line: Vec::new(),
+            past_a_limit: None,
+            is_at_the_end: false,
+            has_met_nonsense: false,
+            latest: Duration::ZERO,
+        }
     }
 
-    fn refuse(&mut self, limit: String) -> Option<RecordLine> {
+    fn refuse<T>(&mut self, limit: String) -> Option<T> {
         self.past_a_limit = Some(limit);
         None
     }
 
     /// The next line of a stream that is `wanted`. Other lines are passed over without being parsed.
-    pub fn next(&mut self, wanted: impl Fn(usize) -> bool) -> Option<RecordLine> {
+    pub fn next<T: DeserializeOwned>(&mut self, wanted: impl Fn(usize) -> bool) -> Option<RecordLine<T>> {
         let mut text = self.text.take()?;
         loop {
             self.line.clear();
@@ -175,6 +215,7 @@ impl LineReader {
             if length.as_ref().is_err_and(|error| error.to_string().contains("too much memory")) {
                 return self.refuse("it is compressed with a window past the limit of 128 MiB".to_owned());
             }
+            self.is_at_the_end = matches!(length, Ok(0));
             if length.ok()? as u64 == LONGEST_LINE && !self.line.ends_with(b"\n") {
                 return self.refuse(format!("it has a record past the limit of {} MiB", LONGEST_LINE >> 20));
             }
@@ -186,8 +227,11 @@ impl LineReader {
             } else if millis > LONGEST.as_millis() as f64 {
                 return self.refuse("it is longer than the limit of 100 years".to_owned());
             }
+            self.latest = self.latest.max(Duration::from_millis(millis as u64));
             if wanted(stream as usize) {
-                let (stream, millis, record) = serde_json::from_slice(&self.line).ok()?;
+                let parsed = serde_json::from_slice(&self.line);
+                self.has_met_nonsense = parsed.is_err();
+                let (stream, millis, record) = parsed.ok()?;
                 self.text = Some(text);
                 return Some(RecordLine { stream, at: Duration::from_millis(millis), record });
             }

@@ -4,17 +4,19 @@
 
 mod error;
 mod follower;
-mod format;
+pub(crate) mod format;
 mod player;
 mod reading;
 mod recorder;
 mod recording;
 mod replay;
 mod track;
-mod writer;
+pub(crate) mod writer;
 
 pub use error::{RecordingError, RecordingErrorKind};
-pub use format::is_recording;
+pub use format::{is_program_recording, is_recording};
 pub use recorder::Recorder;
+#[cfg(feature = "tui")]
+pub(crate) use recording::LATEST_START;
 pub use recording::Recording;
 pub use replay::Replay;

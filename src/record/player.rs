@@ -119,7 +119,7 @@ impl Player {
         let mut stage = pass.stage.lock();
         if let PlayerState::Gathering(senders) = &mut *stage {
             let reader = LineReader::open(&self.recording.path);
-            let reader = reader.map_err(|error| Failure::caused_by(FailureKind::Unreadable, error))?;
+            let (reader, _) = reader.map_err(|error| Failure::caused_by(FailureKind::Unreadable, error))?;
             let reading = self.clone().read(reader, std::mem::take(senders), pass.progress.clone());
             *stage = PlayerState::Reading { _task: AbortOnDropHandle::new(tokio::spawn(reading)) };
         }

@@ -1,6 +1,5 @@
 //! Noting what each informer asks and hears, on its way from the server.
 
-use std::fs::OpenOptions;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, UNIX_EPOCH};
@@ -10,15 +9,12 @@ use parking_lot::Mutex;
 
 use super::error::RecordingError;
 use super::format::{MOST_STREAMS, Record, RecordLine};
-use super::writer::Writer;
+use super::writer::{DISK_PATIENCE, Writer, create};
 use crate::cluster::{Frames, ListWatch, Request};
 use crate::informer::FactoryBuilder;
 use crate::object::Scope;
 use crate::support::clock::Clock;
 use crate::support::debug_as_handle;
-
-/// A disk that takes nothing for this long has failed.
-const DISK_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Saves all that the informers of some factories read. Secret values are never saved. Clones share one file.
 ///
@@ -40,12 +36,7 @@ struct Inner {
 impl Recorder {
     /// Creates a file that only its owner can read, and that must not exist. `source` says what is being recorded.
     pub fn create(path: &Path, source: &str, clock: Clock) -> Result<Self, RecordingError> {
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let file = options.write(true).create_new(true).open(path);
-        let file = file.map_err(|error| RecordingError::unwritable(path, error))?;
-        Ok(Self::start(Writer::start(file, path, DISK_PATIENCE), source, clock))
+        Ok(Self::start(Writer::start(create(path)?, path, DISK_PATIENCE), source, clock))
     }
 
     fn start(writer: Writer, source: &str, clock: Clock) -> Self {

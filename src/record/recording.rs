@@ -11,7 +11,7 @@ use super::format::{LineReader, Record};
 use crate::object::{Scope, ScopeId};
 
 /// A later start, in milliseconds since 1970, could overflow a date.
-const LATEST_START: u64 = 127_206_028_800_000;
+pub(crate) const LATEST_START: u64 = 127_206_028_800_000;
 
 /// A recording that has been checked. Its content stays in the file.
 #[derive(Clone, Debug)]
@@ -59,7 +59,7 @@ impl Recording {
     /// Reads the file through once. One that was cut off or damaged opens up to its last whole record.
     pub fn open(path: &Path) -> Result<Self, RecordingError> {
         let unfit = |problem: &str| RecordingError::unplayable(RecordingErrorKind::Format, path, problem);
-        let mut reader = LineReader::open(path)?;
+        let (mut reader, version) = LineReader::open(path)?;
         let Some(Record::Start { date_ms, source }) = reader.next(|_| true).map(|line| line.record) else {
             return Err(unfit(
                 reader.past_a_limit.as_deref().unwrap_or("it is cut off or damaged before its first record"),
@@ -68,7 +68,7 @@ impl Recording {
         if date_ms > LATEST_START {
             return Err(unfit("its start is past the limit of the year 6000"));
         }
-        let mut contents = Contents { version: reader.version, ..Contents::default() };
+        let mut contents = Contents { version, ..Contents::default() };
         let mut length = Duration::ZERO;
         let mut complete = false;
         while let Some(line) = reader.next(|_| true) {

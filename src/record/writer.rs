@@ -1,5 +1,6 @@
 //! The thread that writes a recording. Handing it a line never blocks, and a disk that stalls fails the recording.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
@@ -15,13 +16,24 @@ const BUDGET: usize = 16 << 20;
 /// How often somebody who waits for the disk checks whether it has stalled.
 const CHECK: Duration = Duration::from_millis(100);
 
+/// A disk that takes nothing for this long has failed.
+pub(super) const DISK_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Creates a file that only its owner can read, and that must not exist.
+pub(super) fn create(path: &Path) -> Result<File, RecordingError> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create_new(true).open(path).map_err(|error| RecordingError::unwritable(path, error))
+}
+
 /// Where a recording goes.
-pub(super) trait Disk: Write + Send + 'static {
+pub(crate) trait Disk: Write + Send + 'static {
     /// Returns once all that was written would survive a crash.
     fn sync(&self) -> io::Result<()>;
 }
 
-impl Disk for std::fs::File {
+impl Disk for File {
     fn sync(&self) -> io::Result<()> {
         #[cfg(unix)]
         if std::os::unix::fs::MetadataExt::nlink(&self.metadata()?) == 0 {
@@ -31,8 +43,9 @@ impl Disk for std::fs::File {
     }
 }
 
-pub(super) struct Writer {
-    lines: mpsc::Sender<RecordLine>,
+/// It takes lines, which it compresses, or else bytes that are compressed already.
+pub(crate) struct Writer<T = RecordLine> {
+    pieces: mpsc::Sender<T>,
     shared: Arc<Shared>,
 }
 
@@ -54,7 +67,41 @@ struct Progress {
 
 impl Writer {
     pub fn start(disk: impl Disk, path: &Path, patience: Duration) -> Self {
-        let (lines, waiting) = mpsc::channel();
+        Self::spawn(path, patience, move |shared, lines| shared.write_all(disk, lines))
+    }
+
+    pub fn push(&self, line: RecordLine) {
+        self.send(line.weight(), line);
+    }
+}
+
+/// `None` is the end.
+#[cfg(feature = "tui")]
+impl Writer<Option<Vec<u8>>> {
+    /// Creates the file of a program's recording.
+    pub fn of_bytes(path: &Path) -> Result<Self, RecordingError> {
+        let mut disk = create(path)?;
+        Ok(Self::spawn(path, DISK_PATIENCE, move |shared, pieces: &mpsc::Receiver<Option<Vec<u8>>>| {
+            shared.timed(0, || writeln!(disk, "{MAGIC}{}", super::format::PROGRAM_VERSION))?;
+            while let Ok(Some(bytes)) = pieces.recv() {
+                shared.timed(bytes.len(), || disk.write_all(&bytes))?;
+            }
+            shared.timed(0, || disk.sync())
+        }))
+    }
+
+    pub fn push(&self, bytes: Option<Vec<u8>>) {
+        self.send(bytes.as_ref().map_or(0, Vec::len), bytes);
+    }
+}
+
+impl<T: Send + 'static> Writer<T> {
+    fn spawn(
+        path: &Path,
+        patience: Duration,
+        write: impl FnOnce(&Shared, &mpsc::Receiver<T>) -> io::Result<()> + Send + 'static,
+    ) -> Self {
+        let (pieces, waiting) = mpsc::channel();
         let shared = Arc::new(Shared {
             path: path.to_owned(),
             patience,
@@ -63,21 +110,21 @@ impl Writer {
         });
         let own = shared.clone();
         std::thread::spawn(move || {
-            if let Err(error) = own.write_all(disk, &waiting) {
+            if let Err(error) = write(&own, &waiting) {
                 own.fail(error);
             }
             own.progress.lock().ended = true;
             own.progressed.notify_all();
         });
-        Self { lines, shared }
+        Self { pieces, shared }
     }
 
-    /// After the end, or a failure, the line is dropped.
-    pub fn push(&self, line: RecordLine) {
+    /// After the end, or a failure, the piece is dropped.
+    fn send(&self, weight: usize, piece: T) {
         let mut progress = self.shared.progress.lock();
         if !self.shared.is_over(&mut progress) {
-            progress.waiting_bytes += line.weight();
-            let _ = self.lines.send(line);
+            progress.waiting_bytes += weight;
+            let _ = self.pieces.send(piece);
         }
     }
 

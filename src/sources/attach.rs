@@ -7,6 +7,7 @@ use futures::future::OptionFuture;
 use kinformer_go_informers::ProcessReader;
 
 use super::endpoint::{self, Endpoint, Trust};
+use super::flight::{FlightRecorder, Recorded};
 use super::go::GoSource;
 use super::joined::{Beside, Joined};
 use super::pod::PodReader;
@@ -29,6 +30,7 @@ pub struct Attach {
     trust: Trust,
     process: Option<Whom>,
     cluster: Option<Beside>,
+    recorder: Option<FlightRecorder>,
 }
 
 /// The process that is to be read.
@@ -98,36 +100,50 @@ impl Attach {
         Self { cluster: Some(beside), ..self }
     }
 
+    /// Keeps the program's past in this recorder. A saved file has none.
+    pub fn flight_recorder(self, recorder: &FlightRecorder) -> Self {
+        Self { recorder: Some(recorder.clone()), ..self }
+    }
+
     /// Fails unless the target answers now. Later outages are errors of the source's calls, and heal by themselves.
     pub async fn connect(&self) -> Result<Arc<dyn Source>, InspectError> {
-        let memory = OptionFuture::from(self.process.as_ref().map(|whom| self.read_memory(whom))).await.transpose()?;
+        let recorder = self.recorder.clone().unwrap_or_else(|| FlightRecorder::new(0));
+        let memory = OptionFuture::from(self.process.as_ref().map(|whom| self.read_memory(whom, recorder.clone())))
+            .await
+            .transpose()?;
         let target: Arc<dyn Source> = match &memory {
             Some(process) => process.clone(),
-            None if Path::new(&self.target).exists() && !endpoint::is_socket(&self.target) => self.read_files().await?,
+            None if self.is_a_saved_file() => self.read_files().await?,
             None => self.detect().await.map_err(|error| self.at_target(error))?,
         };
-        match &self.cluster {
-            Some(beside) => Ok(Arc::new(Joined::start(target, memory, beside.clone()).await?)),
-            None => Ok(target),
-        }
+        let source = match &self.cluster {
+            Some(beside) => Arc::new(Joined::start(target, memory.clone(), beside.clone()).await?),
+            None => target,
+        };
+        let has_a_past = memory.is_some() || (self.recorder.is_some() && !self.is_a_saved_file());
+        Ok(if has_a_past { Arc::new(Recorded::start(source, memory, recorder).await) } else { source })
+    }
+
+    fn is_a_saved_file(&self) -> bool {
+        Path::new(&self.target).exists() && !endpoint::is_socket(&self.target)
     }
 
     fn at_target(&self, error: InspectError) -> InspectError {
         error.during(&format!("cannot attach to {}", self.target))
     }
 
-    async fn read_memory(&self, whom: &Whom) -> Result<Arc<GoSource>, InspectError> {
+    async fn read_memory(&self, whom: &Whom, recorder: FlightRecorder) -> Result<Arc<GoSource>, InspectError> {
         let metrics = self.metrics_of(whom).await.map_err(|error| self.at_target(error))?;
         let (process, name) = match whom.clone() {
             Whom::Exactly(pid) => {
-                (GoSource::start(move || ProcessReader::of(pid), metrics).await, format!("process {pid}"))
+                (GoSource::start(move || ProcessReader::of(pid), metrics, recorder).await, format!("process {pid}"))
             }
             Whom::Under(pid) => {
-                (GoSource::start(move || ProcessReader::under(pid), metrics).await, format!("process {pid}"))
+                (GoSource::start(move || ProcessReader::under(pid), metrics, recorder).await, format!("process {pid}"))
             }
             Whom::InAPod(reader) => {
                 let place = reader.place();
-                (GoSource::start(|| Ok(reader), metrics).await, place)
+                (GoSource::start(|| Ok(reader), metrics, recorder).await, place)
             }
         };
         Ok(Arc::new(process.map_err(|error| error.during(&format!("cannot read {name}")))?))

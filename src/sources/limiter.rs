@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 /// For how long requests have to have waited in the rate limiter at every look.
 const LIMITED: Duration = Duration::from_secs(4);
 
 /// Whether requests keep waiting in the client's rate limiter.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Limiter {
     since: Option<Duration>,
 }

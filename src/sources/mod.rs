@@ -4,6 +4,7 @@
 mod attach;
 mod capabilities;
 mod endpoint;
+mod flight;
 mod go;
 mod joined;
 mod limiter;
@@ -16,5 +17,6 @@ mod starvation;
 mod text;
 
 pub use attach::Attach;
+pub use flight::{Description, FlightRecorder, Outage, ProgramPast, ProgramRecording};
 pub use kinformer_go_informers::descendants;
 pub use pprof::profiles_as_pprof;

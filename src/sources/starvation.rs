@@ -2,20 +2,22 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::controller::seen::StarvedKeys;
 use kinformer_go_informers::survey::LowestPriority;
 
 const LEAST_WAIT: Duration = Duration::from_secs(4);
 const LEAST_PASSED_BY: u64 = 3;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Standstill {
     lowest: LowestPriority,
     since: Duration,
     done_before: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Starvation(Option<Standstill>);
 
 impl Starvation {

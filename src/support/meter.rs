@@ -39,8 +39,9 @@ pub struct Percentiles {
 }
 
 /// One number for each of the last seconds.
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Series {
+    #[serde(with = "serde_big_array::BigArray")]
     ring: [u64; HISTORY as usize + 1],
     first: u64,
     current: u64,
@@ -79,7 +80,7 @@ pub(crate) fn recent_rate(history: &[u64]) -> f64 {
 }
 
 /// Counts events.
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Meter {
     total: u64,
     peak: u64,
@@ -116,7 +117,7 @@ impl Meter {
 }
 
 /// Remembers a level as it stood at the end of each second.
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Gauge {
     level: u64,
     series: Series,

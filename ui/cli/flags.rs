@@ -52,7 +52,7 @@ pub struct Flags {
     /// How fast time runs in the demo or a replay [default: 1, and max for tail and dump of a replay]
     #[arg(long, global = true, value_name = "N|max", help_heading = "Source")]
     pub speed: Option<Speed>,
-    /// Save the lists and watches to a new file
+    /// Save the lists and watches, or all that is read of an attached program, to a new file
     #[arg(long, global = true, value_name = "FILE", help_heading = "Source")]
     pub record: Option<PathBuf>,
 

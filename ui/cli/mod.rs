@@ -173,9 +173,12 @@ pub struct DumpArgs {
     /// Exit with status 1 if there is a finding
     #[arg(long)]
     pub fail_on_findings: bool,
-    /// Also say where each cache's memory goes
+    /// Also say where the memory of each cache goes, and that of a Go program over time
     #[arg(long)]
     pub memory: bool,
+    /// Also compare each cache with the server, and exit with status 1 if one differs
+    #[arg(long, conflicts_with = "replay")]
+    pub verify: bool,
     /// Dump another process, as attach would show it
     #[arg(long, value_name = "TARGET", help_heading = "Target")]
     pub attach: Option<String>,

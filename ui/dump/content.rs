@@ -19,6 +19,7 @@ pub(super) struct Dump<'a> {
     /// Of all types together.
     pub(super) writers: Option<Page>,
     pub(super) terms: &'a [Term],
+    pub(super) shows_memory: bool,
 }
 
 pub(super) struct Lists {
@@ -30,6 +31,8 @@ pub(super) struct Lists {
     pub(super) memory: KnownRows,
     /// The objects that pass `--where`, or why that is unknown.
     pub(super) matches: Option<Result<Page, String>>,
+    /// With `--verify`, how the cache compares with the server, or why that is unknown.
+    pub(super) verification: Option<Result<String, String>>,
 }
 
 impl Dump<'_> {

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use kinformer::inspect::{
-    Attempt, Capability, Cell, ControllerStats, EventCounts, FailingKey, Finding, FunctionShare, GoHandler, GoInformer,
-    GoReflector, GoStack, GoWorker, IndexStats, InformerSnapshot, ListenerStats, Lookup, ProcessStats, ProfileFrame,
-    StarvedKeys, Step, TimeProfile, TriggerRole, TriggerStats, WakeCause, WakeCount, lesson_for, not_judged,
+    AGREES, Attempt, Capability, Cell, ControllerStats, EventCounts, FailingKey, Finding, FunctionShare, GoHandler,
+    GoInformer, GoReflector, GoStack, GoWorker, IndexStats, InformerSnapshot, ListenerStats, Lookup, MemoryGrowth,
+    MemoryPart, MemoryPoint, ProcessStats, ProfileFrame, ProgramMemory, StarvedKeys, Step, TimeProfile, TriggerRole,
+    TriggerStats, WakeCause, WakeCount, lesson_for, not_judged,
 };
 use serde_json::{Map, Value, json};
 
@@ -36,6 +37,7 @@ pub(super) fn render(dump: &Dump<'_>) -> Value {
         "clearedFindings": snapshot.cleared.iter().map(finding).collect::<Vec<_>>(),
         "writers": table(&dump.writers.as_ref().map(|page| page.rows.clone()), &["manager", "updates", "share"]),
         "forbidden": overview::forbidden(dump.about, &dump.snapshot),
+        "ending": snapshot.ending,
         "notes": snapshot.notes,
         "unjudged": not_judged(snapshot),
     })
@@ -70,6 +72,7 @@ fn process(process: &ProcessStats) -> Value {
         "leading": process.leading,
         "residentBytes": process.resident_bytes,
         "heapBytes": process.heap_bytes,
+        "memory": process.memory.as_ref().map(memory),
         "goroutines": process.goroutines,
         "listeners": process.listeners,
         "samples": process.samples,
@@ -81,6 +84,24 @@ fn process(process: &ProcessStats) -> Value {
         "reflectors": process.reflectors.as_ref().map(|all| Value::from_iter(all.iter().map(reflector))),
         "noMetrics": process.no_metrics,
         "noProfile": process.no_profile,
+    })
+}
+
+fn memory(memory: &ProgramMemory) -> Value {
+    let parts = |bytes: [u64; 5]| json!({"caches": bytes[0], "indexes": bytes[1], "backlogs": bytes[2], "workqueues": bytes[3], "stacks": bytes[4]});
+    let point = |point: &MemoryPoint| {
+        json!({"atMs": whole_ms(Some(point.at)), "residentBytes": point.resident, "parts": point.weights.map(parts),
+            "restBytes": point.of(MemoryPart::Rest)})
+    };
+    let growth = |growth: &MemoryGrowth| {
+        json!({"bytes": growth.bytes, "withinMs": whole_ms(Some(growth.within)), "part": growth.part, "holder": growth.holder,
+            "parts": parts(growth.of_the_parts), "starter": growth.starter, "timeLeftMs": whole_ms(growth.time_left)})
+    };
+    json!({
+        "limitBytes": memory.limit,
+        "liveHeapBytes": memory.live_heap,
+        "history": Value::from_iter(memory.history.iter().map(point)),
+        "growth": memory.growth.as_ref().map(growth),
     })
 }
 
@@ -232,6 +253,7 @@ fn informer(informer: &InformerSnapshot, lists: &Lists) -> Value {
         "changedPaths": table(&lists.paths, &["path", "updates", "share"]),
         "managers": table(&lists.managers, &["manager", "updates", "share"]),
         "memory": table(&lists.memory, &["kind", "name", "bytes", "share"]),
+        "verification": lists.verification.as_ref().and_then(|answer| answer.as_ref().ok()).map(|text| json!({"agrees": text.contains(AGREES), "text": text})),
         "indexes": store.indexes.iter().zip(&lists.buckets).map(|(one, buckets)| index(one, buckets)).collect::<Vec<_>>(),
         "listeners": informer.listeners.iter().map(listener).collect::<Vec<_>>(),
     });

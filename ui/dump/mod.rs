@@ -11,29 +11,24 @@ use std::process::ExitCode;
 use std::time::Duration;
 use tokio::time::{Instant, sleep_until};
 
-use anyhow::{Context, Result};
-use kinformer::inspect::{Document, InformerSnapshot, InspectError, List, Query, Snapshot, Source, Term, too_soon};
+use anyhow::{Context, Result, anyhow};
+use futures::{StreamExt, stream};
+use kinformer::inspect::{AGREES, Document, InformerSnapshot, List, Query, Snapshot, Source, Term, too_soon};
 use serde_json::Value;
 
 use crate::cli::{DumpArgs, Flags, Output};
 use crate::report::{self, Interest};
 use crate::session::pages::{ALL_TYPES, first_rows};
 use crate::session::travel::Goal;
-use crate::session::{Session, SourceInfo};
+use crate::session::{Session, SourceInfo, SourceKind};
 use crate::term::{output, signals, text};
-use content::Dump;
-use content::KnownRows;
-use content::Lists;
-use content::error;
-use content::is_among_all;
-use content::size;
-use content::was_stopped;
-use witness::Witness;
+use content::{Dump, KnownRows, Lists, error, is_among_all, size, was_stopped};
 
 /// How many rows of a list the plain form names.
 const LARGEST: usize = 5;
 /// How many rows of a ranking JSON has.
 const TOP: usize = 10;
+const VERIFIED_AT_ONCE: usize = 4;
 /// `--where` gets this long even if `--timeout` has passed.
 const LEAST_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -45,54 +40,84 @@ pub async fn run(session: Session, options: DumpArgs, flags: Flags) -> Result<Ex
 
 /// The snapshot at the end of the wait. It keeps `watched_since` up to date.
 async fn observe(
-    witness: &Witness<'_>,
+    session: &Session,
     options: &DumpArgs,
     flags: &Flags,
     watched_since: &mut Option<Duration>,
 ) -> Result<Snapshot> {
-    let session = witness.session;
-    tokio::select! {
-        settled = settle::settle(witness, options, flags.at, watched_since) => settled?,
-        () = signals::told_to_end() => output::complain("interrupted; this is the state so far"),
-    }
-    if let Some(time) = &session.about.time {
-        time.set_paused(true);
-    }
+    settle::settle(session, options, flags.at, watched_since).await?;
+    session.about.time.iter().for_each(|time| time.set_paused(true));
     if let Some(when) = flags.at.filter(|_| session.about.length.is_none()) {
         session.travel(Goal::At(when)).await.context("--at")?;
     }
-    if session.about.is_in_a_pod && witness.look().await?.1 {
+    if session.about.is_in_a_pod && witness::look(session).await?.1 {
         *watched_since = None;
     }
+    session.hold_the_program();
     Ok(session.snapshot().await?)
+}
+
+/// The snapshot that is to be printed, and why the wait was cut short, if it was.
+async fn observe_or_give_up(
+    session: &Session,
+    options: &DumpArgs,
+    flags: &Flags,
+    watched_since: &mut Option<Duration>,
+) -> Result<(Snapshot, Result<()>)> {
+    let mut error = tokio::select! {
+        outcome = observe(session, options, flags, watched_since) => match outcome {
+            Ok(snapshot) => return Ok((snapshot, Ok(()))),
+            Err(error) if session.about.kind == SourceKind::Attached => error,
+            Err(error) => return Err(error),
+        },
+        () = signals::told_to_end() => anyhow!("interrupted; this is the state so far"),
+    };
+    session.about.time.iter().for_each(|time| time.set_paused(true));
+    let Some(mut snapshot) = witness::last_state(session).await else { return Err(error) };
+    match &snapshot.ending {
+        Some(ending) => error = anyhow!("{ending}"),
+        None => snapshot.notes.insert(0, format!("The dump was cut short: {error}")),
+    }
+    Ok((snapshot, Err(error)))
 }
 
 async fn dump(session: &Session, options: &DumpArgs, flags: &Flags) -> Result<ExitCode> {
     let began = Instant::now();
     let mut watched_since = None;
-    let witness = Witness::of(session);
-    let (mut snapshot, ending) = match observe(&witness, options, flags, &mut watched_since).await {
-        Ok(snapshot) => (snapshot, Ok(())),
-        Err(error) => match error.downcast_ref::<InspectError>().and_then(|error| witness.last_state(error)) {
-            Some(snapshot) => (snapshot, Err(error)),
-            None => return Err(error),
-        },
-    };
+    let (mut snapshot, ending) = observe_or_give_up(session, options, flags, &mut watched_since).await?;
     let watched = watched_since.map(|since| snapshot.now.saturating_sub(since)).unwrap_or_default();
     snapshot.notes.extend(too_soon(&snapshot, watched));
     let keys = read_keys(&*session.shown(), &snapshot).await;
-    let recorded = session.finish().await;
+    // A program's recording is also to have the buckets that are read here.
+    let mut recorded = if session.about.is_another_program { Ok(false) } else { session.finish().await };
     let mut lists = Vec::new();
     let deadline = options.timeout.map(|timeout| (began + timeout).max(Instant::now() + LEAST_PATIENCE));
     for informer in &snapshot.informers {
         lists.push(read_lists(&*session.shown(), informer, options, &flags.terms, deadline).await);
     }
+    if options.verify {
+        let verify = |one: &InformerSnapshot| session.source.document(one.name.clone(), Document::Verification);
+        let mut answers =
+            stream::iter(snapshot.informers.iter().map(verify).collect::<Vec<_>>()).buffered(VERIFIED_AT_ONCE);
+        for lists in &mut lists {
+            lists.verification = answers.next().await.map(|answer| answer.map_err(|error| error.to_string()));
+        }
+    }
+    recorded = recorded.and(session.finish().await);
     let writers = session.page(Query::new(ALL_TYPES, List::Managers, TOP)).await.ok();
     let interest = Interest { terms: flags.terms.clone(), ..Interest::default() };
     let reported = report::write_files(flags, session, &snapshot, &interest).await;
     let unanswered = unanswered(&session.about, &snapshot, &lists);
     snapshot.notes.extend(unanswered.iter().cloned());
-    let report = Dump { about: &session.about, snapshot, lists, keys, writers, terms: &flags.terms };
+    let report = Dump {
+        about: &session.about,
+        snapshot,
+        lists,
+        keys,
+        writers,
+        terms: &flags.terms,
+        shows_memory: options.memory,
+    };
     let lines = match options.output {
         Output::Json => vec![json::render(&report).to_string()],
         Output::Text if flags.ascii => {
@@ -113,6 +138,15 @@ async fn dump(session: &Session, options: &DumpArgs, flags: &Flags) -> Result<Ex
     // A part that could not be read may hold anything.
     failures.extend(report.snapshot.process.iter().flat_map(|process| process.unread.clone()));
     failures.extend(unanswered);
+    for (one, lists) in informers.iter().zip(&report.lists) {
+        failures.extend(match &lists.verification {
+            Some(Ok(text)) if !text.contains(AGREES) => {
+                Some(format!("the cache of {} differs from the server", one.name))
+            }
+            Some(Err(why)) => Some(format!("--verify has no answer for {}: {why}", one.name)),
+            _ => None,
+        });
+    }
     let is_named = |one: &&InformerSnapshot| !report.is_among_all(one);
     for one in informers.iter().filter(is_named) {
         let namespaces = report.about.gaps.forbidden_namespaces(&one.scope.resource);
@@ -177,6 +211,7 @@ async fn read_lists(
         }
     };
     Lists {
+        verification: None,
         matches,
         buckets,
         hot_keys: read(List::HotKeys, top).await,

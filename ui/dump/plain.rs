@@ -28,6 +28,7 @@ pub(super) fn render(dump: &Dump<'_>) -> Vec<String> {
             && (one.is_live() || super::was_stopped(one))
             && !has_matches
             && lists.memory.is_none()
+            && lists.verification.is_none()
             && one.listeners.is_empty()
         {
             unanswered += usize::from(matches!(lists.matches, Some(Err(_))));
@@ -36,6 +37,11 @@ pub(super) fn render(dump: &Dump<'_>) -> Vec<String> {
         lines.push(String::new());
         lines.extend(informer(one, lists));
         lines.extend(matches(dump, lists));
+        let verification =
+            lists.verification.iter().map(|answer| answer.clone().unwrap_or_else(|why| format!("unknown: {why}")));
+        for (at, line) in verification.collect::<String>().lines().filter(|line| !line.is_empty()).enumerate() {
+            lines.push(format!("  {:10} {line}", if at == 0 { "verify" } else { "" }));
+        }
     }
     if unanswered > 0 {
         lines.extend([
@@ -58,6 +64,10 @@ pub(super) fn render(dump: &Dump<'_>) -> Vec<String> {
             lines.push(format!("  workers    {}", workers.function));
             lines.extend(time_spent(workers.profile.as_deref(), None, 15));
         }
+    }
+    if let Some(account) = crate::term::memory::account(&dump.snapshot, 96).filter(|_| dump.shows_memory) {
+        lines.extend([String::new(), "its memory".to_owned()]);
+        lines.extend(account.into_iter().map(|line| format!("  {line}")));
     }
     lines.extend((!dump.snapshot.controllers.is_empty()).then(String::new));
     for one in phrases::by_urgency(&dump.snapshot) {

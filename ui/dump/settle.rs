@@ -7,11 +7,11 @@ use kinformer::FailureKind;
 use kinformer::inspect::{Capability, Command, InformerSnapshot, LONGEST_RULE_TIME, ReflectorState, Snapshot};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::witness::Witness;
+use super::witness::look;
 use crate::cli::DumpArgs;
 use crate::cli::time::When;
-use crate::session::travel::SETTLING;
-use crate::session::{SourceKind, overview};
+use crate::session::travel::{Goal, SETTLING};
+use crate::session::{Session, SourceKind, overview};
 use crate::term::text::time;
 use crate::usage::Usage;
 
@@ -26,13 +26,21 @@ const SLOW_POLL: Duration = Duration::from_millis(200);
 
 /// It keeps `watched_since`, a time on the source's clock, up to date, because it can be interrupted.
 pub(super) async fn settle(
-    witness: &Witness<'_>,
+    session: &Session,
     options: &DumpArgs,
     at: Option<When>,
     watched_since: &mut Option<Duration>,
 ) -> Result<()> {
-    let session = witness.session;
-    add_listeners_for_resyncs(witness).await?;
+    if session.about.is_another_program && session.about.length.is_some() {
+        *watched_since = Some(Duration::ZERO);
+        if let Some(when) = at.or(options.after.map(When::FromStart)) {
+            let flag = if at.is_some() { "--at" } else { "--after" };
+            session.resolve(when).map_err(|error| Usage(format!("{flag}: {error}")))?;
+            session.travel(Goal::At(when)).await?;
+        }
+        return Ok(());
+    }
+    add_listeners_for_resyncs(session).await?;
     let in_a_replay = at.filter(|_| session.about.length.is_some());
     let moment =
         in_a_replay.map(|when| session.resolve(when)).transpose().map_err(|error| Usage(format!("--at: {error}")))?;
@@ -48,21 +56,21 @@ pub(super) async fn settle(
     }
     let patience = options.timeout.unwrap_or(DEFAULT_TIMEOUT);
     let has_begun = |snapshot: &Snapshot| snapshot.informers.iter().any(|one| one.synced);
-    if session.about.has_output && !wait(witness, patience, has_begun).await? {
+    if session.about.has_output && !wait(session, patience, has_begun).await? {
         bail!("the command has synced no informer in {}; --timeout gives it longer", time(patience));
     }
-    wait(witness, patience, |snapshot| snapshot.informers.iter().all(|one| is_done(one, options))).await?;
+    wait(session, patience, |snapshot| snapshot.informers.iter().all(|one| is_done(one, options))).await?;
     // Whether the watch is allowed shows a moment after the list.
     let is_decided = |informer: &InformerSnapshot| informer.reflector.state != ReflectorState::Connecting;
-    wait(witness, Duration::from_secs(1), |snapshot| snapshot.informers.iter().all(is_decided)).await?;
+    wait(session, Duration::from_secs(1), |snapshot| snapshot.informers.iter().all(is_decided)).await?;
 
-    let (first, _) = witness.look().await?;
+    let (first, _) = look(session).await?;
     let counts_by_itself = first.capabilities.has(Capability::WatchHistory);
     if (first.capabilities.has(Capability::Rates) && !counts_by_itself) || session.about.has_cluster {
         if options.after.is_none() && (session.about.has_output || session.about.has_cluster) {
-            wait_for_the_start(witness).await?;
+            wait_for_the_start(session).await?;
         }
-        return watch_a_program(witness, options.after.unwrap_or(LONGEST_RULE_TIME), watched_since).await;
+        return watch_a_program(session, options.after.unwrap_or(LONGEST_RULE_TIME), watched_since).await;
     }
     // A program on this library has run the rules since its own start.
     *watched_since = Some(if session.local().is_ok() { first.now } else { Duration::ZERO });
@@ -72,7 +80,7 @@ pub(super) async fn settle(
         let end = Instant::now() + after;
         while Instant::now() < end {
             sleep_until(end.min(Instant::now() + GLANCE)).await;
-            witness.look().await?;
+            look(session).await?;
         }
     } else {
         sleep(after).await;
@@ -84,9 +92,8 @@ pub(super) async fn settle(
 }
 
 /// A resync needs somebody to hear it.
-async fn add_listeners_for_resyncs(witness: &Witness<'_>) -> Result<()> {
-    let session = witness.session;
-    for informer in witness.look().await?.0.informers {
+async fn add_listeners_for_resyncs(session: &Session) -> Result<()> {
+    for informer in look(session).await?.0.informers {
         let period = session.local().ok().and_then(|local| local.setup.resync(&informer.scope.resource));
         if informer.listeners.is_empty() && period.is_some_and(|period| !period.is_zero()) {
             session.source.command(informer.name, Command::SetHandler("name=dump".to_owned())).await?;
@@ -105,12 +112,12 @@ fn is_done(informer: &InformerSnapshot, options: &DumpArgs) -> bool {
 }
 
 /// Until no more informers, and no more of our watches beside them, come into view.
-async fn wait_for_the_start(witness: &Witness<'_>) -> Result<()> {
+async fn wait_for_the_start(session: &Session) -> Result<()> {
     let end = Instant::now() + START;
     let mut earlier = 0;
     while Instant::now() < end {
         let in_view =
-            witness.look().await?.0.informers.iter().map(|one| 1 + usize::from(one.sees_cluster)).sum::<usize>();
+            look(session).await?.0.informers.iter().map(|one| 1 + usize::from(one.sees_cluster)).sum::<usize>();
         if std::mem::replace(&mut earlier, in_view) == in_view {
             break;
         }
@@ -120,11 +127,11 @@ async fn wait_for_the_start(witness: &Witness<'_>) -> Result<()> {
 }
 
 /// For this long, whatever the program does. Only a new connection begins the time again, once, as it does the rules.
-async fn watch_a_program(witness: &Witness<'_>, length: Duration, since: &mut Option<Duration>) -> Result<()> {
+async fn watch_a_program(session: &Session, length: Duration, since: &mut Option<Duration>) -> Result<()> {
     let latest_end = Instant::now() + 2 * length;
     let mut end = Instant::now() + length;
     loop {
-        let (snapshot, has_reconnected) = witness.look().await?;
+        let (snapshot, has_reconnected) = look(session).await?;
         if has_reconnected {
             (end, *since) = (latest_end.min(Instant::now() + length), None);
         }
@@ -138,10 +145,10 @@ async fn watch_a_program(witness: &Witness<'_>, length: Duration, since: &mut Op
 }
 
 /// Says whether it came to hold.
-async fn wait(witness: &Witness<'_>, patience: Duration, holds: impl Fn(&Snapshot) -> bool) -> Result<bool> {
+async fn wait(session: &Session, patience: Duration, holds: impl Fn(&Snapshot) -> bool) -> Result<bool> {
     let deadline = Instant::now() + patience;
     loop {
-        let (snapshot, _) = witness.look().await?;
+        let (snapshot, _) = look(session).await?;
         if holds(&snapshot) {
             return Ok(true);
         } else if Instant::now() >= deadline {

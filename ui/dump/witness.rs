@@ -1,52 +1,48 @@
-//! Looking at a source, and keeping the last that was seen of it in case it goes away.
+//! Looking at a source that may go away.
 
 use std::time::Duration;
 
 use kinformer::inspect::{InspectError, InspectErrorKind, Snapshot};
-use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use crate::session::{Session, SourceKind};
+use crate::session::Session;
 
 const LONGEST_OUTAGE: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_millis(200);
+/// A command that has run the controller mostly ends right after it, and its status says more.
+const COMMAND_PATIENCE: Duration = Duration::from_secs(1);
 
-pub(super) struct Witness<'a> {
-    pub session: &'a Session,
-    last: Mutex<Option<Snapshot>>,
+/// A snapshot, and whether the connection had to be made again for it. Once the program has exited it is an error, even
+/// if the program has been started again.
+pub(super) async fn look(session: &Session) -> Result<(Snapshot, bool), InspectError> {
+    let deadline = Instant::now() + LONGEST_OUTAGE;
+    let mut has_waited = false;
+    loop {
+        let outcome = session.source.snapshot().await;
+        match (outcome, session.outages().into_iter().find(|outage| outage.has_exited)) {
+            (Ok(_), Some(outage)) => return Err(InspectError::new(outage.words)),
+            (Err(error), _) if error.kind() == InspectErrorKind::Interrupted && Instant::now() < deadline => {
+                sleep(RETRY).await
+            }
+            (outcome, _) => return Ok((outcome?, has_waited)),
+        }
+        has_waited = true;
+    }
 }
 
-impl<'a> Witness<'a> {
-    pub fn of(session: &'a Session) -> Self {
-        Self { session, last: Mutex::default() }
-    }
-
-    /// A snapshot, and whether the connection had to be made again for it.
-    pub async fn look(&self) -> Result<(Snapshot, bool), InspectError> {
-        let deadline = Instant::now() + LONGEST_OUTAGE;
-        let mut has_waited = false;
-        let snapshot = loop {
-            match self.session.source.snapshot().await {
-                Err(error) if error.kind() == InspectErrorKind::Interrupted && Instant::now() < deadline => {
-                    sleep(RETRY).await
-                }
-                outcome => break outcome?,
-            }
-            has_waited = true;
-        };
-        // A command can outlive its controller by a moment, in which it has nothing to show.
-        let shows_anything = !snapshot.informers.is_empty() || !snapshot.controllers.is_empty();
-        if shows_anything && self.session.about.kind == SourceKind::Attached {
-            *self.last.lock() = Some(snapshot.clone());
+/// After the wait was cut short, what there is to show: the state before the program went away, or else the present.
+pub(super) async fn last_state(session: &Session) -> Option<Snapshot> {
+    session.hold_the_program();
+    let outage = || session.outages().into_iter().find(|outage| outage.has_exited || outage.end.is_none());
+    let deadline = Instant::now() + COMMAND_PATIENCE;
+    while session.about.has_output && Instant::now() < deadline && outage().is_some() {
+        if session.source.snapshot().await.is_err_and(|error| error.kind() == InspectErrorKind::Other) {
+            break;
         }
-        Ok((snapshot, has_waited))
+        sleep(RETRY / 4).await;
     }
-
-    /// The last snapshot before the source failed with this error, marked as such.
-    pub fn last_state(self, error: &InspectError) -> Option<Snapshot> {
-        let mut snapshot = self.last.into_inner()?;
-        snapshot.disconnect();
-        snapshot.notes.insert(0, format!("This is the last state that was seen. After it, {error}"));
-        Some(snapshot)
+    if let Some(outage) = outage() {
+        session.go_before(&outage).await.ok()?;
     }
+    session.snapshot().await.ok()
 }

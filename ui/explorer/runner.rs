@@ -17,7 +17,7 @@ use crate::report::{self, Interest};
 use crate::session::origin::{LiveServer, Origin};
 use crate::session::pod::{Progress, Proposal};
 use crate::session::travel::Goal;
-use crate::session::{Session, setup};
+use crate::session::{Session, Switch, setup};
 use crate::usage::describe;
 
 /// What effects act on. A switch, or a move in a lesson, replaces it.
@@ -114,6 +114,11 @@ impl Runner {
         let session = self.scene.session;
         let recorded = session.finish().await;
         if flags.report.is_some() || flags.profile.is_some() {
+            let ending = session.outages().pop().filter(|outage| outage.end.is_none() && session.moment().is_none());
+            let snapshot = match ending {
+                Some(outage) if session.go_before(&outage).await.is_ok() => session.snapshot().await?,
+                _ => snapshot,
+            };
             let runtime = session.runtime.clone();
             runtime.spawn(async move { report::write_files(&flags, &session, &snapshot, &interest).await }).await??;
         }
@@ -122,15 +127,16 @@ impl Runner {
 }
 
 async fn sight(session: &Session) -> Result<Sight, InspectError> {
-    Ok(Sight { snapshot: session.snapshot().await?, timeline: session.timeline() })
+    let snapshot = session.snapshot().await?;
+    Ok(Sight { timeline: session.timeline(), position: session.position(&snapshot), snapshot })
 }
 
 async fn travel(scene: Scene, goal: Goal) -> Ended {
     let outcome = scene.session.travel(goal).await;
     let failure = outcome.as_ref().err().map(describe);
     let next_scene = outcome.ok().flatten().map(|again| Scene { session: Arc::new(again), classroom: None });
-    let sight = sight(&next_scene.as_ref().unwrap_or(&scene).session).await.unwrap_or_default();
-    Ended { message: Some(Message::Arrived(Box::new(sight), failure)), next_scene }
+    let sight = sight(&next_scene.as_ref().unwrap_or(&scene).session).await;
+    Ended { message: Some(Message::Arrived(sight.map(Box::new), failure)), next_scene }
 }
 
 async fn perform(scene: Scene, effect: Effect) -> Ended {
@@ -200,6 +206,9 @@ async fn change(session: &Arc<Session>, effect: Effect) -> anyhow::Result<(Done,
             only_in_the_present(session)?;
             done.text = session.local()?.unwatch(&name).await.map(|()| format!("stopped watching {name}"))?
         }
+        Effect::Switch(Switch::Start) if session.about.is_another_program && session.about.length.is_some() => {
+            session.travel(Goal::PlayOn).await?;
+        }
         Effect::Switch(to) => {
             let (new, missing) = session.switch(to).await?;
             let missing =
@@ -229,7 +238,7 @@ async fn change(session: &Arc<Session>, effect: Effect) -> anyhow::Result<(Done,
         | Effect::FollowedPod
         | Effect::Travel(_) => {}
         Effect::Record(Some(path)) => {
-            session.record(&path)?;
+            session.record(&path).await?;
             done.text = format!("recording to {}; :record off ends it", path.display());
         }
         Effect::Record(None) => {
@@ -282,7 +291,8 @@ async fn change(session: &Arc<Session>, effect: Effect) -> anyhow::Result<(Done,
     }
     done.about = next.as_ref().map(|scene| scene.session.about.clone());
     let current = next.as_ref().map_or(session, |scene| &scene.session).clone();
-    done.sight = Some(current.runtime.clone().spawn(async move { sight(&current).await }).await??);
+    // A report or a recording is also made of a program that has ended.
+    done.sight = current.runtime.clone().spawn(async move { sight(&current).await }).await?.ok();
     tracing::info!("{}", done.text);
     Ok((done, next))
 }

@@ -41,7 +41,7 @@ pub fn profile(snapshot: &Snapshot) -> Result<Vec<u8>> {
             "there is no profile to write: stacks are sampled from a Go program's memory, or from its goroutine profiles"
         );
     } else if snapshot.profiles().is_empty() {
-        bail!("there is no profile to write: no handler or worker was sampled, and the past keeps no samples");
+        bail!("there is no profile to write: no handler or worker was sampled");
     }
     Ok(profiles_as_pprof(snapshot)?)
 }

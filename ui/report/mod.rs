@@ -1,6 +1,7 @@
 //! A report for a ticket, in Markdown: the source, the findings with their evidence, and the tables that matter.
 
 mod asked;
+mod details;
 mod file;
 mod markdown;
 mod tables;
@@ -37,7 +38,7 @@ pub enum Exhibit {
 pub async fn render(session: &Session, snapshot: &Snapshot, interest: &Interest) -> String {
     let mut report = Report { session, snapshot, blocks: Vec::new() };
     report.source().await;
-    report.findings();
+    report.findings().await;
     report.on_show(interest);
     report.matches(interest).await;
     report.overview().await;

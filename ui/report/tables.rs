@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use kinformer::inspect::{
     Cell, ControllerStats, GoHandler, InformerSnapshot, List, ListenerStats, Page, ProcessStats, Query, Row, Snapshot,
+    Step, TimeProfile,
 };
 
 use crate::session::setup::OWN_LISTENER;
@@ -54,6 +55,14 @@ pub(super) fn controllers(snapshot: &Snapshot, most: usize) -> Page {
     };
     let columns = ["CONTROLLER", "WAITING", "OLDEST", "IN WORK", "WORKERS", "ERRORS", "WORK P50"];
     first(most, &columns, phrases::by_urgency(snapshot).into_iter().map(row))
+}
+
+pub(super) fn steps(profile: &TimeProfile, most: usize) -> Page {
+    let row = |step: &Step| {
+        let texts = [step.function().to_owned(), step.position().unwrap_or_default(), step.doing()];
+        [Cell::Share(step.share)].into_iter().chain(texts.map(Cell::Text)).collect()
+    };
+    first(most, &["SHARE", "FUNCTION", "AT", "DOING"], profile.steps().iter().map(row))
 }
 
 pub(super) fn handlers(process: &ProcessStats, most: usize) -> Page {

@@ -33,6 +33,10 @@ impl Report<'_> {
             let facts =
                 phrases::process(process).into_iter().map(|(term, words)| format!("- **{term}:** {}\n", text(&words)));
             self.add(facts.collect::<String>());
+            if let Some(account) = crate::term::memory::account(self.snapshot, 96) {
+                self.add("Its memory:");
+                self.add(markdown::block(&account));
+            }
             self.captioned("The handlers that were seen at work:", &tables::handlers(process, ROWS));
         }
     }
@@ -47,7 +51,13 @@ impl Report<'_> {
         self.add(facts.join("\n"));
         self.captioned("Listeners:", &tables::listeners(informer));
         for listener in &informer.listeners {
-            if let Some(stack) = listener.stack.as_ref().filter(|stack| !stack.frames.is_empty()) {
+            let is_under_a_finding = self
+                .snapshot
+                .findings
+                .iter()
+                .any(|one| (&one.resource, &one.subject) == (&informer.name, &listener.name));
+            if let Some(stack) = listener.stack.as_ref().filter(|stack| !stack.frames.is_empty() && !is_under_a_finding)
+            {
                 self.add(format!("The handler {} is at:", text(&listener.name)));
                 self.add(markdown::block(&stack.frames.iter().take(ROWS).map(ToString::to_string).collect::<Vec<_>>()));
             }

@@ -1,7 +1,5 @@
 //! The head of a report: where it is from, and what is wrong.
 
-use std::time::Duration;
-
 use kinformer::inspect::{Capability, Finding, Snapshot, not_judged};
 
 use super::markdown::text;
@@ -9,24 +7,21 @@ use super::{Report, WITHHELD};
 
 use crate::term::{phrases, text};
 
-const VERSION_PATIENCE: Duration = Duration::from_secs(3);
+/// So many findings get their profiles, keys and stacks.
+const MOST_DETAILED: usize = 10;
 
 impl Report<'_> {
     pub(super) async fn source(&mut self) {
         let about = &self.session.about;
         let mut versions = vec![format!("kinformer {}", env!("CARGO_PKG_VERSION"))];
-        if let Some(client) = &about.client {
-            let answer = tokio::time::timeout(VERSION_PATIENCE, client.apiserver_version()).await;
-            let version = answer.ok().and_then(Result::ok).map(|version| version.git_version);
-            versions.push(format!("Kubernetes {}", version.as_deref().unwrap_or("unknown")));
-        }
+        versions.extend(about.kubernetes_version().await.map(|version| format!("Kubernetes {version}")));
         if let Some(process) = &self.snapshot.process {
             versions
                 .push(format!("Go {}", process.go_version.as_deref().unwrap_or("unknown").trim_start_matches("go")));
             versions.push(format!("client-go {}", process.client_go_version.as_deref().unwrap_or("unknown")));
         }
         let date = text::zoned(self.snapshot.date).strftime("%Y-%m-%d %H:%M:%S %:z");
-        let since = text::time(self.snapshot.now);
+        let since = text::time(self.session.position(self.snapshot));
         let tense = match (about.length, self.session.moment()) {
             _ if self.snapshot.capabilities.lacks(Capability::Rates) => ", when the saved file was read".to_owned(),
             (Some(length), _) => format!(", {since} into a recording of {}", text::time(length)),
@@ -35,6 +30,20 @@ impl Report<'_> {
         };
         let place = [about.place.as_str(), &about.scope].into_iter().filter(|part| !part.is_empty());
         self.add("# kinformer report");
+        if let Some(first) = self.snapshot.findings.first() {
+            self.add(format!(
+                "**Cause: {} in {}.** {}",
+                text(&first.id),
+                text(&phrases::place(first)),
+                self.evidence(first)
+            ));
+        }
+        self.blocks.extend(
+            self.snapshot
+                .ending
+                .iter()
+                .map(|words| format!("**This is the last state that was seen.** After it, {}", text(words))),
+        );
         self.add(format!(
             "- **Source:** {}, {}\n- **Time:** {date}{tense}\n- **Versions:** {}",
             about.kind,
@@ -43,7 +52,7 @@ impl Report<'_> {
         ));
     }
 
-    pub(super) fn findings(&mut self) {
+    pub(super) async fn findings(&mut self) {
         let Snapshot { findings, cleared, notes, .. } = self.snapshot;
         let unjudged = not_judged(self.snapshot);
         let gaps: Vec<String> =
@@ -54,7 +63,12 @@ impl Report<'_> {
         if findings.is_empty() {
             self.add(if gaps.is_empty() { "None holds." } else { "None holds in what could be judged." });
         }
-        findings.iter().for_each(|finding| self.finding(finding, ""));
+        for (at, finding) in findings.iter().enumerate() {
+            self.finding(finding, "");
+            if at < MOST_DETAILED {
+                self.details(finding).await;
+            }
+        }
         cleared.iter().for_each(|finding| self.finding(finding, " (cleared since)"));
         if !gaps.is_empty() {
             self.add("## Not covered");
@@ -62,11 +76,15 @@ impl Report<'_> {
         }
     }
 
+    fn evidence(&self, finding: &Finding) -> String {
+        if self.may_hold_secret_values(&finding.resource) { WITHHELD.to_owned() } else { text(&finding.message) }
+    }
+
     fn finding(&mut self, finding: &Finding, state: &str) {
         self.add(format!("### {} in {}{state}", text(&finding.id), text(&phrases::place(finding))));
-        let withheld = self.may_hold_secret_values(&finding.resource);
+
         let mut items = vec![
-            format!("- **Evidence:** {}", if withheld { WITHHELD.to_owned() } else { text(&finding.message) }),
+            format!("- **Evidence:** {}", self.evidence(finding)),
             format!("- **What to do:** {}", text(&finding.advice)),
             format!("- **Began:** {} earlier", text::time(self.snapshot.now.saturating_sub(finding.since))),
         ];

@@ -7,21 +7,22 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use kinformer::inspect::Capability;
-use kinformer::sources::Attach;
 use kinformer::sources::pod::{PodReader, Workload};
+use kinformer::sources::{Attach, FlightRecorder};
 use kinformer::{Factory, Options, ResourceType};
 
 use super::launch::{Launched, WithOutput};
 
 use super::origin::Origin;
 use super::pod::PodTarget;
-use super::samples::{self, Samples};
+use super::source_info::RecorderSlot;
 use super::{Session, SourceInfo, SourceKind, indexes};
 use crate::cli::{self, Flags, ForType, Reach, Spec};
+use crate::report;
 use crate::term::output;
 use crate::usage::Usage;
 
-/// Figures alone need far less than objects.
+/// Figures and keys need far less than objects.
 const DEFAULT_PAST_MIB: u32 = 16;
 
 /// What is attached to. With a process or a command, the target is where its metrics are.
@@ -48,6 +49,9 @@ struct Cluster {
 pub struct InAPod {
     other: Other,
     flags: Flags,
+    /// They go on from one session to the next.
+    recorder: FlightRecorder,
+    recording: RecorderSlot,
     cluster: Cluster,
     pub target: PodTarget,
 }
@@ -55,8 +59,10 @@ pub struct InAPod {
 impl InAPod {
     /// `earlier` are the indexes that the last session had, if there was one.
     pub async fn open(self: &Arc<Self>, reader: PodReader, earlier: Option<Vec<ForType<Spec>>>) -> Result<Session> {
-        let flags = Flags { index: Vec::new(), ..self.flags.clone() };
-        let session = self.other.open(&flags, Some(&self.cluster), Program::InAPod(reader)).await?;
+        let record = self.flags.record.clone().filter(|_| earlier.is_none());
+        let flags = Flags { index: Vec::new(), record, ..self.flags.clone() };
+        let program = Program::InAPod(reader, self.recording.clone());
+        let session = self.other.open(&flags, Some(&self.cluster), program, &self.recorder).await?;
         let mut later = self.flags.index.clone();
         if earlier.is_none() && !session.source.snapshot().await?.informers.is_empty() {
             indexes::add_now(&*session.source, &std::mem::take(&mut later)).await?;
@@ -70,7 +76,7 @@ impl InAPod {
 enum Program {
     Process(u32),
     Command(Arc<Launched>),
-    InAPod(PodReader),
+    InAPod(PodReader, RecorderSlot),
     AtTheTarget,
 }
 
@@ -93,7 +99,9 @@ impl Other {
         let cli::DumpArgs { attach, types, reach, command, .. } = options.clone();
         let other = Self { target: attach, types, reach, command, keeps_a_past: false };
         let reach = &other.reach;
-        if other.target.is_some() || other.reads_memory() {
+        if options.verify && !reach.cluster && (other.reads_memory() || other.workload()?.is_some()) {
+            return Err(Usage("--verify needs --cluster, to compare the program's caches with the server".to_owned()));
+        } else if other.target.is_some() || other.reads_memory() {
             return Ok(Some(other));
         } else if let Some(flag) = reach.pod_one() {
             return Err(Usage(format!("{flag} needs --attach deploy/NAME, or another workload")));
@@ -108,11 +116,19 @@ impl Other {
     pub async fn visit(&self, flags: &Flags, visit: impl AsyncFnOnce(Session) -> Result<ExitCode>) -> Result<ExitCode> {
         let workload = self.workload()?;
         self.check(flags, workload.is_some())?;
+        let recorder = FlightRecorder::new((self.past_mib(flags) as usize) << 20);
         if let Some(workload) = workload {
             // -n says where the pod is. The controller may well watch other namespaces.
             let cluster = self.connect_to_the_cluster(flags, None).await?;
             let target = PodTarget::new(cluster.client.clone(), &cluster.info, workload, &self.reach, flags);
-            let pod = Arc::new(InAPod { other: self.clone(), flags: flags.clone(), cluster, target });
+            let pod = Arc::new(InAPod {
+                other: self.clone(),
+                flags: flags.clone(),
+                recorder,
+                recording: RecorderSlot::default(),
+                cluster,
+                target,
+            });
             let outcome = async { visit(pod.open(pod.target.attach().await?, None).await?).await }.await;
             pod.target.clean_up().await;
             return outcome;
@@ -123,18 +139,23 @@ impl Other {
         let command = (!self.command.is_empty()).then(|| Launched::start(&self.command)).transpose()?.map(Arc::new);
         let program = self.reach.pid.map(Program::Process).or(command.clone().map(Program::Command));
         let program = program.unwrap_or(Program::AtTheTarget);
-        let mut outcome = async { visit(self.open(flags, cluster.as_ref(), program).await?).await }.await;
+        let mut outcome = async { visit(self.open(flags, cluster.as_ref(), program, &recorder).await?).await }.await;
         if let Some(command) = command {
             if command.has_failed() {
                 outcome = outcome.map(|_| ExitCode::FAILURE);
             }
-            let ending = command.end().await;
+            let ending = command.end(outcome.is_err()).await;
             // An error is the last word, and often says the same.
             if outcome.is_ok() {
                 output::complain(&ending);
             }
         }
         outcome
+    }
+
+    /// A dump keeps the least: enough for the last state.
+    fn past_mib(&self, flags: &Flags) -> u32 {
+        if self.keeps_a_past { flags.past_mib.unwrap_or(DEFAULT_PAST_MIB) } else { 1 }
     }
 
     /// Of a process on this machine.
@@ -153,10 +174,11 @@ impl Other {
         let reach = &self.reach;
         let refuse = |words: String| Err(Usage(words));
         // An index over a Go program's cache is computed here, as soon as it has one.
-        let without_indexes = Flags { index: Vec::new(), ..flags.clone() };
-        if let Some(flag) = if reach.pid.is_some() || is_in_a_pod { &without_indexes } else { flags }.local_one() {
+        let index = if reach.pid.is_some() || is_in_a_pod { Vec::new() } else { flags.index.clone() };
+        if let Some(flag) = (Flags { index, record: None, ..flags.clone() }).local_one() {
             return refuse(format!("{flag} does not apply to an attached process, which has its own informers"));
         }
+        flags.record.iter().try_for_each(|path| report::check("recording", path))?;
         let of_the_cluster = flags.cluster_one().filter(|_| !is_in_a_pod).or(self.types.first().map(String::as_str));
         if let Some(word) = of_the_cluster.filter(|_| !reach.cluster) {
             return refuse(format!("{word} does not apply to an attached process, unless you add --cluster"));
@@ -190,16 +212,22 @@ impl Other {
         Ok(Cluster { client: server.client.clone(), info, types, namespace })
     }
 
-    async fn open(&self, flags: &Flags, cluster: Option<&Cluster>, program: Program) -> Result<Session> {
+    async fn open(
+        &self,
+        flags: &Flags,
+        cluster: Option<&Cluster>,
+        program: Program,
+        recorder: &FlightRecorder,
+    ) -> Result<Session> {
         let reach = &self.reach;
         let address = self.target.as_deref().unwrap_or_default();
         let attach = match &program {
             Program::Process(pid) => Attach::process(*pid).metrics(address),
             Program::Command(command) => Attach::process_under(command.pid).metrics(address),
-            Program::InAPod(reader) => Attach::pod(reader.clone()),
+            Program::InAPod(reader, _) => Attach::pod(reader.clone()),
             Program::AtTheTarget => Attach::new(address),
         };
-        let mut attach = attach.insecure(reach.insecure_skip_tls_verify);
+        let mut attach = attach.insecure(reach.insecure_skip_tls_verify).flight_recorder(recorder);
         attach = reach.pprof.iter().fold(attach, Attach::pprof);
         attach = reach.certificate_authority.iter().fold(attach, Attach::certificate_authority);
         attach = reach.token_file.iter().fold(attach, Attach::token_file);
@@ -208,7 +236,7 @@ impl Other {
         }
         let mut source = attach.connect().await?;
         let snapshot = source.snapshot().await?;
-        let charts_backlog = samples::charts_backlog(&snapshot);
+        let charts_backlog = snapshot.capabilities.lacks(Capability::WatchHistory);
         let is_saved = snapshot.capabilities.lacks(Capability::Rates);
         let kind = match &snapshot.process {
             _ if is_saved => "",
@@ -227,14 +255,16 @@ impl Other {
         let place = match &program {
             Program::Process(pid) => format!("{executable} ({pid})"),
             Program::Command(command) => command.words.clone(),
-            Program::InAPod(reader) => reader.place(),
+            Program::InAPod(reader, _) => reader.place(),
             Program::AtTheTarget => address.to_owned(),
         };
         indexes::add_now(&*source, &flags.index).await?;
         let has_output = matches!(program, Program::Command(_));
-        let is_in_a_pod = matches!(program, Program::InAPod(_));
+        let is_in_a_pod = matches!(program, Program::InAPod(..));
+        let recording =
+            if let Program::InAPod(_, recording) = &program { recording.clone() } else { RecorderSlot::default() };
         if let Program::Command(command) = program {
-            source = Arc::new(WithOutput { controller: source, command });
+            source = Arc::new(WithOutput { controller: source, command, recorder: recorder.clone() });
         }
         let has_cluster = reach.cluster;
         let about = SourceInfo {
@@ -244,14 +274,21 @@ impl Other {
             has_output,
             is_in_a_pod,
             has_cluster,
+            has_consent: reach.yes,
+            is_another_program: true,
+            recorder: recording,
             notices,
             client,
             charts_backlog,
             ..SourceInfo::default()
         };
-        let budget = (flags.past_mib.unwrap_or(DEFAULT_PAST_MIB) as usize) << 20;
-        let samples = (self.keeps_a_past && budget > 0 && !is_saved).then(|| Samples::start(source.clone(), budget));
-        Ok(Session { samples, ..Session::new(source, about, None) })
+        let flight_recorder = (!is_saved).then(|| recorder.clone());
+        let program_past = (!is_saved && self.past_mib(flags) > 0).then(|| recorder.past().clone());
+        let session = Session { flight_recorder, program_past, ..Session::new(source, about, None) };
+        if let Some(path) = &flags.record {
+            session.record(path).await.map_err(Usage::from)?;
+        }
+        Ok(session)
     }
 }
 

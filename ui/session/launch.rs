@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use kinformer::inspect::{Command as Order, Document, InspectError, Page, Query, Snapshot, Source};
+use kinformer::sources::FlightRecorder;
 use nix::sys::signal::{SIGKILL, SIGTERM, Signal};
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -91,23 +92,31 @@ impl Launched {
         Ok(Self { pid, words: words.collect::<Vec<_>>().join(" "), output, all_read, exit, family })
     }
 
-    /// Ends it, if it still runs, and says how it ended. If it has failed, its last lines go to standard error.
-    pub async fn end(&self) -> String {
+    /// Ends it, if it still runs, and says how it ended. If it or we have failed, its last lines go to standard error.
+    pub async fn end(&self, have_we_failed: bool) -> String {
         let own_exit = *self.exit.borrow();
+        // What it says on our request to end would push these out.
+        if have_we_failed && own_exit.is_none() {
+            self.print_its_last_lines();
+        }
         if !self.ask(SIGTERM, GRACE).await {
             output::complain(&format!("the command did not end within {} of SIGTERM, and is killed", time(GRACE)));
             self.ask(SIGKILL, Duration::from_secs(2)).await;
         }
-        if own_exit.is_some_and(|exit| !exit.success()) {
+        if own_exit.is_some_and(|exit| have_we_failed || !exit.success()) {
             let _ = timeout(OUTPUT_PATIENCE, self.all_read.cancelled()).await;
-            let lines = &self.output.lock().lines;
-            lines.iter().skip(lines.len().saturating_sub(LAST_WORDS)).for_each(|line| output::to_stderr(line));
+            self.print_its_last_lines();
         }
         match self.ending() {
             Some(ending) if own_exit.is_none() => format!("on our request, {ending}"),
             Some(ending) => ending,
             None => "the command has not ended".to_owned(),
         }
+    }
+
+    fn print_its_last_lines(&self) {
+        let lines = &self.output.lock().lines;
+        lines.iter().skip(lines.len().saturating_sub(LAST_WORDS)).for_each(|line| output::to_stderr(line));
     }
 
     /// Returns whether the command has ended. What it started may linger as a zombie, which no signal ends.
@@ -160,12 +169,16 @@ fn keep_output(pipe: PipeReader, output: Arc<Mutex<Output>>) -> CancellationToke
 pub struct WithOutput {
     pub controller: Arc<dyn Source>,
     pub command: Arc<Launched>,
+    pub recorder: FlightRecorder,
 }
 
 impl Source for WithOutput {
     fn snapshot(&self) -> BoxFuture<'_, Result<Snapshot, InspectError>> {
         match self.command.ending() {
-            Some(ending) => async move { Err(InspectError::new(ending)) }.boxed(),
+            Some(ending) => {
+                self.recorder.end(&ending);
+                async move { Err(InspectError::new(ending)) }.boxed()
+            }
             None => async {
                 let snapshot = self.controller.snapshot().await?;
                 // Its parent may have ended before we looked, and then it is nobody's descendant.

@@ -16,6 +16,7 @@ use super::notices::NamespaceCheck;
 use super::origin::Origin;
 use super::rights;
 use super::setup::Setup;
+use super::source_info::RecordingFile;
 use super::wanted::Wanted;
 
 /// Models and `tail` stop at once, so this is only a bound.
@@ -57,7 +58,10 @@ impl Local {
             }
             Origin::Server(server) => {
                 let builder = Factory::builder(server.client.clone()).clock(server.clock.clone());
-                let builder = about.recorder.get().iter().fold(builder, |builder, recorder| recorder.tap(builder));
+                let builder = match about.recorder.get() {
+                    Some(RecordingFile::OfInformers(recorder)) => recorder.tap(builder),
+                    _ => builder,
+                };
                 let namespace = match flags.namespace.clone().filter(|name| !name.is_empty()) {
                     _ if flags.all_namespaces => None,
                     None if server.simulator.is_none() => Some(server.client.default_namespace().to_owned()),

@@ -12,10 +12,11 @@ mod notices;
 pub mod origin;
 pub mod overview;
 pub mod pages;
+mod playback;
 pub mod pod;
 mod recording;
 mod rights;
-mod samples;
+
 pub mod setup;
 mod source_info;
 mod switch;
@@ -31,6 +32,7 @@ use anyhow::{Context, Result, bail};
 use futures::future::join_all;
 use kinformer::ResourceType;
 use kinformer::inspect::{Finding, InspectError, Snapshot, Source};
+use kinformer::sources::{FlightRecorder, ProgramPast};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
@@ -41,6 +43,7 @@ use gaps::Gaps;
 use local::{Local, STOP_PATIENCE};
 use notices::NamespaceCheck;
 use origin::Origin;
+use playback::Playback;
 use setup::Setup;
 pub use switch::Switch;
 use time::Time;
@@ -55,8 +58,11 @@ pub struct Session {
     /// Whatever reads the source's clock has to run here.
     pub runtime: Handle,
     local: Option<Arc<Local>>,
-    /// The past of an attached program.
-    samples: Option<samples::Samples>,
+    /// It keeps the past and the last state of an attached program.
+    flight_recorder: Option<FlightRecorder>,
+    /// The past of an attached or a recorded program, if one may travel in it.
+    program_past: Option<ProgramPast>,
+    playback: Option<Arc<Playback>>,
     /// How to attach to a pod again.
     pub again: Option<Arc<attach::InAPod>>,
     _adding_indexes: Option<AbortOnDropHandle<()>>,
@@ -141,7 +147,9 @@ impl Session {
             about,
             runtime,
             local,
-            samples: None,
+            flight_recorder: None,
+            program_past: None,
+            playback: None,
             again: None,
             _adding_indexes: None,
             visit: Mutex::default(),
@@ -194,6 +202,9 @@ impl Session {
 
     /// Returns when a replay's last record has reached the caches; never for another source.
     pub async fn replayed(&self) {
+        if let Some(playback) = &self.playback {
+            self.rest_at_the_end(playback).await;
+        }
         let Some((replay, length)) = self.local.as_ref().and_then(|local| local.replay.as_ref()).zip(self.about.length)
         else {
             return std::future::pending().await;
@@ -206,14 +217,18 @@ impl Session {
         clock.sleep(Duration::from_millis(1)).await;
     }
 
-    /// How far a step of time goes: to a replay's next record, or else a tenth of a second.
+    /// How far a step of time goes: to a replay's next record, by about one survey of a recorded program, or else a tenth of a second.
     pub fn step(&self) -> Duration {
         let next = |local: &Local| {
             Some(
                 local.replay.as_ref()?.next_due()?.checked_sub(local.factory.clock().now())? + Duration::from_millis(1),
             )
         };
-        self.local.as_deref().and_then(next).unwrap_or(Duration::from_millis(100))
+        self.local.as_deref().and_then(next).unwrap_or(Duration::from_millis(if self.playback.is_some() {
+            250
+        } else {
+            100
+        }))
     }
 
     /// The names that `watch` takes.

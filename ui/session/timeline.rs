@@ -24,6 +24,8 @@ pub struct Timeline {
     pub levels: Vec<f64>,
     /// Likewise; none where they are not known, as where a replay has not been played.
     pub findings: Vec<Option<usize>>,
+    /// When an attached program has ended.
+    pub endings: Vec<Duration>,
 }
 
 impl Session {
@@ -35,9 +37,9 @@ impl Session {
         let count = length.as_secs().clamp(1, MOST_PARTS) as u32;
         let edge = |part: u32| span.start + length * part / count;
         let parts: Vec<Range<Duration>> = (0..count).map(|part| edge(part)..edge(part + 1)).collect();
-        let (levels, findings) = match &self.samples {
-            Some(samples) => {
-                let peaks = parts.into_iter().map(|part| samples.peaks(part).unzip());
+        let (levels, findings) = match &self.program_past {
+            Some(past) => {
+                let peaks = parts.into_iter().map(|part| past.peaks(part).unzip());
                 peaks.map(|(level, findings)| (level.unwrap_or(0.0), findings)).unzip()
             }
             None => self.events_and_findings(span.clone(), parts).unzip(),
@@ -51,6 +53,13 @@ impl Session {
             charts_backlog: self.about.charts_backlog,
             levels,
             findings,
+            endings: self
+                .program_past
+                .iter()
+                .flat_map(|past| past.outages())
+                .filter(|outage| outage.has_exited)
+                .map(|outage| outage.start)
+                .collect(),
         })
     }
 

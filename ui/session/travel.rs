@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail};
-use kinformer::inspect::{Past, Source};
+use kinformer::inspect::{Past, Snapshot, Source};
+use kinformer::sources::Outage;
 
-use super::samples::{ONLY_FIGURES, Samples};
 use super::{Session, Switch};
 use crate::cli::time::{self, When};
 use crate::term::text;
@@ -42,7 +42,7 @@ pub enum Goal {
         key: String,
         is_forwards: bool,
     },
-    /// A replay plays on from the moment on show.
+    /// A replay plays on from the moment on show, and that of a program from its start.
     PlayOn,
 }
 
@@ -60,23 +60,39 @@ impl Session {
     pub(super) fn past(&self) -> Result<&Past> {
         let past = self.local.as_ref().and_then(|local| local.past.as_ref());
         past.context(match () {
-            () if self.samples.is_some() => ONLY_FIGURES,
+            () if self.program_past.is_some() => "the changes of single objects are not kept in the past of a program",
             () if self.local.is_some() => "no past is kept, because of --past-mib 0",
             () => "no past is kept of a saved file, or with --past-mib 0",
         })
     }
 
-    pub(super) fn now(&self) -> Duration {
-        match (&self.local, &self.samples) {
+    pub fn now(&self) -> Duration {
+        match (&self.local, &self.playback) {
             (Some(local), _) => local.factory.clock().now(),
-            (None, samples) => samples.as_ref().map(|samples| samples.reach().end).unwrap_or_default(),
+            (None, Some(playback)) => playback.now(),
+            (None, None) => self.program_past.as_ref().map(|past| past.reach().end).unwrap_or_default(),
         }
+    }
+
+    /// How far into the session a snapshot of what is on show is. Another program has a clock of its own.
+    pub fn position(&self, snapshot: &Snapshot) -> Duration {
+        if self.program_past.is_some() { self.moment().unwrap_or_else(|| self.now()) } else { snapshot.now }
+    }
+
+    /// The times in which an attached program could not be read, oldest first.
+    pub fn outages(&self) -> Vec<Outage> {
+        self.flight_recorder.iter().flat_map(|recorder| recorder.past().outages()).collect()
+    }
+
+    /// An attached program's snapshot no longer changes, and is the last of its recording.
+    pub fn hold_the_program(&self) {
+        self.flight_recorder.iter().for_each(|recorder| recorder.hold());
     }
 
     /// The date at which the clock read zero, as the time since 1970.
     pub(super) fn zero(&self) -> Duration {
         let Some(clock) = self.local.as_ref().map(|local| local.factory.clock()) else {
-            return self.samples.as_ref().map(Samples::zero).unwrap_or_default();
+            return self.program_past.as_ref().map(|past| past.zero()).unwrap_or_default();
         };
         // Two readings of a running clock differ a little, and a recording's start has whole milliseconds.
         let zero = clock.date().duration_since(UNIX_EPOCH).unwrap_or_default().saturating_sub(clock.now());
@@ -85,7 +101,7 @@ impl Session {
 
     /// The moments that are kept.
     fn reach(&self) -> Result<Range<Duration>> {
-        self.samples.as_ref().map_or_else(|| self.past().map(Past::reach), |samples| Ok(samples.reach()))
+        self.program_past.as_ref().map_or_else(|| self.past().map(Past::reach), |past| Ok(past.reach()))
     }
 
     /// The moments that can be reached.
@@ -109,6 +125,11 @@ impl Session {
                 *self.visit.lock() = Visit { moment: None, shows_timeline };
                 return Ok(None);
             }
+            Goal::PlayOn if self.playback.is_some() => {
+                self.go_to(Duration::ZERO).await?;
+                self.about.time.iter().for_each(|time| time.set_paused(false));
+                return Ok(None);
+            }
             Goal::PlayOn => {
                 let again = self.replay_to(here).await?;
                 self.about.time.iter().for_each(|time| time.set_paused(false));
@@ -130,9 +151,17 @@ impl Session {
         self.go_to(moment).await
     }
 
+    /// Shows an attached program as it was last seen before an outage.
+    pub async fn go_before(&self, outage: &Outage) -> Result<()> {
+        let recorder = self.flight_recorder.as_ref().context("no past is kept")?;
+        let source = recorder.past().at(outage.start).await?;
+        self.visit.lock().moment = Some((outage.start, source));
+        Ok(())
+    }
+
     /// Makes the moment on show once more, after an index was added or dropped.
     pub async fn show_the_indexes_of_now(&self) -> Result<()> {
-        if let Some(moment) = self.moment().filter(|_| self.samples.is_none()) {
+        if let Some(moment) = self.moment().filter(|_| self.program_past.is_none()) {
             let source = self.past()?.at(moment).await.context("the index is there in the present, but not here")?;
             self.visit.lock().moment = Some((moment, source));
         }
@@ -147,6 +176,11 @@ impl Session {
     async fn go_to(&self, moment: Duration) -> Result<Option<Self>> {
         let replay_time = self.about.time.as_ref().filter(|_| self.about.length.is_some());
         replay_time.iter().for_each(|time| time.come_to_rest());
+        if let Some(playback) = &self.playback {
+            playback.move_to(moment).await?;
+            self.hold_time();
+            return Ok(None);
+        }
         let now = self.now();
         // In a live session, this is how far the clock has moved since the goal was worked out.
         let slack = if replay_time.is_some() { SETTLING } else { Duration::from_millis(20) };
@@ -166,8 +200,8 @@ impl Session {
         if moment < kept.start {
             bail!("that is not kept; the past has {}", time::span(self.zero(), kept));
         }
-        let source = match &self.samples {
-            Some(samples) => samples.at(moment)?,
+        let source = match &self.program_past {
+            Some(past) => past.at(moment).await?,
             None => self.past()?.at(moment).await?,
         };
         *self.visit.lock() = Visit { moment: Some((moment, source)), shows_timeline: true };

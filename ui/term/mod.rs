@@ -3,6 +3,7 @@
 pub mod cells;
 pub mod fallback;
 pub mod log;
+pub mod memory;
 pub mod output;
 pub mod phrases;
 pub mod signals;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 /// It changes when a cached object is replaced: it is the addresses of the entry's key and object.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Stamp(pub(crate) [u64; 2]);
 
@@ -56,6 +56,12 @@ pub struct CacheWeight {
     pub objects: usize,
     /// An estimate for its objects and indexes.
     pub heap_bytes: u64,
+    /// The part of that which its indexes take.
+    #[serde(default)]
+    pub index_bytes: u64,
+    /// What one notification of its longest backlog keeps alive beside the cache, on average. None without a backlog.
+    #[serde(default)]
+    pub bytes_per_notification: Option<u64>,
     /// By index, the share of the objects that are in any of its buckets.
     pub coverage: BTreeMap<String, f64>,
     /// Of a large cache, the smallest hashes of its objects' keys and UIDs, in order. Caches with the same objects share them.

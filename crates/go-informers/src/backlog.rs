@@ -2,7 +2,10 @@
 
 use crate::answers::{ItemKind, ItemSubject};
 use crate::objects;
-use kinformer_go_runtime::Value;
+use kinformer_go_runtime::{Scale, Value};
+
+/// How many notifications are weighed.
+const SAMPLE: usize = 50;
 
 /// The first one is held by the listener's `pop` goroutine, which offers it on a channel. The rest are in a ring.
 pub(crate) struct Backlog<'r> {
@@ -32,6 +35,23 @@ impl<'r> Backlog<'r> {
 
     pub(crate) fn address(&self, position: usize) -> Option<u64> {
         self.notification(position)?.word(1)
+    }
+
+    /// What a notification keeps alive that the cache does not: the object that an update has replaced, or a delete has
+    /// removed. Its new object is in the cache, or is the old object of a later notification.
+    pub fn mean_weight(&self) -> Option<u64> {
+        let weigh = |position: usize| {
+            let notification = self.notification(position)?.target()?;
+            notification.reading.allow(objects::STEPS);
+            let mut scale = Scale::default();
+            notification.get("newObj").map_or(Some(()), |new| scale.add(&new))?;
+            let shared = scale.bytes;
+            notification.get("oldObj").map_or(Some(()), |old| scale.add(&old))?;
+            Some(scale.bytes - shared)
+        };
+        let weights: Vec<u64> =
+            (0..self.length).step_by(self.length.div_ceil(SAMPLE).max(1)).filter_map(weigh).collect();
+        weights.iter().sum::<u64>().checked_div(weights.len() as u64)
     }
 
     pub fn item(&self, position: usize) -> Option<(ItemKind, ItemSubject)> {

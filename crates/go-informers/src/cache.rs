@@ -7,6 +7,7 @@ use kinformer_go_runtime::{Place, Program};
 use parking_lot::Mutex;
 
 use crate::answers::{Bucket, CacheWeight, CachedObject, KeyChanges, Stamp, Version};
+use crate::backlog::Backlog;
 use crate::error::ReadError;
 use crate::objects;
 use crate::slots::{STEPS, Slots};
@@ -94,14 +95,19 @@ impl CacheReader {
         })
     }
 
-    pub fn weight(&self) -> Result<CacheWeight, ReadError> {
+    pub fn weight<'a>(&self, listeners: impl Iterator<Item = &'a Place>) -> Result<CacheWeight, ReadError> {
+        let reading = self.program.reading(STEPS);
+        let backlogs = listeners.filter_map(|place| Backlog::of(&reading.value(place)));
+        let bytes_per_notification =
+            backlogs.max_by_key(|backlog| backlog.length).and_then(|longest| longest.mean_weight());
         self.read(|store| {
             let objects = store.items()?.length()?;
             let coverage = |(name, _): (String, usize)| store.coverage(&name).map(|share| (name, share));
             let coverage = store.indexes()?.into_iter().map(coverage).collect::<Option<_>>()?;
-            let heap_bytes = store.weight()?;
+            let index_bytes = store.index_weight()?;
+            let heap_bytes = store.object_weight()?.saturating_add(index_bytes);
             let smallest_hashes = if heap_bytes >= LARGE_BYTES { store.smallest_hashes()? } else { Vec::new() };
-            Some(CacheWeight { objects, coverage, heap_bytes, smallest_hashes })
+            Some(CacheWeight { objects, coverage, heap_bytes, index_bytes, bytes_per_notification, smallest_hashes })
         })
     }
 

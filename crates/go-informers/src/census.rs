@@ -9,11 +9,13 @@ use crate::names;
 use crate::sights::{self, Sight};
 use crate::survey::GoroutineState;
 use crate::workqueue::Workqueue;
-use kinformer_go_runtime::{Call, Frame, Goroutine, Goroutines, Place, Reading, Scheduling, Value};
+use kinformer_go_runtime::{Call, Frame, Goroutine, Goroutines, Place, Program, Reading, Scheduling, Value};
 
 /// A goroutine that has not moved is looked at anew in one round of so many.
 const ROUNDS: u64 = 16;
 const MOST_SHOWN: usize = 200;
+const MOST_STARTERS: usize = 8;
+const LEAST_STARTED: usize = 20;
 const STEPS_A_GOROUTINE: u64 = 500_000;
 const STEPS_FOR_THE_LIST: u64 = 20_000_000;
 
@@ -93,6 +95,8 @@ pub(crate) struct Actor {
     pub new_stops: u8,
     has_a_timer: bool,
     is_idle: bool,
+    /// An address in the `go` statement that has started it.
+    started_at: Option<u64>,
 }
 
 pub(crate) struct Census {
@@ -151,6 +155,7 @@ impl Census {
 
     fn examine(&self, reading: &Reading<'_>, goroutine: Goroutine, earlier: Option<Actor>, anew: bool) -> Actor {
         let earlier = earlier.unwrap_or_else(|| Actor {
+            started_at: goroutine.started_at(reading),
             goroutine: goroutine.clone(),
             frames: Vec::new(),
             is_unread: true,
@@ -201,6 +206,16 @@ impl Census {
     /// How many goroutines there are.
     pub fn len(&self) -> usize {
         self.actors.len()
+    }
+
+    /// The `go` statements that have started the most goroutines, each with their number.
+    pub fn starters(&self, program: &Program) -> Vec<(Call, usize)> {
+        let mut numbers = BTreeMap::<u64, usize>::new();
+        self.actors().filter_map(|actor| actor.started_at).for_each(|at| *numbers.entry(at).or_default() += 1);
+        let mut numbers: Vec<_> = numbers.into_iter().filter(|(_, number)| *number >= LEAST_STARTED).collect();
+        numbers.sort_by_key(|(_, number)| std::cmp::Reverse(*number));
+        let named = |(at, number): (u64, usize)| Some((program.calls_at(at)?.first()?.clone(), number));
+        numbers.into_iter().take(MOST_STARTERS).filter_map(named).collect()
     }
 
     /// Oldest first.

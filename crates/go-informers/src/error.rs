@@ -46,6 +46,8 @@ pub enum ReadError {
     KeptChanging,
     /// The answer could hold a Secret's values.
     Withheld,
+    /// The reader is a recording, which does not have it.
+    NotRecorded,
     /// The answer is to another kind of question.
     WrongAnswer,
     /// The reader is in another place, and cannot be reached at the moment, for this reason.

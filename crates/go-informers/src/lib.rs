@@ -49,6 +49,6 @@ mod workqueue;
 mod wrappers;
 
 pub use error::{Candidate, ReadError};
-pub use kinformer_go_runtime::{Call, CpuLimit, Halt, Scheduling, descendants};
+pub use kinformer_go_runtime::{Call, Collection, CpuLimit, Halt, Heap, MemoryLimit, Scheduling, descendants};
 pub use process_reader::ProcessReader;
 pub use reader::{Answer, Question, Reader, Reply, Span, Timestamp};

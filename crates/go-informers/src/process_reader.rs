@@ -88,7 +88,10 @@ impl ProcessReader {
             Question::Keys { informer, since } => find(informer)?.cache.keys(*since, date).map(Answer::Keys),
             Question::Objects { informer, keys } => find(informer)?.cache.objects(keys).map(Answer::Objects),
             Question::Versions { informer } => find(informer)?.cache.versions().map(Answer::Versions),
-            Question::Weight { informer } => find(informer)?.cache.weight().map(Answer::Weight),
+            Question::Weight { informer } => {
+                let informer = find(informer)?;
+                informer.cache.weight(informer.listeners.values()).map(Answer::Weight)
+            }
             Question::Buckets { informer, index } => find(informer)?.cache.buckets(index).map(Answer::Buckets),
             Question::Bucket { informer, index, value } => {
                 find(informer)?.cache.bucket(index, value).map(Answer::Bucket)
@@ -138,7 +141,8 @@ impl Target {
                 }
             }
             (current, Some(search)) => {
-                *current = None;
+                // The end is told once, even if the next process is there already.
+                current.take().map_or(Ok(()), |ended| Err(ended.exited()))?;
                 let (surveyor, survey) = search.find(date)?;
                 *current = Some(surveyor);
                 self.search.take_if(|_| self.stays);

@@ -85,15 +85,21 @@ impl<'r> GoStore<'r> {
         Some((keys.len() as f64 / self.items()?.length()?.max(1) as f64).min(1.0))
     }
 
-    /// About how many bytes of the heap it holds: its maps, and the objects as a sample of them suggests.
-    pub fn weight(&self) -> Option<u64> {
-        let items = self.items()?;
+    /// How many bytes of the heap its indexes hold.
+    pub fn index_weight(&self) -> Option<u64> {
         let mut tables = Scale::default();
-        tables.add_table(&items)?;
         for (_, index) in self.indexing("indices")?.entries()? {
             tables.add_table(&index)?;
             index.for_each_entry(|_, keys| tables.add_table(&keys))?;
         }
+        Some(tables.bytes)
+    }
+
+    /// About how many bytes of the heap its objects hold, as a sample of them suggests.
+    pub fn object_weight(&self) -> Option<u64> {
+        let items = self.items()?;
+        let mut tables = Scale::default();
+        tables.add_table(&items)?;
         // A map's order is random, so its first entries are a fair sample.
         let sample = items.first_entries(SAMPLE)?;
         let mut scale = Scale::default();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use kinformer_go_runtime::{Call, CpuLimit, Halt, Scheduling};
+use kinformer_go_runtime::{Call, CpuLimit, Halt, Heap, MemoryLimit, Scheduling};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +42,22 @@ pub struct Survey {
     /// What the stacks show, and what cannot be read, each with its number.
     #[serde(default)]
     pub unread_parts: Vec<(UnreadPart, usize)>,
+    #[serde(default)]
+    pub memory: Option<MemoryUse>,
+}
+
+/// What is known of a program's memory without weighing anything.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MemoryUse {
+    /// The resident bytes that are no file's.
+    pub anonymous: u64,
+    pub limit: Option<MemoryLimit>,
+    pub heap: Option<Heap>,
+    /// The size of all goroutines' stacks.
+    pub stacks: u64,
+    /// The few `go` statements that have started the most goroutines that are alive, each with their number.
+    pub starters: Vec<(Call, usize)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use kinformer_go_runtime::{Goroutines, Halt, Place, Process, Program, Reading};
+use kinformer_go_runtime::{Collector, Goroutines, Halt, Place, Process, Program, Reading};
 
 use crate::census::{Actor, Census, Role};
 use crate::error::ReadError;
@@ -16,7 +16,9 @@ use crate::names::UniqueNames;
 use crate::reflector::{self, KnownReflector};
 use crate::sampler::{Lane, Sampler};
 use crate::sights::Sight;
-use crate::survey::{LoneReflector, ProgramInfo, ReflectorActivity, Survey, SyncWait, UnreadPart, WaitingGoroutine};
+use crate::survey::{
+    LoneReflector, MemoryUse, ProgramInfo, ReflectorActivity, Survey, SyncWait, UnreadPart, WaitingGoroutine,
+};
 use crate::sync_waits;
 use crate::tries::TRIES;
 use crate::workers::Workers;
@@ -38,6 +40,7 @@ pub(crate) struct Surveyor {
     process: Arc<Process>,
     census: Census,
     sampler: Sampler,
+    collector: Collector,
     /// At the last survey.
     halt: Option<Halt>,
     /// The controllers that could not be read at the last survey. One that is only just starting is no news.
@@ -62,6 +65,7 @@ impl Surveyor {
         Ok(Self {
             sampler: Sampler::new(program.clone(), census.goroutines.clone()),
             halt: None,
+            collector: Collector::default(),
             program,
             informers: Vec::new(),
             workers: Workers::default(),
@@ -133,6 +137,13 @@ impl Surveyor {
             sync_waits: Vec::new(),
             awaits_election: self.census.sighted(Sight::AwaitsElection).next().is_some(),
             unread_parts: Vec::new(),
+            memory: self.process.anonymous_bytes().map(|anonymous| MemoryUse {
+                anonymous,
+                limit: self.process.memory_limit(),
+                heap: self.collector.heap(&program),
+                stacks: self.census.actors().map(|actor| actor.goroutine.stack_size()).sum(),
+                starters: self.census.starters(&program),
+            }),
         };
         self.read_informers(&reading, &mut survey);
         survey.reflectors = self.read_lone_reflectors(&reading);

@@ -1,4 +1,4 @@
-//! What a process's control groups say of its CPU, in either version of them.
+//! What a process's control groups say of its CPU and its memory, in either version of them.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,15 @@ pub struct CpuLimit {
     pub throttled: Duration,
 }
 
+/// A limit on the memory of a process's group.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MemoryLimit {
+    pub bytes: u64,
+    /// What all of the group's processes hold, without the pages of files, which the kernel can take back.
+    pub used: u64,
+}
+
 /// The folders of a process's groups, and of the groups above them, as far as it has them mounted.
 #[derive(Default)]
 pub(crate) struct Cgroups(Vec<PathBuf>);
@@ -28,7 +37,7 @@ impl Cgroups {
         let mut folders = Vec::new();
         // Version 2 has one tree, whose line names no controller.
         for (controllers, group) in groups.lines().filter_map(|line| line.split_once(':')?.1.split_once(':')) {
-            let wanted = controllers.split(',').find(|name| ["", "cpu", "freezer"].contains(name));
+            let wanted = controllers.split(',').find(|name| ["", "cpu", "freezer", "memory"].contains(name));
             let found = wanted.and_then(|controller| mounts.lines().find_map(|mount| locate(mount, controller, group)));
             if let Some((mounted_at, below)) = found {
                 folders.extend(below.ancestors().map(|path| process.join("root").join(mounted_at).join(path)));
@@ -47,6 +56,14 @@ impl Cgroups {
     /// Of several limits, the one that has held it back longest.
     pub fn cpu_limit(&self) -> Option<CpuLimit> {
         self.0.iter().filter_map(|folder| cpu_limit_in(folder)).max_by_key(|limit| limit.throttled)
+    }
+
+    /// Of several limits, the one with the least room left.
+    pub fn memory_limit(&self) -> Option<MemoryLimit> {
+        self.0
+            .iter()
+            .filter_map(|folder| memory_limit_in(folder))
+            .min_by_key(|limit| limit.bytes.saturating_sub(limit.used))
     }
 }
 
@@ -72,6 +89,15 @@ fn cpu_limit_in(folder: &Path) -> Option<CpuLimit> {
     let periods: u64 = read("cpu.stat")?.lines().find_map(|line| line.strip_prefix("nr_throttled ")?.parse().ok())?;
     let millicores = quota.checked_mul(1000)?.checked_div(period)?;
     Some(CpuLimit { millicores, throttled: Duration::from_micros(periods.checked_mul(period)?) })
+}
+
+fn memory_limit_in(folder: &Path) -> Option<MemoryLimit> {
+    let read = |file: &str| fs::read_to_string(folder.join(file)).ok();
+    // Without a limit, it is `max` or nearly 2^63.
+    let bytes = read("memory.max").or_else(|| read("memory.limit_in_bytes"))?.trim().parse().ok();
+    let bytes = bytes.filter(|bytes| *bytes < 1 << 48)?;
+    let used = |line: &str| line.strip_prefix("anon ").or(line.strip_prefix("total_rss "))?.parse().ok();
+    Some(MemoryLimit { bytes, used: read("memory.stat")?.lines().find_map(used)? })
 }
 
 #[cfg(test)]
@@ -100,6 +126,21 @@ mod tests {
         ]);
         let limit = CpuLimit { millicores: 500, throttled: Duration::from_secs(3) };
         assert_eq!((groups.cpu_limit(), groups.is_frozen()), (Some(limit), false));
+    }
+
+    #[test]
+    fn the_memory_limit_is_the_one_with_the_least_room_in_either_version() {
+        let (_folder, groups) = process(&[
+            ("cgroup", "0::/pod/one\n4:memory:/pod\n"),
+            ("mountinfo", "9 8 0:2 / /two ro - cgroup2 cgroup rw\n1 0 0:1 / /one rw - cgroup cgroup rw,memory\n"),
+            ("root/two/pod/one/memory.max", "max\n"),
+            ("root/two/pod/memory.max", "1000\n"),
+            ("root/two/pod/memory.stat", "anon 100\nfile 500\n"),
+            ("root/one/memory.limit_in_bytes", "9223372036854771712\n"),
+            ("root/one/pod/memory.limit_in_bytes", "2000\n"),
+            ("root/one/pod/memory.stat", "rss 7\ntotal_rss 1500\n"),
+        ]);
+        assert_eq!(groups.memory_limit(), Some(MemoryLimit { bytes: 2000, used: 1500 }));
     }
 
     #[test]

@@ -16,6 +16,8 @@ const MOST_GOROUTINES: u64 = 1 << 20;
 const MOST_HALF_MADE: usize = 256;
 
 const LARGEST_BSS: u64 = 64 << 20;
+/// Go ends a program whose stack would grow past this.
+const LARGEST_STACK: u64 = 1 << 30;
 const TRIES: usize = 4;
 const STEPS_A_STACK: u64 = 100_000;
 
@@ -112,6 +114,11 @@ impl Goroutine {
         std::iter::successors(first, |case| case.get("waitlink")?.target())
             .take(MOST_CASES)
             .any(|case| carries(case) == Some(true))
+    }
+
+    /// How much memory its stack takes.
+    pub fn stack_size(&self) -> u64 {
+        self.stack.end.saturating_sub(self.stack.start).min(LARGEST_STACK)
     }
 
     /// How many bytes one copy of its stack has.

@@ -12,6 +12,7 @@ mod call;
 mod cgroup;
 mod functions;
 mod goroutines;
+mod heap;
 mod maps;
 mod memory;
 mod module;
@@ -26,8 +27,9 @@ mod value;
 mod weight;
 
 pub use call::Call;
-pub use cgroup::CpuLimit;
+pub use cgroup::{CpuLimit, MemoryLimit};
 pub use goroutines::{Goroutine, Goroutines, Scheduling};
+pub use heap::{Collection, Collector, Heap};
 pub use memory::Memory;
 pub use module::Build;
 pub use process::{Halt, Process, descendants};

@@ -30,6 +30,8 @@ pub(crate) struct Module {
     pub functions: u64,
     pub text: Range<u64>,
     pub bss: Range<u64>,
+    /// The variables without pointers.
+    pub noptrbss: Range<u64>,
     pub types: Range<u64>,
 }
 
@@ -72,6 +74,7 @@ impl Module {
             functions: words[17].checked_sub(1).filter(|count| *count < LARGEST_SECTION)?,
             text: section(words[22], words[23])?,
             bss: section(words[28], words[29])?,
+            noptrbss: section(words[30], words[31])?,
             types,
         })
     }

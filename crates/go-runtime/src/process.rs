@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cgroup::{Cgroups, CpuLimit};
+use crate::cgroup::{Cgroups, CpuLimit, MemoryLimit};
 use crate::memory::Memory;
 
 /// A larger writable mapping of a file is not an executable's data.
@@ -70,6 +70,16 @@ impl Process {
     /// What the kernel says of its resident memory.
     pub fn resident_bytes(&self) -> Option<u64> {
         Some(self.status("VmRSS:")?.parse::<u64>().ok()? * 1024)
+    }
+
+    /// The part of that which is no file's, so that the kernel cannot take it back.
+    pub fn anonymous_bytes(&self) -> Option<u64> {
+        Some(self.status("RssAnon:")?.parse::<u64>().ok()? * 1024)
+    }
+
+    /// None if it has none, or its control groups cannot be read.
+    pub fn memory_limit(&self) -> Option<MemoryLimit> {
+        self.cgroups.memory_limit()
     }
 
     pub fn halt(&self) -> Option<Halt> {

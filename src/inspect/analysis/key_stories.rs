@@ -161,7 +161,7 @@ impl Narrator<'_> {
             json!({
                 "cause": wake.cause, "agoMs": ms(self.now.saturating_sub(wake.at)), "inferred": self.is_inferred,
                 "informer": wake.informer, "function": wake.function,
-                "event": event.map(|event| event.label), "object": event.map(|event| &*event.object),
+                "event": event.map(|event| &event.label), "object": event.map(|event| &*event.object),
                 "paths": changes.as_ref().map(|changes| &changes.paths),
                 "manager": changes.as_ref().map(|changes| &changes.manager),
             })

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::inspect::api::InformerSnapshot;
 use crate::inspect::api::words::{count, time};
 use crate::object::Scope;
@@ -17,11 +19,13 @@ type Group = (String, String);
 /// By group, its size from each time on.
 type Sizes = BTreeMap<Group, VecDeque<(Duration, usize)>>;
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Populations {
     /// By informer and handler.
+    #[serde(with = "as_pairs")]
     listeners: Sizes,
     /// By type, and by the function that has started them.
+    #[serde(with = "as_pairs")]
     informers: Sizes,
 }
 
@@ -85,6 +89,19 @@ impl Populations {
 
     pub fn leaking_informers(&self, now: Duration) -> impl Iterator<Item = Leak<'_>> {
         leaks(&self.informers, now)
+    }
+}
+
+/// In JSON, the key of a map has to be a string, which a group is not.
+mod as_pairs {
+    use super::*;
+
+    pub fn serialize<S: serde::Serializer>(sizes: &Sizes, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(sizes)
+    }
+
+    pub fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Sizes, D::Error> {
+        Vec::deserialize(deserializer).map(Sizes::from_iter)
     }
 }
 

@@ -48,11 +48,13 @@ pub(crate) async fn verify<F: Future<Output = Result<Versions, InspectError>>>(
     }
     let cache = words::plural(before.len(), "object");
     let server = words::count(served.len());
-    let verdict =
-        if suspects.is_empty() && mutations.is_none_or(<[_]>::is_empty) { "agrees with" } else { "DIFFERS from" };
-    let mut text = format!(
-        "The cache {verdict} the server.\n  {cache} in the cache, {server} on the server. Changes in flight do not count.\n"
-    );
+    let verdict = if suspects.is_empty() && mutations.is_none_or(<[_]>::is_empty) {
+        AGREES
+    } else {
+        "The cache DIFFERS from the server."
+    };
+    let mut text =
+        format!("{verdict}\n  {cache} in the cache, {server} on the server. Changes in flight do not count.\n");
     for (title, sides) in [("Missing", (false, true)), ("Extra", (true, false)), ("Outdated", (true, true))] {
         let keys: Vec<&Key> =
             suspects.iter().filter(|key| (before.contains_key(*key), served.contains_key(*key)) == sides).collect();
@@ -100,3 +102,6 @@ async fn served_versions(informer: &Informer, server: &Cluster) -> Result<Versio
         }
     }
 }
+
+/// The first line of a comparison that has found no difference.
+pub const AGREES: &str = "The cache agrees with the server.";

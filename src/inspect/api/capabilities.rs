@@ -45,6 +45,8 @@ pub enum Capability {
     Conflicts,
     /// How much of a Go program's heap its caches hold.
     Heap,
+    /// How a Go program's memory grows, and whether that is only garbage.
+    MemoryGrowth,
     /// Each list and watch so far, and what they brought.
     WatchHistory,
     /// How long indexes, transforms and handlers take.

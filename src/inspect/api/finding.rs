@@ -29,11 +29,17 @@ pub struct Finding {
     /// The id of the finding that explains this one, and that comes before it.
     pub caused_by: Option<String>,
     /// It is about a handler that spends its time in requests to the API server.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) calls_the_server: bool,
 }
 
 impl Finding {
+    /// Its subject and the words of its message, among which are the keys that it names.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        let words = self.message.split(' ').map(|word| word.trim_matches(|c| ".,:;()".contains(c)));
+        [self.subject.as_str()].into_iter().chain(words)
+    }
+
     /// With the informer that it is about.
     pub(crate) fn in_type(self, informer: &str) -> Self {
         Self { resource: informer.to_owned(), ..self }

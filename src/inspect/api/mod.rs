@@ -7,6 +7,7 @@ mod command;
 mod error;
 mod finding;
 mod process;
+mod program_memory;
 mod query;
 pub(crate) mod search;
 mod snapshot;
@@ -24,6 +25,7 @@ pub use error::{InspectError, InspectErrorKind};
 pub use finding::{Finding, Stage};
 
 pub use process::{GoHandler, GoInformer, GoReflector, GoWorker, ProcessStats, Standstill};
+pub use program_memory::{MemoryGrowth, MemoryPart, MemoryPoint, ProgramMemory};
 pub use query::{Cell, Document, List, Page, Query, Row, Sort, Tone, Window};
 pub use snapshot::{InformerSnapshot, Snapshot};
 pub use term::{Lookup, Term};

@@ -1,5 +1,6 @@
 //! What a Go program shows of itself.
 
+use super::program_memory::ProgramMemory;
 use super::waits::Waits;
 use crate::intake::ReflectorStats;
 use std::sync::Arc;
@@ -51,6 +52,8 @@ pub struct ProcessStats {
     pub leading: Option<bool>,
     /// Its resident memory.
     pub resident_bytes: Option<u64>,
+    /// What that memory holds, and how it grows.
+    pub memory: Option<ProgramMemory>,
     /// Its heap in use.
     pub heap_bytes: Option<u64>,
     /// Its goroutines.
@@ -93,6 +96,14 @@ pub enum Standstill {
 }
 
 impl ProcessStats {
+    /// The stacks of the goroutines that wait for a lock or for a sync, or that has crashed, each with what it does.
+    pub fn stuck_stacks(&self) -> Vec<(&'static str, &GoStack)> {
+        let Waits { locks, syncs, crash } = &self.waits;
+        let locks = locks.iter().map(|waiter| ("waits for a lock", &waiter.stack));
+        let syncs = syncs.iter().map(|wait| ("waits for a cache to sync", &wait.waiter.stack));
+        locks.chain(syncs).chain(crash.iter().map(|crash| ("has crashed", &crash.stack))).collect()
+    }
+
     /// Whether it uses up its CPU limit most of the time.
     pub fn is_at_its_cpu_limit(&self) -> bool {
         self.cpu_throttled >= Some(0.5)

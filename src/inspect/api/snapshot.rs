@@ -42,6 +42,9 @@ pub struct Snapshot {
     pub cleared: Vec<Finding>,
     /// What was cut off, left out or not understood, in sentences.
     pub notes: Vec<String>,
+    /// If this is the last that was seen of a program, what happened after it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ending: Option<String>,
 }
 
 /// The stages of one informer. What a source does not know is `None`.

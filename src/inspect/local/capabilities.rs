@@ -28,5 +28,8 @@ pub(crate) fn capabilities(takes_commands: bool, informers: &[InformerSnapshot])
         .with(&[ChangedFields], changed_fields)
         .with(&[Priorities, ProcessState], Support::NotApplicable)
         // Handlers are timed, so their stacks would add no finding.
-        .with(&[Stacks, Heap, Comparison, ContentComparison, Requests, RateLimiter], Support::NotApplicable)
+        .with(
+            &[Stacks, Heap, MemoryGrowth, Comparison, ContentComparison, Requests, RateLimiter],
+            Support::NotApplicable,
+        )
 }

@@ -46,7 +46,7 @@ impl Chore {
 }
 
 /// The reader blocks, so it is asked on a thread of its own.
-pub(super) async fn off_the_runtime<T: Send + 'static>(
+pub(crate) async fn off_the_runtime<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, InspectError> + Send + 'static,
 ) -> Result<T, InspectError> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Other.wrap(error))?

@@ -12,7 +12,7 @@ use crate::intake::ReflectorState;
 const MOST_EVENTS: usize = 2000;
 
 /// By the name of the program's informer, each change with its age, oldest first.
-pub(super) type HeardChanges = HashMap<String, Vec<(Duration, ObjectChange)>>;
+pub(crate) type HeardChanges = BTreeMap<String, Vec<(Duration, ObjectChange)>>;
 
 #[derive(Default)]
 pub(super) struct ClusterEvents {

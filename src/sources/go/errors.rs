@@ -16,7 +16,8 @@ impl From<ReadError> for InspectError {
                 Unsupported
             }
             PermissionDenied | Withheld => Forbidden,
-            NoSuchProcess | NotStarted(_) | NoSuchInformer(_) | NoSuchListener(_) | NoSuchWorkqueue(_) => NotFound,
+            NotRecorded | NoSuchProcess | NotStarted(_) | NoSuchInformer(_) | NoSuchListener(_)
+            | NoSuchWorkqueue(_) => NotFound,
             System(_) | NoGoroutines { .. } | KeptChanging | WrongAnswer => Unavailable,
             Disconnected(_) => InspectErrorKind::Interrupted,
             Exited { .. } | Ended(_) => InspectErrorKind::Ended,
@@ -46,6 +47,7 @@ pub(crate) fn cause(error: &ReadError) -> String {
         ReadError::NoSuchWorkqueue(name) => format!("Unknown: no workqueue {name} was found in memory."),
         ReadError::KeptChanging => "It changed while it was being read.".to_owned(),
         ReadError::Withheld => "these bucket values are withheld, since they may come from Secrets' data".to_owned(),
+        ReadError::NotRecorded => "This is not kept in the past, as it was not read at that time.".to_owned(),
         ReadError::WrongAnswer => "the reader has answered another question".to_owned(),
     }
 }

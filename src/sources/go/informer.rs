@@ -5,14 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kinformer_go_informers::Timestamp;
-use kinformer_go_informers::answers::CacheWeight;
+
 use kinformer_go_informers::survey::{Fifo, Holding, InformerState};
+use serde::{Deserialize, Serialize};
 
 use super::listener::FollowedListener;
 use super::news::{Arrivals, News, Witness};
 use super::reflector::FollowedReflector;
 use super::samples::{NewSamples, SampleWindow};
 use super::trail::{Ages, Trail};
+use super::weights::Weighing;
 use crate::inspect::api::InformerSnapshot;
 use crate::intake::ReflectorStats;
 use crate::object::{ResourceType, Scope};
@@ -21,9 +23,12 @@ use crate::store::{IndexStats, StoreStats};
 use crate::support::meter::Gauge;
 use crate::support::time_profile::TimeProfile;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct FollowedInformer {
     pub id: u64,
-    pub weight: Option<CacheWeight>,
+    pub weighing: Option<Weighing>,
+    /// That of its reflector, at the last survey.
+    pub version: String,
     pub feeds_a_queue: bool,
     samples: SampleWindow,
     arrivals: Arrivals,
@@ -45,7 +50,8 @@ impl FollowedInformer {
     pub fn new(id: u64, now: Duration) -> Self {
         Self {
             id,
-            weight: None,
+            weighing: None,
+            version: String::new(),
             feeds_a_queue: false,
             samples: SampleWindow::default(),
             arrivals: Arrivals::default(),
@@ -56,6 +62,10 @@ impl FollowedInformer {
         }
     }
 
+    pub fn weighed_as(self, weighing: Option<Weighing>) -> Self {
+        Self { weighing, ..self }
+    }
+
     pub fn take(
         &mut self,
         state: &InformerState,
@@ -64,6 +74,7 @@ impl FollowedInformer {
         at: Timestamp,
     ) -> InformerSnapshot {
         let now = at.elapsed;
+        self.version.clone_from(&state.version);
         self.feeds_a_queue = state.listeners.iter().any(|listener| listener.feeds.is_some());
         let news = self.arrivals.take(state, witness, now);
         // Its reflector and its loop count as one, since the loop mostly waits for the reflector.
@@ -141,15 +152,16 @@ impl FollowedInformer {
     }
 
     fn store(&self, state: &InformerState) -> StoreStats {
+        let weight = self.weighing.as_ref().map(|weighing| &weighing.weight);
         let index = |(name, buckets): &(String, usize)| {
-            let share = self.weight.as_ref().and_then(|weight| weight.coverage.get(name));
+            let share = weight.and_then(|weight| weight.coverage.get(name));
             let covered = share.map(|share| (share * state.objects as f64).round() as usize);
             IndexStats { name: name.clone(), buckets: *buckets, covered, ..IndexStats::default() }
         };
         StoreStats {
             objects: state.objects,
-            heap_bytes: self.weight.as_ref().map(|weight| weight.heap_bytes),
-            smallest_hashes: self.weight.as_ref().map(|weight| weight.smallest_hashes.clone()).unwrap_or_default(),
+            heap_bytes: weight.map(|weight| weight.heap_bytes),
+            smallest_hashes: weight.map(|weight| weight.smallest_hashes.clone()).unwrap_or_default(),
             indexes: state.indexes.iter().map(index).collect(),
             ..StoreStats::default()
         }

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use kinformer_go_informers::Timestamp;
 use kinformer_go_informers::survey::{KeyState, Take, WorkqueueState};
+use serde::{Deserialize, Serialize};
 
 use super::wakes::{Arrival, Feed, Wakes};
 use crate::controller::seen::WakeCause;
@@ -16,7 +17,7 @@ const TOLERANCE: Duration = Duration::from_millis(5);
 /// The reader follows fewer, so more can only come from one that is broken.
 const MOST_KEYS: usize = 20_000;
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct KnownKey {
     state: KeyState,
     /// When it was first seen to stand as it does. None if it did so at the first survey.
@@ -27,7 +28,7 @@ struct KnownKey {
     awaits_a_take: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct FollowedKeys {
     pub wakes: Wakes,
     pub failure_news: FailureNews,
@@ -41,7 +42,7 @@ pub(super) struct FollowedKeys {
 }
 
 /// What has happened in the queue's rate limiter between the last two surveys.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct FailureNews {
     /// By how much its counts have risen.
     pub counted: u64,
@@ -233,9 +234,32 @@ impl FollowedKeys {
         self.keys.as_ref()?.get(key)?.state.ready_at
     }
 
+    /// False while the queue has too many.
+    pub fn are_followed(&self) -> bool {
+        self.keys.is_some()
+    }
+
     /// As of the last survey, unless the queue has too many.
     pub fn states(&self) -> Option<Vec<KeyState>> {
         Some(self.keys.as_ref()?.values().map(|known| known.state.clone()).collect())
+    }
+
+    /// The same, as near to the order in which they will be taken as the surveys tell.
+    pub fn in_order(&self) -> Option<Vec<KeyState>> {
+        let mut all: Vec<&KnownKey> = self.keys.as_ref()?.values().collect();
+        all.sort_by_key(|KnownKey { state, since, .. }| {
+            let due = state.ready_at.filter(|_| !state.is_waiting);
+            (
+                !state.is_in_work,
+                !state.is_waiting,
+                due.is_none(),
+                due,
+                std::cmp::Reverse(state.priority),
+                state.added,
+                *since,
+            )
+        });
+        Some(all.into_iter().map(|known| known.state.clone()).collect())
     }
 
     /// The keys that have been woken lately, and are no longer in the queue. They are unknown if it has too many.

@@ -3,11 +3,16 @@
 use std::time::Duration;
 
 use kinformer_go_informers::answers::{Item, ItemKind, ItemSubject, Slice};
-use kinformer_go_informers::{Question, Reader, Span};
+use kinformer_go_informers::{Question, ReadError, Span};
 
 use super::trail::Ages;
+use super::watcher::Watcher;
 use crate::inspect::api::words::{count, time};
-use crate::inspect::api::{Cell, InspectError, Page, Row, Tone, Window};
+use crate::inspect::api::{Cell, InspectError, List, Page, Query, Row, Tone, Window};
+
+/// Of a backlog, and of a delta queue.
+pub(crate) const WAITING_COLUMNS: [[&str; 4]; 2] =
+    [["EVENT", "KEY", "VERSION", "AGE"], ["DELTA", "KEY", "VERSION", "AGE"]];
 
 fn quiet(text: &str) -> Cell {
     Cell::Status(text.to_owned(), Tone::Quiet)
@@ -24,21 +29,25 @@ fn page<T>(window: &Window, columns: &[&str], slice: &Slice<T>, row: impl Fn(usi
 }
 
 /// A listener's backlog, or else the delta queue.
-pub(super) fn waiting(
-    reader: &dyn Reader,
-    informer: String,
-    listener: Option<String>,
-    ages: &Ages,
-    window: &Window,
-) -> Result<Page, InspectError> {
-    let (title, question) = match listener {
-        Some(listener) => ("EVENT", Question::Backlog { informer, listener, span: span(window) }),
-        None => ("DELTA", Question::Deltas { informer, span: span(window) }),
+pub(super) fn waiting(watcher: &Watcher, query: &Query) -> Result<Page, InspectError> {
+    let latest = watcher.latest()?;
+    let (_, ages) = latest.informer(&query.informer)?;
+    // Where the informer is not shared, what waits for the handler is the queue itself.
+    let listener =
+        if let (List::Backlog(name), false) = (&query.list, ages.is_unshared) { Some(name.clone()) } else { None };
+    let ages = match &listener {
+        Some(name) => ages.backlogs.get(name).ok_or_else(|| ReadError::NoSuchListener(name.clone()))?,
+        None => &ages.queue,
     };
-    let reply = reader.ask(&question);
+    let (informer, window) = (query.informer.clone(), &query.window);
+    let (columns, question) = match listener {
+        Some(listener) => (WAITING_COLUMNS[0], Question::Backlog { informer, listener, span: span(window) }),
+        None => (WAITING_COLUMNS[1], Question::Deltas { informer, span: span(window) }),
+    };
+    let reply = watcher.reader.ask(&question);
     let now = reply.at.elapsed;
     let row = |at, item: &Item| item_row(at, item, age(ages, item.place, now));
-    Ok(page(window, &[title, "KEY", "VERSION", "AGE"], &reply.content()?, row))
+    Ok(page(window, &columns, &reply.content()?, row))
 }
 
 /// One that came after the last survey has no age yet.

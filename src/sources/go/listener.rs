@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use kinformer_go_informers::Timestamp;
 use kinformer_go_informers::survey::{InformerState, ListenerState};
+use serde::{Deserialize, Serialize};
 
 use super::news::{News, Undelivered};
 use super::samples::{NewSamples, SampleWindow};
@@ -13,6 +14,7 @@ use crate::informer::{InHand, ListenerStats, ResyncStats};
 use crate::sources::stacks;
 use crate::support::meter::{Flow, Gauge};
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct FollowedListener {
     pub id: u64,
     /// For a handler that is called straight from the delta queue, this follows that queue.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
@@ -17,9 +18,15 @@ use crate::store::Store;
 pub(super) struct Mirror {
     pub store: Store,
     stamps: Mutex<HashMap<Arc<str>, Stamp>>,
+    is_whole: AtomicBool,
 }
 
 impl Mirror {
+    /// Whether it has been filled to the end.
+    pub fn is_whole(&self) -> bool {
+        self.is_whole.load(Relaxed)
+    }
+
     /// How many of these entries have never been copied.
     pub fn lacks(&self, entries: &[CacheEntry]) -> usize {
         let stamps = self.stamps.lock();
@@ -44,7 +51,7 @@ impl Mirror {
             (entries.len() - changed.len()..).zip(changed.iter().zip(objects.read(&changed)))
         {
             if !goes_on(done as f64 / entries.len() as f64) {
-                break;
+                return Ok(());
             }
             if let CachedObject::Json(stamp, json) = object?
                 && let Ok(object) = encoder.encode(json.as_bytes())
@@ -53,6 +60,7 @@ impl Mirror {
                 stamps.insert(key.clone(), stamp);
             }
         }
+        self.is_whole.store(true, Relaxed);
         Ok(())
     }
 }

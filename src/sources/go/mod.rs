@@ -1,13 +1,15 @@
 //! A running Go program as a source, through a reader of its memory.
 //!
 //! `watcher.rs` keeps asking the reader, and `tracker.rs` makes snapshots of the replies. `cache.rs`, `lines.rs` and
-//! `stories.rs` ask for the rows that are in view.
+//! `stories.rs` ask for the rows that are in view, and `evidence.rs` for what the flight recorder is to keep.
 
 mod cache;
 mod chore;
 mod cluster_events;
 pub(super) mod errors;
+mod evidence;
 mod gaps;
+mod growth;
 mod informer;
 mod keys;
 mod lines;
@@ -17,18 +19,20 @@ mod news;
 mod objects;
 mod queue_signs;
 mod rate;
+mod recorded;
 mod reflector;
 mod rows;
 mod samples;
 mod stories;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 mod throttling;
 mod tracker;
 mod trail;
 mod waits;
 mod wakes;
 mod watcher;
+mod weights;
 mod workqueue;
 
 use std::collections::BTreeMap;
@@ -36,15 +40,22 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use kinformer_go_informers::{ReadError, Reader};
+use kinformer_go_informers::{ReadError, Reader, Timestamp};
 
+use super::flight::{Contents, FlightRecorder};
 use super::text::Live;
 use crate::informer::Informer;
 use crate::inspect::analysis::verify::Versions;
-use crate::inspect::api::InspectErrorKind::{NotFound, Unsupported};
+use crate::inspect::analysis::yaml::yaml;
+use crate::inspect::api::InspectErrorKind::Unsupported;
 use crate::inspect::api::{Command, Document, InspectError, List, Page, Query, Snapshot, Source};
-use chore::off_the_runtime;
+use recorded::RecordedReader;
 use watcher::Watcher;
+
+pub(super) use chore::off_the_runtime;
+pub(super) use cluster_events::HeardChanges;
+pub(super) use lines::WAITING_COLUMNS;
+pub(super) use tracker::Tracker;
 
 const NO_PAST: &str = "Unknown: a Go informer keeps no record of past events. --cluster adds them.";
 
@@ -56,8 +67,9 @@ impl GoSource {
     pub async fn start<R: Reader + 'static>(
         open: impl FnOnce() -> Result<R, ReadError> + Send + 'static,
         metrics: Option<Live>,
+        recorder: FlightRecorder,
     ) -> Result<Self, InspectError> {
-        off_the_runtime(move || Watcher::start(Arc::new(open()?), metrics)).await.map(Self)
+        off_the_runtime(move || Watcher::start(Arc::new(open()?), metrics, recorder)).await.map(Self)
     }
 
     /// The version of each object in an informer's cache. It takes a walk over all of them.
@@ -82,20 +94,26 @@ impl GoSource {
         self.0.cluster.lock().set_informers(ours);
     }
 
-    /// A listener's backlog, or else the delta queue.
-    async fn waiting(&self, listener: Option<String>, query: Query) -> Result<Page, InspectError> {
-        let latest = self.0.latest()?;
-        let (_, ages) = latest.informer(&query.informer)?;
-        // Where the informer is not shared, what waits for the handler is the queue itself.
-        let listener = listener.filter(|_| !ages.is_unshared);
-        let ages = match &listener {
-            Some(name) => {
-                ages.backlogs.get(name).ok_or_else(|| NotFound.error(format!("there is no listener {name}")))?
-            }
-            None => &ages.queue,
-        };
-        let (reader, ages) = (self.0.reader.clone(), ages.clone());
-        off_the_runtime(move || lines::waiting(&*reader, query.informer, listener, &ages, &query.window)).await
+    /// One moment of a recording, at which `snapshot` was the tracker's last. `live` may have read more of the objects.
+    pub fn recorded(
+        tracker: &Tracker,
+        snapshot: &Snapshot,
+        at: Timestamp,
+        contents: Arc<Contents>,
+        live: Option<&Self>,
+    ) -> Self {
+        let keys = |name: &String| Some((name.clone(), tracker.keys_of(name)?.in_order()?));
+        let workqueues = snapshot.controllers.iter().filter_map(|controller| keys(&controller.name)).collect();
+        let reader = Arc::new(RecordedReader { at, contents, workqueues });
+        Self(Arc::new(Watcher::still(reader, tracker.clone(), snapshot.clone(), at, live.map(|live| &*live.0))))
+    }
+
+    pub fn recorder(&self) -> Option<&FlightRecorder> {
+        self.0.recorder.as_ref()
+    }
+
+    pub fn last_snapshot(&self) -> Option<Snapshot> {
+        Some(self.0.latest().ok()?.snapshot())
     }
 }
 
@@ -110,8 +128,7 @@ impl Source for GoSource {
             let watcher = self.0.clone();
             match query.list.clone() {
                 List::Workqueue(name) => off_the_runtime(move || stories::page(&watcher, &name, &query)).await,
-                List::Queue => self.waiting(None, query).await,
-                List::Backlog(name) => self.waiting(Some(name), query).await,
+                List::Queue | List::Backlog(_) => off_the_runtime(move || lines::waiting(&watcher, &query)).await,
                 List::Cache | List::Buckets(_) | List::Bucket(..) | List::Where(_) | List::LabelKeys | List::Memory => {
                     latest.cache(&query.informer)?.page(query).await
                 }
@@ -129,7 +146,7 @@ impl Source for GoSource {
                     off_the_runtime(move || stories::text(&watcher, &controller, &key)).await
                 }
                 Document::Keys(controller) => off_the_runtime(move || stories::json(&watcher, &controller)).await,
-                Document::Object(key) => off_the_runtime(move || latest.cache(&informer)?.yaml(&key)).await,
+                Document::Object(key) => off_the_runtime(move || latest.cache(&informer)?.json(&key).map(yaml)).await,
                 Document::History(_) => Err(Unsupported.error(NO_PAST)),
                 _ => Err(Unsupported.error("That needs the cluster. Start with --cluster.")),
             }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kinformer_go_informers::survey::{InformerState, ObjectChange};
+use serde::{Deserialize, Serialize};
 
 /// How far apart our watch and the program's may hear of the same change, with the way from the reader to us.
 const SKEW: Duration = Duration::from_millis(300);
@@ -16,7 +17,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(5);
 const MOST_WAITING: usize = 5000;
 
 /// A change, and when it can have reached a handler.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct TimedChange {
     pub change: Arc<ObjectChange>,
     /// The best guess.
@@ -27,7 +28,7 @@ pub(super) struct TimedChange {
 }
 
 /// What has reached one informer's cache, or one of its handlers.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct News {
     pub changes: Vec<TimedChange>,
     /// There have been changes beyond these, to unknown objects.
@@ -45,7 +46,7 @@ pub(super) enum Witness {
 }
 
 /// One informer's changes, from the cluster if it is watched, and else from its cache.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Arrivals {
     /// At the last survey.
     earlier: Option<(Duration, String)>,
@@ -54,7 +55,7 @@ pub(super) struct Arrivals {
 }
 
 /// What waits in one listener's backlog.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Undelivered {
     changes: VecDeque<TimedChange>,
     /// Until when things that are not among `changes` have joined the backlog.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use kinformer_go_informers::Timestamp;
 use kinformer_go_informers::survey::{InformerState, KeyMapping, KeyState, WorkqueueState};
+use serde::{Deserialize, Serialize};
 
 use super::keys::{FailureNews, FollowedKeys, KeyInWork};
 use super::wakes::Feed;
@@ -24,6 +25,7 @@ const MOST_RESTLESS: usize = 200;
 const QUICK: u64 = 25;
 
 /// One survey.
+#[derive(Clone, Serialize, Deserialize)]
 struct Look {
     at: Duration,
     has_waiting_keys: bool,
@@ -54,7 +56,7 @@ pub(super) struct Evidence<'a> {
     pub informers: &'a [InformerState],
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct SignWatch {
     looks: VecDeque<Look>,
     /// At the last survey: the queue's counts, and the sum of all informers' versions.
@@ -64,7 +66,7 @@ pub(super) struct SignWatch {
     waiting_since: Option<Duration>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Counts {
     done: Option<u64>,
     turn: Option<u64>,

@@ -3,10 +3,13 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::support::meter::{Flow, Meter};
 
 const WINDOW: Duration = Duration::from_secs(3);
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct UnevenRate {
     meter: Meter,
     total: u64,

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use kinformer_go_informers::survey::{ReflectorActivity, WatchFailure};
+use serde::{Deserialize, Serialize};
 
 use crate::cluster::{FailureKind, WatchError};
 use crate::intake::{ReflectorState, ReflectorStats};
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct FollowedReflector {
     /// Since when it has been trying in vain to watch.
     failing_since: Option<Duration>,

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use kinformer_go_informers::survey::{SampledStack, Samples, Survey, Tally};
 use kinformer_go_informers::{Call, Scheduling};
+use serde::{Deserialize, Serialize};
 
 use crate::sources::stacks;
 use crate::support::meter::Flow;
@@ -21,7 +22,7 @@ const LEAST_EVENTS: u64 = 3;
 const LEAST_SAMPLES: u64 = 3;
 
 /// What the addresses in the samples stand for.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Code {
     calls: HashMap<u64, Arc<[Call]>>,
     frames: HashSet<Arc<ProfileFrame>>,
@@ -35,15 +36,18 @@ pub(super) struct NewSamples<'a> {
 }
 
 /// Those of one listener, workqueue or informer.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct SampleWindow {
     /// Oldest first.
     batches: VecDeque<Batch>,
-    /// Of all batches together.
+    /// Of all batches together. In a window that was saved, they are added up again.
+    #[serde(skip)]
     stacks: HashMap<Arc<SampledStack>, (Arc<CallPath>, Sum)>,
     first_survey: Option<Duration>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "SavedBatch", into = "SavedBatch")]
 struct Batch {
     at: Duration,
     idle: Sum,
@@ -53,6 +57,22 @@ struct Batch {
     stacks: Vec<(Arc<SampledStack>, Tally)>,
 }
 
+/// Without the names of its fields, as a program has tens of thousands.
+type SavedBatch = (Duration, [u64; 7], Vec<(Arc<SampledStack>, Tally)>);
+
+impl From<Batch> for SavedBatch {
+    fn from(Batch { at, idle, lost, busy, starts, stacks }: Batch) -> Self {
+        (at, [idle.samples, idle.micros, lost.samples, lost.micros, busy.samples, busy.micros, starts], stacks)
+    }
+}
+
+impl From<SavedBatch> for Batch {
+    fn from((at, numbers, stacks): SavedBatch) -> Self {
+        let [idle, lost, busy] = [0, 2, 4].map(|at| Sum { samples: numbers[at], micros: numbers[at + 1] });
+        Self { at, idle, lost, busy, starts: numbers[6], stacks }
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 struct Sum {
     samples: u64,
@@ -60,10 +80,21 @@ struct Sum {
 }
 
 impl Code {
+    pub fn learn(&mut self, code: &[(u64, Arc<[Call]>)]) {
+        let room = MOST_ADDRESSES.saturating_sub(self.calls.len());
+        self.calls.extend(code.iter().take(room).cloned());
+    }
+
+    /// In the order of the addresses.
+    pub fn all(&self) -> Vec<(u64, Arc<[Call]>)> {
+        let mut all: Vec<_> = self.calls.clone().into_iter().collect();
+        all.sort_unstable_by_key(|(address, _)| *address);
+        all
+    }
+
     /// `counts` says whether the samples are of a program that runs.
     pub fn take<'a>(&'a mut self, survey: &'a Survey, counts: bool, is_throttled: bool) -> NewSamples<'a> {
-        let room = MOST_ADDRESSES.saturating_sub(self.calls.len());
-        self.calls.extend(survey.code.iter().take(room).cloned());
+        self.learn(&survey.code);
         let by_subject =
             survey.samples.iter().filter(|_| counts).map(|(subject, samples)| (*subject, samples)).collect();
         NewSamples { code: self, by_subject, is_throttled }
@@ -99,6 +130,9 @@ impl Sum {
 impl SampleWindow {
     /// Takes in the samples of this subject, and gives its profile.
     pub fn take(&mut self, subject: u64, new: &mut NewSamples<'_>, now: Duration) -> TimeProfile {
+        if self.stacks.is_empty() {
+            self.add_up(new.code);
+        }
         while let Some(old) = self.batches.pop_front_if(|batch| batch.at + WINDOW <= now) {
             for (stack, tally) in old.stacks {
                 self.stacks.entry(stack).and_modify(|(_, sum)| *sum = sum.minus(tally));
@@ -122,6 +156,13 @@ impl SampleWindow {
             length: Some(now.saturating_sub(*self.first_survey.get_or_insert(now)).min(WINDOW)),
             is_throttled: new.is_throttled,
             paths: stacks.into_iter().map(|(_, known)| path(known)).collect(),
+        }
+    }
+
+    fn add_up(&mut self, code: &mut Code) {
+        for (stack, tally) in self.batches.iter().flat_map(|batch| &batch.stacks) {
+            let known = self.stacks.remove(stack).or_else(|| Some((Arc::new(code.path(stack)?), Sum::default())));
+            self.stacks.extend(known.map(|(path, sum)| (stack.clone(), (path, sum.plus(*tally)))));
         }
     }
 

@@ -18,7 +18,7 @@ use crate::object::Key;
 /// Of a longer queue, only the first keys are searched.
 const ALL: Span = Span { position: 0, shift: 0, reach: 100_000 };
 
-fn ask(watcher: &Watcher, name: &str, span: Span) -> Result<(Slice<KeyState>, Timestamp), InspectError> {
+pub(super) fn ask(watcher: &Watcher, name: &str, span: Span) -> Result<(Slice<KeyState>, Timestamp), InspectError> {
     let reply = watcher.reader.ask(&Question::Workqueue { name: name.to_owned(), span });
     let at = reply.at;
     Ok((reply.content()?, at))
@@ -46,7 +46,7 @@ pub(super) fn page(watcher: &Watcher, name: &str, query: &Query) -> Result<Page,
         others.extend(keys.idle().into_iter().filter(|key| !queued.contains(&**key)).map(KeyStory::idle));
         key_stories::add_cached(&mut others, query, cached.iter().map(|entry| Key::from(&*entry.key)));
         let others = &others[slice.items.len()..];
-        let queued = if needs_all { slice.items.len() } else { slice.total };
+        let queued = if needs_all || watcher.recorder.is_none() { slice.items.len() } else { slice.total };
         let story = |position: usize| match position.checked_sub(queued) {
             None => Some(keys.story(slice.items.get(position.checked_sub(slice.start)?)?, at)),
             Some(other) => Some(keys.story(&absent(&others.get(other)?.key), at)),
@@ -54,7 +54,9 @@ pub(super) fn page(watcher: &Watcher, name: &str, query: &Query) -> Result<Page,
         let has_priorities = slice.items.iter().any(|state| state.priority.is_some());
         let mut page = key_stories::page(query, queued + others.len(), has_priorities, story);
         page.note = (queued < slice.total)
-            .then(|| format!("Only the first {} keys are searched.", count(queued)))
+            .then(|| {
+                format!("Only the first {} keys are {}.", count(queued), if needs_all { "searched" } else { "kept" })
+            })
             .or(page.note);
         page
     })

@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use kinformer_go_informers::CpuLimit;
+use serde::{Deserialize, Serialize};
 
 const WINDOW: Duration = Duration::from_secs(4);
 
 /// The time of each survey in the window and of one before it, with the throttled time so far.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Throttling(VecDeque<(Duration, Duration)>);
 
 impl Throttling {

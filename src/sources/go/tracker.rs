@@ -1,15 +1,18 @@
 //! From a reader's replies to snapshots with findings. It does no I/O, and has no clock but that of the replies.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use kinformer_go_informers::answers::CacheWeight;
 use kinformer_go_informers::survey::{LoneReflector, Survey};
-use kinformer_go_informers::{Halt, ReadError, Reply, Timestamp};
+use kinformer_go_informers::{Call, Halt, ReadError, Reply, Timestamp};
+use serde::{Deserialize, Serialize};
 
 use super::cluster_events::HeardChanges;
 use super::errors;
 use super::gaps::Gaps;
+use super::growth::GrowthWatch;
 use super::informer::FollowedInformer;
 use super::keys::FollowedKeys;
 use super::news::Witness;
@@ -17,6 +20,7 @@ use super::reflector::FollowedReflector;
 use super::samples::Code;
 use super::throttling::Throttling;
 use super::waits;
+use super::weights::{Weighing, Weights};
 use super::workqueue::FollowedWorkqueue;
 use crate::controller::ControllerStats;
 use crate::inspect::analysis::activity::Activity;
@@ -26,22 +30,29 @@ use crate::inspect::api::Capability::*;
 use crate::inspect::api::words::plural;
 use crate::inspect::api::{GoReflector, InformerSnapshot, InspectError, ProcessStats, Snapshot, Standstill, Support};
 use crate::sources::capabilities::{NEED_THE_CLUSTER, of_any_go_program};
+use crate::sources::flight::Entry;
 use crate::sources::limiter::Limiter;
 
 const NO_INFORMER: &str = "The program runs no informer now. One that waits to be elected leader starts them later.";
+const NO_MEMORY: &str = "The kernel does not say how much memory the process has.";
 const STANDBY: &str = "This is a standby, which waits to be elected leader. Its controllers start then.";
 
-#[derive(Default)]
-pub(super) struct Tracker {
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Tracker {
     /// By name.
-    pub informers: HashMap<String, FollowedInformer>,
+    pub(super) informers: HashMap<String, FollowedInformer>,
     workqueues: HashMap<String, FollowedWorkqueue>,
     /// Those without an informer, by their ids.
     reflectors: HashMap<u64, FollowedReflector>,
     limiter: Limiter,
     pid: Option<u32>,
+    /// A recording has it beside the saved tracker.
+    #[serde(skip)]
     code: Code,
     throttling: Throttling,
+    growth: GrowthWatch,
+    /// The time of the last survey.
+    now: Duration,
     /// For the next survey.
     heard: HeardChanges,
     board: Board,
@@ -51,7 +62,7 @@ impl Tracker {
     /// Notes what a cache weighs, for the next snapshot.
     pub fn take_weight(&mut self, informer: &str, weight: CacheWeight) {
         if let Some(informer) = self.informers.get_mut(informer) {
-            informer.weight = Some(weight);
+            informer.weighing = Some(Weighing { weight, at: self.now, version: informer.version.clone() });
         }
     }
 
@@ -60,13 +71,34 @@ impl Tracker {
         self.heard = heard;
     }
 
-    pub fn keys_of(&self, workqueue: &str) -> Option<&FollowedKeys> {
+    /// Whether a reply can have this time, which never goes back.
+    pub fn can_follow(&self, at: Timestamp) -> bool {
+        (self.now..Duration::from_secs(u32::MAX.into())).contains(&at.elapsed)
+    }
+
+    /// Learns what some addresses stand for.
+    pub fn take_code(&mut self, code: &[(u64, Arc<[Call]>)]) {
+        self.code.learn(code);
+    }
+
+    /// What the reader has told only once, as entries for a recording that begins now.
+    pub fn restated(&self) -> Vec<Entry> {
+        let weights = self.informers.iter().filter_map(|(name, informer)| {
+            Some(Entry::Weight { informer: name.clone(), weight: informer.weighing.as_ref()?.weight.clone() })
+        });
+        let keys = self.workqueues.iter().filter_map(|(name, queue)| Some((name.clone(), queue.keys.states()?)));
+        let known = Entry::Known { code: self.code.all(), keys: keys.filter(|(_, keys)| !keys.is_empty()).collect() };
+        weights.chain([known]).collect()
+    }
+
+    pub(super) fn keys_of(&self, workqueue: &str) -> Option<&FollowedKeys> {
         Some(&self.workqueues.get(workqueue)?.keys)
     }
 
     /// `reply` is to a survey. `measured` is what the program's metrics say, if they are read.
     pub fn take_survey(&mut self, reply: Reply, measured: Snapshot) -> Result<Snapshot, InspectError> {
         let at = reply.at;
+        self.now = at.elapsed;
         let mut process = measured.process.unwrap_or_default();
         let mut snapshot = Snapshot {
             now: at.elapsed,
@@ -113,6 +145,7 @@ impl Tracker {
             .except(Informers, gaps.informers)
             .except(Workqueues, gaps.workqueues)
             .except(Keys, gaps.keys)
+            .with_if(process.memory.is_some(), &[MemoryGrowth], NO_MEMORY)
             .without(&[Events, ChangedFields, Comparison, ContentComparison], NEED_THE_CLUSTER);
         self.judge(&snapshot, &process);
         snapshot.notes.extend(self.board.populations.doubts(snapshot.now));
@@ -123,20 +156,20 @@ impl Tracker {
 
     /// After a gap, nothing says what has come and gone, so rates, ages and findings begin again.
     fn start_afresh(&mut self, now: Duration) {
-        let mut informers = std::mem::take(self).informers;
+        let Self { mut informers, growth, pid, .. } = std::mem::take(self);
         for informer in informers.values_mut() {
-            let weight = informer.weight.take();
-            *informer = FollowedInformer::new(informer.id, now);
-            informer.weight = weight;
+            *informer = FollowedInformer::new(informer.id, now).weighed_as(informer.weighing.take());
         }
-        self.informers = informers;
+        (self.informers, self.growth, self.pid, self.now) = (informers, growth, pid, now);
     }
 
     fn follow(&mut self, survey: &Survey, at: Timestamp, snapshot: &mut Snapshot, process: &mut ProcessStats) {
         let program = survey.program.clone();
         // A command can start its controller again, with other code at the same addresses.
-        if self.pid.replace(program.pid) != Some(program.pid) {
-            self.code = Code::default();
+        if self.pid.replace(program.pid).is_some_and(|earlier| earlier != program.pid) {
+            (self.code, self.growth) = Default::default();
+            self.informers.clear();
+            self.workqueues.clear();
         }
         process.standstill = program.halt.map(standstill);
         process.cpu_limit = program.cpu_limit.map(|limit| limit.millicores as f64 / 1000.0);
@@ -176,6 +209,11 @@ impl Tracker {
                 plural(some, "informer")
             )),
         };
+        let weighed = survey.informers.iter().filter(|one| self.informers[&one.name].weighing.is_some()).count();
+        let weighed = if survey.informers.is_empty() { 1.0 } else { weighed as f64 / survey.informers.len() as f64 };
+        let (memory, doubt) =
+            self.growth.take(survey, Weights::of(survey, &self.informers, at.elapsed), weighed, at).unzip();
+        snapshot.notes.extend(doubt.flatten());
         snapshot.notes.extend(survey.awaits_election.then(|| STANDBY.to_owned()));
         *process = ProcessStats {
             leading: survey.awaits_election.then_some(false).or(process.leading),
@@ -186,6 +224,7 @@ impl Tracker {
             go_version: program.go_version,
             client_go_version: program.client_go_version,
             resident_bytes: program.resident_bytes,
+            memory,
             goroutines: Some(survey.goroutines as u64),
             listeners: Some(
                 survey.informers.iter().map(|informer| informer.listeners.len() + informer.more_listeners).sum(),

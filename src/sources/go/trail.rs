@@ -6,6 +6,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::rate::UnevenRate;
 use crate::support::meter::Flow;
 use kinformer_go_informers::survey::WaitingLine;
@@ -13,7 +15,7 @@ use kinformer_go_informers::survey::WaitingLine;
 const MOST_GROUPS: usize = 2048;
 
 /// When those in a line were first seen.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Ages {
     /// A time and a number, from the front of the line.
     groups: VecDeque<(Duration, usize)>,
@@ -49,7 +51,7 @@ impl Ages {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Trail {
     earlier_length: Option<usize>,
     /// In and out, for as long as they have been known without a gap.

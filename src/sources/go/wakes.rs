@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kinformer_go_informers::survey::{ChangeKind, EventFilter, FedWorkqueue, Holding, KeyMapping, Owner};
+use serde::{Deserialize, Serialize};
 
 use super::news::{News, TimedChange};
 use crate::controller::seen::WakeCause;
@@ -32,6 +33,7 @@ pub(super) struct Feed<'a> {
 }
 
 /// A key has been seen to come into the queue.
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Arrival {
     pub key: Key,
     pub at: Duration,
@@ -42,6 +44,7 @@ pub(super) struct Arrival {
     pub follows_its_own_work: bool,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 struct Suspect {
     /// None if it can have woken any key.
     key: Option<Key>,
@@ -50,7 +53,7 @@ struct Suspect {
     standing: Standing,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Standing {
     /// It is in the log, and accounts for one arrival.
     Entered,
@@ -61,7 +64,7 @@ enum Standing {
     Remote,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Wakes {
     pub log: WakeLog,
     suspects: Vec<Suspect>,
@@ -154,7 +157,7 @@ impl Wakes {
             ChangeKind::Deleted => "delete",
         };
         for (key, cause, standing) in keys {
-            let event = Some(WakingEvent { label, object: object.clone(), version: change.version });
+            let event = Some(WakingEvent { label: label.into(), object: object.clone(), version: change.version });
             self.suspect(Suspect {
                 key,
                 wake: Wake { event, ..feed.wake(cause, timed.at) },

@@ -5,15 +5,17 @@ use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use kinformer_go_informers::{Question, Reader, Timestamp};
+use kinformer_go_informers::{Question, ReadError, Reader, Reply, Timestamp};
 use parking_lot::Mutex;
 
 use super::cache::GoCache;
 use super::cluster_events::ClusterEvents;
+use super::evidence::Evidence;
 use super::informer::LineAges;
 use super::tracker::Tracker;
 use crate::inspect::api::InspectErrorKind::{NotFound, Other};
-use crate::inspect::api::{InspectError, Snapshot};
+use crate::inspect::api::{InspectError, InspectErrorKind, Snapshot};
+use crate::sources::flight::{Entry, FlightRecorder};
 use crate::sources::text::Live;
 
 /// The least time between two surveys.
@@ -26,7 +28,7 @@ const LONGEST_REST: Duration = Duration::from_secs(1);
 /// One survey, ready to be asked about.
 pub(super) struct Latest {
     pub at: Timestamp,
-    snapshot: Snapshot,
+    pub snapshot: Snapshot,
     /// By name.
     informers: HashMap<String, (Arc<GoCache>, LineAges)>,
 }
@@ -58,6 +60,9 @@ impl Latest {
 
 pub(super) struct Watcher {
     pub reader: Arc<dyn Reader>,
+    /// None in a moment of the past.
+    pub recorder: Option<FlightRecorder>,
+    evidence: Evidence,
     metrics: Option<Live>,
     pub tracker: Mutex<Tracker>,
     pub cluster: Mutex<ClusterEvents>,
@@ -67,22 +72,50 @@ pub(super) struct Watcher {
 }
 
 impl Watcher {
-    /// Takes the first survey, and goes on in the background until it is dropped.
-    pub fn start(reader: Arc<dyn Reader>, metrics: Option<Live>) -> Result<Arc<Self>, InspectError> {
-        let latest = Mutex::new(Err(NotFound.error("there is no survey yet")));
-        let watcher = Arc::new(Self {
+    fn new(reader: Arc<dyn Reader>, metrics: Option<Live>, recorder: Option<FlightRecorder>, tracker: Tracker) -> Self {
+        Self {
             reader,
+            recorder,
+            evidence: Evidence::default(),
             metrics,
-            tracker: Mutex::default(),
+            tracker: Mutex::new(tracker),
             cluster: Mutex::default(),
             caches: Mutex::default(),
-            latest,
-        });
-        *watcher.latest.lock() = Ok(watcher.survey()?);
+            latest: Mutex::new(Err(NotFound.error("there is no survey yet"))),
+        }
+    }
+
+    /// One that never asks for a survey. Its caches take over what those of `live` have read.
+    pub fn still(
+        reader: Arc<dyn Reader>,
+        tracker: Tracker,
+        snapshot: Snapshot,
+        at: Timestamp,
+        live: Option<&Self>,
+    ) -> Self {
+        let watcher = Self::new(reader, None, None, tracker);
+        let live = live.map(|live| live.caches.lock().clone()).unwrap_or_default();
+        let latest = watcher.arrange(&watcher.tracker.lock(), snapshot, at, &live);
+        *watcher.latest.lock() = Ok(latest);
+        watcher
+    }
+
+    /// Takes the first survey, and goes on in the background until it is dropped.
+    pub fn start(
+        reader: Arc<dyn Reader>,
+        metrics: Option<Live>,
+        recorder: FlightRecorder,
+    ) -> Result<Arc<Self>, InspectError> {
+        let watcher = Arc::new(Self::new(reader, metrics, Some(recorder.clone()), Tracker::default()));
+        let first = watcher.reader.ask(&Question::Survey);
+        if let Some(error) = first.answer.as_ref().err().filter(|error| !matches!(error, ReadError::NotStarted(_))) {
+            return Err(error.clone().into());
+        }
+        recorder.tape().change_the_reader();
+        watcher.take(first);
         repeat("go-surveys", &watcher, |watcher| {
             let started = Instant::now();
-            let latest = watcher.survey();
-            *watcher.latest.lock() = latest;
+            watcher.take(watcher.reader.ask(&Question::Survey));
             (started.elapsed().saturating_sub(watcher.reader.round_trip()) * REST).clamp(INTERVAL, LONGEST_REST)
         })?;
         repeat("go-caches", &watcher, |watcher| {
@@ -96,35 +129,62 @@ impl Watcher {
         self.latest.lock().clone()
     }
 
-    fn survey(&self) -> Result<Arc<Latest>, InspectError> {
-        let reply = self.reader.ask(&Question::Survey);
+    /// Takes in the reply to a survey.
+    fn take(&self, reply: Reply) {
+        let Some(mut tape) = self.recorder.as_ref().and_then(FlightRecorder::running) else { return };
+        // The last state of a program that has exited stands until the next one runs, and an error is noted once.
+        let is_no_news = match (&reply.answer, self.latest()) {
+            (Err(ReadError::NotStarted(_)), Err(earlier)) => earlier.kind() == InspectErrorKind::Ended,
+            (Err(error), Err(earlier)) => InspectError::from(error.clone()) == earlier,
+            _ => false,
+        };
+        if is_no_news {
+            return;
+        }
         let at = reply.at;
-        let date = at.date;
         let mut tracker = self.tracker.lock();
         let heard = self.cluster.lock().take(|name| tracker.informers.get(name).is_some_and(|one| one.feeds_a_queue));
-        tracker.take_cluster_changes(heard);
-        let snapshot = tracker.take_survey(reply, self.metrics.as_ref().map(Live::measured).unwrap_or_default())?;
-        let mut caches = self.caches.lock();
+        let outcome =
+            tape.survey(&mut tracker, reply, heard, self.metrics.as_ref().map(Live::measured).unwrap_or_default());
+        *self.latest.lock() = outcome.map(|snapshot| self.arrange(&tracker, snapshot, at, &HashMap::new()));
+    }
+
+    fn arrange(
+        &self,
+        tracker: &Tracker,
+        snapshot: Snapshot,
+        at: Timestamp,
+        live: &HashMap<String, Arc<GoCache>>,
+    ) -> Arc<Latest> {
+        let (date, mut caches) = (at.date, self.caches.lock());
         caches.retain(|name, cache| tracker.informers.get(name).is_some_and(|informer| informer.id == cache.id));
         let mut informers = HashMap::new();
         for informer in &snapshot.informers {
             let Some(followed) = tracker.informers.get(&informer.name) else { continue };
-            let new = || Arc::new(GoCache::new(self.reader.clone(), informer, followed.id, date));
+            let new = || {
+                let cache = GoCache::new(self.reader.clone(), self.recorder.clone(), informer, followed.id, date);
+                Arc::new(cache.inheriting(live.get(&informer.name).map(Arc::as_ref)))
+            };
             let cache = caches.entry(informer.name.clone()).or_insert_with(new);
             cache.note(informer, date);
             informers.insert(informer.name.clone(), (cache.clone(), followed.ages(informer.is_unshared)));
         }
-        Ok(Arc::new(Latest { at, snapshot, informers }))
+        Arc::new(Latest { at, snapshot, informers })
     }
 
     fn keep_up_the_caches(&self) {
-        let Ok(latest) = self.latest() else { return };
+        let (Ok(latest), Some(recorder)) = (self.latest(), &self.recorder) else { return };
+        let resident = latest.snapshot.process.as_ref().and_then(|process| process.resident_bytes).unwrap_or_default();
         for (name, (cache, _)) in &latest.informers {
-            if let Some(weight) = cache.weigh_if_due() {
+            if let Some(weight) = cache.weigh_if_due(resident) {
+                // A player has to meet it between the same two surveys.
+                let mut tape = recorder.tape();
+                tape.note(&Entry::Weight { informer: name.clone(), weight: weight.clone() });
                 self.tracker.lock().take_weight(name, weight);
             }
-            cache.keep_up();
         }
+        latest.informers.values().for_each(|(cache, _)| cache.keep_up());
+        self.evidence.gather(self, &latest, recorder);
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use kinformer_go_informers::Timestamp;
 use kinformer_go_informers::survey::{InformerState, KeyMapping, WorkqueueState};
+use serde::{Deserialize, Serialize};
 
 use super::informer::FollowedInformer;
 use super::keys::FollowedKeys;
@@ -24,6 +25,7 @@ use crate::support::meter::{Flow, Gauge};
 /// The surveys over which it counts how busy a controller is.
 const SURVEYS: usize = 16;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct FollowedWorkqueue {
     pub id: u64,
     pub keys: FollowedKeys,

@@ -1,10 +1,10 @@
 //! A program and its cluster as one source. The program shows the symptom, and the cluster shows who writes what.
 
-mod capabilities;
 mod comparison;
 mod contents;
 mod difference;
 mod lag;
+mod view;
 mod watches;
 
 use std::sync::{Arc, Weak};
@@ -24,17 +24,23 @@ use crate::inspect::api::{
     Capability, Command, Document, InformerSnapshot, InspectError, List, Page, Query, Snapshot, Source,
 };
 use crate::inspect::local::Inspector;
+use crate::sources::flight::{Entry, Sight};
 use crate::sources::go::GoSource;
-use crate::support::meter::Flow;
+
 use comparison::Comparison;
 use contents::Contents;
+use view::TypeView;
 use watches::{Links, Watches};
 
+pub(super) use view::ClusterView;
 pub(super) use watches::Beside;
 
 /// The least time between two rounds, and how many times a round's length it rests.
 const INTERVAL: Duration = Duration::from_millis(500);
 const REST: u32 = 20;
+/// The recorder gets the first rows of the hot keys, the changed paths and the writers this often.
+const BETWEEN_RANKINGS: Duration = Duration::from_secs(3);
+const RANKED: usize = 10;
 const OBJECTS_AT_ONCE: usize = 1000;
 const LONGEST_REST: Duration = Duration::from_secs(5);
 
@@ -59,6 +65,8 @@ struct State {
     /// Which contents are not compared in full.
     content_gaps: Vec<String>,
     board: Board,
+    /// The last one, and when it was made.
+    view: Option<(Instant, Arc<ClusterView>)>,
 }
 
 impl Joined {
@@ -89,6 +97,7 @@ impl Joined {
 async fn keep_up(shared: Weak<Shared>, mut watches: Watches) {
     let mut comparison = Comparison::default();
     let mut rest = INTERVAL;
+    let mut ranked = Instant::now();
     loop {
         tokio::time::sleep(rest).await;
         let Some(shared) = shared.upgrade() else { return };
@@ -102,39 +111,61 @@ async fn keep_up(shared: Weak<Shared>, mut watches: Watches) {
             None => Default::default(),
         };
         rest = (started.elapsed() * REST).clamp(INTERVAL, LONGEST_REST);
-        let mut state = shared.state.lock();
-        state.links = links;
-        (state.differences, state.content_gaps) = compared;
-        shared.join(snapshot, &mut state);
+        {
+            let mut state = shared.state.lock();
+            state.links = links;
+            (state.differences, state.content_gaps) = compared;
+            shared.renew_the_view(snapshot, &mut state);
+        }
+        if ranked.elapsed() >= BETWEEN_RANKINGS {
+            shared.record_the_rankings().await;
+            ranked = Instant::now();
+        }
     }
 }
 
 impl Shared {
-    /// Adds the cluster's side to a snapshot of the target.
-    fn join(&self, mut snapshot: Snapshot, state: &mut State) -> Snapshot {
-        let cluster = self.cluster.take_snapshot();
-        for informer in &mut snapshot.informers {
-            let ours = state.links.ours.get(&informer.name).and_then(|ours| cluster.informer(ours.name()));
-            let Some(ours) = ours.filter(|ours| ours.is_live()) else { continue };
-            informer.sees_cluster = true;
-            informer.updates = ours.updates.clone();
-            informer.budget = ours.budget;
-            informer.events = ours.events.clone();
-            // A program that counts its events knows best how many have reached it.
-            if informer.reflector.events.total.is_none() {
-                informer.reflector.events = Flow { total: None, ..ours.reflector.events.clone() };
+    /// Makes a new view and records it, unless the recorder is held.
+    fn renew_the_view(&self, snapshot: Snapshot, state: &mut State) {
+        let view = Arc::new(self.view(snapshot, state));
+        if let Some(recorder) = self.memory.as_ref().and_then(|memory| memory.recorder()) {
+            let Some(mut tape) = recorder.running() else { return };
+            if tape.contents.cluster.as_ref() != Some(&view) {
+                tape.note(&Entry::Cluster(view.clone()));
             }
         }
-        snapshot.capabilities = capabilities::with_the_cluster(
-            &snapshot,
-            &self.factory,
-            self.memory.as_ref().map(|_| &state.content_gaps[..]),
-        );
+        state.view = Some((Instant::now(), view));
+    }
+
+    async fn record_the_rankings(&self) {
+        let Some(recorder) = self.memory.as_ref().and_then(|memory| memory.recorder()) else { return };
+        let links: Vec<_> = {
+            let links = &self.state.lock().links;
+            links.ours.iter().chain(&links.alone).map(|(name, ours)| (name.clone(), ours.name().to_owned())).collect()
+        };
+        for (informer, ours) in links {
+            for list in [List::HotKeys, List::ChangedPaths, List::Managers] {
+                if let Ok(page) = self.cluster.page(Query::new(&ours, list.clone(), RANKED)).await {
+                    recorder.tape().sight(Sight::Rows { informer: informer.clone(), list, page });
+                }
+            }
+        }
+    }
+
+    /// The cluster's side of a snapshot of the target.
+    fn view(&self, mut snapshot: Snapshot, state: &mut State) -> ClusterView {
+        let cluster = self.cluster.take_snapshot();
+        let mut view = ClusterView::of(&self.factory);
+        for (name, ours) in &state.links.ours {
+            let ours = cluster.informer(ours.name()).filter(|ours| ours.is_live());
+            view.types.extend(ours.map(|ours| (name.clone(), TypeView::of(ours))));
+        }
         for (name, ours) in &state.links.alone {
             let informer = cluster.informer(ours.name()).cloned();
-            snapshot.informers.extend(informer.map(|informer| InformerSnapshot { name: name.clone(), ..informer }));
+            view.alone.extend(informer.map(|informer| InformerSnapshot { name: name.clone(), ..informer }));
         }
-        findings::add_the_clusters_view(&mut snapshot);
+        view.content_gaps = self.memory.as_ref().map(|_| state.content_gaps.clone());
+        view.add_the_figures(&mut snapshot);
         let mut holding = findings::of_differences(&state.differences);
         let mut judged = Vec::new();
         // Of several informers of one type, one that a controller listens to is judged.
@@ -147,11 +178,11 @@ impl Shared {
             judged.push(ours.name());
             holding.extend(self.cluster.judge_writes(ours.name(), informer, &snapshot, &state.board));
         }
-        snapshot.notes.extend(state.links.notes.iter().cloned());
-        snapshot.notes.extend(cluster.informers.iter().filter(|ours| !ours.is_live()).map(why_not_live));
         state.board.review(snapshot.now, holding);
-        findings::post(&state.board, &mut snapshot);
-        snapshot
+        let mut found = Snapshot { notes: state.links.notes.clone(), ..Snapshot::default() };
+        found.notes.extend(cluster.informers.iter().filter(|ours| !ours.is_live()).map(why_not_live));
+        state.board.copy_to(&mut found);
+        ClusterView { findings: found.findings, cleared: found.cleared, notes: found.notes, ..view }
     }
 
     /// Our informer for one of the snapshot's, and whether the target has none of its own.
@@ -192,8 +223,13 @@ fn why_not_live(ours: &InformerSnapshot) -> String {
 impl Source for Joined {
     fn snapshot(&self) -> BoxFuture<'_, Result<Snapshot, InspectError>> {
         async {
-            let snapshot = self.shared.target.snapshot().await?;
-            Ok(self.shared.join(snapshot, &mut self.shared.state.lock()))
+            let mut snapshot = self.shared.target.snapshot().await?;
+            let state = &mut *self.shared.state.lock();
+            if state.view.as_ref().is_none_or(|(made, _)| made.elapsed() >= 2 * INTERVAL) {
+                self.shared.renew_the_view(snapshot.clone(), state);
+            }
+            state.view.iter().for_each(|(_, view)| view.add_to(&mut snapshot));
+            Ok(snapshot)
         }
         .boxed()
     }

@@ -1,11 +1,11 @@
-//! The limits on an agent's replies. The agent runs beside a program that may be broken or hostile, and may be so
-//! itself.
+//! The limits on the replies of an agent or a recording. The agent runs beside a program that may be broken or hostile,
+//! and may be so itself.
 
 use std::io;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use kinformer_agent::wire;
-use kinformer_go_informers::answers::Slice;
+use kinformer_go_informers::answers::{CacheWeight, Slice};
 use kinformer_go_informers::survey::Survey;
 use kinformer_go_informers::{Answer, Question, Reply};
 
@@ -28,23 +28,26 @@ pub(crate) fn decode(question: &Question, body: &[u8]) -> io::Result<Reply> {
 }
 
 /// Whether sums, rates and dates can be made of its numbers.
-fn is_possible(reply: &Reply) -> bool {
+pub(crate) fn is_possible(reply: &Reply) -> bool {
     is_a_date(reply.at.date)
         && match &reply.answer {
             Ok(Answer::Survey(survey)) => is_possible_survey(survey),
-            Ok(Answer::Weight(weight)) => {
-                let has_shares = weight.coverage.values().all(|share| (0.0..=1.0).contains(share));
-                has_shares
-                    && weight.smallest_hashes.len() <= MOST_FRAMES
-                    && weight.objects <= MOST_THINGS
-                    && weight.heap_bytes <= LARGEST_SUM
-            }
+            Ok(Answer::Weight(weight)) => is_possible_weight(weight),
             Ok(Answer::Buckets(buckets)) => buckets.iter().all(|bucket| bucket.size <= MOST_THINGS),
             Ok(Answer::Items(Slice { total, start, .. }) | Answer::Workqueue(Slice { total, start, .. })) => {
                 start <= total && *total <= MOST_THINGS
             }
             Ok(Answer::Keys(_) | Answer::Objects(_) | Answer::Versions(_) | Answer::Bucket(_)) | Err(_) => true,
         }
+}
+
+pub(crate) fn is_possible_weight(weight: &CacheWeight) -> bool {
+    weight.coverage.values().all(|share| (0.0..=1.0).contains(share))
+        && weight.smallest_hashes.len() <= MOST_FRAMES
+        && weight.objects <= MOST_THINGS
+        && weight.heap_bytes <= LARGEST_SUM
+        && weight.index_bytes <= weight.heap_bytes
+        && weight.bytes_per_notification <= Some(LARGEST_SUM)
 }
 
 fn is_a_date(date: SystemTime) -> bool {
@@ -58,6 +61,15 @@ fn is_possible_survey(survey: &Survey) -> bool {
     periods.push(survey.length);
     periods.extend(survey.sync_waits.iter().map(|wait| wait.length));
     counts.extend(survey.unread_parts.iter().map(|(_, number)| number));
+    let mut dates = Vec::from_iter(survey.workqueues.iter().flat_map(|queue| &queue.takes).map(|take| take.at));
+    if let Some(memory) = &survey.memory {
+        let collections = memory.heap.iter().flat_map(|heap| [heap.last, heap.before_the_last]).flatten();
+        dates.extend(collections.clone().map(|collection| collection.ended));
+        sums.extend(collections.map(|collection| collection.live).chain([memory.anonymous, memory.stacks]));
+        sums.extend(memory.heap.map(|heap| heap.allocated));
+        sums.extend(memory.limit.iter().flat_map(|limit| [limit.bytes, limit.used]));
+        counts.extend(memory.starters.iter().map(|(_, number)| number));
+    }
     for informer in &survey.informers {
         counts.extend([informer.deltas, informer.objects, informer.queue.length, informer.more_listeners]);
         counts.extend(informer.indexes.iter().map(|(_, buckets)| buckets));
@@ -78,7 +90,7 @@ fn is_possible_survey(survey: &Survey) -> bool {
     counts.iter().all(|count| *count <= MOST_THINGS + 1)
         && sums.iter().all(|sum| *sum <= LARGEST_SUM)
         && periods.iter().all(|period| *period <= LONGEST)
-        && survey.workqueues.iter().flat_map(|queue| &queue.takes).all(|take| is_a_date(take.at))
+        && dates.into_iter().all(is_a_date)
         && survey.workqueues.iter().all(|queue| queue.takes.len() <= MOST_TAKES)
         && survey
             .samples

@@ -22,6 +22,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(5);
 /// A pod's status tells of an end some seconds after it. It is asked for this often, and this many times.
 const STATUS_POLL: Duration = Duration::from_millis(500);
 const STATUS_TRIES: usize = 120;
+/// After this many, the end is told without its reason. The container may have outlived the process.
+const PATIENT_TRIES: usize = 40;
 /// An agent that fails by itself this often, each time within a short life, is not started again.
 const MOST_CRASHES: usize = 3;
 const SHORT_LIFE: Duration = Duration::from_secs(120);
@@ -54,6 +56,8 @@ struct State {
     /// Our replies' clock, which goes on from one agent to the next.
     last_survey: Duration,
     pid: Option<u32>,
+    /// How the process has ended, as far as the agent can tell.
+    ending: Option<String>,
 }
 
 #[derive(Clone)]
@@ -67,7 +71,7 @@ struct Agent {
 impl PodReader {
     pub(super) fn new(site: Site, connection: Connection) -> Self {
         let agent = Err(ReadError::Disconnected(LOST.to_owned()));
-        let state = Mutex::new(State { agent, has_a_gap: false, last_survey: Duration::ZERO, pid: None });
+        let state = Mutex::new(State { agent, has_a_gap: false, last_survey: Duration::ZERO, pid: None, ending: None });
         let shared = Arc::new(Shared {
             account: Account::of(&site.api, &site.target),
             site,
@@ -129,9 +133,11 @@ impl Shared {
             }
             _ => return Ok(reply),
         };
-        state.agent = Err(ReadError::Ended(ending.clone()));
+        // It is not the last word yet, as the pod's status may tell more.
+        let error = ReadError::Disconnected(format!("{ending}; asking its pod why"));
+        (state.agent, state.ending) = (Err(error.clone()), Some(ending));
         self.exited.cancel();
-        Err(ReadError::Ended(ending))
+        Err(error)
     }
 
     fn has_exited(&self) -> String {
@@ -179,10 +185,12 @@ impl Shared {
             }
             next = self.reconnect().await.map(|connection| self.connect(connection));
         }
-        for _ in 0..STATUS_TRIES {
+        for tries in 0..STATUS_TRIES {
             if let Some(why) = self.site.why_the_target_is_gone().await {
                 return self.fail(ReadError::Ended(why));
             }
+            let ending = self.state.lock().ending.clone().filter(|_| tries == PATIENT_TRIES);
+            ending.into_iter().for_each(|ending| self.fail(ReadError::Ended(ending)));
             sleep(STATUS_POLL).await;
         }
     }

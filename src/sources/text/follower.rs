@@ -133,7 +133,10 @@ impl Follower {
             .with_if(has_profiles, &[Stacks], "They need a goroutine profile.")
             .with_if(sees_the_limiter, &[RateLimiter], "It needs a goroutine profile, or the rate limiter's metrics.")
             .with_if(!controllers.is_empty(), &[Workqueues, Priorities], "They need the program's workqueue metrics.")
-            .without(&[Informers, Keys, Heap], "They need the running program's caches, backlogs and keys: use --pid.")
+            .without(
+                &[Informers, Keys, Heap, MemoryGrowth],
+                "They need the running program's caches, backlogs and keys: use --pid.",
+            )
             .without(&[ProcessState], "They need the running process: use --pid.")
             .without(&[Events, ChangedFields, Comparison, ContentComparison], cluster)
     }

@@ -30,6 +30,7 @@ fn liveness(app: &App) -> (Role, String) {
         () if app.outage.is_some() => (Role::Bad, "DISCONNECTED".to_owned()),
         () if app.travelling && app.about.length.is_some() => (Role::Warning, "seeking".to_owned()),
         () if app.is_in_the_past() => (Role::Match, format!(" THE PAST: {} ", text::time_of_day(app.snapshot.date))),
+        () if app.snapshot.ending.is_some() => (Role::Bad, "LAST STATE".to_owned()),
         () if app.frozen => (Role::Warning, "FROZEN".to_owned()),
         () if app.about.recorder.failure().is_some() => (Role::Bad, "RECORDING FAILED".to_owned()),
         () if app.snapshot.process.as_ref().is_some_and(|process| process.standstill.is_some()) => {
@@ -55,14 +56,14 @@ fn time_state(app: &App) -> Option<String> {
     (app.place().is_none_or(|place| place.is_free()) && !is_seeking).then_some(())?;
     if let Some(timeline) = app.timeline.as_ref().filter(|_| app.is_in_the_past()) {
         return Some(match app.about.length {
-            Some(length) => format!("{} of {}", text::age(app.snapshot.now), text::age(length)),
-            None => format!("{} ago", text::age(timeline.present.saturating_sub(app.snapshot.now))),
+            Some(length) => format!("{} of {}", text::age(app.position), text::age(length)),
+            None => format!("{} ago", text::age(timeline.present.saturating_sub(app.position))),
         });
     }
     let time = app.about.time.as_ref()?;
     let speed = time.speed();
     let paused = time.is_paused();
-    let now = app.snapshot.now;
+    let now = app.position;
     let pace = if paused { "PAUSED".to_owned() } else { speed.to_string() };
     match app.about.length {
         Some(length) if paused && now >= length => Some("ENDED".to_owned()),
@@ -81,11 +82,13 @@ pub fn status(app: &App, room: u16) -> Vec<Line> {
     let unread = app.snapshot.process.as_ref().filter(|_| app.informer().is_some()).map(|process| &process.unread);
     let failure = failure.or(unread.and_then(|unread| unread.first().cloned()));
     let offer = match () {
-        () if app.about.has_output => "; o shows its output",
+        () if app.about.has_output => ". This is its last state; o shows its output",
         () if app.can_attach_again() => ". This is its last state; R attaches again",
+        () if app.is_attached() && app.about.length.is_none() && app.informer().is_some() => ". This is its last state",
         () => "",
     };
-    let outage = app.outage.as_ref().map(|why| format!("{why}{offer}"));
+    let ending = app.snapshot.ending.as_ref().map(|words| format!("This is its last state. After it, {words}"));
+    let outage = app.outage.as_ref().map(|why| format!("{why}{offer}")).or(ending);
     let findings = &app.snapshot.findings;
     // A program's first finding is the news, whichever of its types is selected.
     let is_here = |finding: &&Finding| finding.resource == app.selected && finding.caused_by.is_none();

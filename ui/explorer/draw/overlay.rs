@@ -1,6 +1,6 @@
 //! What lies over a view: a text, a table or an explanation.
 
-use ratatui::layout::{Constraint, Margin, Rect};
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
 
 use super::canvas::{Canvas, Line, row, spans, wrapped};
 use crate::explorer::state::Overlay;
@@ -25,6 +25,14 @@ impl Canvas<'_> {
         let area = if popup.picks { area.centered(Constraint::Max(76), Constraint::Max(rows + 3)) } else { area };
         let (title, rest) = (popup.title)(&self.app.selected);
         self.clear(area);
+        let mut area = area;
+        if let Some(lines) = (popup.above)(self.app, usize::from(area.width.saturating_sub(4))) {
+            let [top, rest] =
+                area.layout(&Layout::vertical([Constraint::Length(lines.len() as u16 + 2), Constraint::Fill(1)]));
+            let inner = self.frame(top, spans![Strong: popup.title_above], Vec::new(), false);
+            self.lines(inner, lines.into_iter().map(|line| spans![Text: line]));
+            area = rest;
+        }
         self.table(area, popup.table, spans![Strong: title, Text: rest], popup.empty);
     }
 

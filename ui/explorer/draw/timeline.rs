@@ -44,17 +44,25 @@ impl Canvas<'_> {
         };
         let legend = format!("  {reach} · {chart} · ");
         let unknown = if timeline.findings.contains(&None) { "  . unknown" } else { "" };
+        let ended = if timeline.endings.is_empty() { "" } else { "  x it ended" };
         let start = clock(timeline.span.start);
-        self.line(rest, spans![Text: start, Muted: legend, Warning: "!", Muted: " findings", Muted: unknown]);
+        self.line(
+            rest,
+            spans![Text: start, Muted: legend, Warning: "!", Muted: " findings", Muted: unknown, Muted: ended],
+        );
     }
 }
 
 fn axis(timeline: &Timeline, width: usize) -> Line {
     let Timeline { span, past, present, findings, .. } = timeline;
-    let share = past.unwrap_or(*present).saturating_sub(span.start).div_duration_f64(span.end - span.start);
-    let cursor = ((share * width as f64) as usize).min(width - 1);
+    let cell_of = |at: &Duration| {
+        let share = at.saturating_sub(span.start).div_duration_f64(span.end - span.start);
+        ((share * width as f64) as usize).min(width - 1)
+    };
+    let cursor = cell_of(&past.unwrap_or(*present));
     let mark = |cell| match of_cell(findings, cell, width).iter().max().copied().flatten() {
         _ if cell == cursor => (Role::Accent, "▲"),
+        _ if timeline.endings.iter().any(|at| *at >= span.start && cell_of(at) == cell) => (Role::Bad, "x"),
         None => (Role::Muted, "."),
         Some(0) => (Role::Border, "─"),
         Some(_) => (Role::Warning, "!"),

@@ -1,6 +1,7 @@
 //! What an update asks to have done, and what comes back.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crossterm::event::Event;
 use kinformer::inspect::{Command, Document, InspectError, Page, Query, Snapshot};
@@ -80,7 +81,7 @@ pub enum Message {
     Text(Document, Result<String, String>),
     Done(Result<Box<Done>, String>),
     /// After a move in time, with the reason if it did not get where it should.
-    Arrived(Box<Sight>, Option<String>),
+    Arrived(Result<Box<Sight>, InspectError>, Option<String>),
     Catalogue(Vec<String>),
     FollowedPod(learn::FollowedPod),
     Namespaces(Vec<String>),
@@ -91,6 +92,8 @@ pub enum Message {
 pub struct Sight {
     pub snapshot: Snapshot,
     pub timeline: Option<Timeline>,
+    /// How far into the session the snapshot is.
+    pub position: Duration,
 }
 
 /// Something that is done only after a yes.

@@ -21,7 +21,7 @@ use crate::learn::{DiagramStage, FollowedPod, LessonPosition, Quiz};
 use crate::session::pages::ALL_TYPES;
 use crate::session::timeline::Timeline;
 use crate::session::travel::Goal;
-use crate::session::{SourceInfo, SourceKind, overview};
+use crate::session::{SourceInfo, overview};
 use crate::term::theme::{Role, Theme};
 use effect::Effect;
 use flame::Flame;
@@ -83,6 +83,10 @@ pub struct App {
     pub outage: Option<InspectError>,
     /// A step towards a pod is under way.
     pub is_attaching: bool,
+    /// When it last tried to attach.
+    pub last_attached: Instant,
+    /// How far into the session the snapshot is.
+    pub position: Duration,
     /// When a key was last ignored, because it could have been taken for an answer.
     pub last_stray_key: Option<Instant>,
     /// No snapshot of this session has come yet.
@@ -144,6 +148,8 @@ impl App {
             clipboard: None,
             outage: None,
             is_attaching: false,
+            last_attached: Instant::now(),
+            position: Duration::ZERO,
             last_stray_key: None,
             starting: true,
             view: views[0],
@@ -169,7 +175,7 @@ impl App {
     }
 
     pub fn is_attached(&self) -> bool {
-        self.about.kind == SourceKind::Attached
+        self.about.is_another_program
     }
 
     /// Whether the controller was in a pod, and is gone.

@@ -104,6 +104,9 @@ pub struct Popup {
     pub empty: &'static str,
     /// It is small, typing filters it, and Enter picks a row.
     pub picks: bool,
+    /// The lines of a box above the table, for this much room.
+    pub above: fn(&App, usize) -> Option<Vec<String>>,
+    pub title_above: &'static str,
 }
 
 /// What a stage or a table is, in a few plain sentences.

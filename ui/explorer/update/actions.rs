@@ -9,7 +9,7 @@ use crate::explorer::state::pager::{Pager, Syntax};
 use crate::explorer::state::prompt::{Prompt, Purpose};
 use crate::explorer::state::view::{Effects, Press};
 use crate::explorer::state::{App, Overlay};
-use crate::session::indexes;
+
 use crate::session::travel::Goal;
 use crate::term::theme::Role;
 
@@ -69,7 +69,8 @@ pub fn freeze(app: &mut App, _: Press) -> Effects {
 }
 
 pub fn pause_time(app: &mut App, _: Press) -> Effects {
-    if app.is_in_the_past() && app.about.length.is_some() {
+    let is_at_its_end = app.about.is_another_program && Some(app.position) >= app.about.length;
+    if (app.is_in_the_past() || is_at_its_end) && app.about.length.is_some() {
         return Ok(app.travel(Goal::PlayOn));
     } else if let Some(time) = &app.about.time {
         time.set_paused(!time.is_paused());
@@ -264,6 +265,5 @@ pub fn sort_by(app: &mut App, title: &str) -> Effects {
 }
 
 pub fn attach_again(app: &mut App, _: Press) -> Effects {
-    app.is_attaching = true;
-    Ok(vec![Effect::AttachAgain(None, indexes::added_in(&app.snapshot))])
+    Ok(app.attach_again())
 }

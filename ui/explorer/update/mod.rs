@@ -11,7 +11,7 @@ pub mod travel;
 use std::time::Duration;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
-use kinformer::inspect::Document;
+use kinformer::inspect::{Document, InspectError};
 use ratatui::layout::Position;
 use tokio::time::Instant;
 
@@ -21,6 +21,7 @@ use super::state::pager::Pager;
 use super::state::prompt::{Prompt, Purpose};
 use super::state::view::{Effects, Rows, View};
 use super::state::{App, Overlay};
+use crate::session::indexes;
 use crate::term::theme::Role;
 use crate::usage::describe;
 
@@ -50,10 +51,8 @@ impl App {
             Message::Snapshot(changes_then, answer) => {
                 self.awaited -= 1;
                 if !self.frozen && !self.travelling && changes_then == self.changes_made {
-                    self.outage = answer.map(|sight| self.take_sight(*sight)).err();
-                    if self.outage.is_some() {
-                        self.snapshot.disconnect();
-                    }
+                    self.take_sight_or_outage(answer);
+                    effects.extend(self.go_on_recording());
                     self.changed = true;
                     // A command's output can grow while there is no snapshot, as after its exit.
                     if let Some(pager) = self.pager_mut().filter(|pager| pager.is_of_the_output()) {
@@ -75,7 +74,7 @@ impl App {
             }
             Message::Arrived(sight, failure) => {
                 self.awaited -= 1;
-                effects = self.arrive(*sight, failure);
+                effects = self.arrive(sight, failure);
             }
             Message::FollowedPod(trail) => (self.progress.trail, self.awaited) = (trail, self.awaited - 1),
             Message::Catalogue(types) => self.catalogue = types,
@@ -108,7 +107,34 @@ impl App {
         has_all_answers || needs_no_rows || self.is_attaching || is_urgent || (self.prompt.is_some() && !needs_answers)
     }
 
-    fn take_sight(&mut self, Sight { snapshot, timeline }: Sight) {
+    /// Without a new sight, the last one stays, marked as past.
+    fn take_sight_or_outage(&mut self, answer: Result<Box<Sight>, InspectError>) {
+        let was_there = self.outage.is_none();
+        self.outage = answer.map(|sight| self.take_sight(*sight)).err();
+        if self.outage.is_some() {
+            self.snapshot.disconnect();
+            self.timeline.take_if(|timeline| timeline.past.is_some());
+            self.panes.values_mut().for_each(|pane| pane.due |= was_there);
+        }
+    }
+
+    /// A recording follows a pod's controller through a restart, if consent was given ahead.
+    fn go_on_recording(&mut self) -> Vec<Effect> {
+        const BETWEEN_TRIES: Duration = Duration::from_secs(3);
+        let is_wanted = self.about.has_consent && self.about.recorder.get().is_some() && self.can_attach_again();
+        if !is_wanted || self.prompt.is_some() || self.last_attached.elapsed() < BETWEEN_TRIES {
+            return Vec::new();
+        }
+        self.attach_again()
+    }
+
+    pub fn attach_again(&mut self) -> Vec<Effect> {
+        (self.is_attaching, self.last_attached) = (true, Instant::now());
+        vec![Effect::AttachAgain(None, indexes::added_in(&self.snapshot))]
+    }
+
+    fn take_sight(&mut self, Sight { snapshot, timeline, position }: Sight) {
+        self.position = position;
         self.timeline = timeline;
         let position = self.snapshot.informers.iter().position(|informer| informer.name == self.selected);
         self.snapshot = snapshot;

@@ -1,7 +1,7 @@
 //! The keys and commands that move in time.
 
 use anyhow::{Context, anyhow};
-use kinformer::inspect::Document;
+use kinformer::inspect::{Document, InspectError};
 
 use super::actions::{self, done};
 use crate::explorer::state::App;
@@ -25,10 +25,10 @@ impl App {
         vec![Effect::Travel(goal)]
     }
 
-    pub(super) fn arrive(&mut self, sight: Sight, failure: Option<String>) -> Vec<Effect> {
+    pub(super) fn arrive(&mut self, sight: Result<Box<Sight>, InspectError>, failure: Option<String>) -> Vec<Effect> {
         self.travelling = false;
         self.changes_made += 1;
-        self.take_sight(sight);
+        self.take_sight_or_outage(sight);
         failure.into_iter().for_each(|failure| self.tell(Role::Bad, failure));
         if let Some(pager) = self.pager_mut() {
             pager.due |= matches!(pager.origin, Some((_, Document::History(_))));

@@ -32,7 +32,7 @@ pub static VIEW: View = View {
         command("where", "[TERM...]", "List the objects with SPEC=VALUE or SPEC!=VALUE, for any index SPEC", ask_where)
             .offering(specs),
         command("verify", "", "Compare the cache with the server", verify),
-        command("memory", "", "Show where the cache's memory goes", memory),
+        command("memory", "", "Show where the memory of the cache goes, and that of a Go program", memory),
     ],
     stages: &[Stage::Cache],
     opens_first: |app| !app.terms.is_empty(),
@@ -46,6 +46,8 @@ static MEMORY: Popup = Popup {
     title: |informer| (informer.to_owned(), " · where the memory goes"),
     empty: "",
     picks: false,
+    above: |app, room| crate::term::memory::account(&app.snapshot, room),
+    title_above: "The program's memory",
 };
 
 fn list(app: &App) -> Option<List> {
@@ -105,7 +107,9 @@ pub fn verify(app: &mut App, _: &str) -> Effects {
 }
 
 pub fn memory(app: &mut App, _: &str) -> Effects {
-    target(app, None)?;
+    if app.snapshot.process.as_ref().is_none_or(|process| process.memory.is_none()) {
+        target(app, None)?;
+    }
     app.overlays = vec![Overlay::Popup(&MEMORY)];
     done()
 }

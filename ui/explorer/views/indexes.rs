@@ -56,6 +56,8 @@ static LABEL_PICKER: Popup = Popup {
     title: |informer| (format!("Index {informer} by a label"), ""),
     empty: "These objects have no labels. Try :index field:PATH",
     picks: true,
+    above: |_, _| None,
+    title_above: "",
 };
 
 /// The frame, and the two other columns of the table of indexes.

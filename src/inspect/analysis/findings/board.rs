@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::inspect::analysis::populations::Populations;
 use crate::inspect::api::words::plural;
 use crate::inspect::api::{Finding, Snapshot};
@@ -13,7 +15,7 @@ const MOST: usize = 200;
 const MOST_CLEARED: usize = 50;
 
 /// The findings of one source.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Board {
     /// Each with the time at which its rule last held.
     up: Vec<(Finding, Duration)>,
@@ -37,8 +39,8 @@ impl Board {
         self.up.is_empty()
     }
 
-    /// Adds what is up, and what has cleared, to a snapshot .
-    pub(super) fn copy_to(&self, snapshot: &mut Snapshot) {
+    /// Adds what is up, and what has cleared, to a snapshot.
+    pub fn copy_to(&self, snapshot: &mut Snapshot) {
         snapshot.findings.extend(self.up.iter().map(|(finding, _)| finding.clone()));
         snapshot.cleared.extend(self.cleared.iter().cloned());
         if self.left_out > 0 {

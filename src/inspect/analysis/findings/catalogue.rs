@@ -45,6 +45,7 @@ pub(super) static RULES: &[&Rule] = &[
     &api_errors::RULE,
     &client_throttled::RULE,
     &write_conflicts::RULE,
+    &memory_growing::RULE,
     &caches_duplicated::RULE,
     &cache_heavy::RULE,
 ];

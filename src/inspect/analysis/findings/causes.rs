@@ -5,7 +5,7 @@ use super::rule::{Link, Rank, Symptom};
 use crate::inspect::api::{Finding, Snapshot};
 
 /// Puts a snapshot's findings in order. Doing it again, with more findings, is harmless.
-pub(super) fn arrange(snapshot: &mut Snapshot) {
+pub(crate) fn arrange(snapshot: &mut Snapshot) {
     let mut all = std::mem::take(&mut snapshot.findings);
     let position = |finding: &Finding| RULES.iter().position(|rule| rule.id == finding.id);
     all.sort_by_cached_key(|finding| {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::case::Case;
 use super::handlers::OF_A_SLOW_HANDLER;
+
 use super::rule::{Check, FOR_RATES, Rule, Topic};
 use crate::informer::ListenerStats;
 use crate::inspect::api::words::{count, time};
@@ -19,6 +20,7 @@ pub(super) static RULE: Rule = Rule {
     rank: super::reconcile_stuck::rank,
     explains: OF_A_SLOW_HANDLER,
     lesson: Some("slow-handler"),
+
     checks: &[Check::Listener(check)],
 };
 

@@ -13,6 +13,7 @@ const READ_FROM_THE_CACHE: &str = "Read from the cache: use the manager's client
 pub(super) const OF_A_SLOW_HANDLER: &[Symptom] = &[
     Symptom("client-throttled", |link| link.cause.calls_the_server),
     Symptom("cache-behind-server", holds_up_the_cache),
+    super::memory_growing::OF_WHAT_WAITS,
 ];
 
 /// Only the handler of an informer that is not shared can.

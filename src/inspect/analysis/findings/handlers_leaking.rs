@@ -1,6 +1,7 @@
 //! `handlers-leaking`: the same handler is added again and again, and never removed.
 
 use super::board::Board;
+use super::memory_growing;
 use super::rule::{Check, LONGEST_RULE_TIME, Rank, Rule, Symptom, Topic};
 use crate::inspect::analysis::populations::Leak;
 use crate::inspect::api::words::{count, time};
@@ -17,9 +18,12 @@ pub(super) static RULE: Rule = Rule {
     needs: &[Capability::Informers, Capability::Rates],
     needs_time: LONGEST_RULE_TIME,
     rank: |_, _| Rank::Root,
-    explains: &[Symptom("listener-falling-behind", |link| {
-        link.is_same_type() && link.effect.subject.starts_with(&link.cause.subject)
-    })],
+    explains: &[
+        memory_growing::OF_A_LEAK,
+        Symptom("listener-falling-behind", |link| {
+            link.is_same_type() && link.effect.subject.starts_with(&link.cause.subject)
+        }),
+    ],
     lesson: Some("listeners"),
     checks: &[Check::Whole(check)],
 };

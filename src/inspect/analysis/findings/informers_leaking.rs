@@ -1,6 +1,7 @@
 //! `informers-leaking`: informers of one type are started again and again, and never stopped.
 
 use super::board::Board;
+use super::memory_growing;
 use super::rule::{Check, LONGEST_RULE_TIME, Rank, Rule, Symptom, Topic};
 use crate::inspect::analysis::populations::Leak;
 use crate::inspect::api::words::{count, time};
@@ -18,6 +19,7 @@ pub(super) static RULE: Rule = Rule {
     needs_time: LONGEST_RULE_TIME,
     rank: |_, _| Rank::Root,
     explains: &[
+        memory_growing::OF_A_LEAK,
         Symptom("caches-duplicated", |_| true),
         Symptom("workers-saturated", |link| {
             link.controller().and_then(|one| one.profile.as_deref()).is_some_and(waits_for_sync)

@@ -6,6 +6,7 @@ use super::case::{Case, ProgramCase};
 use super::handler_stuck;
 use super::handlers::OF_A_SLOW_HANDLER;
 use super::measures::{recent, steady_growth};
+
 use super::rule::{Check, FOR_RATES, Rule, Topic};
 use crate::informer::{ListenerStats, MOST_BACKLOG_BYTES, Policy};
 use crate::inspect::analysis::profiles::SlowCalls;
@@ -25,6 +26,7 @@ pub(super) static RULE: Rule = Rule {
     needs_time: FOR_RATES,
     explains: OF_A_SLOW_HANDLER,
     lesson: Some("slow-handler"),
+
     checks: &[Check::Listener(check), Check::Program(check_log)],
     ..Rule::PLAIN
 };

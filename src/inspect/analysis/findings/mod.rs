@@ -34,6 +34,7 @@ mod listener_blocking;
 mod listener_falling_behind;
 mod managed_fields_bloat;
 mod measures;
+mod memory_growing;
 mod mostly_no_op_updates;
 mod no_workers;
 mod object_recreated;
@@ -63,6 +64,7 @@ pub use rule::LONGEST_RULE_TIME;
 
 pub(crate) use board::Board;
 pub(crate) use case::{Case, Differences, Lag, Mutation, ProgramCase};
+pub(crate) use causes::arrange;
 pub(crate) use judge::{
     of_a_standstill, of_controllers, of_differences, of_informer, of_program, of_the_whole, of_the_writes, post,
 };

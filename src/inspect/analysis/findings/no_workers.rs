@@ -1,6 +1,7 @@
 //! `no-workers`: keys wait, and no worker takes them.
 
 use super::case::ProgramCase;
+use super::memory_growing;
 use super::rule::{Check, FOR_RATES, Rule, Symptom, Topic};
 use super::waiting_for_sync;
 use crate::controller::ControllerStats;
@@ -18,7 +19,7 @@ pub(super) static RULE: Rule = Rule {
     ),
     needs: &[Capability::Workqueues, Capability::Keys, Capability::Rates],
     needs_time: FOR_RATES,
-    explains: &[Symptom("workers-saturated", |link| link.is_same_controller())],
+    explains: &[memory_growing::OF_WHAT_WAITS, Symptom("workers-saturated", |link| link.is_same_controller())],
     lesson: Some("workqueue"),
     checks: &[Check::Program(check)],
     ..Rule::PLAIN

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::board::Board;
 use super::measures::{is_mostly_woken_by, recent, steady_growth, time_a_key};
+use super::memory_growing;
 use super::rule::{Check, LONGEST_RULE_TIME, Rule, Symptom, Topic};
 use super::time_spent::{advice_for_workers, steps_in_words};
 use super::{keys_starved, reconcile_stuck};
@@ -23,9 +24,12 @@ pub(super) static RULE: Rule = Rule {
     ),
     needs: &[Capability::Workqueues, Capability::Rates],
     needs_time: LONGEST_RULE_TIME,
-    explains: &[Symptom("keys-starved", |link| {
-        link.is_same_controller() && !link.controller().is_some_and(keys_starved::is_by_a_few)
-    })],
+    explains: &[
+        memory_growing::OF_WHAT_WAITS,
+        Symptom("keys-starved", |link| {
+            link.is_same_controller() && !link.controller().is_some_and(keys_starved::is_by_a_few)
+        }),
+    ],
     lesson: Some("workqueue"),
     checks: &[Check::Controller(check)],
     ..Rule::PLAIN
