@@ -27,10 +27,13 @@ const LIBRARY: &[&str] = &[
     "sources/capabilities",
     "sources/endpoint",
     "sources/text",
+    "sources/cluster_view",
+    "sources/flight",
     "sources/go",
     "sources/pod",
     "sources/remote",
     "sources/joined",
+    "sources/playback",
     "sources/attach",
 ];
 

@@ -94,7 +94,7 @@ fn from_the_real_server_to_a_private_file_and_back() {
     let record = format!("dump pods secrets -n rec --show-secrets --record {}", path.display());
     server.run(&record).ok();
     let saved = std::fs::read(&path).unwrap();
-    server.run(&record).fails(2, &["real.rec exists"]);
+    server.run(&record).fails(2, &["real.rec: it exists"]);
     assert_eq!((std::fs::read(&path).unwrap(), path.metadata().unwrap().permissions().mode() & 0o777), (saved, 0o600));
     let args = "dump --queue keyed --show-secrets --index app --index field:data.* --index field:metadata.annotations.* --replay";
     let replayed = run(tui(&[]).args(words(args)).arg(&path)).ok();
@@ -141,7 +141,7 @@ fn a_cut_file_opens_with_a_warning_and_a_foreign_or_newer_one_is_refused() {
     }
     replay(&whole[..25]).fails(2, &["cut off or damaged"]);
     replay(b"").fails(2, &["not a kinformer recording"]);
-    replay(b"kinformer-recording 3\n").fails(2, &["version 3", "reads versions 1 to 2"]);
+    replay(b"kinformer-recording 4\n").fails(2, &["version 4", "reads versions 1 to 3"]);
 }
 
 #[test]

@@ -69,6 +69,7 @@ fn check_the_outputs(flags: &Flags) -> Result<(), Usage> {
             return Err(Usage(format!("--{flag} and --{other} name the same file")));
         }
     }
+    flags.record.iter().try_for_each(|path| report::check("recording", path))?;
     flags.report.iter().try_for_each(|path| report::check("report", path))?;
     flags.profile.iter().try_for_each(|path| report::check("profile", path))
 }

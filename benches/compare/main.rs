@@ -5,6 +5,7 @@
 
 mod all_types;
 mod canned;
+mod flight;
 mod in_a_pod;
 mod inside_go;
 mod past;
@@ -26,7 +27,7 @@ use rig::{Rig, Size};
 type Section = (&'static str, fn(&Rig, &mut Report));
 
 /// The first three need the real server.
-const SECTIONS: [Section; 17] = [
+const SECTIONS: [Section; 18] = [
     ("slow", real::slow_link),
     ("sync", real::sync),
     ("k9s", screens::beside_k9s),
@@ -44,6 +45,7 @@ const SECTIONS: [Section; 17] = [
     ("types", all_types::costs),
     ("questions", questions::costs),
     ("past", past::costs),
+    ("flight", flight::costs),
 ];
 
 fn main() {

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"bytes"
 	"compress/gzip"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"runtime"
 	"sort"
 	"time"
 
@@ -27,6 +30,8 @@ func (r *ShopReconciler) commitFault(ctx context.Context, shop *Shop) error {
 		askTheWarehouse()
 	case "costly":
 		publishCatalogue(shop)
+	case "leak":
+		takeStock()
 	case "failing":
 		return errors.New("the warehouse does not know this shop")
 	}
@@ -60,6 +65,32 @@ func (r *ShopReconciler) markOpen(ctx context.Context, shop *Shop) error {
 
 func askTheWarehouse() {
 	time.Sleep(2 * time.Second)
+}
+
+// deliveries is never written to, and never closed.
+var deliveries = make(chan byte)
+
+// Each reconcile starts one more goroutine, which keeps its own copy of the stock for ever.
+func takeStock() {
+	stock := bytes.Repeat([]byte{1}, 256<<10)
+	go func() {
+		for delivery := range deliveries {
+			stock[delivery]++
+		}
+	}()
+	dieAtTheLimit()
+}
+
+// This stands in for the kernel, which sends SIGKILL to a container that passes its memory limit.
+func dieAtTheLimit() {
+	const limit = 256 << 20
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	if stats.HeapInuse > limit {
+		self, err := os.FindProcess(os.Getpid())
+		must(err)
+		must(self.Kill())
+	}
 }
 
 type product struct {

@@ -15,10 +15,10 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 )
 
-var faults = []string{"none", "loop", "secret", "list", "conflict", "fight", "slow", "failing", "costly", "restless"}
+var faults = []string{"none", "loop", "secret", "list", "conflict", "fight", "slow", "failing", "costly", "restless", "leak"}
 
 var (
-	fault          = flag.String("fault", "none", "none, loop, secret, list, conflict, fight, slow, failing, costly or restless")
+	fault          = flag.String("fault", "none", "none, loop, secret, list, conflict, fight, slow, failing, costly, restless or leak")
 	namespace      = flag.String("namespace", "", "where its shops are (default shops-FAULT)")
 	pause          = flag.Duration("pause", 100*time.Millisecond, "the length of a round of the loop or the fight")
 	qps            = flag.Float64("qps", 20, "its limit of requests a second for each type, or -1 for none")

@@ -41,6 +41,9 @@ func (r *ShopReconciler) Reconcile(ctx context.Context, request ctrl.Request) (c
 	if *fault == "none" {
 		return ctrl.Result{RequeueAfter: 3 * time.Second}, nil
 	}
+	if *fault == "leak" {
+		return ctrl.Result{RequeueAfter: 500 * time.Millisecond}, nil
+	}
 	return ctrl.Result{}, nil
 }
 

@@ -1,6 +1,6 @@
 //! Saving what informers read from the server, with its timing and faults, and playing it through other informers.
 //!
-//! docs/recordings.md has the format.
+//! docs/formats.md has the format.
 
 mod error;
 mod follower;

@@ -7,9 +7,10 @@ use futures::future::OptionFuture;
 use kinformer_go_informers::ProcessReader;
 
 use super::endpoint::{self, Endpoint, Trust};
-use super::flight::{FlightRecorder, Recorded};
+use super::flight::FlightRecorder;
 use super::go::GoSource;
 use super::joined::{Beside, Joined};
+use super::playback::Recorded;
 use super::pod::PodReader;
 use super::remote::Remote;
 use super::text::{Live, Saved};

@@ -3,11 +3,13 @@
 
 mod attach;
 mod capabilities;
+mod cluster_view;
 mod endpoint;
 mod flight;
 mod go;
 mod joined;
 mod limiter;
+mod playback;
 pub mod pod;
 mod pprof;
 mod quantity;
@@ -17,6 +19,7 @@ mod starvation;
 mod text;
 
 pub use attach::Attach;
-pub use flight::{Description, FlightRecorder, Outage, ProgramPast, ProgramRecording};
+pub use flight::{Description, FlightRecorder, Outage, ProgramRecording};
 pub use kinformer_go_informers::descendants;
+pub use playback::ProgramPast;
 pub use pprof::profiles_as_pprof;

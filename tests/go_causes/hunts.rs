@@ -15,12 +15,15 @@ fn hunt(fault: &str) {
 
     let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
     let script = script.replace("8080", &free_port().to_string());
+    // Of two commands, only what the second prints is checked.
+    let script = script.trim_end().replace('\n', " >/dev/null\n");
     let mut shell = isolated("sh");
     shell.args(["-c", &script]).env("PATH", path).env("KUBECONFIG", server.kubeconfig()).current_dir(folder.path());
     let quoted = text.split("\n## ").next().unwrap().split('`').skip(1).step_by(2);
     let quoted: Vec<&str> = quoted.filter(|words| !words.starts_with('-')).collect();
     let has_a_finding = text.trim_start().starts_with("**");
     let findings = until(&format!("{quoted:?}"), || {
+        let _ = std::fs::remove_file(folder.path().join("killed.rec"));
         let output = run(&mut shell).ok();
         let telling = if has_a_finding { output.split_once(" finding").unwrap().1 } else { &output };
         let findings = telling.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -94,4 +97,9 @@ fn a_reconcile_that_computes() {
 #[test]
 fn a_key_that_an_owned_object_keeps_waking() {
     hunt("restless");
+}
+
+#[test]
+fn an_operator_that_is_killed_for_memory() {
+    hunt("leak");
 }

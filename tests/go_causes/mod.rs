@@ -3,7 +3,9 @@
 mod both_sides;
 mod hunts;
 mod kubernetes;
+mod memory;
 mod profiles;
+mod recordings;
 mod shapes;
 mod third_party;
 mod zoo;

@@ -106,6 +106,7 @@ fn go_1_20_with_client_go_0_24() {
     assert_eq!(field(&pods["listeners"], "name"), ["main.(*keeper).enqueue", "main.neverReturn"]);
     assert_eq!(field(&pods["listeners"], "backlog"), [0, 29]);
     assert_eq!([&queue["depth"], &queue["workers"]], [26, 1]);
+    zoo.assert_agrees("live", &process["memory"]["liveHeapBytes"]);
     assert_has(
         &named(&dump["findings"], "id", "reconcile-stuck").to_string(),
         &["marsh/newt-3", "main.(*keeper).tend"],

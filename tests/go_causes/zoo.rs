@@ -46,6 +46,21 @@ impl Zoo {
         zoo
     }
 
+    /// Our figure for a part of its memory is within a tenth of the last one that it has printed.
+    #[track_caller]
+    pub fn assert_agrees(&self, part: &str, ours: &Value) {
+        self.wait_for("goroutines=");
+        let log = std::fs::read_to_string(&self.log).unwrap();
+        let gos = log.rsplit(' ').find_map(|pair| pair.strip_prefix(&format!("{part}="))).unwrap();
+        let error = ours.as_f64().unwrap() / gos.parse::<f64>().unwrap() - 1.0;
+        println!("{part}: {:+.1}%", 100.0 * error);
+        assert!(error.abs() < 0.1, "{part}: we say {ours}, and Go says {gos}");
+    }
+
+    pub fn kill(&self) {
+        kill(Pid::from_raw(self.pid as i32), Signal::SIGKILL).unwrap();
+    }
+
     fn wait_for(&self, output: &str) {
         until(output, || std::fs::read_to_string(&self.log).unwrap().contains(output).then_some(()));
     }

@@ -127,8 +127,9 @@ func fineSawtooth() func() string {
 // No fault: the first lists of some types are large, and then garbage piles up.
 func fineLargeSync() func() string {
 	for i := range 4 {
-		p := newPond(3000 + i)
+		p := newPond(3000)
 		p.padding = 6 << 10
+		p.namespace = fmt.Sprint("marsh-", i)
 		run(p.informer(nil))
 	}
 	go makeGarbage()

@@ -172,7 +172,13 @@ fn verdict(dump: &Dump<'_>) -> Vec<String> {
     let notes = dump.snapshot.notes.iter().map(|note| format!("note: {note}"));
     let unjudged = not_judged(&dump.snapshot).into_iter().map(|gap| format!("not judged: {gap}"));
     let mut lines: Vec<String> = notes.chain(unjudged).collect();
-    let none = if lines.is_empty() { "no findings" } else { "no findings in what could be judged" };
+    let has_read_nothing =
+        dump.snapshot.process.as_ref().is_some_and(|process| process.pid.is_none() && !process.unread.is_empty());
+    let none = match () {
+        () if has_read_nothing => "no findings, as no controller was read",
+        () if lines.is_empty() => "no findings",
+        () => "no findings in what could be judged",
+    };
     lines.splice(..0, (!lines.is_empty()).then(String::new));
     let findings = &dump.snapshot.findings;
     let cleared = &dump.snapshot.cleared;

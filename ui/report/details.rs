@@ -1,5 +1,6 @@
 //! What a report has under a finding: where the time goes, the keys that it names, and whole stacks.
 
+use itertools::Itertools;
 use kinformer::inspect::{Document, Finding, GoStack, Snapshot, TimeProfile};
 
 use super::markdown::{self, text};
@@ -22,16 +23,13 @@ impl Report<'_> {
                 self.add(markdown::block(&story.lines().map(str::to_owned).collect::<Vec<_>>()));
             }
         }
-        let mut shown: Vec<&GoStack> = Vec::new();
-        for (who, stack) in stacks_behind(finding, self.snapshot) {
-            if !stack.frames.is_empty()
-                && shown.len() < MOST_STACKS
-                && shown.iter().all(|other| other.frames != stack.frames)
-            {
-                shown.push(stack);
-                self.add(format!("{who}:"));
-                self.add(markdown::block(&stack.frames.iter().map(ToString::to_string).collect::<Vec<_>>()));
-            }
+        let stacks = stacks_behind(finding, self.snapshot).into_iter();
+        let stacks = stacks.map(|(who, stack)| (who, stack.frames.iter().map(ToString::to_string).collect_vec()));
+        for (who, frames) in
+            stacks.filter(|(_, frames)| !frames.is_empty()).unique_by(|(_, frames)| frames.clone()).take(MOST_STACKS)
+        {
+            self.add(format!("{who}:"));
+            self.add(markdown::block(&frames));
         }
     }
 }

@@ -18,7 +18,6 @@ use super::pod::PodTarget;
 use super::source_info::RecorderSlot;
 use super::{Session, SourceInfo, SourceKind, indexes};
 use crate::cli::{self, Flags, ForType, Reach, Spec};
-use crate::report;
 use crate::term::output;
 use crate::usage::Usage;
 
@@ -178,7 +177,6 @@ impl Other {
         if let Some(flag) = (Flags { index, record: None, ..flags.clone() }).local_one() {
             return refuse(format!("{flag} does not apply to an attached process, which has its own informers"));
         }
-        flags.record.iter().try_for_each(|path| report::check("recording", path))?;
         let of_the_cluster = flags.cluster_one().filter(|_| !is_in_a_pod).or(self.types.first().map(String::as_str));
         if let Some(word) = of_the_cluster.filter(|_| !reach.cluster) {
             return refuse(format!("{word} does not apply to an attached process, unless you add --cluster"));
@@ -283,7 +281,7 @@ impl Other {
             ..SourceInfo::default()
         };
         let flight_recorder = (!is_saved).then(|| recorder.clone());
-        let program_past = (!is_saved && self.past_mib(flags) > 0).then(|| recorder.past().clone());
+        let program_past = (!is_saved && self.past_mib(flags) > 0).then(|| recorder.past());
         let session = Session { flight_recorder, program_past, ..Session::new(source, about, None) };
         if let Some(path) = &flags.record {
             session.record(path).await.map_err(Usage::from)?;

@@ -41,16 +41,14 @@ pub fn account(snapshot: &Snapshot, room: usize) -> Option<Vec<String>> {
         let cells = room.saturating_sub(COLUMNS + 1).clamp(1, 80);
         let at_cell = |cell: usize| {
             let at = first.at + span.mul_f64((cell + 1) as f64 / cells as f64);
-            memory.history.iter().rfind(|point| point.at <= at).and_then(figure).unwrap_or(0)
+            memory.history.iter().rfind(|point| point.at <= at).and_then(figure)
         };
         // A part that is a hundredth of the top is drawn as nothing. The top itself is only there to set the scale.
         let heights: Vec<u64> =
-            (0..cells).map(|cell| at_cell(cell).min(top) / (top / 100).max(1)).chain([100]).collect();
-        format!(
-            "{name:16} {:>9} {change:>10}  {}",
-            bytes(size),
-            sparkline(&heights, cells + 1).chars().take(cells).collect::<String>()
-        )
+            (0..cells).map(|cell| at_cell(cell).unwrap_or(0).min(top) / (top / 100).max(1)).chain([100]).collect();
+        let bars = sparkline(&heights, cells + 1);
+        let chart: String = bars.chars().zip(0..cells).map(|(bar, cell)| at_cell(cell).map_or(' ', |_| bar)).collect();
+        format!("{name:16} {:>9} {change:>10}  {chart}", bytes(size))
     };
     lines.push(row("resident", &|point| Some(point.resident)));
     let parts = MemoryPart::WEIGHED.into_iter().chain([MemoryPart::Rest]);

@@ -10,7 +10,7 @@ use kinformer_go_informers::{Answer, ProcessReader, Question, Reader};
 
 const INTERVAL: Duration = Duration::from_millis(250);
 /// The caches are weighed at one survey in so many.
-const WEIGH_EVERY: u64 = 16;
+const WEIGH_EVERY: u64 = 8;
 
 fn main() -> ExitCode {
     let numbers: Vec<u32> = std::env::args().skip(1).map_while(|word| word.parse().ok()).collect();

@@ -8,7 +8,7 @@ use itertools::{EitherOrBoth, Itertools};
 
 use super::entry::{Entry, Sight};
 use crate::inspect::api::Snapshot;
-use crate::sources::joined::ClusterView;
+use crate::sources::cluster_view::ClusterView;
 
 /// Past either limit, the oldest sight is forgotten.
 const MOST_SIGHTS: usize = 500;
@@ -50,7 +50,7 @@ impl Contents {
     }
 
     /// The entry that makes these the keys of a cache; none if they are. `keys` are in order.
-    pub(super) fn key_changes<'a>(&self, informer: &str, keys: impl Iterator<Item = &'a Arc<str>>) -> Option<Entry> {
+    pub(crate) fn key_changes<'a>(&self, informer: &str, keys: impl Iterator<Item = &'a Arc<str>>) -> Option<Entry> {
         let earlier = self.keys(informer);
         let (mut added, mut removed) = (Vec::new(), Vec::new());
         for pair in earlier.into_iter().flat_map(|keys| keys.iter()).merge_join_by(keys, |old, new| (*old).cmp(*new)) {
@@ -65,7 +65,7 @@ impl Contents {
     }
 
     /// The same for the buckets of an index.
-    pub(super) fn bucket_changes(&self, informer: &str, index: &str, sizes: &BTreeMap<String, usize>) -> Option<Entry> {
+    pub(crate) fn bucket_changes(&self, informer: &str, index: &str, sizes: &BTreeMap<String, usize>) -> Option<Entry> {
         let earlier = self.buckets(informer, index);
         let gone = earlier.into_iter().flat_map(BTreeMap::keys).filter(|value| !sizes.contains_key(*value));
         let resized = sizes.iter().filter(|(value, size)| earlier.and_then(|all| all.get(*value)) != Some(size));
@@ -76,7 +76,7 @@ impl Contents {
     }
 
     /// Entries that are for the tracker change nothing here.
-    pub(super) fn apply(&mut self, entry: &Entry) {
+    pub(crate) fn apply(&mut self, entry: &Entry) {
         match entry {
             Entry::NewReader => *self = Self::default(),
             Entry::Metrics(metrics) => self.metrics = metrics.clone(),
@@ -118,13 +118,13 @@ impl Contents {
     }
 
     /// Forgets the caches that a snapshot no longer has.
-    pub(super) fn keep_to(&mut self, snapshot: &Snapshot) {
+    pub(crate) fn keep_to(&mut self, snapshot: &Snapshot) {
         self.keys.retain(|informer, _| snapshot.informer(informer).is_some());
         self.buckets.retain(|(informer, _), _| snapshot.informer(informer).is_some());
     }
 
     /// The entries that make these contents from none.
-    pub(super) fn restated(&self) -> Vec<Entry> {
+    pub(crate) fn restated(&self) -> Vec<Entry> {
         let none = Self::default();
         let keys = self.keys.iter().filter_map(|(informer, keys)| none.key_changes(informer, keys.iter()));
         let buckets =

@@ -11,16 +11,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::inspect::api::{List, Page, Snapshot};
-use crate::sources::go::HeardChanges;
-use crate::sources::joined::ClusterView;
+use crate::sources::cluster_view::{ClusterView, HeardChanges};
 
 /// The streams of the file. Opening it reads only the marks.
-pub(super) const MARKS: usize = 0;
-pub(super) const ANSWERS: usize = 1;
-pub(super) const CHECKPOINTS: usize = 2;
+pub(crate) const MARKS: usize = 0;
+pub(crate) const ANSWERS: usize = 1;
+pub(crate) const CHECKPOINTS: usize = 2;
 
 /// A checkpoint is of use only to the release that has written it.
-pub(super) const RELEASE: &str = env!("CARGO_PKG_VERSION");
+pub(crate) const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 /// What a recording is of.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -50,7 +49,7 @@ pub struct Outage {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub(super) enum Mark {
+pub(crate) enum Mark {
     /// The first line. The date is that at which the lines' clock read zero.
     Start {
         date_ms: u64,
@@ -73,7 +72,7 @@ pub(super) enum Mark {
 
 /// The saved state of the tracker, which spares a player all that came before.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Checkpoint {
+pub(crate) struct Checkpoint {
     pub release: String,
     pub tracker: Box<RawValue>,
 }
@@ -163,12 +162,12 @@ pub(crate) struct SurveyEntry {
     pub heard: HeardChanges,
 }
 
-pub(super) fn survey_in(reply: &Reply) -> Option<&Survey> {
+pub(crate) fn survey_in(reply: &Reply) -> Option<&Survey> {
     if let Ok(Answer::Survey(survey)) = &reply.answer { Some(survey) } else { None }
 }
 
 impl SurveyEntry {
-    pub(super) fn new(mut reply: Reply, heard: HeardChanges, earlier: Option<&Survey>) -> Self {
+    pub(crate) fn new(mut reply: Reply, heard: HeardChanges, earlier: Option<&Survey>) -> Self {
         let (mut same_informers, mut same_workqueues) = (Vec::new(), Vec::new());
         if let (Ok(Answer::Survey(survey)), Some(earlier)) = (&mut reply.answer, earlier) {
             same_informers = leave_out(&mut survey.informers, &earlier.informers);
@@ -178,7 +177,7 @@ impl SurveyEntry {
     }
 
     /// None if it does not fit the `earlier` survey.
-    pub(super) fn into_reply(mut self, earlier: Option<&Survey>) -> Option<(Reply, HeardChanges)> {
+    pub(crate) fn into_reply(mut self, earlier: Option<&Survey>) -> Option<(Reply, HeardChanges)> {
         if let Ok(Answer::Survey(survey)) = &mut self.reply.answer {
             put_back(&mut survey.informers, earlier.map_or(&[], |earlier| &earlier.informers), &self.same_informers)?;
             put_back(

@@ -17,9 +17,9 @@ use crate::record::format::LineReader;
 const LONGEST_GAP: Duration = Duration::from_secs(6);
 const MOST_OUTAGES: usize = 1000;
 
-pub(super) type ChunkReader = LineReader<Box<dyn BufRead + Send>>;
+pub(crate) type ChunkReader = LineReader<Box<dyn BufRead + Send>>;
 
-pub(super) struct Chunk {
+pub(crate) struct Chunk {
     pub start: Duration,
     pub place: Place,
     /// A tracker of this release, compressed, where the chunk's own checkpoint is of another one.
@@ -27,7 +27,7 @@ pub(super) struct Chunk {
 }
 
 #[derive(Clone)]
-pub(super) enum Place {
+pub(crate) enum Place {
     /// It grows while it is the last chunk.
     Memory(Arc<Vec<u8>>),
     File(Arc<File>, Range<u64>),
@@ -41,7 +41,7 @@ struct Level {
 }
 
 #[derive(Default)]
-pub(super) struct Log {
+pub(crate) struct Log {
     pub chunks: VecDeque<Chunk>,
     /// The time of the last line.
     pub last: Duration,

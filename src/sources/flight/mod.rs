@@ -1,7 +1,7 @@
-//! The flight recorder: the past of an attached program, in memory and in a file.
+//! The flight recorder: it writes the past of an attached program to memory, and to a file. `playback` reads it.
 //!
-//! Of a Go program it keeps the reader's answers, and a moment is shown by running them through a tracker again. Of
-//! any other program it keeps the snapshots. docs/recordings.md has the format.
+//! Of a Go program it keeps the reader's answers. Of any other program it keeps the snapshots. docs/formats.md has the
+//! format.
 //!
 //! | File | Job |
 //! |---|---|
@@ -9,27 +9,15 @@
 //! | `contents.rs` | The keys, buckets and objects that the records add up to |
 //! | `log.rs` | The compressed chunks, each of which can be played by itself |
 //! | `recorder.rs` | Writing them |
-//! | `player.rs`, `moment.rs` | Playing them up to a moment, and showing that |
-//! | `past.rs`, `file.rs` | What a viewer moves around in, and opening it from a file |
-//! | `live.rs` | A live source that is being recorded |
 
-mod contents;
-mod entry;
-mod file;
-mod live;
-mod log;
-mod moment;
-mod past;
-mod player;
+pub(super) mod contents;
+pub(super) mod entry;
+pub(super) mod log;
 mod recorder;
-#[cfg(test)]
-mod tests;
 
 pub use entry::{Description, Outage};
-pub use past::ProgramPast;
 pub use recorder::{FlightRecorder, ProgramRecording};
 
 pub(super) use contents::Contents;
 pub(super) use entry::{Entry, Sight};
-pub(super) use live::Recorded;
-pub(super) use recorder::Tape;
+pub(super) use recorder::{Follower, Tape};

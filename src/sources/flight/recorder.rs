@@ -16,12 +16,11 @@ use super::entry::{
     ANSWERS, CHECKPOINTS, Checkpoint, Description, Entry, MARKS, Mark, RELEASE, Sight, SurveyEntry, survey_in,
 };
 use super::log::{Chunk, Log, Place};
-use super::past::ProgramPast;
 use crate::inspect::api::{Capability, InspectError, InspectErrorKind, Snapshot};
 use crate::record::RecordingError;
 use crate::record::format::{LONGEST_LINE, RecordLine};
 use crate::record::writer::Writer;
-use crate::sources::go::{HeardChanges, Tracker};
+use crate::sources::cluster_view::HeardChanges;
 use crate::support::debug_as_handle;
 
 /// A chunk ends when its snapshots have had this many informers, listeners and controllers in all, which is what
@@ -42,7 +41,10 @@ type FileWriter = Writer<Option<Vec<u8>>>;
 #[derive(Clone)]
 pub struct FlightRecorder {
     tape: Arc<Mutex<Tape>>,
-    past: ProgramPast,
+    pub(crate) log: Arc<Mutex<Log>>,
+    pub(crate) started: Instant,
+    /// The date of `started`, as the time since 1970.
+    pub(crate) zero: Duration,
 }
 
 debug_as_handle!(FlightRecorder);
@@ -55,6 +57,15 @@ pub struct ProgramRecording {
 }
 
 debug_as_handle!(ProgramRecording);
+
+/// What turns a reader's replies into snapshots. Each chunk begins with a copy of it, as a checkpoint.
+pub(crate) trait Follower: Default + Serialize {
+    /// What the reader has told only once, as entries for a chunk that begins now.
+    fn restated(&self) -> Vec<Entry>;
+
+    /// Takes the reply to a survey, with what the cluster and the program's metrics have said since the last one.
+    fn follow(&mut self, reply: Reply, heard: HeardChanges, metrics: Snapshot) -> Result<Snapshot, InspectError>;
+}
 
 /// The writing end.
 pub(crate) struct Tape {
@@ -85,17 +96,19 @@ impl FlightRecorder {
     /// It keeps about `budget` bytes in memory, and always the last state.
     pub fn new(budget: usize) -> Self {
         let (started, log) = (Instant::now(), Arc::<Mutex<Log>>::default());
-        let past =
-            ProgramPast::live(log.clone(), started, SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
+        let zero = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let contents = Contents::default();
-        let tape =
-            Tape { contents, started, budget, log, chunk: None, file: None, is_held: false, has_a_new_reader: false };
-        Self { tape: Arc::new(Mutex::new(tape)), past }
-    }
-
-    /// What it has kept.
-    pub fn past(&self) -> &ProgramPast {
-        &self.past
+        let tape = Tape {
+            contents,
+            started,
+            budget,
+            log: log.clone(),
+            chunk: None,
+            file: None,
+            is_held: false,
+            has_a_new_reader: false,
+        };
+        Self { tape: Arc::new(Mutex::new(tape)), log, started, zero }
     }
 
     /// Creates a file that only its owner can read, and that must not exist. It begins with what has been kept.
@@ -103,7 +116,7 @@ impl FlightRecorder {
         let file = Arc::new(Writer::of_bytes(path)?);
         let mut tape = self.tape.lock();
         tape.flush();
-        let start = Mark::Start { date_ms: self.past.date_of_the_clock().as_millis() as u64, description };
+        let start = Mark::Start { date_ms: self.zero.as_millis() as u64, description };
         file.push(Some(alone(Duration::ZERO, &start)));
         tape.log.lock().chunks.iter().for_each(|chunk| file.push(Some(chunk.place.bytes_in_memory().to_vec())));
         tape.file = Some(file.clone());
@@ -167,7 +180,7 @@ impl Tape {
     /// Gives a reply to the tracker, and records it.
     pub fn survey(
         &mut self,
-        tracker: &mut Tracker,
+        tracker: &mut impl Follower,
         reply: Reply,
         heard: HeardChanges,
         metrics: Snapshot,
@@ -183,17 +196,16 @@ impl Tape {
         }
         let earlier = self.chunk.as_mut().and_then(|chunk| std::mem::replace(&mut chunk.last_survey, survey));
         self.note_at(at, &Entry::Survey(Box::new(SurveyEntry::new(reply.clone(), heard.clone(), earlier.as_ref()))));
-        tracker.take_cluster_changes(heard);
-        let outcome = tracker.take_survey(reply, metrics);
+        let outcome = tracker.follow(reply, heard, metrics);
         self.conclude(at, outcome.as_ref());
         outcome
     }
 
     /// Records a snapshot of a program whose memory is not read, or why there is none.
-    pub(super) fn figures(&mut self, outcome: Result<Snapshot, InspectError>) {
+    pub(crate) fn figures<F: Follower>(&mut self, outcome: Result<Snapshot, InspectError>) {
         let (at, outcome) = (self.now(), outcome.map(Arc::new));
         if let Ok(snapshot) = &outcome {
-            self.begin_a_chunk_if_due(at, &Tracker::default());
+            self.begin_a_chunk_if_due(at, &F::default());
             self.note_at(at, &Entry::Figures(snapshot.clone()));
         }
         self.conclude(at, outcome.as_deref());
@@ -265,7 +277,12 @@ impl Tape {
         self.write(MARKS, at, mark);
     }
 
-    fn begin_a_chunk_if_due(&mut self, at: Duration, tracker: &Tracker) {
+    #[cfg(test)]
+    pub(crate) fn fill_the_chunk(&mut self) {
+        self.chunk.iter_mut().for_each(|chunk| chunk.work = MOST_WORK);
+    }
+
+    fn begin_a_chunk_if_due(&mut self, at: Duration, tracker: &impl Follower) {
         let is_full = |chunk: &OpenChunk| {
             let largest = (self.budget / CHUNKS_IN_THE_BUDGET).max(SMALLEST_CHUNK).max(2 * chunk.head_bytes);
             chunk.work >= MOST_WORK || chunk.bytes >= largest

@@ -1,18 +1,15 @@
 //! With `--cluster`, the events that our own informers have heard. Unlike two looks at a cache, they have every write.
 
 use std::collections::{BTreeMap, HashMap};
-use std::time::Duration;
 
 use kinformer_go_informers::survey::{ChangeKind, ObjectChange, Owner};
 
 use crate::informer::{Event, Informer};
 use crate::intake::ReflectorState;
+use crate::sources::cluster_view::HeardChanges;
 
 /// With more events than this between two surveys, none is told.
 const MOST_EVENTS: usize = 2000;
-
-/// By the name of the program's informer, each change with its age, oldest first.
-pub(crate) type HeardChanges = BTreeMap<String, Vec<(Duration, ObjectChange)>>;
 
 #[derive(Default)]
 pub(super) struct ClusterEvents {

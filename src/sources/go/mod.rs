@@ -53,7 +53,6 @@ use recorded::RecordedReader;
 use watcher::Watcher;
 
 pub(super) use chore::off_the_runtime;
-pub(super) use cluster_events::HeardChanges;
 pub(super) use lines::WAITING_COLUMNS;
 pub(super) use tracker::Tracker;
 

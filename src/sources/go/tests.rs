@@ -19,7 +19,7 @@ fn unpacked(file: &str) -> Vec<u8> {
     zstd::decode_all(std::fs::File::open(path).unwrap()).unwrap()
 }
 
-fn replies(name: &str) -> Vec<(Question, Reply)> {
+pub(crate) fn replies(name: &str) -> Vec<(Question, Reply)> {
     serde_json::Deserializer::from_slice(&unpacked(&format!("{name}.jsonl"))).into_iter().map(Result::unwrap).collect()
 }
 
@@ -86,6 +86,12 @@ fn each_fault_of_the_zoo_has_its_cause_first_and_each_look_alike_has_no_finding(
             assert_eq!(snapshots.iter().find_map(|snapshot| snapshot.findings.first()), None, "{fault}");
             continue;
         };
+        // From when the cause is found, nothing that was found earlier stays ahead of it.
+        for Snapshot { findings, now, .. } in
+            snapshots.iter().filter(|one| one.findings.iter().any(|one| one.id == *cause))
+        {
+            assert_eq!(findings[0].id, *cause, "{fault} at {now:?}");
+        }
         let first = describe(last.findings.first().expect(&fault));
         assert!(first.starts_with(cause) && words.iter().all(|word| first.contains(word)), "{fault}: {first}");
         let line = |one: &Finding| format!("{}{}\n", if one.caused_by.is_some() { "    " } else { "  " }, one.id);

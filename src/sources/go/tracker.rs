@@ -9,7 +9,6 @@ use kinformer_go_informers::survey::{LoneReflector, Survey};
 use kinformer_go_informers::{Call, Halt, ReadError, Reply, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::cluster_events::HeardChanges;
 use super::errors;
 use super::gaps::Gaps;
 use super::growth::GrowthWatch;
@@ -30,7 +29,8 @@ use crate::inspect::api::Capability::*;
 use crate::inspect::api::words::plural;
 use crate::inspect::api::{GoReflector, InformerSnapshot, InspectError, ProcessStats, Snapshot, Standstill, Support};
 use crate::sources::capabilities::{NEED_THE_CLUSTER, of_any_go_program};
-use crate::sources::flight::Entry;
+use crate::sources::cluster_view::HeardChanges;
+use crate::sources::flight::{Entry, Follower};
 use crate::sources::limiter::Limiter;
 
 const NO_INFORMER: &str = "The program runs no informer now. One that waits to be elected leader starts them later.";
@@ -58,17 +58,28 @@ pub(crate) struct Tracker {
     board: Board,
 }
 
+impl Follower for Tracker {
+    fn restated(&self) -> Vec<Entry> {
+        let weights = self.informers.iter().filter_map(|(name, informer)| {
+            Some(Entry::Weight { informer: name.clone(), weight: informer.weighing.as_ref()?.weight.clone() })
+        });
+        let keys = self.workqueues.iter().filter_map(|(name, queue)| Some((name.clone(), queue.keys.states()?)));
+        let known = Entry::Known { code: self.code.all(), keys: keys.filter(|(_, keys)| !keys.is_empty()).collect() };
+        weights.chain([known]).collect()
+    }
+
+    fn follow(&mut self, reply: Reply, heard: HeardChanges, metrics: Snapshot) -> Result<Snapshot, InspectError> {
+        self.heard = heard;
+        self.take_survey(reply, metrics)
+    }
+}
+
 impl Tracker {
     /// Notes what a cache weighs, for the next snapshot.
     pub fn take_weight(&mut self, informer: &str, weight: CacheWeight) {
         if let Some(informer) = self.informers.get_mut(informer) {
             informer.weighing = Some(Weighing { weight, at: self.now, version: informer.version.clone() });
         }
-    }
-
-    /// Notes what the cluster has told of since the last survey, for the next snapshot.
-    pub fn take_cluster_changes(&mut self, heard: HeardChanges) {
-        self.heard = heard;
     }
 
     /// Whether a reply can have this time, which never goes back.
@@ -79,16 +90,6 @@ impl Tracker {
     /// Learns what some addresses stand for.
     pub fn take_code(&mut self, code: &[(u64, Arc<[Call]>)]) {
         self.code.learn(code);
-    }
-
-    /// What the reader has told only once, as entries for a recording that begins now.
-    pub fn restated(&self) -> Vec<Entry> {
-        let weights = self.informers.iter().filter_map(|(name, informer)| {
-            Some(Entry::Weight { informer: name.clone(), weight: informer.weighing.as_ref()?.weight.clone() })
-        });
-        let keys = self.workqueues.iter().filter_map(|(name, queue)| Some((name.clone(), queue.keys.states()?)));
-        let known = Entry::Known { code: self.code.all(), keys: keys.filter(|(_, keys)| !keys.is_empty()).collect() };
-        weights.chain([known]).collect()
     }
 
     pub(super) fn keys_of(&self, workqueue: &str) -> Option<&FollowedKeys> {
@@ -145,7 +146,7 @@ impl Tracker {
             .except(Informers, gaps.informers)
             .except(Workqueues, gaps.workqueues)
             .except(Keys, gaps.keys)
-            .with_if(process.memory.is_some(), &[MemoryGrowth], NO_MEMORY)
+            .with_if(process.memory.is_some() || process.pid.is_none(), &[MemoryGrowth], NO_MEMORY)
             .without(&[Events, ChangedFields, Comparison, ContentComparison], NEED_THE_CLUSTER);
         self.judge(&snapshot, &process);
         snapshot.notes.extend(self.board.populations.doubts(snapshot.now));

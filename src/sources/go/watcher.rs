@@ -145,7 +145,7 @@ impl Watcher {
         let mut tracker = self.tracker.lock();
         let heard = self.cluster.lock().take(|name| tracker.informers.get(name).is_some_and(|one| one.feeds_a_queue));
         let outcome =
-            tape.survey(&mut tracker, reply, heard, self.metrics.as_ref().map(Live::measured).unwrap_or_default());
+            tape.survey(&mut *tracker, reply, heard, self.metrics.as_ref().map(Live::measured).unwrap_or_default());
         *self.latest.lock() = outcome.map(|snapshot| self.arrange(&tracker, snapshot, at, &HashMap::new()));
     }
 

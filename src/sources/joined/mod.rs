@@ -4,7 +4,6 @@ mod comparison;
 mod contents;
 mod difference;
 mod lag;
-mod view;
 mod watches;
 
 use std::sync::{Arc, Weak};
@@ -24,15 +23,14 @@ use crate::inspect::api::{
     Capability, Command, Document, InformerSnapshot, InspectError, List, Page, Query, Snapshot, Source,
 };
 use crate::inspect::local::Inspector;
+use crate::sources::cluster_view::{ClusterView, TypeView};
 use crate::sources::flight::{Entry, Sight};
 use crate::sources::go::GoSource;
 
 use comparison::Comparison;
 use contents::Contents;
-use view::TypeView;
 use watches::{Links, Watches};
 
-pub(super) use view::ClusterView;
 pub(super) use watches::Beside;
 
 /// The least time between two rounds, and how many times a round's length it rests.

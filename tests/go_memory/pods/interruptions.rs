@@ -134,3 +134,37 @@ fn an_agent_that_keeps_being_killed_is_given_up() {
     ui.sees(&["137", "R attach again"]);
     assert!(killed.len() >= 3 && shop.agents("op").is_empty(), "{killed:?}");
 }
+
+#[test]
+fn a_dump_says_how_the_container_ended() {
+    let Some(shop) = Shop::new("pod-last-state", "restricted") else { return };
+    shop.start("op", json!({"restartPolicy": "Never"}));
+    let folder = scratch();
+    let mut command = shop.command("dump --attach pod/op --yes --after 10m --record rec");
+    command.current_dir(folder.path());
+    let dump = std::thread::spawn(move || run(&mut command));
+    let replay = || run(tui(&["dump", "--replay", "rec"]).current_dir(folder.path())).out;
+    until("a finding in the file", || replay().contains("handler-stuck in ").then_some(()));
+    shop.tell("op", "/exit");
+    assert_has(&dump.join().unwrap().fails(1, &["exit code 3"]), &["handler-stuck in ", STUCK]);
+    assert_has(&replay(), &["handler-stuck in ", "exit code 3"]);
+}
+
+#[test]
+fn with_consent_given_ahead_a_recording_goes_on_across_a_restart() {
+    let Some(shop) = Shop::new("pod-recorded", "restricted") else { return };
+    shop.start("op", json!({}));
+    let folder = scratch();
+    let mut ui = shop.attach(&format!("pod/op --yes --record {}/rec", folder.path().display()));
+    ui.sees(&[CONNECTED, "secrets"]).send(":secrets\r2").sees(&["password"]).send("y").sees(&["<hidden"]).send("q");
+    shop.tell("op", "/exit");
+    ui.send("8").sees(&[CONNECTED, "started again"]);
+    assert_eq!(ui.send("q").ends_cleanly(), 0);
+
+    let replay = run(tui(&["dump", "--replay", "rec"]).current_dir(folder.path()));
+    assert_has(&replay.out, &["The program was started again", "exit code 3"]);
+    let file = std::fs::read(folder.path().join("rec")).unwrap();
+    let lines = zstd::decode_all(file.strip_prefix(b"kinformer-recording 3\n").unwrap()).unwrap();
+    let lines = String::from_utf8(lines).unwrap();
+    assert!(lines.contains("<hidden") && SECRET.iter().all(|secret| !lines.contains(secret)));
+}

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	goruntime "runtime"
 	"syscall"
 	"time"
 
@@ -60,6 +61,10 @@ func main() {
 	for !pods.HasSynced() || k.queue.Len() != 26 {
 		time.Sleep(20 * time.Millisecond)
 	}
+	var stats goruntime.MemStats
+	goruntime.GC()
+	goruntime.ReadMemStats(&stats)
+	fmt.Printf("truth live=%d goroutines=%d\n", stats.HeapAlloc, goruntime.NumGoroutine())
 	fmt.Println("ready")
 	time.Sleep(5 * time.Minute)
 }

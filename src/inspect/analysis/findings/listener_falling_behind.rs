@@ -24,11 +24,11 @@ pub(super) static RULE: Rule = Rule {
     ),
     needs: &[Capability::Informers, Capability::Rates],
     needs_time: FOR_RATES,
+    rank: super::reconcile_stuck::rank,
     explains: OF_A_SLOW_HANDLER,
     lesson: Some("slow-handler"),
 
     checks: &[Check::Listener(check), Check::Program(check_log)],
-    ..Rule::PLAIN
 };
 
 /// A backlog that is younger than this is no problem, however it moves.

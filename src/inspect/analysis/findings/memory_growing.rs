@@ -24,6 +24,9 @@ pub(super) static RULE: Rule = Rule {
         Some(growth) if growth.part == MemoryPart::Caches => Rank::Doubtful,
         _ => Rank::Fault,
     },
+    explains: &[Symptom("cache-heavy", |link| {
+        link.is_same_type() && growth(link.snapshot).is_some_and(|growth| growth.part == MemoryPart::Caches)
+    })],
     checks: &[Check::Program(|case| Vec::from_iter(check(case)))],
     ..Rule::PLAIN
 };
@@ -125,8 +128,8 @@ fn advice(growth: &MemoryGrowth) -> &'static str {
             "A heap profile would not show it. Look for memory from a C library or from mmap, and for a growing number of threads."
         }
         MemoryPart::Rest => {
-            "The next step is a heap profile, which names the code that has allocated it: go tool pprof \
-             http://HOST:PORT/debug/pprof/heap. In controller-runtime, the manager's PprofBindAddress serves that."
+            "The next step is a heap profile, which names the code that has allocated it. Serve profiles, as with the \
+             manager's PprofBindAddress in controller-runtime, and open /debug/pprof/heap with go tool pprof."
         }
     }
 }

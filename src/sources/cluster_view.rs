@@ -1,7 +1,9 @@
 //! What watching the cluster adds to a snapshot of a program. It is plain data, so that a recording can have it too.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
+use kinformer_go_informers::survey::ObjectChange;
 use serde::{Deserialize, Serialize};
 
 use crate::informer::{EventCounts, Factory};
@@ -12,6 +14,9 @@ use crate::object::{ResourceType, Scope};
 use crate::support::meter::Flow;
 
 const MOST_NAMES: usize = 5;
+
+/// By the name of the program's informer, each change that the cluster has sent, with its age, oldest first.
+pub(crate) type HeardChanges = BTreeMap<String, Vec<(Duration, ObjectChange)>>;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -7,18 +7,19 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::entry::{Description, Outage};
 use super::file;
-use super::log::Log;
 use super::moment::Moment;
 use super::player::Player;
 use crate::inspect::api::words::time;
 use crate::inspect::api::{InspectError, InspectErrorKind, Snapshot, Source};
 use crate::record::RecordingError;
+use crate::sources::flight::FlightRecorder;
+use crate::sources::flight::entry::{Description, Outage};
+use crate::sources::flight::log::Log;
 use crate::sources::go::{GoSource, off_the_runtime};
 use crate::support::debug_as_handle;
 
-/// What a [`FlightRecorder`](super::FlightRecorder) has kept, or has saved to a file. Its times count from the
+/// What a [`FlightRecorder`] has kept, or has saved to a file. Its times count from the
 /// recorder's start, or from the file's first snapshot.
 #[derive(Clone)]
 pub struct ProgramPast(Arc<Inner>);
@@ -40,17 +41,15 @@ enum Kind {
     File { description: Description, is_complete: bool },
 }
 
-impl ProgramPast {
-    pub(super) fn live(log: Arc<Mutex<Log>>, started: Instant, zero: Duration) -> Self {
-        Self(Arc::new(Inner {
-            log,
-            player: Mutex::default(),
-            zero,
-            origin: Duration::ZERO,
-            kind: Kind::Live { started },
-        }))
+impl FlightRecorder {
+    /// What it has kept, and will keep.
+    pub fn past(&self) -> ProgramPast {
+        let (log, kind) = (self.log.clone(), Kind::Live { started: self.started });
+        ProgramPast(Arc::new(Inner { log, player: Mutex::default(), zero: self.zero, origin: Duration::ZERO, kind }))
     }
+}
 
+impl ProgramPast {
     /// Reads a recording through once. One that was cut off or damaged opens up to its last whole record.
     pub fn open(path: &Path) -> Result<Self, RecordingError> {
         let file::Opened { log, zero, description, is_complete } = file::open(path)?;
@@ -71,10 +70,6 @@ impl ProgramPast {
     /// The date at which its clock read zero, as the time since 1970.
     pub fn zero(&self) -> Duration {
         self.0.zero + self.0.origin
-    }
-
-    pub(super) fn date_of_the_clock(&self) -> Duration {
-        self.0.zero
     }
 
     /// From the oldest moment that is kept to now, or to the file's end.

@@ -9,9 +9,9 @@ use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::moment::Moment;
-use super::recorder::FlightRecorder;
 use crate::inspect::api::{Command, Document, InspectError, Page, Query, Snapshot, Source};
-use crate::sources::go::GoSource;
+use crate::sources::flight::FlightRecorder;
+use crate::sources::go::{GoSource, Tracker};
 
 /// Between two snapshots of a program whose memory is not read.
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -60,7 +60,7 @@ impl Recorded {
 async fn sample(live: &dyn Source, recorder: &FlightRecorder) {
     let outcome = live.snapshot().await;
     if let Some(mut tape) = recorder.running() {
-        tape.figures(outcome);
+        tape.figures::<Tracker>(outcome);
     }
 }
 
@@ -70,10 +70,11 @@ impl Source for Recorded {
             let outcome = self.live.snapshot().await;
             // Whoever gets this error is to find the outage in the past.
             if let (Err(error), None, Some(mut tape)) = (&outcome, &self.memory, self.recorder.running()) {
-                tape.figures(Err(error.clone()));
+                tape.figures::<Tracker>(Err(error.clone()));
             }
             let mut snapshot = outcome?;
-            snapshot.notes.extend(self.recorder.past().restarts_before(self.recorder.past().reach().end));
+            let past = self.recorder.past();
+            snapshot.notes.extend(past.restarts_before(past.reach().end));
             Ok(snapshot)
         }
         .boxed()

@@ -6,12 +6,12 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::contents::Contents;
-use super::entry::Sight;
 use super::player::State;
 use crate::inspect::api::InspectErrorKind::{NotFound, Unsupported};
 use crate::inspect::api::words::{count, time};
 use crate::inspect::api::{Command, Document, InspectError, List, Page, Query, Snapshot, Source};
+use crate::sources::flight::contents::Contents;
+use crate::sources::flight::entry::Sight;
 use crate::sources::go::{GoSource, WAITING_COLUMNS};
 
 const ONLY_FIGURES: &str = "In this program's past, only the figures are kept.";

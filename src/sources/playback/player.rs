@@ -8,12 +8,13 @@ use kinformer_go_informers::survey::{KeyState, Survey};
 use kinformer_go_informers::{Answer, Reply, Timestamp};
 use parking_lot::Mutex;
 
-use super::contents::Contents;
-use super::entry::{ANSWERS, CHECKPOINTS, Checkpoint, Entry, RELEASE, SurveyEntry, survey_in};
-use super::log::{ChunkReader, Log, Place};
 use crate::inspect::api::InspectErrorKind::{NotFound, Other};
 use crate::inspect::api::{InspectError, Snapshot};
 use crate::record::format::RecordLine;
+use crate::sources::flight::Follower;
+use crate::sources::flight::contents::Contents;
+use crate::sources::flight::entry::{ANSWERS, CHECKPOINTS, Checkpoint, Entry, RELEASE, SurveyEntry, survey_in};
+use crate::sources::flight::log::{Chunk, ChunkReader, Log, Place};
 use crate::sources::go::Tracker;
 use crate::sources::pod::bounds;
 
@@ -54,7 +55,7 @@ struct Stop {
 impl Player {
     /// `earlier` is used if it is on the way.
     pub fn at(log: &Mutex<Log>, moment: Duration, earlier: Option<Self>) -> Result<Self, InspectError> {
-        let stop = |chunk: &super::log::Chunk| Stop {
+        let stop = |chunk: &Chunk| Stop {
             start: chunk.start,
             place: chunk.place.clone(),
             checkpoint: chunk.checkpoint.clone(),
@@ -176,8 +177,7 @@ impl State {
             }
         }
         let at = reply.at;
-        self.tracker.take_cluster_changes(heard);
-        if let Ok(snapshot) = self.tracker.take_survey(reply, (*self.contents.metrics).clone()) {
+        if let Ok(snapshot) = self.tracker.follow(reply, heard, (*self.contents.metrics).clone()) {
             self.contents.keep_to(&snapshot);
             self.snapshot = Some((Arc::new(snapshot), Some(at)));
             std::mem::take(&mut self.restated_weights)

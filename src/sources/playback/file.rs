@@ -5,10 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::entry::{Description, MARKS, Mark};
-use super::log::{Chunk, Log, Place};
 use crate::record::format::{self, LineReader, PROGRAM_VERSION};
 use crate::record::{LATEST_START, RecordingError, RecordingErrorKind};
+use crate::sources::flight::entry::{Description, MARKS, Mark};
+use crate::sources::flight::log::{Chunk, Log, Place};
 
 pub(super) struct Opened {
     pub log: Log,
