@@ -157,6 +157,7 @@ fn version_3_opens_whole() {
     assert_first(&last, "reconcile-stuck", &["marsh/newt-3", "main.runAground"]);
     assert_has(last["ending"].as_str().unwrap(), &["has exited"]);
     assert_eq!(last["informers"][0]["objects"], 50);
+    assert!(last["informers"][0]["listeners"][1].to_string().contains(r#""handledPerSecond":0"#));
     assert_eq!(named(&last["controllers"][0]["keys"], "key", "marsh/newt-3")["state"], "working");
     assert!(last["controllers"][0]["profile"]["busySamples"].as_u64().unwrap() > 100);
     assert_eq!(dump("1s")["findings"], json!([]));

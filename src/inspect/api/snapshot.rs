@@ -120,17 +120,9 @@ impl Snapshot {
         all.into_iter().filter_map(|(kind, name, profile)| Some((kind, name, profile.as_deref()?))).collect()
     }
 
-    /// After its source has gone, nothing in it is live, and nothing flows.
+        /// After its source has gone, nothing in it is live. The last rates stay, as evidence.
     pub fn disconnect(&mut self) {
-        let mut flows = Vec::new();
-        for informer in &mut self.informers {
-            informer.is_disconnected = true;
-            flows.extend([&mut informer.reflector.events, &mut informer.queue.popped]);
-            flows.extend(informer.listeners.iter_mut().flat_map(|one| [&mut one.received, &mut one.handled]));
-        }
-        flows.extend(self.controllers.iter_mut().flat_map(|one| [&mut one.adds, &mut one.reconciles, &mut one.errors]));
-        flows.extend(self.process.iter_mut().flat_map(|one| [&mut one.requests, &mut one.request_errors]));
-        flows.into_iter().for_each(|flow| flow.per_second = None);
+        self.informers.iter_mut().for_each(|informer| informer.is_disconnected = true);
     }
 
     /// The informer of this name.
