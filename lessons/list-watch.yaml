@@ -14,12 +14,12 @@ steps:
     stage: reflector
     do: [pause, start]
     say: >-
-      The reflector has made one LIST, and put the whole answer on the queue. We have paused the queue, to hold a
-      moment that on a large cluster lasts for many seconds.
+      The reflector is the part that talks to the server. It has made one LIST, and put the answer on a queue that
+      feeds the cache. We paused that queue. On a large cluster, this moment lasts many seconds.
     go: Reflector. From client-go 0.35 it asks for this first list as a stream, on a watch
     claims: {lists: 1, waiting: ReplacedAll a list of 3}
   - ask:
-      text: Your code now asks the informer's lister for web-1. What does it get?
+      text: Your code reads the cache through a lister, with Get and List. It asks for web-1 now. What does it get?
       choices: [The pod, Not found, The call waits]
       right: b
     view: pipeline
@@ -34,8 +34,8 @@ steps:
     stage: listeners
     do: [resume]
     say: >-
-      The list has reached the cache, and the handler has heard three adds, each marked as initial. The informer has
-      synced, and the reflector keeps one WATCH open from the list's version.
+      The list has reached the cache. The handler, your function for each event, has got three initial adds. The
+      informer has synced, and the reflector keeps one WATCH open from the list's version.
     go: HasSynced, OnAdd with isInInitialList
     claims: {synced: true, watches: 1, heard: "initial db-1, initial web-1, initial web-2"}
   - ask:

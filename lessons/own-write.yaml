@@ -6,7 +6,7 @@ steps:
     stage: server
     do: [start, pause, change web-1]
     say: >-
-      Your code has just written web-1, and the server has version 104. A write never touches the cache: the news
+      Your code has just written web-1, and the server has version 104. A write never touches the cache: the change
       comes back on the watch. We paused the queue to hold that moment, which usually lasts a few milliseconds.
     go: controller-runtime's client writes to the server, and reads from the cache
     claims: {trail: "server v104, reflector, queue ×1, cache v101, handler v101"}
@@ -30,7 +30,7 @@ steps:
     stage: cache
     do: [resume, update web-1]
     say: >-
-      The cache had caught up, so the update made version 105. That is why this mistake lives long: the retry works,
+      The cache had caught up, so the update made version 105. That is why this mistake often goes unnoticed: the retry works,
       and all that is left is a line in the log.
     go: a reconcile that returns an error is run again, with backoff
     claims: {answer: 200, trail: "server v105, reflector, queue -, cache v105, handler v105"}
@@ -45,7 +45,7 @@ steps:
     stage: workqueue
     do: [reread operator, wait 1s, storm 3, wait 11s]
     say: >-
-      Its read came before the watch's news for all 30; the other reconciles are retries and echoes of its writes. The
-      cure: go on with the object that the first write returned, write once, or send a patch.
+      All 30 times, it read the cache before its own write had arrived there. The other reconciles are retries, or come
+      from its own writes. The fix: use the object that the first write returned, write once, or send a patch.
     go: Update and Patch put the server's answer into the object that you pass
     claims: {findings: write-conflicts, controllers.operator.conflicts.total: 30}

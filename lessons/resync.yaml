@@ -19,7 +19,7 @@ steps:
     do: [wait 5s]
     say: >-
       A resync replays the cache: three updates whose old and new are the same, to the one listener that was due. It
-      gives a handler another go at everything, say after a failed call to some outside system.
+      gives a handler another try on every object, say after a failed call to some outside system.
     go: Resync queues a Sync delta for each object, and from 0.36 one SyncAll for them all
     claims: {lists: 1, watches: 1, heard: "resync db-1, resync web-1, resync web-2", listeners.other.handled.total: 3}
   - ask:

@@ -7,7 +7,7 @@ steps:
     stage: listeners
     do: ["handler name=slow,delay=200ms", start, wait 1s]
     say: >-
-      The handler named slow takes 200 ms over each event, so it can do five a second. While little happens, nobody
+      The handler named slow takes 200 ms for each event, so it can do five a second. While little happens, nobody
       notices.
     go: ResourceEventHandler
     claims: {listeners.slow.backlog: 0, listeners.slow.handled.total: 3}

@@ -6,7 +6,7 @@ steps:
     stage: server
     do: [keep operator tier=gold, wait 1s]
     say: >-
-      This controller wants web-1 to have the label tier=gold. It has written it once, and rests. The server notes
+      This controller wants web-1 to have the label tier=gold. It has written it once, and is idle. The server notes
       who last wrote each field, in the pod's managedFields.
     go: the field manager, which by default is the name of the program
     claims: {trail: "server v104, queue -, cache v104, handler v104, workqueue -"}
@@ -18,7 +18,7 @@ steps:
     stage: workqueue
     do: [index label:tier, label web-1 tier=silver, wait 1s]
     say: >-
-      The change woke the controller, which put its own value back. That is its job, and it rests again.
+      The change woke the controller, which put its own value back. That is its job, and it is idle again.
     go: a reconcile compares what is with what should be
     claims: {"buckets.label:tier": gold 1, heard: "update web-1, update web-1"}
   - ask:
@@ -30,7 +30,7 @@ steps:
     do: [keep autoscaler tier=silver, wait 2s]
     say: >-
       Each write wakes the other, which undoes it. Both are correct by themselves, and neither sees an error, since
-      a patch that names no version meets no conflict.
+      a patch that names no version never gets a conflict.
     go: client.MergeFrom, or server-side apply with ForceOwnership
     claims: {controllers.operator.errors.total: 0, controllers.autoscaler.errors.total: 0}
   - view: findings

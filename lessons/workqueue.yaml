@@ -6,7 +6,7 @@ steps:
     stage: workqueue
     do: [manage, wait 500ms]
     say: >-
-      The cure for a slow handler: it only puts the key on a workqueue, and a worker does the rest, here in a second
+      The fix for a slow handler: it only puts the key on a workqueue, and a worker does the rest, here in a second
       a key. The manager won its lease, started the informer, and waited for sync before any worker ran.
     go: workqueue, and controller-runtime's Manager
     claims: {phases: register elect build informers sync start run, leading: true, controllers.pods.depth: 2, controllers.pods.inWork: 1}

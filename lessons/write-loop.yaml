@@ -20,9 +20,21 @@ steps:
     do: [stamp operator generation, wait 6s]
     say: >-
       A change to the spec raises the generation, and one to the status does not. So the predicate dropped the event
-      of its own write. Mind that it would drop a change of labels too.
+      of its own write. Note that it would drop a change of labels too.
     go: predicate.GenerationChangedPredicate
     claims: {controllers.operator.reconciles.total: 3, trail: "server v104, queue -, cache v104, handler v104, workqueue -"}
+  - ask:
+      text: Now somebody changes the spec of web-1. How many more reconciles are there?
+      choices: [None, One, They never end]
+      right: b
+    view: controllers
+    stage: listeners
+    do: [spec web-1, wait 6s]
+    say: >-
+      The new spec raised the generation, so the predicate let that event pass. The reconcile wrote the status once
+      more, and the predicate dropped the event of that write.
+    go: metadata.generation, and status.observedGeneration to record which one was handled
+    claims: {controllers.operator.reconciles.total: 4, heard: "update web-1, update web-1"}
   - fresh: ordered
     ask:
       text: The same controller without the predicate. Nobody else touches web-1. How often does it write?

@@ -66,7 +66,13 @@ def views(columns: int, rows: int, ending: str) -> None:
         time.sleep(2)
         for number, view in enumerate(VIEWS, 1):
             screen.press(f"{number}{WITHIN.get(view, '')}")
+            if view == "queue":
+                # It is empty unless it is paused.
+                screen.press("p")
+                time.sleep(1)
             screen.save(view + ending)
+            if view == "queue":
+                screen.press("p")
     with running("learn slow-handler", columns, rows) as screen:
         screen.press("\rb")
         screen.save("lesson" + ending)
@@ -109,6 +115,18 @@ def go_backlog() -> None:
         screen.save("go-backlog")
 
 
+def go_health() -> None:
+    """ZOO is tests/zoo, built."""
+    zoo = os.environ.get("ZOO")
+    if not zoo:
+        print("health.png is left as it is, since ZOO is not set")
+        return
+    with running(f"attach -- {zoo} -fault lock-holder", 110, 22) as screen:
+        screen.wait_for("Not healthy")
+        time.sleep(10)
+        screen.save("health")
+
+
 def go_flame() -> None:
     """OPERATOR is examples/operator, built. It writes to the cluster of the kubeconfig."""
     operator = os.environ.get("OPERATOR")
@@ -149,5 +167,6 @@ if __name__ == "__main__":
     questions(80, 24, "-80")
     themes()
     go_backlog()
+    go_health()
     go_flame()
     animation()

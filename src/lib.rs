@@ -26,6 +26,8 @@
 //! ```
 //!
 #![doc = include_str!("../docs/contract.md")]
+#![doc = ""]
+#![doc = include_str!("names.md")]
 #![forbid(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations)]
 #![cfg_attr(

@@ -46,7 +46,11 @@ fn the_example_controller_through_a_restart() {
     ];
     assert_eq!(json!(paths.map(|path| dump.pointer(path))), json!(["attached", 1, "website", 1, 2]));
     let mut ui = Pty::spawn(tui(&["attach", "unix:sock"]).current_dir(folder.path()), 130, 36);
-    ui.sees(&["attached unix:sock · read-only · live", "Workqueue 0", "0 of 2 busy"]);
+    ui.sees(&["What matters", "· live"]).send("1").sees(&[
+        "attached unix:sock · read-only · live",
+        "Workqueue 0",
+        "0 of 2 busy",
+    ]);
     ui.send("7").sees(&["elect", "leader", "owned configmaps"]).send("2y").sees(&["withholds object bodies"]);
     ui.send("q4p").sees(&["does not allow commands"]);
     program.signal(nix::sys::signal::SIGKILL);

@@ -55,7 +55,11 @@ fn of_a_quick_a_slow_and_a_deadlocked_handler_the_last_two_are_named() {
         "{maps}"
     );
     let mut ui = Pty::spawn(&tui(&["attach", &metrics, "--pprof", &pprof]), 120, 30);
-    ui.sees(&["Go · live", "maps", "resident", "requests"]).send("2").sees(&["Unknown"]);
+    ui.sees(&["What matters", "maps"])
+        .send("7")
+        .sees(&["Go · live", "maps", "resident", "requests"])
+        .send("2")
+        .sees(&["Unknown"]);
     ui.send("5").sees(&["main.deadlockedHandler 100% a mutex unknown", "a sleep", "main.go:"]);
 
     #[cfg(target_os = "linux")]

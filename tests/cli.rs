@@ -89,3 +89,22 @@ fn an_empty_index_on_a_fields_path_gives_the_spelling() {
     assert!(text.contains("label:status.example.com/ready: 0 buckets\n"), "{text}");
     assert!(text.contains("label:absent: 0 buckets\n"), "{text}");
 }
+
+#[test]
+fn a_subcommand_offers_only_the_flags_that_it_uses_and_refuses_the_others() {
+    for (mode, offered, unused) in
+        [("learn", "--list", "--demo"), ("attach", "--pid", "--metadata-only"), ("tail", "--changes", "--past-mib=1")]
+    {
+        let help = run(&mut tui(&[mode, "--help"])).ok();
+        let flag = unused.split('=').next().unwrap();
+        assert!(
+            help.contains(offered) && !help.contains(flag) && help.find("Examples:") < help.find("Usage:"),
+            "{help}"
+        );
+        for args in [[mode, unused], [unused, mode]] {
+            run(&mut tui(&args)).fails(2, &[&format!("{flag} does not apply to {mode}")]);
+        }
+    }
+    run(&mut tui(&["attach"])).fails(2, &["deploy/NAME", "--pid N", "-- COMMAND"]);
+    assert_has(&run(&mut tui(&["learn", "--list", "--ascii"])).ok(), &["own-write", "Reading your own write"]);
+}

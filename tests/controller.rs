@@ -229,7 +229,7 @@ async fn conflicts_are_told_from_other_errors_however_they_are_wrapped() {
     sleep(secs(2)).await;
     let found = rig.found().await;
     assert_eq!(Vec::from_iter(found.iter().filter(|one| one.contains("conflicts"))), ["write-conflicts stale"]);
-    assert_has(&rig.says("write-conflicts").await, &["of stale since its start failed with 409 Conflict (100%)"]);
+    assert_has(&rig.says("write-conflicts").await, &["stale: ", " of all ", "failed with 409 Conflict (100%)"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::support::pty::Pty;
-use crate::support::{run, tui};
+use crate::support::{run, scratch, tui};
 
 /// The example of the manual.
 fn example() -> &'static str {
@@ -122,4 +122,20 @@ fn a_lesson_runs_no_command_and_takes_no_flags() {
 fn a_lesson_in_version_1_of_the_format_still_holds() {
     let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1-lesson.yaml");
     crate::support::assert_has(&run(&mut tui(&["learn", "--check", fixture])).ok(), &["8 claims, 0 wrong"]);
+}
+
+#[test]
+fn the_demo_leads_to_the_lessons() {
+    for keys in ["L\r", ":learn\r"] {
+        let mut ui = Pty::spawn(&tui(&["--demo"]), 80, 24);
+        ui.sees(&["L lessons"]).send(keys).sees(&["List, then watch", "Step 1 of"]).send("\r").sees(&["Step 2 of"]);
+        assert_eq!(ui.send("q").ends_cleanly(), 0);
+    }
+}
+
+#[test]
+fn a_mistake_is_placed_by_numbers_that_start_at_one() {
+    let folder = scratch();
+    std::fs::write(folder.path().join("x.yaml"), "title: x\nsteps:\n  - say: a\n    do: [start, bogus]\n").unwrap();
+    run(tui(&["learn", "--check", "x.yaml"]).current_dir(folder.path())).fails(2, &["x.yaml:4: step 1, do, item 2: "]);
 }

@@ -248,7 +248,7 @@ fn dump_stops_a_replay_at_any_form_of_time() {
         let informer = &dump(at).json()["informers"][0];
         assert_eq!((&informer["objects"], &informer["matches"]), (&json!(objects), &matches), "at {at}");
     }
-    dump("2h").fails(2, &["can be reached, which is the 1h00m from 12:00:00.0 to 13:00:00.0"]);
+    dump("2h").fails(2, &["outside the 1h00m from 12:00:00.0 to 13:00:00.0"]);
     dump("-2x").fails(2, &["-2▸x"]);
     run(&mut tui(&["--demo", "--at", "1s"])).fails(2, &["--at needs --replay"]);
 }

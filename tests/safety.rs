@@ -24,7 +24,7 @@ fn a_whole_session_only_reads_and_leaks_nothing() {
     let mut ui = Pty::spawn(&server.tui(&args), 200, 60);
     ui.sees(&["live"]).send("2y").sees(&["<hidden: 11 bytes>"]);
     server.apply([secret("hunter2-newer")]);
-    ui.sees(&["<hidden: 13 bytes>"]).send("q3j").sees(&["<hidden: 13 bytes>"]).send("jd").sees(&["dropped"]);
+    ui.sees(&["<hidden: 13 bytes>"]).send("q3j").sees(&["<hidden: 13 bytes>"]).send("jdy").sees(&["dropped"]);
     ui.send("4psp5p6r:handler name=x,delay=1ms\r").sees(&["x (model)"]).send(":watch pods\r").sees(&["watching pods"]);
     ui.send(":ns default\r").sees(&["namespace default"]).send("q").ends_cleanly();
 

@@ -155,7 +155,7 @@ fn a_controller_whose_reconciles_mostly_fail_is_named() {
              controller_runtime_reconcile_errors_total{{controller=\"a\"}} {errors}\nworkqueue_depth{{name=\"a\"}} 0\n"
         )
     };
-    assert_has(message(&read(page(900))), &["900 of the 1,000 reconciles"]);
+    assert_has(message(&read(page(900))), &["900 of all 1,000 reconciles failed"]);
     assert_eq!(ids(&read(page(30))), [""; 0]);
 }
 

@@ -122,7 +122,7 @@ fn all_types_are_ranked_and_followed_as_they_come_and_go() {
     assert!(!ui.screen().contains("hunter2"));
 
     let dump = server.run("dump pods --all-types -n ranked --where field:spec.containers[*].name=main").ok();
-    let ranking = dump.lines().skip(2).take(2).collect::<Vec<_>>().join(" ");
+    let ranking = dump.lines().skip_while(|line| !line.starts_with("types")).take(2).collect::<Vec<_>>().join(" ");
     assert_has(&ranking, &["types, by their events", "TYPE"]);
     assert_has(&dump, &["empty types", "in full", "1 object, from a scan", "no answer for"]);
     server.run("dump --all-types -n ranked --where field:spec.x=1").fails(1, &["only the metadata"]);

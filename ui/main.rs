@@ -30,6 +30,9 @@ use usage::Usage;
 
 const NO_GO_PROGRAM: &str = "--profile is for a Go program: use attach, or dump with --pid, --attach or -- COMMAND";
 
+const NO_TARGET: &str = "attach needs a controller: deploy/NAME in a pod, --pid N on this machine, -- COMMAND to start \
+    one, or the address of its metrics. attach --help has examples";
+
 fn main() -> ExitCode {
     let cli = cli::parse();
     terminal::exit_on_panic();
@@ -80,17 +83,19 @@ async fn run(cli: Cli) -> Result<ExitCode> {
 
     flags.log_file.iter().try_for_each(|path| log::to_file(path))?;
     let recorded_program = flags.replay.as_deref().filter(|path| kinformer::record::is_program_recording(path));
-    match (&mode, flags.questioning_one()) {
-        (Mode::Tail(_) | Mode::Learn(_), Some(flag)) => {
-            return Err(Usage(format!("{flag} is for the explorer, attach and dump")).into());
+    match &mode {
+        Mode::Attach(options)
+            if options.target.is_none() && options.reach.pid.is_none() && options.command.is_empty() =>
+        {
+            return Err(Usage(NO_TARGET.to_owned()).into());
         }
-        (Mode::Explore(_), _) if flags.at.is_some() && flags.replay.is_none() => {
+        Mode::Explore(_) if flags.at.is_some() && flags.replay.is_none() => {
             return Err(Usage(
                 "--at needs --replay, since a new session has no past yet; :at goes back later".to_owned(),
             )
             .into());
         }
-        (Mode::Explore(_), _) if flags.profile.is_some() && recorded_program.is_none() => {
+        Mode::Explore(_) if flags.profile.is_some() && recorded_program.is_none() => {
             return Err(Usage(NO_GO_PROGRAM.to_owned()).into());
         }
         _ => check_the_outputs(flags)?,
@@ -118,7 +123,9 @@ async fn run(cli: Cli) -> Result<ExitCode> {
                 .visit(flags, async |session| explorer::run(session, None, look, flags).await)
                 .await
         }
-        Mode::Learn(options) if options.list => print(learn::LESSONS.iter().map(|lesson| &lesson.name)),
+        Mode::Learn(options) if options.list => {
+            print(learn::LESSONS.iter().map(|lesson| format!("{:14} {}", lesson.name, lesson.title)))
+        }
         Mode::Learn(options) => {
             let lesson = options.lesson.as_deref().map_or(Ok(&learn::LESSONS[0]), learn::open).map_err(Usage::from)?;
             if options.check {

@@ -60,8 +60,25 @@ pub fn parse<T: Format>(text: &str, file: &str) -> Result<T> {
             .is_some_and(|line| line.trim_start_matches(' ').starts_with('\t'));
         let hint = hint.or(has_tab.then(|| "; YAML is indented with spaces, and this line has a tab".to_owned()));
         let line = error.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
-        anyhow!("{file}{line}: {message}{}", hint.unwrap_or_default())
+        anyhow!("{file}{line}: {}{}", counted_from_one(message), hint.unwrap_or_default())
     })
+}
+
+/// The parser starts a message with a path such as `steps[0].do[1]`. This makes that `step 1, do, item 2`.
+fn counted_from_one(message: &str) -> String {
+    let Some((path, problem)) = message.split_once(": ").filter(|(path, _)| path.contains('[') && !path.contains(' '))
+    else {
+        return message.to_owned();
+    };
+    let part = |part: &str| {
+        let item = part.strip_suffix(']').and_then(|part| part.split_once('['));
+        match item.and_then(|(list, at)| Some((list, at.parse::<usize>().ok()? + 1))) {
+            Some(("steps", number)) => format!("step {number}"),
+            Some((list, number)) => format!("{list}, item {number}"),
+            None => part.to_owned(),
+        }
+    };
+    format!("{}: {problem}", path.split('.').map(part).collect::<Vec<_>>().join(", "))
 }
 
 /// The other YAML parser stops at the limit, and so takes no time. Any other fault is left for serde_yaml to name.

@@ -66,7 +66,7 @@ fn session(rig: &Rig, node: &Node) -> [f64; 7] {
     let mut explorer = Timed::spawn(&rig.tui(&kubeconfig, "attach pod/target"));
     explorer.sees("", "[y/N]");
     let started = Instant::now();
-    explorer.sees("y\r", "Reflector");
+    explorer.sees("y\r", "objects");
     explorer.sees("2", "Running");
     let first = started.elapsed().as_secs_f64();
 

@@ -82,7 +82,7 @@ pub fn sampling(rig: &Rig, report: &mut Report) {
     let target = crowd(50);
     let share = |_| {
         let mut explorer = target.explorer();
-        explorer.sees("", "Reflector");
+        explorer.sees("", "objects");
         explorer.sees("7", "main.worker");
         cpu_share(&explorer, Duration::from_secs(if is_full { 20 } else { 1 }))
     };
@@ -105,7 +105,7 @@ fn cpu_share(explorer: &Timed, length: Duration) -> f64 {
 fn session(target: &Target, is_full: bool) -> [f64; 4] {
     let started = Instant::now();
     let mut explorer = target.explorer();
-    explorer.sees("", "Reflector");
+    explorer.sees("", "objects");
     explorer.sees("2", "Running");
     let first = started.elapsed().as_secs_f64() * 1e3;
     let share = cpu_share(&explorer, Duration::from_secs(if is_full { 20 } else { 1 }));
@@ -124,7 +124,7 @@ fn session(target: &Target, is_full: bool) -> [f64; 4] {
 /// The mean rates with the explorer running and with it stopped, in turns that are short beside the collector's moods.
 fn rates(target: &mut Target, (key, words): (&str, &str), turns: usize) -> [f64; 2] {
     let mut explorer = target.explorer();
-    explorer.sees("", "Reflector");
+    explorer.sees("", "objects");
     explorer.sees(key, words);
     let mut sums = [0.0; 2];
     for _ in 0..turns {

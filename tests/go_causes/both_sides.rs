@@ -40,7 +40,7 @@ fn a_slow_loop_shows_from_each_side_and_in_a_replay() {
     assert_has(&inside["unjudged"].to_string(), &["--cluster"]);
 
     let mut ui = Pty::spawn(&server.tui(&format!("attach --pid {pid} --cluster shops,events -n slow-loop")), 120, 30);
-    ui.sees(&["with cluster test", "events (cluster)"]).send("8").sees(&[
+    ui.sees(&["with cluster test"]).send("1").sees(&["events (cluster)"]).send("8").sees(&[
         "write-loop",
         "╰ keys-starved",
         "Not covered",

@@ -97,10 +97,10 @@ fn a_command_that_runs_into_the_timeout_shows_the_end_of_its_output() {
 fn a_full_disk_ends_the_recording_and_not_the_dump() {
     let Some(zoo) = Zoo::start("cpu-bound") else { return };
     let folder = scratch();
-    let script = format!("trap '' XFSZ; ulimit -f 24; exec \"$0\" dump --pid {} --after 20s --record rec", zoo.pid);
-    let said = run(isolated("sh").args(["-c", &script, BINARY]).current_dir(folder.path()))
-        .fails(1, &["cannot write the recording rec"]);
-    assert_has(&said, &["pods"]);
+    let script = format!("trap '' XFSZ; ulimit -f 16; exec \"$0\" dump --pid {} --after 10m --record rec", zoo.pid);
+    let mut dump = Pty::spawn(isolated("sh").args(["-c", &script, BINARY]).current_dir(folder.path()), 200, 100);
+    dump.sees(&["cannot write the recording rec", "going on without it"]).signal(SIGTERM);
+    dump.sees(&["controller warden"]);
     let again = run(&mut replay(folder.path(), "dump"));
     assert_has(&again.err, &["cut off"]);
     assert_has(&again.ok(), &["pods"]);
@@ -157,7 +157,8 @@ fn version_3_opens_whole() {
     assert_first(&last, "reconcile-stuck", &["marsh/newt-3", "main.runAground"]);
     assert_has(last["ending"].as_str().unwrap(), &["has exited"]);
     assert_eq!(last["informers"][0]["objects"], 50);
-    assert!(last["informers"][0]["listeners"][1].to_string().contains(r#""handledPerSecond":0"#));
+    assert_eq!(last["informers"][0]["listeners"][1]["outPerSecond"], 0.0);
+
     assert_eq!(named(&last["controllers"][0]["keys"], "key", "marsh/newt-3")["state"], "working");
     assert!(last["controllers"][0]["profile"]["busySamples"].as_u64().unwrap() > 100);
     assert_eq!(dump("1s")["findings"], json!([]));

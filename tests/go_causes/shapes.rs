@@ -78,7 +78,7 @@ fn a_search_in_a_hidden_value_is_refused() {
 fn a_process_is_followed_through_exec_and_nothing_looks_live_after_its_exit() {
     let Some(zoo) = Zoo::start("fine-exec") else { return };
     let mut ui = Pty::spawn(&zoo.command("attach"), 120, 30);
-    ui.sees(&["7 objects"]);
+    ui.sees(&["What matters", "7 objects"]).send("1");
     let signal = |signal| nix::sys::signal::kill(nix::unistd::Pid::from_raw(zoo.pid as i32), signal).unwrap();
     signal(nix::sys::signal::SIGUSR1);
     ui.sees(&["300 objects", "watching"]);

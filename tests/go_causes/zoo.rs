@@ -187,3 +187,26 @@ fn a_cluster_that_has_none_of_the_cached_objects_may_be_another_one() {
         dump_until(&["cache-behind-server"], || server.run(&format!("dump -o json --pid {} --cluster", zoo.pid)));
     assert_first(&dump, "cache-behind-server", &["It may be another cluster", "3 objects", "--context"]);
 }
+
+#[test]
+fn the_first_screen_has_the_answer_and_each_row_is_one_enter_from_its_evidence() {
+    let Some((sick, healthy)) = Zoo::start("lock-holder").zip(Zoo::start("none")) else { return };
+    let (mut ui, mut other) =
+        (Pty::spawn(&sick.command("attach"), 80, 24), Pty::spawn(&healthy.command("attach"), 80, 24));
+    ui.sees(&["Not healthy · start with: reconcile-stuck", "main.runAground", "timeout", "handler-stuck"]);
+    for (row, evidence) in [
+        ("reconcile-stuck", "marsh/newt-3 in work"),
+        ("controller keeper", "Workqueue"),
+        ("listener lockHolder", "waits on a mutex"),
+        ("cache", "newt-0"),
+        ("resident", "goroutine stacks"),
+        ("judged", "add --cluster"),
+    ] {
+        ui.send(&format!("/{row}\r")).sees(&["1 of 1"]).send("\r").sees(&[evidence]).loses("What matters");
+        ui.send("\x1b").sees(&["What matters"]).send("\x1b").sees(&["finding reconcile-stuck", "cache pods"]);
+    }
+    other.sees(&["Healthy", "cache pods"]).send("l").sees(&["1 type", "Writers"]).send("\r").sees(&["Reflector"]);
+
+    let dump = run(&mut sick.command("dump --after 6s")).ok();
+    assert!(dump.lines().nth(2).unwrap().contains(" finding") && dump.contains("\npods: "), "{dump}");
+}

@@ -29,7 +29,11 @@ fn a_command_is_started_followed_and_ended() {
     // The controller is a grandchild, and comes late.
     let mut command = tui(&["attach", "--", "sh", "-c", "echo building; sleep 2; env \"$@\"; true", "sh"]);
     let mut ui = Pty::spawn(command.args(court.command_line()), 130, 36);
-    ui.sees(&["Reflector", "main.bookKeeper", "ConfigMap in v1"]).send("2").sees(&["map-11", "of heap"]);
+    ui.sees(&["main.bookKeeper"])
+        .send("1")
+        .sees(&["Reflector", "main.bookKeeper", "ConfigMap in v1"])
+        .send("2")
+        .sees(&["map-11", "of heap"]);
     ui.send("y").sees(&["binaryData"]).send("q3").sees(&["team"]).send("4").sees(&["RealFIFO"]);
     ui.send("5j").sees(&["waits on a mutex", "informers.go:", "initial"]).send("6").sees(&["10m"]);
     // The manager starts this informer after the others.
@@ -38,7 +42,7 @@ fn a_command_is_started_followed_and_ended() {
     ui.send("8").sees(&["handler-stuck"]).send("9").sees(&["Unknown"]);
     ui.send("o").sees(&["building", "the judge is in session"]).send("q").loses("building").send("q");
     assert_eq!(ui.ends_cleanly(), 0);
-    ui.sees(&["on our request, the command has ended with"]);
+    ui.sees(&["after kinformer stopped it, the command has ended with"]);
     assert!(std::net::TcpStream::connect(&court.address).is_err(), "the controller is still there");
 }
 

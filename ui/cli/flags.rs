@@ -1,4 +1,4 @@
-//! The flags that every mode takes.
+//! The flags that can stand before or after a subcommand. `help.rs` says which subcommand uses which.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -43,7 +43,7 @@ pub struct Flags {
     /// Use a simulated cluster
     #[arg(long, global = true, conflicts_with_all = ["kubeconfig", "context", "as_user"], help_heading = "Source")]
     pub demo: bool,
-    /// Play a recording through the pipeline
+    /// Open a recording
     #[arg(long, global = true, value_name = "FILE", help_heading = "Source", conflicts_with_all = [
         "demo", "record", "kubeconfig", "context", "as_user", "namespace", "selector", "field_selector", "metadata_only",
         "all_types",
@@ -150,18 +150,13 @@ impl Flags {
             ("--show-secrets", self.show_secrets),
             ("--all-types", self.all_types),
             ("--at", self.at.is_some()),
+            ("--queue", self.queue.is_some()),
+            ("--list-mode", self.list_mode.is_some()),
+            ("--watch-timeout", self.watch_timeout.is_some()),
+            ("--metadata-only", self.metadata_only),
+            ("--strip-managed-fields", self.strip_managed_fields),
         ];
         first_given(given)
-    }
-
-    /// The first flag that asks something of a cache.
-    pub fn questioning_one(&self) -> Option<&'static str> {
-        first_given([
-            ("--where", !self.terms.is_empty()),
-            ("--at", self.at.is_some()),
-            ("--report", self.report.is_some()),
-            ("--profile", self.profile.is_some()),
-        ])
     }
 
     /// The first flag that says how to reach a cluster.

@@ -2,6 +2,7 @@
 
 pub mod config;
 mod flags;
+mod help;
 pub mod time;
 mod values;
 pub mod watch_settings;
@@ -18,26 +19,7 @@ pub use values::{ForType, Period, Spec, Speed, namespace};
 
 use flags::first_given;
 
-const EXAMPLES: &str = "Examples:
-  kinformer-tui attach deploy/my-operator -n shop   inside a Go controller in a pod
-  kinformer-tui --demo                              a simulated cluster
-  kinformer-tui pods deployments -A                 two types, in all namespaces
-  kinformer-tui --all-types -A                      every type, the noisiest first
-  kinformer-tui dump pods -A --where field:spec.nodeName=node-3 --report ticket.md
-  kinformer-tui pods --index app --index field:spec.nodeName
-  kinformer-tui pods --handler name=audit,delay=10ms
-  kinformer-tui tail cm -o json                     what a handler hears
-  kinformer-tui dump pods -A --after 30s            the pipeline's state after 30 s
-  kinformer-tui pods -A --record pods.rec           to play later with --replay pods.rec
-  kinformer-tui attach --pid 4242                   the same, for a process on this machine
-  kinformer-tui attach -- go run .                  the same, for one that it starts
-  kinformer-tui dump --pid 4242 --cluster           what is wrong with it, from both sides
-  kinformer-tui attach :8080 --pprof :8082          a Go controller's metrics and profiles
-  kinformer-tui learn                               short lessons, with no cluster";
-
-/// Shows Kubernetes informers at work: caches, index buckets, delta queues, listener backlog and resync timers.
-///
-/// It writes to a cluster only to put its agent beside a pod that you name, and asks first.
+/// Shows Kubernetes informers and controllers from the inside, and says what is wrong with them. It writes to a cluster only to put its agent beside a pod that you name, and asks first.
 #[derive(Parser)]
 #[command(name = "kinformer-tui", version, max_term_width = 110)]
 pub struct Cli {
@@ -53,13 +35,13 @@ pub struct Cli {
 pub enum Mode {
     #[command(skip)]
     Explore(Explore),
-    /// Print what a handler hears, a line each
+    /// Print each event that a handler would get
     Tail(Tail),
-    /// Wait for sync, print the pipeline's state, and exit
+    /// Print the findings and the state of a controller, a cluster or a recording, and exit
     Dump(DumpArgs),
     /// Look at a running controller, in a pod or on this machine, or at its saved metrics or goroutines
     Attach(AttachArgs),
-    /// Take a short lesson on the pipeline, with no cluster
+    /// Learn how an informer works, in short lessons that need no cluster
     Learn(Learn),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -79,7 +61,6 @@ pub struct Explore {
 pub struct AttachArgs {
     /// deploy/NAME, pod/NAME, sts/NAME or ds/NAME; a URL, HOST:PORT, :PORT or a Unix socket; or a saved page of metrics
     /// or goroutines
-    #[arg(required_unless_present_any = ["pid", "command"])]
     pub target: Option<String>,
     /// With --cluster, the types to watch [default: those that the target caches]
     #[arg(value_name = "TYPE")]
@@ -98,7 +79,7 @@ pub struct Learn {
     /// Play it with no terminal, and say which of its claims are wrong
     #[arg(long, requires = "lesson", conflicts_with = "list")]
     pub check: bool,
-    /// Name the lessons
+    /// List the names and titles of the lessons
     #[arg(long)]
     pub list: bool,
 }
@@ -230,11 +211,13 @@ pub fn name() -> &'static str {
 pub fn parse() -> Cli {
     let agents = Some(architectures().join(", ")).filter(|names| !names.is_empty());
     let version = format!("{}\nagents for pods: {}", env!("CARGO_PKG_VERSION"), agents.as_deref().unwrap_or("none"));
-    let command = Cli::command()
-        .bin_name(name())
-        .long_version(&*version.leak())
-        .after_help(EXAMPLES.replace("kinformer-tui", name()));
-    command.try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)).unwrap_or_else(|error| refuse(&error))
+    let command = help::arranged(Cli::command().bin_name(name()).long_version(&*version.leak()), name());
+    let matches = command.clone().try_get_matches().unwrap_or_else(|error| refuse(&error));
+    if let Some(complaint) = help::misplaced(&command, &matches) {
+        crate::term::output::complain(&complaint);
+        std::process::exit(2);
+    }
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| refuse(&error))
 }
 
 /// Exits with clap's help or complaint. A complaint quotes the user's words, so it is escaped.

@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 
 pub const STORM_SECONDS: usize = 10;
 
-pub const ACTIONS: [(&str, &str); 9] = [
+pub const ACTIONS: [(&str, &str); 10] = [
     ("create", "Create an object like the selected one, or with this key"),
     ("change", "Change the selected object's labels"),
+    ("spec", "Change the selected object's spec, which raises its generation"),
     ("status", "Change the selected object's status"),
     ("delete", "Delete the selected object"),
     ("storm", "Update objects 200 times a second, or at this rate, for 10 s"),
@@ -35,13 +36,13 @@ pub fn act(server: &Simulator, resource: &str, selected: Option<&str>, line: &st
     let fault = |fault, words: &str| Ok((server.inject(fault), words.to_owned()).1);
     match action {
         "create" => create(server, resource, like, argument, &all),
-        "change" | "status" => {
+        "change" | "spec" | "status" => {
             let key = object()?.key();
             let mark = object()?.resource_version();
-            let patch = if action == "change" {
-                json!({"metadata": {"labels": {"changed": mark}}})
-            } else {
-                json!({"status": {"message": mark}})
+            let patch = match action {
+                "change" => json!({"metadata": {"labels": {"changed": mark}}}),
+                "spec" => json!({"spec": {"activeDeadlineSeconds": mark.parse::<u64>()?}}),
+                _ => json!({"status": {"message": mark}}),
             };
             Ok(server.put_as("you", resource, key, patch).map(|_| format!("changed {key}"))?)
         }

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use kinformer::inspect::{
-    Capability, Cell, ControllerStats, GoHandler, IndexStats, InformerSnapshot, ListenerStats, Page, Row, TimeProfile,
+    Capability, Cell, ControllerStats, IndexStats, InformerSnapshot, ListenerStats, Page, Row, Snapshot, TimeProfile,
     WakeCause, not_judged, without_number,
 };
 use serde_json::Value;
 
 use super::{Dump, KnownRows, Lists, size};
+use crate::session::health::{self, LEAST_BUSY_SHARE};
 use crate::session::overview;
 use crate::term::phrases::{known_count, known_rate};
 use crate::term::text::some_of;
@@ -19,8 +20,9 @@ pub(super) fn render(dump: &Dump<'_>) -> Vec<String> {
     let about = dump.about;
     let mut lines =
         vec![format!("{}: {} · {}", about.kind, about.place, about.scope).trim_end_matches([' ', '·']).to_owned()];
+    lines.extend(verdict(dump));
     lines.extend(ranking_of_types(dump));
-    let mut unanswered = 0;
+    let (mut unanswered, mut quiet) = (0, 0);
     for (one, lists) in dump.snapshot.informers.iter().zip(&dump.lists) {
         let has_matches = matches!(&lists.matches, Some(Ok(page)) if page.total > 0);
         // The ranking has all that there is to say of most types.
@@ -34,6 +36,14 @@ pub(super) fn render(dump: &Dump<'_>) -> Vec<String> {
             unanswered += usize::from(matches!(lists.matches, Some(Err(_))));
             continue;
         }
+        let is_asked_about = has_matches
+            || lists.memory.is_some()
+            || lists.verification.is_some()
+            || one.store.indexes.iter().any(|index| index.is_added);
+        if is_a_large_program(dump) && !is_asked_about && !matters(&dump.snapshot, one) {
+            quiet += 1;
+            continue;
+        }
         lines.push(String::new());
         lines.extend(informer(one, lists));
         lines.extend(matches(dump, lists));
@@ -42,6 +52,10 @@ pub(super) fn render(dump: &Dump<'_>) -> Vec<String> {
         for (at, line) in verification.collect::<String>().lines().filter(|line| !line.is_empty()).enumerate() {
             lines.push(format!("  {:10} {line}", if at == 0 { "verify" } else { "" }));
         }
+    }
+    if quiet > 0 {
+        let words = format!("{} are synced, and their listeners keep up; -o json has each", plural(quiet, "informer"));
+        lines.extend([String::new(), words]);
     }
     if unanswered > 0 {
         lines.extend([
@@ -57,7 +71,7 @@ pub(super) fn render(dump: &Dump<'_>) -> Vec<String> {
         lines.extend(phrases::process(process).into_iter().map(|(term, words)| format!("  {term:10} {words}")));
         lines.extend((!has_informers).then(|| format!("  listeners  {}", phrases::sampled_listeners(process))));
         for handler in process.handlers.iter().flatten() {
-            lines.push(format!("  handler    {}: {}", handler.function, sampled_handler(handler)));
+            lines.push(format!("  handler    {}: {}", handler.function, phrases::sampled_handler(handler)));
             lines.extend(time_spent(handler.profile.as_deref(), None, 15));
         }
         for workers in &process.other_workers {
@@ -70,24 +84,40 @@ pub(super) fn render(dump: &Dump<'_>) -> Vec<String> {
         lines.extend(account.into_iter().map(|line| format!("  {line}")));
     }
     lines.extend((!dump.snapshot.controllers.is_empty()).then(String::new));
-    for one in phrases::by_urgency(&dump.snapshot) {
+    let has_many = dump.snapshot.controllers.len() > super::LARGEST;
+    let is_shown = |one: &&ControllerStats| !has_many || health::controller_matters(&dump.snapshot, one);
+    let (shown, idle): (Vec<_>, Vec<_>) = phrases::by_urgency(&dump.snapshot).into_iter().partition(is_shown);
+    for one in shown {
         lines.push(controller(one));
         lines.extend(time_spent(one.profile.as_deref(), one.time_per_key.map(|each| (each, "a key")), 2));
         lines.extend(phrases::wakes(one, true).map(|wakes| format!("  woken by   {wakes}")));
         lines.extend(dump.keys.get(&one.name).into_iter().flat_map(telling_keys));
     }
-    lines.extend(verdict(dump));
+    let idle: Vec<&str> = idle.iter().map(|one| one.name.as_str()).collect();
+    lines.extend((!idle.is_empty()).then(|| format!("{}: {}", plural(idle.len(), "idle controller"), some_of(&idle))));
+    let unjudged = not_judged(&dump.snapshot);
+    lines.extend((!unjudged.is_empty()).then(String::new));
+    lines.extend(unjudged.into_iter().map(|gap| format!("not judged: {gap}")));
     lines
+}
+
+/// Of such a program, only the informers that matter are described. On a cluster, the user has named each type.
+fn is_a_large_program(dump: &Dump<'_>) -> bool {
+    dump.about.is_another_program && overview::has_many_types(&dump.snapshot)
+}
+
+fn matters(snapshot: &Snapshot, informer: &InformerSnapshot) -> bool {
+    health::cache_matters(snapshot, informer)
+        || informer.listeners.iter().any(|listener| health::listener_matters(snapshot, informer, listener))
 }
 
 /// How busy it is, and its large steps. Nothing is said of what is nearly always idle.
 fn time_spent(profile: Option<&TimeProfile>, each: Option<(Duration, &str)>, indent: usize) -> Vec<String> {
-    const LEAST_SHARE: f64 = 0.02;
     let is_telling = |profile: &&TimeProfile| {
-        !profile.paths.is_empty() && profile.busy_share.is_none_or(|share| share >= LEAST_SHARE)
+        !profile.paths.is_empty() && profile.busy_share.is_none_or(|share| share >= LEAST_BUSY_SHARE)
     };
     let Some(profile) = profile.filter(is_telling) else { return Vec::new() };
-    let steps = profile.steps().into_iter().filter(|step| step.share >= LEAST_SHARE).take(2 * super::LARGEST);
+    let steps = profile.steps().into_iter().filter(|step| step.share >= LEAST_BUSY_SHARE).take(2 * super::LARGEST);
     let steps = steps.map(|step| format!("{:indent$}  {step}", ""));
     [format!("{:indent$}{}", "", phrases::pace(profile, each))].into_iter().chain(steps).collect()
 }
@@ -130,8 +160,10 @@ fn ranking_of_types(dump: &Dump<'_>) -> Vec<String> {
     if dump.snapshot.informers.len() + forbidden.len() < 2 {
         return Vec::new();
     }
-    let (rows, rest) = overview::summary(&dump.snapshot, usize::MAX);
-    let mut lines = vec![String::new(), "types, by their events in the last minute".to_owned()];
+    let (rows, rest) =
+        overview::summary(&dump.snapshot, if is_a_large_program(dump) { super::TOP } else { usize::MAX });
+    let order = if overview::has_events(&dump.snapshot) { "events in the last minute" } else { "number of objects" };
+    let mut lines = vec![String::new(), format!("types, by their {order}")];
     lines.extend(cells::aligned(&overview::columns(&dump.snapshot), &rows));
     lines.extend(rest.map(|rest| format!("  {rest}")));
     lines.extend((!forbidden.is_empty()).then(|| format!("  forbidden: {}", some_of(&forbidden))));
@@ -157,33 +189,20 @@ fn matches(dump: &Dump<'_>, lists: &Lists) -> Vec<String> {
     lines
 }
 
-fn sampled_handler(handler: &GoHandler) -> String {
-    let at_work = handler.stack.as_ref().map(|_| "at work".to_owned());
-    let parts = [
-        handler.busy.map(|share| format!("{} busy", text::percent(share))).or(at_work),
-        handler.stack.as_ref().and_then(|stack| stack.waits_on).map(|what| format!("waiting on {what}")),
-        handler.backlog.map(|backlog| format!("backlog {}", count(backlog))),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
-}
-
-/// What was not read or not judged, and then the findings.
+/// The findings, and then the notes on what was not understood.
 fn verdict(dump: &Dump<'_>) -> Vec<String> {
-    let notes = dump.snapshot.notes.iter().map(|note| format!("note: {note}"));
-    let unjudged = not_judged(&dump.snapshot).into_iter().map(|gap| format!("not judged: {gap}"));
-    let mut lines: Vec<String> = notes.chain(unjudged).collect();
+    let has_gaps = !dump.snapshot.notes.is_empty() || !not_judged(&dump.snapshot).is_empty();
     let has_read_nothing =
         dump.snapshot.process.as_ref().is_some_and(|process| process.pid.is_none() && !process.unread.is_empty());
     let none = match () {
         () if has_read_nothing => "no findings, as no controller was read",
-        () if lines.is_empty() => "no findings",
+        () if !has_gaps => "no findings",
         () => "no findings in what could be judged",
     };
-    lines.splice(..0, (!lines.is_empty()).then(String::new));
     let findings = &dump.snapshot.findings;
     let cleared = &dump.snapshot.cleared;
     let all = findings.len() + cleared.len();
-    lines.extend([String::new(), if all == 0 { none.to_owned() } else { plural(all, "finding") }]);
+    let mut lines = vec![String::new(), if all == 0 { none.to_owned() } else { plural(all, "finding") }];
     for (at, finding) in findings.iter().chain(cleared).enumerate() {
         lines.push(format!(
             "  {} in {}{}",
@@ -195,6 +214,8 @@ fn verdict(dump: &Dump<'_>) -> Vec<String> {
         lines.extend(sentences.map(|line| format!("    {line}")));
         lines.extend(crate::learn::command_for(&finding.id).map(|command| format!("    Lesson: {command}")));
     }
+    lines.extend((all > 0 && !dump.snapshot.notes.is_empty()).then(String::new));
+    lines.extend(dump.snapshot.notes.iter().map(|note| format!("note: {note}")));
     lines
 }
 

@@ -57,7 +57,7 @@ pub async fn run(
     // The theme sees to NO_COLOR. crossterm's own way would drop bold and reverse too.
     crossterm::style::force_color_output(true);
     let place = classroom.as_ref().map(|classroom| classroom.place);
-    let mut app = App::new(views::all(), session.about.clone(), place, look);
+    let mut app = App::new(views::all(session.about.is_another_program), session.about.clone(), place, look);
     session.about.warning.iter().for_each(|warning| app.tell(Role::Bad, warning));
     app.terms.clone_from(&flags.terms);
     if let Some(when) = flags.at {

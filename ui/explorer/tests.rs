@@ -10,7 +10,7 @@ use ratatui::backend::TestBackend;
 
 use super::state::effect::{Confirmation, Done, Effect};
 use super::state::prompt::Question;
-use super::update::{commands, keys};
+use super::update::help;
 use super::*;
 use crate::cli::Cli;
 use crate::session::setup::Setup;
@@ -41,7 +41,7 @@ impl Screen {
 
     fn on(session: Session, classroom: Option<Arc<Classroom>>, width: u16, height: u16) -> Self {
         let place = classroom.as_ref().map(|classroom| classroom.place);
-        let app = App::new(views::all(), session.about.clone(), place, plain_look());
+        let app = App::new(views::all(false), session.about.clone(), place, plain_look());
         Self {
             app,
             runner: Runner::new(session, classroom),
@@ -91,7 +91,7 @@ impl Screen {
 async fn every_view() {
     for (width, height) in [(80, 24), (160, 45)] {
         let mut screen = Screen::demo(width, height).await;
-        for (number, view) in "1234567890".chars().zip(views::all()) {
+        for (number, view) in "1234567890".chars().zip(views::all(false)) {
             insta::assert_snapshot!(
                 format!("{}-{width}", view.title.to_lowercase()),
                 screen.keys(&format!("{number}")).await
@@ -205,6 +205,7 @@ async fn every_lesson_fits_and_a_step_back_shows_the_same_again() {
             );
             assert_eq!(text.contains("Right: "), step.ask.is_some(), "{text}");
             assert_eq!(step.view_and_row().0, screen.app.view.title.to_lowercase());
+            assert!(screen.app.view.title != "Findings" || text.contains("what to do"), "{text}");
             let (shown, _) = text.split_once("╭ Step ").unwrap();
             let trail = text.lines().find(|line| line.contains(" ▶ cache ")).unwrap();
             let words = step.say.split([' ', '.', ':']).map(|word| word.trim_end_matches(','));
@@ -265,7 +266,7 @@ async fn a_snapshot_that_a_command_has_overtaken_undoes_nothing() {
 fn a_key_waits_for_the_first_snapshot_or_its_failure() {
     let key = |letter| Event::Key(KeyEvent::from(KeyCode::Char(letter)));
     for answer in [Ok(Box::default()), Err(kinformer::inspect::InspectError::new("gone"))] {
-        let mut app = App::new(views::all(), Default::default(), None, plain_look());
+        let mut app = App::new(views::all(false), Default::default(), None, plain_look());
         assert!(!app.is_ready_for(&key('2')));
         assert!(app.is_ready_for(&key('q')));
         app.update(Message::Tick);
@@ -285,7 +286,7 @@ async fn an_empty_index_on_a_fields_path_gives_the_spelling() {
 
 #[test]
 fn a_lesson_can_name_every_view() {
-    let titles: Vec<String> = views::all().iter().map(|view| view.title.to_lowercase()).collect();
+    let titles: Vec<String> = views::all(false).iter().map(|view| view.title.to_lowercase()).collect();
     assert_eq!(titles, crate::learn::VIEWS);
 }
 
@@ -293,18 +294,13 @@ fn a_lesson_can_name_every_view() {
 #[test]
 fn the_manual_lists_every_key_and_command() {
     const MARK: &str = "<!-- The tables below are made from the program's own. -->\n";
-    let app = App::new(views::all(), Default::default(), None, plain_look());
-    let cell = |text: &str| text.replace('|', "\\|");
-    let mut tables = "\n| Where | Keys | What they do |\n|---|---|---|\n".to_owned();
-    for (title, bindings) in keys::sections(&app) {
-        tables.extend(
-            bindings.iter().map(|one| format!("| {title} | `{}` | {} |\n", one.keys.replace(' ', "` `"), one.help)),
-        );
+    let app = App::new(views::all(false), Default::default(), None, plain_look());
+    let mut tables = String::new();
+    for (title, entries) in help::everything(&app) {
+        tables += &format!("\n| {title} | |\n|---|---|\n");
+        tables.extend(entries.iter().map(|(term, words)| format!("| `{}` | {words} |\n", term.replace('|', "\\|"))));
     }
-    tables += "\n| Command | What it does |\n|---|---|\n";
-    let usage = |one: &state::view::PromptCommand| cell(format!("{} {}", one.name, one.argument).trim());
-    tables.extend(commands::all(&app).map(|one| format!("| `:{}` | {} |\n", usage(one), cell(one.help))));
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/explorer.md");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/keys.md");
     let page = std::fs::read_to_string(path).unwrap();
     let (prose, written) = page.split_once(MARK).unwrap();
     match std::env::var("INSTA_UPDATE").as_deref() {
@@ -315,7 +311,7 @@ fn the_manual_lists_every_key_and_command() {
 
 #[tokio::test(start_paused = true)]
 async fn a_key_that_was_typed_for_the_view_is_no_consent() {
-    let mut app = App::new(views::all(), Default::default(), None, plain_look());
+    let mut app = App::new(views::all(false), Default::default(), None, plain_look());
     let press_y = |app: &mut App| {
         let effects = app.update(Message::Input(Event::Key(KeyEvent::from(KeyCode::Char('y')))));
         effects.iter().any(|effect| matches!(effect, Effect::AttachAgain(..)))
@@ -331,4 +327,63 @@ async fn a_key_that_was_typed_for_the_view_is_no_consent() {
         tokio::time::advance(Duration::from_millis(pause)).await;
         assert_eq!(press_y(&mut app), is_consent);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_help_starts_with_this_view_wraps_and_finds_what_people_type() {
+    let mut screen = Screen::demo(60, 24).await;
+    let help = screen.keys("5?").await;
+    assert!(help.lines().nth(3).unwrap().contains("Listeners: ") && !help.contains("… │"), "{help}");
+    for (typed, found) in [
+        ("learn", "short lessons"),
+        ("past", "back in time"),
+        ("exit", "Quit"),
+        ("describe", "YAML"),
+        ("pause queue", "Pause the queue"),
+        ("namespace", ":ns"),
+        ("zebra", "No key or command"),
+    ] {
+        let text = screen.keys(&format!("/{typed}")).await;
+        assert!(text.contains(found), "{text}");
+        screen.keys("\x1b").await;
+    }
+    assert!(screen.keys("aG").await.contains(":quit"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_removes_nothing_without_asking() {
+    let mut screen = Screen::demo(120, 35).await;
+    for (keys, name) in [("3j", "label:app"), ("5jj", "audit (model)"), ("7", "rollout (model)")] {
+        assert!(screen.keys(&format!("{keys}d")).await.contains("Remove it?"));
+        assert!(screen.keys("d").await.contains(name));
+        assert!(!screen.keys("dy").await.replace("the index label:app", "").contains(name), "{name}");
+    }
+    assert!(screen.keys("2d").await.contains("apiVersion"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn escape_leaves_the_evidence_and_then_the_past_and_the_function_keys_work() {
+    let mut screen = Screen::demo(80, 24).await;
+    let first = screen.keys("").await;
+    assert!(
+        ["API server", "stand-in", "L lessons", "[ past", "8 findings"].iter().all(|words| first.contains(words)),
+        "{first}"
+    );
+    assert!(screen.keys("8[\r").await.contains("STATE"));
+    let back = screen.keys("\x1b").await;
+    assert!(back.contains("what to do") && back.contains("THE PAST"), "{back}");
+    assert!(screen.keys("\x1b").await.contains("· live"));
+    for number in [1, 10] {
+        screen.handle(Message::Input(Event::Key(KeyEvent::from(KeyCode::F(number))))).await;
+        assert!(screen.app.pager().is_some() && screen.app.quit == (number == 10));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_selection_bar_keeps_a_warnings_colour() {
+    let mut screen = Screen::demo(80, 24).await;
+    let text = screen.keys("5jj").await;
+    let (y, line) = text.lines().enumerate().find(|(_, line)| line.contains("▸audit")).unwrap();
+    let x = line[..line.find("behind").unwrap()].chars().count() - 1;
+    assert_eq!(screen.terminal.backend().buffer()[(x as u16, y as u16)].fg, ratatui::style::Color::Red);
 }

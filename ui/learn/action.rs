@@ -15,7 +15,7 @@ use kinformer::did_you_mean;
 pub(super) const HANDLER: &str = "handler";
 
 /// Each action as it is written. What is in square brackets can be left out.
-pub(super) const FORMS: [&str; 26] = [
+pub(super) const FORMS: [&str; 27] = [
     "start",
     "wait DURATION",
     "pause",
@@ -27,6 +27,7 @@ pub(super) const FORMS: [&str; 26] = [
     "controller MODEL",
     "create POD",
     "change POD",
+    "spec POD",
     "status POD",
     "label POD KEY=VALUE",
     "update POD",
@@ -111,7 +112,7 @@ impl StepAction {
             "handler" => Self::Handler(harmless(rest.parse()?)?),
             "controller" => Self::Inspect(Command::SetController(rest.parse::<ControllerModel>()?.to_string())),
             "create" => Self::Create(name),
-            "change" | "status" | "delete" => Self::OnPod { verb: verb.to_owned(), pod: name },
+            "change" | "spec" | "status" | "delete" => Self::OnPod { verb: verb.to_owned(), pod: name },
             "label" => match more.strip_suffix('-').filter(|key| !key.contains('=')) {
                 Some(key) => Self::Label { pod: name, key: key.to_owned(), value: None },
                 None => label(more).map(|(key, value)| Self::Label { pod: name, key, value: Some(value) })?,

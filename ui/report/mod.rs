@@ -70,7 +70,7 @@ impl Report<'_> {
         if page.total > page.rows.len() {
             self.add(format!("These are {} of {} rows.", count(page.rows.len()), count(page.total)));
         }
-        self.blocks.extend(page.progress.map(|done| format!("Only {} had been gone through.", text::percent(done))));
+        self.blocks.extend(page.progress.map(|done| format!("The search had covered only {}.", text::percent(done))));
         self.blocks.extend(page.note.as_ref().map(|note| format!("Note: {}", text(note))));
     }
 

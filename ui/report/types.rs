@@ -18,7 +18,11 @@ impl Report<'_> {
         let (rows, rest) = overview::summary(self.snapshot, MOST_TYPES);
         if !self.snapshot.informers.is_empty() {
             self.add("## Types");
-            self.add("By their events in the last minute:");
+            self.add(if overview::has_events(self.snapshot) {
+                "By their events in the last minute:"
+            } else {
+                "By their number of objects:"
+            });
             self.add(markdown::table(&overview::columns(self.snapshot), &rows));
             self.blocks.extend(rest.map(|rest| format!("… {rest}.")));
         }

@@ -61,7 +61,7 @@ impl Report<'_> {
             gaps.concat() + &unjudged.iter().map(|gap| format!("- Not judged: {}\n", text(gap))).collect::<String>();
         self.add("## Findings");
         if findings.is_empty() {
-            self.add(if gaps.is_empty() { "None holds." } else { "None holds in what could be judged." });
+            self.add(if gaps.is_empty() { "None holds." } else { "None, in what could be judged." });
         }
         for (at, finding) in findings.iter().enumerate() {
             self.finding(finding, "");

@@ -4,6 +4,7 @@ mod all_types;
 pub mod attach;
 mod family;
 pub mod gaps;
+pub mod health;
 pub mod indexes;
 pub mod janitor;
 pub mod launch;
@@ -79,7 +80,7 @@ impl Session {
         let flags = &setup.flags;
         let is_virtual = flags.demo || flags.replay.is_some();
         if flags.speed.is_some() && !is_virtual {
-            return Err(Usage("--speed needs --demo or --replay; a cluster keeps its own time".to_owned()).into());
+            return Err(Usage("--speed needs --demo or --replay; a real cluster runs in real time".to_owned()).into());
         }
         let usual = Speed(if flags.replay.is_some() && !setup.explorer { f64::INFINITY } else { 1.0 });
         let time = is_virtual.then(|| Time::new(flags.speed.unwrap_or(usual))).transpose()?.map(Arc::new);

@@ -38,6 +38,11 @@ pub fn events(informer: &InformerSnapshot) -> Option<u64> {
     informer.updates.as_ref().map(|_| informer.reflector.events.history.iter().sum())
 }
 
+/// Without them, the ranking is by the number of objects.
+pub fn has_events(snapshot: &Snapshot) -> bool {
+    snapshot.informers.iter().any(|informer| events(informer).is_some())
+}
+
 /// The other types, the noisiest first, and of equally noisy ones the largest.
 pub fn ranked(snapshot: &Snapshot) -> Vec<&InformerSnapshot> {
     let mut all: Vec<&InformerSnapshot> = snapshot.informers.iter().filter(|one| !is_forbidden(one)).collect();
@@ -97,7 +102,8 @@ pub fn row(snapshot: &Snapshot, informer: &InformerSnapshot) -> Row {
 pub fn summary(snapshot: &Snapshot, most: usize) -> (Vec<Row>, Option<String>) {
     let (empty, others): (Vec<_>, Vec<_>) =
         ranked(snapshot).into_iter().partition(|one| has_many_types(snapshot) && is_empty(one));
-    let left_out = [(others.len().saturating_sub(most), "quieter type"), (empty.len(), "empty type")];
+    let lesser = if has_events(snapshot) { "quieter type" } else { "smaller type" };
+    let left_out = [(others.len().saturating_sub(most), lesser), (empty.len(), "empty type")];
     let left_out: Vec<String> =
         left_out.iter().filter(|(count, _)| *count > 0).map(|(count, what)| plural(*count, what)).collect();
     let rows = others.into_iter().take(most).map(|one| row(snapshot, one)).collect();

@@ -25,8 +25,9 @@ impl Session {
             return source.page(query).await;
         }
         let whole = first_rows(&*source, &query.informer, query.list.clone(), MOST_ROWS).await?;
-        let cut = (whole.total > MOST_ROWS)
-            .then(|| format!("Only the first {} of {} rows count here.", count(MOST_ROWS), count(whole.total)));
+        let cut = (whole.total > MOST_ROWS).then(|| {
+            format!("Only the first {} of {} rows are sorted and searched.", count(MOST_ROWS), count(whole.total))
+        });
         let columns: Vec<&str> = whole.columns.iter().map(String::as_str).collect();
         let mut page = query.page_of(&columns, whole.rows);
         page.note = cut.or(page.note).or(whole.note);

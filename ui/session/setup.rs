@@ -101,7 +101,7 @@ impl Setup {
             if let Some(name) = name.filter(|name| !watched.iter().any(|resource| resource.is_named(name))) {
                 let all: Vec<&str> = watched.iter().map(|resource| resource.plural.as_str()).collect();
                 let others = match self.flags.all_types {
-                    true => format!("the server has none such{}", did_you_mean(name, all)),
+                    true => format!("the server has no such type{}", did_you_mean(name, all)),
                     false => format!("the types are {}", all.join(", ")),
                 };
                 return Err(Usage(format!("{flag} names the type \"{name}\", but {others}")));

@@ -113,7 +113,7 @@ impl Session {
     pub fn resolve(&self, when: When) -> Result<Duration> {
         let end = self.about.length.unwrap_or_else(|| self.now());
         let span = time::span(self.zero(), self.span()?);
-        when.within(self.zero(), end).with_context(|| format!("that is outside what can be reached, which is {span}"))
+        when.within(self.zero(), end).with_context(|| format!("that time is outside {span}"))
     }
 
     /// Goes there. To reach what is no longer kept, a replay starts again, as the session that is returned.
@@ -162,7 +162,11 @@ impl Session {
     /// Makes the moment on show once more, after an index was added or dropped.
     pub async fn show_the_indexes_of_now(&self) -> Result<()> {
         if let Some(moment) = self.moment().filter(|_| self.program_past.is_none()) {
-            let source = self.past()?.at(moment).await.context("the index is there in the present, but not here")?;
+            let source = self
+                .past()?
+                .at(moment)
+                .await
+                .context("the index was added in the present, but cannot be shown in the past")?;
             self.visit.lock().moment = Some((moment, source));
         }
         Ok(())

@@ -58,7 +58,7 @@ pub fn account(snapshot: &Snapshot, room: usize) -> Option<Vec<String>> {
     let verdict = match finding {
         Some(finding) => finding.message.clone(),
         None if now.weights.is_none() && memory.weighed < 1.0 => format!("Weighing the caches: {} done.", percent(memory.weighed)),
-        None => "No steady growth has been proved. The parts are estimates. The rest is the program's own data, garbage, free pages and its code.".to_owned(),
+        None => "No steady growth was found. The parts are estimates. The rest is the program's own data, garbage, free pages and its code.".to_owned(),
     };
     lines.extend(text::wrap(&verdict, room));
     Some(lines)

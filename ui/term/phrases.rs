@@ -6,11 +6,11 @@ use std::time::Duration;
 use kinformer::QueueKind;
 use kinformer::inspect::words::function;
 use kinformer::inspect::{
-    ControllerStats, Finding, Flow, GoReflector, GoStack, IndexStats, InformerSnapshot, ListenerStats, ProcessStats,
-    QueueStats, ReflectorState, Snapshot, TimeProfile,
+    ControllerStats, Finding, Flow, GoHandler, GoReflector, GoStack, IndexStats, InformerSnapshot, ListenerStats,
+    ProcessStats, QueueStats, ReflectorState, Snapshot, TimeProfile,
 };
 
-use super::text::{bytes, count, percent, plural, rate, time};
+use super::text::{bytes, count, percent, plural, rate, time, width};
 
 /// Such as `78% status only, 22% spec`, largest first. Empty if there was no update.
 pub fn mix(informer: &InformerSnapshot) -> String {
@@ -31,6 +31,25 @@ pub fn field_meant(index: &IndexStats) -> Option<String> {
     let (top, _) = key.split_once('.')?;
     let is_a_path = matches!(top, "spec" | "status" | "metadata") && !key.contains('/');
     (is_a_path && index.buckets == 0).then(|| format!("field:{key}"))
+}
+
+/// A Go function's name for a narrow column. If it has to, it loses its position, and then its package.
+pub fn short_function(name: &str, room: usize) -> &str {
+    let unplaced = name.split_once(" (").filter(|(_, rest)| rest.contains(".go:")).map_or(name, |(name, _)| name);
+    let bare =
+        unplaced.split_once('.').filter(|_| unplaced != name || name.contains('(')).map_or(unplaced, |(_, rest)| rest);
+    [name, unplaced].into_iter().find(|name| width(name) <= room).unwrap_or(bare)
+}
+
+/// What is known of a handler that only profiles or a log show.
+pub fn sampled_handler(handler: &GoHandler) -> String {
+    let at_work = handler.stack.as_ref().map(|_| "at work".to_owned());
+    let parts = [
+        handler.busy.map(|share| format!("{} busy", percent(share))).or(at_work),
+        handler.stack.as_ref().and_then(|stack| stack.waits_on).map(|what| format!("waiting on {what}")),
+        handler.backlog.map(|backlog| format!("backlog {}", count(backlog))),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 /// What a finding is about, such as `pods · audit`.
@@ -179,7 +198,7 @@ pub fn workers(snapshot: &Snapshot, controller: Option<&str>) -> Vec<String> {
     places.into_iter().map(|(place, workers)| format!("{workers} {place}")).collect()
 }
 
-pub const NO_PROFILE: &str = "No stacks were sampled for this. The past keeps none.";
+pub const NO_PROFILE: &str = "No stacks were sampled for this.";
 
 /// Such as `busy 40% of the last 30s, in 2,980 samples (2 lost)`.
 pub fn busy(profile: &TimeProfile) -> String {

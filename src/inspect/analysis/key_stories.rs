@@ -125,7 +125,7 @@ impl Narrator<'_> {
         }
         let lacks_changes = |wake: &Wake| wake.event.is_some() && self.journal(wake).is_none();
         match &story.wakes[..] {
-            [] => text += &line("unknown", "nothing has been seen to wake it lately"),
+            [] => text += &line("unknown", "no recent event was seen for this key"),
             wakes if self.is_inferred && wakes.iter().any(lacks_changes) => {
                 text += "\nStart with --cluster to see which fields changed, and who wrote them.\n";
             }

@@ -102,7 +102,7 @@ impl Capabilities {
     }
 
     pub(crate) fn support(&self, capability: Capability) -> Support {
-        let unstated = || Support::Missing("This source does not have what they need.".to_owned());
+        let unstated = || Support::Missing("This source does not have the data that these rules need.".to_owned());
         self.evidence.get(&capability).cloned().unwrap_or_else(unstated)
     }
 

@@ -120,7 +120,7 @@ impl Snapshot {
         all.into_iter().filter_map(|(kind, name, profile)| Some((kind, name, profile.as_deref()?))).collect()
     }
 
-        /// After its source has gone, nothing in it is live. The last rates stay, as evidence.
+    /// After its source has gone, nothing in it is live. The last rates stay, as evidence.
     pub fn disconnect(&mut self) {
         self.informers.iter_mut().for_each(|informer| informer.is_disconnected = true);
     }

@@ -236,7 +236,7 @@ impl GoCache {
         match &self.recorder {
             Some(_) => Ok(self.mirror.catch_up(&self.objects, &self.read_keys()?, goes_on)?),
             None if self.has_its_objects() => Ok(()),
-            None => Err(NotFound.error("That needs every object, and only a few objects are kept in the past.")),
+            None => Err(NotFound.error("That needs every object, but a recording has only a few.")),
         }
     }
 
@@ -334,7 +334,10 @@ impl GoCache {
                 let objects = terms::select(&self.mirror.store, &scope, terms, work)?;
                 let unread = self.mirror.lacks(&self.objects.known_keys().unwrap_or_default());
                 if unread > 0 {
-                    let note = format!("{} went or kept changing, and could not be searched", plural(unread, "object"));
+                    let note = format!(
+                        "{} could not be searched: deleted meanwhile, or changing too quickly",
+                        plural(unread, "object")
+                    );
                     work.remarks.lock().note = Some(note);
                 }
                 return self.order_objects(objects, query, work);

@@ -31,14 +31,11 @@ impl Gaps {
             let (list, words) = match part {
                 UnreadPart::RetryWatcher => (
                     &mut gaps.informers,
-                    format!("Whatever the program keeps from its {} is not read.", plural(*number, "RetryWatcher")),
+                    format!("What the program stores from its {} is not read.", plural(*number, "RetryWatcher")),
                 ),
                 UnreadPart::PlainWatch => (
                     &mut gaps.informers,
-                    format!(
-                        "Whatever the program keeps from {} with no informer is not read.",
-                        plural(*number, "watch")
-                    ),
+                    format!("What the program stores from {} with no informer is not read.", plural(*number, "watch")),
                 ),
                 UnreadPart::SchedulingQueue => (
                     &mut gaps.workqueues,

@@ -159,7 +159,7 @@ impl Source for GoSource {
             match command {
                 Command::AddIndex(spec) => off_the_runtime(move || cache.add_index(spec.parse()?)).await,
                 Command::DropIndex(name) => cache.drop_index(&name),
-                _ => Err(Unsupported.error("a Go process is only read, never changed")),
+                _ => Err(Unsupported.error("a Go process is read-only: kinformer never changes it")),
             }
         }
         .boxed()

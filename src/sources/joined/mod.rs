@@ -75,7 +75,7 @@ impl Joined {
     ) -> Result<Self, InspectError> {
         let first = target.snapshot().await?;
         if !first.capabilities.has(Capability::Rates) {
-            return Err(Invalid.error("a saved file does not go with today's cluster"));
+            return Err(Invalid.error("a saved file cannot be compared with a live cluster"));
         } else if !first.capabilities.has(Capability::Informers) && beside.types.is_empty() {
             return Err(
                 Invalid.error("metrics do not say which types the program caches; name them, or read its memory")

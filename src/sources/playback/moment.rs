@@ -14,9 +14,9 @@ use crate::sources::flight::contents::Contents;
 use crate::sources::flight::entry::Sight;
 use crate::sources::go::{GoSource, WAITING_COLUMNS};
 
-const ONLY_FIGURES: &str = "In this program's past, only the figures are kept.";
+const ONLY_FIGURES: &str = "Of this program's past, only the figures are kept, and no objects or events.";
 const NOT_OF_THE_CLUSTER: &str = "Of the cluster, only the figures and the rankings are kept, and not each event.";
-const ONLY_KEYS: &str = "Only the keys are kept, and the objects that were opened or that a finding names.";
+const ONLY_KEYS: &str = "Recorded: keys, and objects that were opened or named by a finding.";
 /// A sight that is younger than this counts as one of the moment.
 const FRESH: Duration = Duration::from_secs(2);
 
@@ -58,7 +58,7 @@ impl Moment {
     /// Says when something was read, unless that was just now.
     fn age(&self, read_at: Duration) -> Option<String> {
         let age = self.at.saturating_sub(read_at);
-        (age >= FRESH).then(|| format!("This is as it was read {} earlier.", time(age)))
+        (age >= FRESH).then(|| format!("This was read {} earlier.", time(age)))
     }
 
     /// The recorded rows of a list.
@@ -85,7 +85,9 @@ impl Moment {
             return Ok(query.window.page_of(&columns, &[]));
         }
         self.rows(query).ok_or_else(|| {
-            NotFound.error("What waited here is not kept, as it did not wait for long, or other lines were longer.")
+            NotFound.error(
+                "These events were not recorded. Only the first events of the 10 longest backlogs and queues are.",
+            )
         })
     }
 

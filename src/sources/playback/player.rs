@@ -120,7 +120,7 @@ impl Player {
 }
 
 fn damaged() -> InspectError {
-    Other.error("the recording is damaged before that moment: it has a record that no program can have caused")
+    Other.error("the recording is damaged before that moment: one of its records is invalid")
 }
 
 impl Stop {

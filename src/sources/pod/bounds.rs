@@ -24,7 +24,7 @@ pub(crate) fn decode(question: &Question, body: &[u8]) -> io::Result<Reply> {
     use Question::{Bucket, Buckets, Keys, Versions};
     let lists_a_cache = matches!(question, Keys { .. } | Versions { .. } | Buckets { .. } | Bucket { .. });
     let reply: Reply = wire::decode(body, if lists_a_cache { LARGEST_LIST } else { LARGEST })?;
-    if is_possible(&reply) { Ok(reply) } else { Err(io::Error::other("it has a number that no program can have")) }
+    if is_possible(&reply) { Ok(reply) } else { Err(io::Error::other("it has an impossible number")) }
 }
 
 /// Whether sums, rates and dates can be made of its numbers.

@@ -117,7 +117,7 @@ impl Follower {
     fn capabilities(&self, process: &ProcessStats, controllers: &[ControllerStats], saved: bool) -> Capabilities {
         let has_profiles = self.no_profile.is_none();
         let sees_the_limiter = has_profiles || process.limiter_wait.is_some();
-        let cluster = if saved { "They need the running program, and --cluster." } else { NEED_THE_CLUSTER };
+        let cluster = if saved { "These rules need the running program, and --cluster." } else { NEED_THE_CLUSTER };
         let failures = match controllers.iter().filter(|one| one.errors.total.is_none()).count() {
             0 => Support::Full,
             all if all == controllers.len() => {
@@ -130,14 +130,22 @@ impl Follower {
         of_any_go_program(process)
             .with(&[Failures], failures)
             .with_if(!saved, &[Rates], "A saved file has no rates or trends.")
-            .with_if(has_profiles, &[Stacks], "They need a goroutine profile.")
-            .with_if(sees_the_limiter, &[RateLimiter], "It needs a goroutine profile, or the rate limiter's metrics.")
-            .with_if(!controllers.is_empty(), &[Workqueues, Priorities], "They need the program's workqueue metrics.")
+            .with_if(has_profiles, &[Stacks], "These rules need a goroutine profile.")
+            .with_if(
+                sees_the_limiter,
+                &[RateLimiter],
+                "This rule needs a goroutine profile, or the rate limiter's metrics.",
+            )
+            .with_if(
+                !controllers.is_empty(),
+                &[Workqueues, Priorities],
+                "These rules need the program's workqueue metrics.",
+            )
             .without(
                 &[Informers, Keys, Heap, MemoryGrowth],
-                "They need the running program's caches, backlogs and keys: use --pid.",
+                "These rules need the running program's caches, backlogs and keys: use --pid.",
             )
-            .without(&[ProcessState], "They need the running process: use --pid.")
+            .without(&[ProcessState], "These rules need the running process: use --pid.")
             .without(&[Events, ChangedFields, Comparison, ContentComparison], cluster)
     }
 }

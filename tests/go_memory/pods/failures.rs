@@ -73,8 +73,8 @@ fn a_viewer_is_told_the_missing_rules_and_the_readmes_rules_are_enough() {
     );
     assert_eq!(shop.added("op-1").len(), 0);
 
-    let readme = include_str!("../../../README.md");
-    let block = readme.split("```yaml\n").skip(1).find(|block| block.contains("ephemeralcontainers")).unwrap();
+    let page = include_str!("../../../docs/pods.md");
+    let block = page.split("```yaml\n").skip(1).find(|block| block.contains("ephemeralcontainers")).unwrap();
     let mut role: Value = serde_yaml::from_str(block.split("```").next().unwrap()).unwrap();
     role["metadata"] = json!({"name": "readme", "namespace": shop.namespace});
     shop.server.apply([role]);

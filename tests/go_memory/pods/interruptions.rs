@@ -156,7 +156,14 @@ fn with_consent_given_ahead_a_recording_goes_on_across_a_restart() {
     shop.start("op", json!({}));
     let folder = scratch();
     let mut ui = shop.attach(&format!("pod/op --yes --record {}/rec", folder.path().display()));
-    ui.sees(&[CONNECTED, "secrets"]).send(":secrets\r2").sees(&["password"]).send("y").sees(&["<hidden"]).send("q");
+    ui.sees(&[CONNECTED])
+        .send("1")
+        .sees(&["secrets"])
+        .send(":secrets\r2")
+        .sees(&["password"])
+        .send("y")
+        .sees(&["<hidden"])
+        .send("q");
     shop.tell("op", "/exit");
     ui.send("8").sees(&[CONNECTED, "started again"]);
     assert_eq!(ui.send("q").ends_cleanly(), 0);

@@ -2,6 +2,7 @@
 
 mod failures;
 mod interruptions;
+mod manual;
 mod ways;
 
 use std::process::Child;

@@ -13,6 +13,8 @@ use crate::term::text::{self, time};
 use crate::term::theme::Role;
 
 const COMPLETIONS: usize = 12;
+/// In a narrow window, tabs show only their numbers, in this order and until the rest fits.
+const FIRST_TO_LOSE_THEIR_TITLES: [u8; 10] = [6, 9, 4, 3, 2, 7, 5, 1, 8, 0];
 
 /// Whether what is shown is current. Only caches that all follow the server are "live".
 fn liveness(app: &App) -> (Role, String) {
@@ -101,8 +103,14 @@ pub fn status(app: &App, room: u16) -> Vec<Line> {
         _ if app.is_attaching => (Role::Warning, "attaching again…".to_owned()),
         (Some(notice), ..) => (notice.role, notice.text.clone()),
         (None, Some(failure), _) => (Role::Bad, failure),
-        (None, None, Some(finding)) => return vec![spans![Warning: " ! ", Text: finding.message]],
-        (None, None, None) => {
+        (None, None, Some(finding)) if !app.view.shows_findings => {
+            let offer = spans![Accent: "  8", Muted: " findings"];
+            let room = usize::from(room).saturating_sub(line_width(&offer) + 4);
+            return vec![
+                [spans![Warning: " ! ", Text: text::cut(&text::escape(&finding.message), room)], offer].concat(),
+            ];
+        }
+        (None, None, _) => {
             return vec![
                 app.snapshot.notes.first().map(|note| spans![Notice: " note: ", Text: note]).unwrap_or_default(),
             ];
@@ -141,20 +149,28 @@ impl Canvas<'_> {
 
     pub fn tabs(&mut self, area: Rect) {
         let app = self.app;
-        let numbered = app.views.iter().zip([1, 2, 3, 4, 5, 6, 7, 8, 9, 0]);
-        let tabs: Vec<_> = numbered.filter(|(view, _)| **view == app.view || (view.has_tab)(app)).collect();
-        let room = usize::from(area.width);
-        let tight = tabs.iter().map(|(view, _)| view.title.len() + 4).sum::<usize>() > room;
-        let all_short = tabs.iter().map(|(view, _)| view.short_title.len() + 3).sum::<usize>() + 2;
-        let has_room_for_one = all_short + app.view.title.len() - app.view.short_title.len() <= room;
+        let numbered = app.views.iter().copied().zip([1, 2, 3, 4, 5, 6, 7, 8, 9, 0]);
+        let mut tabs: Vec<_> = numbered.filter(|(view, _)| *view == app.view || (view.has_tab)(app)).collect();
+        tabs.sort_by_key(|(_, number)| *number);
+        let width = |gap: usize| tabs.iter().map(|(view, _)| view.title.len() + 3 + gap).sum::<usize>() + 2 - gap;
+        let gap = if width(1) <= area.width.into() { " " } else { "" };
+        let mut excess = width(0).saturating_sub(area.width.into());
+        let mut untitled = Vec::new();
+        for number in FIRST_TO_LOSE_THEIR_TITLES {
+            if let Some((view, _)) = tabs.iter().find(|tab| tab.1 == number && tab.0 != app.view && excess > 0) {
+                excess = excess.saturating_sub(view.title.len() + 1);
+                untitled.push(number);
+            }
+        }
         let mut rest = area;
-        for (&view, number) in tabs {
-            let current = view == app.view;
-            let title = if tight && !(current && has_room_for_one) { view.short_title } else { view.title };
-            let tab = match current {
-                true if tight && number != 1 => spans![Text: " ", Selection: format!(" {number} {title} ")],
-                true => spans![Selection: format!(" {number} {title} ")],
-                false => spans![Muted: format!(" {number} "), Text: title, Text: if tight { "" } else { " " }],
+        for (view, number) in tabs {
+            let tab = match view == app.view {
+                true if gap.is_empty() && rest.x > area.x => {
+                    spans![Text: " ", Selection: format!(" {number} {} ", view.title)]
+                }
+                true => spans![Selection: format!(" {number} {} ", view.title)],
+                false if untitled.contains(&number) => spans![Muted: format!(" {number}")],
+                false => spans![Muted: format!(" {number} "), Text: view.title, Text: gap],
             };
             let after = self.line(rest, tab);
             self.layout.targets.push((Rect { width: rest.width - after.width, ..rest }, Target::View(view)));
@@ -204,7 +220,7 @@ impl Canvas<'_> {
 
     fn hints(&mut self, area: Rect) {
         let hint = |binding: &Binding| spans![Accent: format!(" {}", binding.first_key()), Muted: format!(" {} ", binding.hint)];
-        let mut hints: Vec<Line> = keys::hinted(self.app).map(hint).collect();
+        let mut hints: Vec<Line> = keys::hinted(self.app).into_iter().map(hint).collect();
         // The last, which is the way out, stays.
         while hints.len() > 1 && hints.iter().map(line_width).sum::<usize>() > area.width.into() {
             hints.remove(hints.len() - 2);

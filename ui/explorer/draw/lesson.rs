@@ -53,7 +53,7 @@ impl Canvas<'_> {
     }
 
     fn words(&self, place: LessonPosition, room: u16, airy: bool) -> Vec<Line> {
-        const FREE: &str = "Time runs, and it is all yours. x changes the server, :handler and :index add to the pipeline, and e explains.";
+        const FREE: &str = "Time runs now, so try things. x changes objects on the server, :handler and :index add to the pipeline, and e explains.";
         let paragraphs = match (self.app.question(), place.step()) {
             (Some(question), _) => {
                 let choices = ('a'..)

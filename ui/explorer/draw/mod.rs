@@ -25,7 +25,8 @@ const WIDE: u16 = 120;
 /// Draws the whole screen, with `draw_view` for the present view.
 pub fn screen(app: &App, frame: &mut Frame<'_>, draw_view: fn(&mut Canvas<'_>, Rect)) -> Layout {
     let area = frame.area();
-    let mut canvas = Canvas { app, buffer: frame.buffer_mut(), layout: Layout::default() };
+    let mut canvas =
+        Canvas { app, buffer: frame.buffer_mut(), layout: Layout { screen: area.as_size(), ..Layout::default() } };
     canvas.clear(area);
     if area.width < 40 || area.height < 10 {
         canvas.paragraph(area, Role::Muted, "The window is too small; 80x24 is enough.");
@@ -86,35 +87,34 @@ impl Canvas<'_> {
     }
 
     pub fn no_type(&mut self, area: Rect) {
-        let why = if let Some(outage) = &self.app.outage {
-            // What the last snapshot was waiting for may never come now.
-            format!("Disconnected: {outage}")
-        } else if self.app.starting {
-            "Starting…".to_owned()
-        } else if let Some(process) = self.app.snapshot.process.as_ref().filter(|process| !process.unread.is_empty()) {
-            let output = if self.app.about.has_output { " Press o for its output." } else { "" };
-            process.unread.join(" ") + output
-        } else if let Some(note) = self
-            .app
-            .snapshot
-            .notes
-            .first()
-            .filter(|_| self.app.snapshot.process.as_ref().is_some_and(|process| process.pid.is_some()))
-        {
-            note.clone()
-        } else if self.app.lacks(Capability::Informers) {
-            format!(
+        let why = match why_nothing_is_read(self.app) {
+            Some(why) => why,
+            None if self.app.lacks(Capability::Informers) => format!(
                 "Unknown: client-go exposes nothing for the {} view. Controllers (7) has this program's workqueues, and \
                  Listeners (5) its busy handlers. To see the rest, attach with --pid.",
                 self.app.view.title
-            )
-        } else if self.app.is_attached() {
-            "The program has no informer yet. Controllers (7) shows its manager's phase.".to_owned()
-        } else if self.app.is_in_the_past() {
-            "No type was being watched then.".to_owned()
-        } else {
-            "No type is being watched. Try :watch pods".to_owned()
+            ),
+            None if self.app.is_attached() => {
+                "The program has no informer yet. Controllers (7) shows its manager's phase.".to_owned()
+            }
+            None if self.app.is_in_the_past() => "No type was being watched then.".to_owned(),
+            None => "No type is being watched. Try :watch pods".to_owned(),
         };
         self.nothing_to_show(area, &why);
+    }
+}
+
+/// For a session that has no informer: what it is waiting for, or what has gone wrong.
+pub fn why_nothing_is_read(app: &App) -> Option<String> {
+    let process = app.snapshot.process.as_ref();
+    if let Some(outage) = &app.outage {
+        // What the last snapshot was waiting for may never come now.
+        Some(format!("Disconnected: {outage}"))
+    } else if app.starting {
+        Some("Starting…".to_owned())
+    } else if let Some(process) = process.filter(|process| !process.unread.is_empty()) {
+        Some(process.unread.join(" ") + if app.about.has_output { " Press o for its output." } else { "" })
+    } else {
+        app.snapshot.notes.first().filter(|_| process.is_some_and(|process| process.pid.is_some())).cloned()
     }
 }

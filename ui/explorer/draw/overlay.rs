@@ -62,6 +62,7 @@ impl Canvas<'_> {
         let all = pager.matching_lines();
         let note = match all.iter().position(|line| Some(*line) == pager.found) {
             Some(at) => spans![Accent: format!("/{}  {} of {}", pager.search, at + 1, all.len())],
+            _ if pager.is_help() && !pager.search.is_empty() => spans![Accent: format!("/{}", pager.search)],
             None if !pager.search.is_empty() => spans![Warning: format!("/{}  no match", pager.search)],
             None if pager.lines.len() > height => {
                 spans![Muted: format!("line {} of {}", if pager.is_of_an_object() { pager.cursor } else { top } + 1, count(pager.lines.len()))]

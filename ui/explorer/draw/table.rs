@@ -2,6 +2,7 @@
 
 use kinformer::inspect::{Cell, Page};
 use ratatui::layout::{Margin, Rect};
+use ratatui::style::Style;
 
 use super::canvas::{Canvas, Line, line_width, row, spans};
 use crate::explorer::state::layout::Target;
@@ -14,11 +15,15 @@ use crate::term::theme::Role;
 const SPARK: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];
 const GAP: usize = 2;
 /// Columns are dropped from the right before any is cut narrower than this.
-const READABLE: usize = 26;
+const READABLE: usize = 32;
 const LONGEST_BAR: usize = 48;
 
 fn has(page: &Page, column: usize, is_it: impl Fn(&Cell) -> bool) -> bool {
     page.rows.iter().filter_map(|row| row.cells.get(column)).any(is_it)
+}
+
+fn is_an_alarm(role: Role) -> bool {
+    matches!(role, Role::Warning | Role::Bad)
 }
 
 fn texts_in(page: &Page, column: usize) -> Vec<String> {
@@ -119,10 +124,10 @@ impl Canvas<'_> {
             let streams = table.follows && matches!(table.rows, Rows::List(_));
             let selected = page.start + at == page.cursor && (page.cursor > 0 || !streams || self.app.frozen);
             let lit = selected && active;
-            self.cells(row(body, at), &columns, |at, room| {
+            let alarms = self.cells(row(body, at), &columns, |at, room| {
                 let (role, text) = shown.cells.get(at).map_or((Role::Text, String::new()), |cell| format(cell, room));
                 let text = differing_part(&text, &texts[at], room).unwrap_or(text);
-                (if lit && !text.starts_with(SPARK) { Role::Text } else { role }, text)
+                (if lit && !text.starts_with(SPARK) && !is_an_alarm(role) { Role::Text } else { role }, text)
             });
             let whole = row(body, at).outer(Margin::new(1, 0));
             if page.start + at == page.cursor && (selected || active) {
@@ -133,20 +138,30 @@ impl Canvas<'_> {
                 for place in row(body, at).positions() {
                     // A sparkline would turn into its negative.
                     let cell = self.buffer.cell_mut(place).filter(|cell| !cell.symbol().starts_with(SPARK));
-                    cell.map(|cell| cell.set_style(style));
+                    // A warning keeps its colour, as a block within the bar.
+                    let is_alarming = alarms.iter().any(|alarm| alarm.contains(place));
+                    cell.map(|cell| cell.set_style(if is_alarming { Style::new().reversed() } else { style }));
                 }
             }
         }
     }
 
-    fn cells(&mut self, area: Rect, columns: &[(usize, usize, bool)], cell: impl Fn(usize, usize) -> (Role, String)) {
-        let mut x = area.x;
+    /// Returns the places of the warnings and errors among them.
+    fn cells(
+        &mut self,
+        area: Rect,
+        columns: &[(usize, usize, bool)],
+        cell: impl Fn(usize, usize) -> (Role, String),
+    ) -> Vec<Rect> {
+        let (mut x, mut alarms) = (area.x, Vec::new());
         for &(at, room, to_the_right) in columns {
             let (role, text) = cell(at, room);
             let indent = if to_the_right { room.saturating_sub(width(&escape(&text))) } else { 0 };
             let place = Rect { x: x + indent as u16, width: (room - indent) as u16, ..area };
-            self.line(place.intersection(area), vec![(role, text)]);
+            let rest = self.line(place.intersection(area), vec![(role, text)]);
+            alarms.extend(is_an_alarm(role).then_some(Rect { width: rest.x.saturating_sub(place.x), ..place }));
             x = x.saturating_add((room + GAP) as u16);
         }
+        alarms
     }
 }

@@ -1,6 +1,6 @@
 //! Where the last frame put things.
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Rect, Size};
 
 use super::view::{Table, View};
 
@@ -16,6 +16,7 @@ pub enum Target {
 pub struct Layout {
     pub targets: Vec<(Rect, Target)>,
     pub pager_height: usize,
+    pub screen: Size,
 }
 
 impl Layout {

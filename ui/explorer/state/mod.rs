@@ -96,6 +96,8 @@ pub struct App {
     /// Every view, in the order of the tabs.
     pub views: Vec<&'static View>,
     pub view: &'static View,
+    /// The view in which Enter has led to this one. Esc goes back there.
+    pub came_from: Option<&'static View>,
     /// The selected informer's name.
     pub selected: String,
     pub focus: &'static Table,
@@ -155,6 +157,7 @@ impl App {
             view: views[0],
             focus: views[0].tables[0],
             views,
+            came_from: None,
             selected: String::new(),
             panes: BTreeMap::new(),
             blank: Pane::default(),
@@ -248,6 +251,16 @@ impl App {
     /// The table that gets the keys.
     pub fn active(&self) -> &'static Table {
         self.overlays.iter().rev().find_map(Overlay::table).unwrap_or(self.focus)
+    }
+
+    /// The table whose cursor selects the type, if one is on show.
+    pub fn type_picker(&self) -> Option<&'static Table> {
+        [self.focus, self.view.tables[0]].into_iter().find(|table| table.picks_type)
+    }
+
+    /// Whether the view is about all types, so that a newly selected one does not show in it.
+    pub fn is_on_the_overview(&self) -> bool {
+        self.view.tables.iter().any(|table| table.picks_type)
     }
 
     pub fn visible(&self) -> Vec<&'static Table> {

@@ -15,12 +15,17 @@ pub enum Syntax {
     Plain,
 }
 
+/// A heading of the help, and its keys or commands, each with what it does.
+pub type Section = (String, Vec<(String, String)>);
+
 #[derive(Default)]
 pub struct Pager {
     pub title: String,
     pub syntax: Syntax,
     /// The informer and the text, if it comes from the source.
     pub origin: Option<(String, Document)>,
+    /// If it is the help: what that shows while nothing is searched for.
+    pub help: Option<Vec<Section>>,
     /// Escaped.
     pub lines: Vec<String>,
     /// Why the text is missing or no longer current.
@@ -45,7 +50,7 @@ impl Pager {
     }
 
     pub fn is_help(&self) -> bool {
-        self.origin.is_none() && self.syntax == Syntax::Prose
+        self.help.is_some()
     }
 
     pub fn is_of_an_object(&self) -> bool {

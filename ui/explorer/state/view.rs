@@ -12,8 +12,8 @@ pub type Effects = Result<Vec<Effect>>;
 
 pub struct View {
     pub title: &'static str,
-    /// For a narrow window.
-    pub short_title: &'static str,
+    /// What it shows, for the help.
+    pub purpose: &'static str,
     /// Each comes before those that depend on its selection.
     pub tables: &'static [&'static Table],
     pub keys: &'static [Binding],
@@ -24,19 +24,22 @@ pub struct View {
     pub opens_first: fn(&App) -> bool,
     /// Whether it has a tab while another view is on show.
     pub has_tab: fn(&App) -> bool,
+    /// Whether it shows the findings itself, so that the status line need not.
+    pub shows_findings: bool,
 }
 
 impl View {
-    pub const fn new(title: &'static str, short_title: &'static str, tables: &'static [&'static Table]) -> Self {
+    pub const fn new(title: &'static str, purpose: &'static str, tables: &'static [&'static Table]) -> Self {
         Self {
             title,
-            short_title,
+            purpose,
             tables,
             keys: &[],
             commands: &[],
             stages: &[],
             opens_first: |_| false,
             has_tab: |_| true,
+            shows_findings: false,
         }
     }
 }
@@ -130,6 +133,8 @@ pub struct Binding {
     pub help: &'static str,
     /// Whether its hint is worth showing now.
     pub is_of_use: fn(&App) -> bool,
+    /// The hint line has room for only a few hints. Those with a lower number come first.
+    pub hint_rank: u8,
 }
 
 /// Where a binding applies.
@@ -141,11 +146,14 @@ pub enum KeyContext {
     /// In the view that has the binding, with nothing over it.
     OwnView,
     InPager,
+    InHelp,
     InFlameGraph,
     /// In an object's YAML.
     Yaml,
     /// Wherever the moment on show can change.
     Travel,
+    /// The same, while the timeline is hidden.
+    Present,
     /// Where time is virtual.
     Timed,
     Simulated,
@@ -176,12 +184,16 @@ pub const fn bind(
     help: &'static str,
     action: fn(&mut App, Press) -> Effects,
 ) -> Binding {
-    Binding { context, keys, action, hint, help, is_of_use: |_| true }
+    Binding { context, keys, action, hint, help, is_of_use: |_| true, hint_rank: 0 }
 }
 
 impl Binding {
     pub const fn hinted_if(self, is_of_use: fn(&App) -> bool) -> Self {
         Self { is_of_use, ..self }
+    }
+
+    pub const fn ranked(self, hint_rank: u8) -> Self {
+        Self { hint_rank, ..self }
     }
 
     pub fn first_key(&self) -> &'static str {

@@ -6,7 +6,7 @@ use kinformer::inspect::{Document, Sort};
 use crate::cli::Speed;
 use crate::explorer::state::effect::Effect;
 use crate::explorer::state::pager::{Pager, Syntax};
-use crate::explorer::state::prompt::{Prompt, Purpose};
+use crate::explorer::state::prompt::{Prompt, Purpose, Question};
 use crate::explorer::state::view::{Effects, Press};
 use crate::explorer::state::{App, Overlay};
 
@@ -36,13 +36,21 @@ pub fn ask(app: &mut App, text: &str) -> Effects {
     done()
 }
 
+/// A key never removes anything at once, since it may have been meant for something else: in k9s, `d` describes.
+pub fn confirm_removal(app: &mut App, subject: &str, mut effects: Vec<Effect>) -> Effects {
+    app.on_yes = effects.pop();
+    let question = Question { words: "Remove it?", declined: "not removed" };
+    app.prompt = Some(Prompt::new(Purpose::Confirm(question), subject));
+    done()
+}
+
 pub fn open_prompt(app: &mut App, _: Press) -> Effects {
     ask(app, "")?;
     let filled = app.snapshot.informers.iter().filter(|one| one.store.objects > 0);
     Ok(vec![Effect::Namespaces(filled.map(|one| one.name.clone()).collect())])
 }
 
-/// `q` first closes what lies on top; the second key always quits.
+/// `q` first closes what lies on top; the other keys always quit.
 pub fn quit(app: &mut App, press: Press) -> Effects {
     app.quit = press.0 > 0 || app.overlays.pop().is_none();
     done()
@@ -114,9 +122,11 @@ pub fn descend(app: &mut App) -> Effects {
 
 pub fn next_type(app: &mut App, press: Press) -> Effects {
     app.followed = None;
-    if let Some(&table) = app.view.tables.iter().find(|table| table.picks_type) {
+    if let Some(table) = app.type_picker() {
         app.pane_mut(table).shift(press.direction(), table.follows);
         return done();
+    } else if app.is_on_the_overview() {
+        app.go(app.views[0]);
     }
     let names: Vec<String> = app.snapshot.informers.iter().map(|informer| informer.name.clone()).collect();
     app.selected = neighbour(&names, &app.selected, press.direction());
@@ -174,11 +184,18 @@ pub fn ask_for_filter(app: &mut App) -> Effects {
     done()
 }
 
-pub fn back(app: &mut App, _: Press) -> Effects {
+/// Undoes the innermost thing: a filter, an overlay, a move to another table or view, and last a move in time.
+pub fn back(app: &mut App, press: Press) -> Effects {
     if !app.pane(app.active()).filter.is_empty() {
         app.filter(String::new());
-    } else if app.overlays.pop().is_none() && app.focus != app.view.tables[0] {
+    } else if app.overlays.pop().is_some() {
+        return done();
+    } else if app.focus != app.view.tables[0] {
         app.focus = neighbour(app.view.tables, &app.focus, -1);
+    } else if let Some(view) = app.came_from {
+        app.go(view);
+    } else {
+        return super::travel::to_the_present(app, press);
     }
     done()
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use kinformer::did_you_mean;
 
 use super::actions::{self, done};
-use super::{export, keys, travel};
+use super::{export, help, travel};
 use crate::cli::{self, config};
 use crate::demo::sandbox;
 use crate::explorer::state::App;
@@ -23,7 +23,7 @@ static OF_TYPES: &[PromptCommand] = &[
 #[rustfmt::skip]
 static OF_THE_SESSION: &[PromptCommand] = &[
     command("sort", "COLUMN", "Sort the table; -COLUMN puts the largest first", actions::sort_by).offering(titles),
-    command("at", "[TIME]", "Go to 90s from the start, -2m from the end, 14:03:20, or now", travel::at).offering(times),
+    command("at", "[TIME]", "Go to a time in the past: 90s from the start, -2m from the end, 14:03:20, or now", travel::at).offering(times),
     command("report", "[FILE]", "Write what is on show, and the findings, as Markdown", export::report),
     command("profile", "FILE", "Write a Go program's sampled stacks, for go tool pprof", export::profile),
     command("record", "FILE|off", "Start a recording, or end it", export::record),
@@ -38,8 +38,12 @@ static OF_THE_SESSION: &[PromptCommand] = &[
         note: |action| sandbox::ACTIONS.iter().find(|(name, _)| *name == action).map_or("", |(_, help)| help),
         ..command("sim", "ACTION", "Change the demo's server: create, delete, storm, drop…", simulate)
     },
-    command("lesson", "NAME", "In a lesson, go to another", lesson).offering(lessons),
-    command("help", "", "Show the keys and commands", |app, _| keys::toggle_help(app, Press(0))),
+    PromptCommand {
+        offers: lessons,
+        note: |name| learn::find(name).map_or("", |lesson| &lesson.title),
+        ..command("lesson", "[NAME]", "Learn how an informer works; :learn does it too", lesson)
+    },
+    command("help", "", "Show the help", |app, _| help::toggle(app, Press(0))),
     command("quit", "", "Quit", quit),
 ];
 
@@ -51,6 +55,7 @@ pub fn all(app: &App) -> impl Iterator<Item = &'static PromptCommand> {
 pub fn find(app: &App, name: &str) -> Option<&'static PromptCommand> {
     let name = match name {
         "q" | "q!" | "exit" => "quit",
+        "learn" | "lessons" => "lesson",
         "namespace" => "ns",
         "context" => "ctx",
         name => name,
@@ -140,7 +145,7 @@ fn watchable(app: &App) -> Vec<String> {
 fn watch(app: &mut App, types: &str) -> Effects {
     if let Some(informer) = app.informer_named(types).filter(|_| only_selects(app)) {
         app.selected = informer.name.clone();
-        if app.focus.picks_type {
+        if app.is_on_the_overview() {
             app.go(app.views[0]);
         }
         return done();
@@ -182,7 +187,7 @@ pub fn theme(app: &mut App, name: &str) -> Effects {
 
 fn save(app: &mut App, path: &str) -> Effects {
     if matches!(app.about.kind, SourceKind::Attached | SourceKind::Lesson) {
-        bail!("this set-up is not ours to save: it comes with the source");
+        bail!("there is nothing to save: the types and indexes come from the program or the lesson");
     }
     if path.is_empty() && app.about.kind != SourceKind::Cluster {
         bail!("name a file, as in :save {}.yaml; the usual one is for your cluster", app.about.kind);
@@ -198,8 +203,11 @@ fn simulate(app: &mut App, line: &str) -> Effects {
 }
 
 fn lesson(app: &mut App, name: &str) -> Effects {
-    app.place().context("lessons start with: kinformer-tui learn")?;
-    Ok(vec![Effect::Lesson(learn::LessonPosition::start_of(learn::find(name)?))])
+    let lesson = if name.is_empty() { &learn::LESSONS[0] } else { learn::find(name)? };
+    if !matches!(app.about.kind, SourceKind::Demo | SourceKind::Lesson) || app.about.recorder.get().is_some() {
+        bail!("a lesson would end this session, so open it in another terminal: {} learn {name}", cli::name());
+    }
+    Ok(vec![Effect::Lesson(learn::LessonPosition::start_of(lesson))])
 }
 
 fn quit(app: &mut App, _: &str) -> Effects {

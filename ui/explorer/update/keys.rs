@@ -1,18 +1,17 @@
 //! The general keys, and the one list of all bindings. Dispatch, the hint line, the help and the manual all read it.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use itertools::Itertools;
+use kinformer::inspect::Capability;
 
-use super::actions::done;
 use super::actions::{self, ask};
-use super::{commands, export, travel};
+use super::{commands, export, help, travel};
 use crate::explorer::state::App;
-use crate::explorer::state::Overlay;
 use crate::explorer::state::effect::Effect;
 use crate::explorer::state::pager::Pager;
-use crate::explorer::state::view::Effects;
 use crate::explorer::state::view::KeyContext::{
-    Detached, Everywhere, FreePlay, InFlameGraph, InPager, Launched, Lesson, OwnView, Question, Simulated, Timed,
-    Travel, Views, Yaml,
+    Detached, Everywhere, FreePlay, InFlameGraph, InHelp, InPager, Launched, Lesson, OwnView, Present, Question,
+    Simulated, Timed, Travel, Views, Yaml,
 };
 use crate::explorer::state::view::{Binding, KeyContext, Press, View, bind};
 use crate::session::{SourceKind, Switch};
@@ -28,15 +27,16 @@ static OF_LESSONS: &[Binding] = &[
     bind(FreePlay, "n", "next lesson", "After free play, go to the next lesson", |app, _| Ok(app.advance(None))),
     bind(FreePlay, "backspace", "back", "Leave free play", |app, _| Ok(app.retreat())),
     bind(Lesson, "backspace", "back", "Go back a step", |app, _| Ok(app.retreat())),
-    bind(Lesson, "L", "lessons", "Pick another lesson", |app, _| ask(app, "lesson ")),
+    bind(Simulated, "L", "lessons", "Learn how an informer works, in short lessons", |app, _| ask(app, "lesson ")),
 ];
 
 #[rustfmt::skip]
 static OF_TIME: &[Binding] = &[
-    bind(Travel, "] [", "[ step", "Go a second forward or back", travel::step).hinted_if(has_timeline),
-    bind(Travel, "} {", "{ leap", "Go a twentieth of the timeline forward or back", travel::leap).hinted_if(has_timeline),
+    bind(Present, "[", "past", "Go back in time, and show the timeline", |app, _| travel::step(app, Press(1))).hinted_if(has_a_past).ranked(2),
+    bind(Travel, "] [", "[ step", "Go one second forward, or back into the past", travel::step).hinted_if(has_timeline),
+    bind(Travel, "} {", "{ leap", "Go a twentieth of the timeline forward or back", travel::leap).hinted_if(has_timeline).ranked(5),
     bind(Travel, ") (", "( change", "Go to the selected object's next or previous change", travel::to_a_change)
-        .hinted_if(|app| has_timeline(app) && actions::selected_key(app).is_some()),
+        .hinted_if(|app| has_timeline(app) && actions::selected_key(app).is_some()).ranked(5),
     bind(Travel, "=", "now", "Return to the present", travel::to_the_present).hinted_if(has_timeline),
 ];
 
@@ -46,48 +46,49 @@ static OF_THE_MOMENT: &[Binding] = &[
     bind(Timed, ".", "", "Step to the next record, or by a tenth of a second", |_, _| Ok(vec![Effect::StepTime])),
     bind(Timed, "R", "", "Play a replay again from its start", |_, _| Ok(vec![Effect::Switch(Switch::Start)])),
     bind(Timed, "> <", "", "Double or halve the speed", actions::change_speed),
+    bind(InHelp, "a", "all keys", "Show every key and command", help::show_all),
     bind(InPager, "n N", "next match", "Go to the next or previous match", actions::next_match)
-        .hinted_if(|app| app.pager().is_some_and(|pager| !pager.search.is_empty())),
+        .hinted_if(|app| app.pager().is_some_and(|pager| !pager.search.is_empty() && !pager.is_help())),
     bind(InPager, "l h right left", "", "Scroll right or left", actions::scroll_sideways),
     bind(InPager, "esc q", "close", "Close the text", actions::close),
     bind(InFlameGraph, "j k down up", "k callee, caller", "Go to the widest callee, or to the caller", actions::move_by_line),
     bind(InFlameGraph, "l h right left", "h beside", "Go to the next or previous function on this level", actions::sidestep_in_the_flame_graph),
     bind(InFlameGraph, "enter", "zoom", "Let the selected function fill the width", actions::zoom_in),
     bind(InFlameGraph, "esc", "back", "Zoom out, or close the flame graph", actions::zoom_out_or_close),
-    bind(Everywhere, "e", "explain", "Explain the selected stage or table", actions::explain),
+    bind(Everywhere, "e", "explain", "Explain the selected stage or table", actions::explain).hinted_if(|app| app.pager().is_none()).ranked(3),
     bind(Detached, "R", "attach again", "Attach again, after the pod has restarted or was replaced", actions::attach_again),
     bind(Launched, "o", "output", "Show what the command has printed", actions::show_output),
-    bind(Simulated, "x", "sandbox", "Change the simulated server", |app, _| ask(app, "sim ")),
-    bind(InPager, "/", "search", "Search the text", |app, _| actions::ask_for_filter(app)),
+    bind(Simulated, "x", "sandbox", "Create, change or delete objects on the simulated server, or break its watches", |app, _| ask(app, "sim ")).ranked(5),
+    bind(InPager, "/ f3", "search", "Search the text", |app, _| actions::ask_for_filter(app)),
 ];
 
 #[rustfmt::skip]
 static GENERAL: &[Binding] = &[
-    bind(Everywhere, "esc", "close", "Clear the filter, or go back", actions::back).hinted_if(|app| !app.overlays.is_empty()),
-    bind(Everywhere, "/", "filter", "Filter rows by any column: a b, !a, a regular expression, or -l SELECTOR", |app, _| actions::ask_for_filter(app))
-        .hinted_if(|app| !app.shows_a_flame_graph() && (app.informer().is_some() || app.pane(app.active()).page.total > 0)),
-    bind(Everywhere, ":", "command", "Enter a command", actions::open_prompt).hinted_if(|app| app.pager().is_none()),
+    bind(Everywhere, "esc", "back", "Clear the filter, go back, or leave the past", actions::back)
+        .hinted_if(|app| !app.overlays.is_empty() || app.came_from.is_some() || app.focus != app.view.tables[0]),
+    bind(Everywhere, "/ f3 f4", "filter", "Filter the rows: words, !word, a regular expression, or -l SELECTOR", |app, _| actions::ask_for_filter(app))
+        .hinted_if(|app| !app.shows_a_flame_graph() && (app.informer().is_some() || app.pane(app.active()).page.total > 0)).ranked(4),
+    bind(Everywhere, ":", "command", "Enter a command", actions::open_prompt).hinted_if(|app| app.pager().is_none()).ranked(6),
     bind(Everywhere, "enter", "open", "Open the selected row", |app, _| actions::open(app))
-        .hinted_if(|app| app.pager().is_none() && (app.informer().is_some() || app.active().open.is_some())),
-    bind(Everywhere, "y", "", "Show the selected object's YAML", |app, _| actions::show_yaml(app)),
+        .hinted_if(|app| app.pager().is_none() && (app.informer().is_some() || app.active().open.is_some())).ranked(1),
+    bind(Everywhere, "y d", "", "Show the selected object's YAML", |app, _| actions::show_yaml(app)),
     bind(Everywhere, "H", "", "Show the selected object's recent changes, as diffs", |app, _| actions::show_history(app)),
-    bind(Everywhere, "s O", "", "Sort by the next column; in the Queue view, O", |app, _| actions::sort(app, false)),
+    bind(Everywhere, "s O f6", "", "Sort by the next column. In the Queue view, use O", |app, _| actions::sort(app, false)),
     bind(Everywhere, "S", "", "Reverse the order", |app, _| actions::sort(app, true)),
     bind(Everywhere, "c", "copy", "Copy the selected row or finding, or the open text", export::copy)
-        .hinted_if(|app| app.pager().is_some_and(|pager| !pager.is_help()) || (app.active().copy)(app).is_some()),
+        .hinted_if(|app| app.pager().is_some_and(|pager| !pager.is_help()) || (app.active().copy)(app).is_some()).ranked(4),
     bind(Views, "tab shift-tab", "next type", "Select the next or previous type", actions::next_type)
-        .hinted_if(has_informer),
-    bind(Everywhere, "space", "freeze", "Freeze the view; the pipeline goes on", actions::freeze)
-        .hinted_if(|app| app.pager().is_none() && !app.is_in_the_past()),
+                .hinted_if(|app| app.snapshot.informers.len() > 1 && !app.is_on_the_overview()).ranked(3),
+    bind(Everywhere, "space", "unfreeze", "Freeze the screen, while the pipeline goes on", actions::freeze).hinted_if(|app| app.frozen),
     bind(Everywhere, "1 2 3 4 5 6 7 8 9 0", "", "Go to a view", actions::go_to_view),
     bind(Everywhere, BY_LINE, "", "Move down or up", actions::move_by_line),
     bind(Everywhere, BY_PAGE, "", "Move by a page", actions::move_by_page),
     bind(Everywhere, TO_AN_END, "", "Go to the end or the start", actions::move_to_end),
     bind(Views, "l h right left", "", "Go to the next or previous table", actions::next_table),
     bind(Everywhere, "T", "", "Switch to the next theme", commands::next_theme),
-    bind(Everywhere, "?", "", "Show the keys and commands", toggle_help),
+    bind(Everywhere, "? f1", "", "Show the help", help::toggle),
     bind(Everywhere, "ctrl-z", "", "Suspend; fg comes back", actions::suspend),
-    bind(Everywhere, "q ctrl-c", "quit", "Quit", actions::quit),
+    bind(Everywhere, "q ctrl-c f10", "quit", "Quit", actions::quit).ranked(u8::MAX),
 ];
 
 pub fn is_a_move(key: &str) -> bool {
@@ -102,12 +103,16 @@ fn has_timeline(app: &App) -> bool {
     app.timeline.is_some()
 }
 
+fn has_a_past(app: &App) -> bool {
+    app.overlays.is_empty() && app.place().is_none() && app.has(Capability::Rates)
+}
+
 pub fn takes_commands(app: &App) -> bool {
     app.snapshot.capabilities.takes_commands
 }
 
-/// Every binding, with the view that has it. The first that applies wins, and hints are shown in this order.
-fn all(app: &App) -> impl Iterator<Item = (&'static Binding, Option<&'static View>)> {
+/// Every binding, with the view that has it. The first that applies wins, and hints of one rank are in this order.
+pub(super) fn all(app: &App) -> impl Iterator<Item = (&'static Binding, Option<&'static View>)> {
     let plain = |bindings: &'static [Binding]| bindings.iter().map(|binding| (binding, None));
     let of_views = app.views.iter().flat_map(|&view| view.keys.iter().map(move |binding| (binding, Some(view))));
     let in_own_view = of_views.clone().filter(|(binding, _)| binding.context == OwnView);
@@ -120,16 +125,18 @@ fn all(app: &App) -> impl Iterator<Item = (&'static Binding, Option<&'static Vie
         .chain(plain(GENERAL))
 }
 
-fn applies(app: &App, place: KeyContext, owner: Option<&View>) -> bool {
+pub(super) fn applies(app: &App, place: KeyContext, owner: Option<&View>) -> bool {
     let is_uncovered = app.overlays.is_empty();
     match place {
         Everywhere => true,
         Views => is_uncovered,
         OwnView => is_uncovered && owner == Some(app.view),
         InPager => app.pager().is_some(),
+        InHelp => app.pager().is_some_and(Pager::is_help),
         InFlameGraph => app.shows_a_flame_graph(),
         Yaml => app.pager().is_some_and(|pager| pager.is_of_an_object()),
         Travel => !app.is_picking(),
+        Present => !app.is_picking() && app.timeline.is_none(),
         Launched => is_uncovered && app.about.has_output,
         Detached => app.can_attach_again(),
         Timed => app.about.time.is_some(),
@@ -149,54 +156,18 @@ pub fn find(app: &App, key: &str) -> Option<(&'static Binding, Press)> {
     applicable(app).find_map(|binding| Some((binding, Press(binding.keys.split(' ').position(|name| name == key)?))))
 }
 
-/// The bindings for the hint line.
-pub fn hinted(app: &App) -> impl Iterator<Item = &'static Binding> {
+/// The bindings for the hint line: the few that matter most now, and then the way out.
+pub fn hinted(app: &App) -> Vec<&'static Binding> {
+    const MOST: usize = 7;
     let wins =
         |binding: &Binding| find(app, binding.first_key()).is_some_and(|(first, _)| std::ptr::eq(first, binding));
-    applicable(app).filter(move |binding| !binding.hint.is_empty() && (binding.is_of_use)(app) && wins(binding))
-}
-
-/// The bindings under each title, the general ones first.
-pub fn sections(app: &App) -> Vec<(&'static str, Vec<&'static Binding>)> {
-    const GENERAL_TITLE: &str = "Everywhere";
-    let mut sections = vec![(GENERAL_TITLE, Vec::new())];
-    for (binding, owner) in all(app) {
-        let title = match binding.context {
-            Everywhere | Views => GENERAL_TITLE,
-            OwnView => owner.map_or(GENERAL_TITLE, |view| view.title),
-            InPager | Yaml => "In a text",
-            InFlameGraph => "In a flame graph",
-            Travel => "Time",
-            Timed => "Demo and replay",
-            Simulated => "Demo",
-            Launched => "With attach -- COMMAND",
-            Detached => "With a pod",
-            Lesson | Question | FreePlay => "Lesson",
-        };
-        match sections.iter_mut().find(|(known, _)| *known == title) {
-            Some((_, bindings)) => bindings.push(binding),
-            None => sections.push((title, vec![binding])),
-        }
+    let useful =
+        applicable(app).filter(|binding| !binding.hint.is_empty() && (binding.is_of_use)(app) && wins(binding));
+    let mut hints = useful.sorted_by_key(|binding| binding.hint_rank).collect_vec();
+    while hints.len() > MOST {
+        hints.remove(hints.len() - 2);
     }
-    sections
-}
-
-/// The text of the help screen.
-pub fn help(app: &App) -> String {
-    let mut text = String::new();
-    for (title, bindings) in sections(app) {
-        text += &format!("{title}\n");
-        for binding in bindings {
-            let keys = binding.keys.split(' ').take(if binding.keys.len() > 20 { 2 } else { usize::MAX });
-            text += &format!("  {:18}  {}\n", keys.collect::<Vec<_>>().join(" "), binding.help);
-        }
-        text += "\n";
-    }
-    text += "Commands\n";
-    for command in commands::all(app) {
-        text += &format!("  {:18}  {}\n", format!(":{} {}", command.name, command.argument), command.help);
-    }
-    text
+    hints
 }
 
 /// A key's name in the bindings; empty for one that none can have.
@@ -205,6 +176,7 @@ pub fn name(key: &KeyEvent) -> String {
         KeyCode::Char(c) if key.modifiers.contains(KeyModifiers::CONTROL) => return format!("ctrl-{c}"),
         KeyCode::Char(' ') => "space",
         KeyCode::Char(c) => return c.to_string(),
+        KeyCode::F(number) => return format!("f{number}"),
         KeyCode::BackTab => "shift-tab",
         KeyCode::Tab => "tab",
         KeyCode::Enter => "enter",
@@ -221,12 +193,4 @@ pub fn name(key: &KeyEvent) -> String {
         _ => "",
     };
     name.to_owned()
-}
-
-pub fn toggle_help(app: &mut App, press: Press) -> Effects {
-    if app.pager().is_some_and(Pager::is_help) {
-        return actions::close(app, press);
-    }
-    app.overlays.push(Overlay::Pager(Pager::prose("Help", &help(app))));
-    done()
 }

@@ -3,6 +3,7 @@
 pub mod actions;
 pub mod commands;
 pub mod export;
+pub mod help;
 pub mod keys;
 mod lesson;
 pub mod prompt;
@@ -47,7 +48,13 @@ impl App {
             }
             Message::Poll => self.panes.values_mut().for_each(|pane| pane.due |= pane.is_incomplete()),
             Message::Suspend => self.suspend = true,
-            Message::Drawn(layout) => self.layout = layout,
+            Message::Drawn(layout) => {
+                let is_resized = std::mem::replace(&mut self.layout, layout).screen != self.layout.screen;
+                if is_resized {
+                    self.changed = true;
+                    help::rewrite(self);
+                }
+            }
             Message::Snapshot(changes_then, answer) => {
                 self.awaited -= 1;
                 if !self.frozen && !self.travelling && changes_then == self.changes_made {
@@ -94,8 +101,9 @@ impl App {
     /// Typing never waits. Any other key waits for the rows that it may be aimed at.
     pub fn is_ready_for(&self, event: &Event) -> bool {
         let needs_answers = event.as_key_event().is_some_and(|key| matches!(key.code, KeyCode::Enter | KeyCode::Tab));
-        let is_urgent =
-            event.as_key_event().is_none_or(|key| ["q", "ctrl-c", "/", "?"].contains(&keys::name(&key).as_str()));
+        let is_urgent = event
+            .as_key_event()
+            .is_none_or(|key| ["q", "ctrl-c", "f10", "/", "?", "f1"].contains(&keys::name(&key).as_str()));
         let lacks_its_text = self.pager().is_some_and(|pager| pager.waiting && pager.lines.is_empty());
         let lacks_a_snapshot = self.starting && self.outage.is_none();
         let has_all_answers = self.shows_its_rows() && !lacks_its_text && !lacks_a_snapshot;
@@ -183,12 +191,13 @@ impl App {
             self.progress.place = done.place;
             self.progress.asking = false;
             self.starting = true;
+            self.frozen = false;
             self.panes.clear();
             self.overlays.clear();
         }
         self.selected = done.informer.unwrap_or_else(|| self.selected.clone());
         // A type that was asked for by name is to be looked at.
-        if done.is_a_new_type && self.focus.picks_type {
+        if done.is_a_new_type && self.is_on_the_overview() {
             self.go(self.views[0]);
         }
         self.changes_made += 1;
@@ -226,6 +235,13 @@ impl App {
         }
     }
 
+    /// The same, for Enter on a row, after which Esc comes back.
+    pub fn follow(&mut self, view: &'static View, row: String) {
+        let origin = self.view;
+        self.reveal(view, row);
+        self.came_from = Some(origin);
+    }
+
     /// Brings the visible tables up to date: at once from the snapshot, or by asking the source.
     fn refresh(&mut self) -> Vec<Effect> {
         let mut effects = Vec::new();
@@ -239,7 +255,7 @@ impl App {
             pane.point_at(&selected, list, height);
             if let Some(sheet) = sheet {
                 pane.show_sheet(sheet, table.follows);
-                if let Some(name) = self.row_id(table).filter(|_| table.picks_type) {
+                if let Some(name) = self.row_id(table).filter(|_| self.type_picker() == Some(table)) {
                     self.selected = name;
                 }
             } else if let Some(query) = pane.request(serial) {
@@ -259,7 +275,7 @@ impl App {
     /// what is typed while it is on its way, and what follows that without a pause, is no answer.
     fn is_stray(&self, key: &KeyEvent) -> bool {
         let is_still_typing = self.last_stray_key.is_some_and(|at| at.elapsed() < PAUSE_BEFORE_AN_ANSWER);
-        let is_a_way_out = ["q", "ctrl-c", "ctrl-z"].contains(&keys::name(key).as_str());
+        let is_a_way_out = ["q", "ctrl-c", "f10", "ctrl-z"].contains(&keys::name(key).as_str());
         (self.is_attaching || (self.is_asking_to_attach() && is_still_typing)) && !is_a_way_out
     }
 
@@ -321,6 +337,7 @@ impl App {
 
     pub fn go(&mut self, view: &'static View) {
         self.overlays.clear();
+        self.came_from = None;
         self.view = view;
         self.focus = view.tables[0];
         if self.focus.picks_type {

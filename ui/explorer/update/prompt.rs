@@ -6,7 +6,7 @@ use fuzzy_matcher::skim::SkimMatcherV2;
 use tui_input::InputRequest;
 use tui_input::backend::crossterm::EventHandler;
 
-use super::{actions, commands, keys};
+use super::{actions, commands, help, keys};
 use crate::explorer::state::App;
 use crate::explorer::state::effect::Effect;
 use crate::explorer::state::prompt::{Prompt, Purpose, Question};
@@ -140,6 +140,10 @@ impl App {
     pub(super) fn filter(&mut self, text: String) {
         let height = self.layout.pager_height;
         match self.pager_mut() {
+            Some(pager) if pager.is_help() && pager.search != text => {
+                (pager.search, pager.top) = (text, 0);
+                help::rewrite(self);
+            }
             Some(pager) if pager.search != text => pager.find(text, height),
             Some(_) => {}
             None => {

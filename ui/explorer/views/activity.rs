@@ -21,7 +21,11 @@ pub static VIEW: View = View {
     })
     .hinted_if(has_informer)],
     stages: &[Stage::Server],
-    ..View::new("Activity", "Act", &[&HOT_KEYS, &PATHS, &MANAGERS])
+    ..View::new(
+        "Activity",
+        "Which objects and fields change most, and who writes them",
+        &[&HOT_KEYS, &PATHS, &MANAGERS],
+    )
 };
 
 static HOT_KEYS: Table = Table {
@@ -59,7 +63,8 @@ fn activity(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     };
     let mix = phrases::mix(informer);
     let room = area.width.saturating_sub(4);
-    let budget = informer.budget.map_or_else(|| "any: nothing has happened".to_owned(), |budget| budget.to_string());
+    let budget =
+        informer.budget.map_or_else(|| "no limit, as there were no events".to_owned(), |budget| budget.to_string());
     let lines = [
         facts("updates", Role::Text, if mix.is_empty() { "none" } else { &mix }, room),
         facts("budget", Role::Text, &budget, room),

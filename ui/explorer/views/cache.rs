@@ -18,13 +18,12 @@ use crate::term::text::{bytes, count, plural};
 
 pub static VIEW: View = View {
     keys: &[
-        bind(OwnView, "I", "index it", "Add an index for a term that needed a scan", index_a_term)
+        bind(OwnView, "I", "index it", "Add the index that would answer :where without a scan", index_a_term)
             .hinted_if(|app| scanned_spec(app).is_some()),
-        bind(OwnView, "esc", "all", "Clear the filter, and then the terms", back)
-            .hinted_if(|app| !app.terms.is_empty()),
+        bind(OwnView, "esc", "all", "Clear the filter, and then :where", back).hinted_if(|app| !app.terms.is_empty()),
         bind(OwnView, "s", "sort", "Sort by the next column", |app, _| actions::sort(app, false))
             .hinted_if(has_informer),
-        bind(OwnView, "w", "", "Ask a question, or change it", edit_terms),
+        bind(OwnView, "w", "", "Find objects by a label or a field, as :where does", edit_terms),
         bind(OwnView, "m", "memory", "Show where the cache's memory goes", |app, _| memory(app, ""))
             .hinted_if(has_informer),
     ],
@@ -36,7 +35,7 @@ pub static VIEW: View = View {
     ],
     stages: &[Stage::Cache],
     opens_first: |app| !app.terms.is_empty(),
-    ..View::new("Cache", "Cache", &[&OBJECTS])
+    ..View::new("Cache", "The cached objects", &[&OBJECTS])
 };
 
 static OBJECTS: Table = Table::new("cache", Rows::List(list), explain);
@@ -154,7 +153,7 @@ fn objects(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
         let found = if page.lookup.is_some() { count(page.total) } else { "?".to_owned() };
         let mut heading = title(informer, &format!("{found} of {}", count(informer.store.objects)));
         heading.extend(spans![Muted: " where ", Accent: terms_in_words(canvas.app)]);
-        return canvas.table(area, &OBJECTS, heading, "No object passes. w changes the question, and Esc ends it.");
+        return canvas.table(area, &OBJECTS, heading, "No object matches. w changes the search, and Esc ends it.");
     }
 
     let advice =

@@ -28,20 +28,20 @@ const WIDE: u16 = 140;
 pub static VIEW: View = View {
     keys: &[
         bind(OwnView, "a", "add", "Add a model controller to the selected type", add).hinted_if(takes_commands),
-        bind(OwnView, "t", "retune", "Change the model's settings", retune).hinted_if(takes_commands),
-        bind(OwnView, "d", "remove", "Remove the model", |app, _| uncontroller(app, "")).hinted_if(takes_commands),
+        bind(OwnView, "t", "edit", "Change the model's settings", retune).hinted_if(takes_commands),
+        bind(OwnView, "d", "remove", "Remove the model, after asking", remove).hinted_if(takes_commands).ranked(5),
         bind(OwnView, "l h right left", "keys", "Go to the controller's keys, or back", actions::next_table)
             .hinted_if(|app| app.focus == &CONTROLLERS && app.has(Capability::Keys) && app.has(Capability::Stacks)),
         bind(OwnView, "s", "sort", "Sort by the next column", |app, _| actions::sort(app, false))
-            .hinted_if(has_several),
+            .hinted_if(has_several)
+            .ranked(5),
     ],
     commands: &[
-        command("controller", "MODEL", "Add or retune a model: name=web,workers=2,delay=50ms", controller),
+        command("controller", "MODEL", "Add or change a model controller: name=web,workers=2,delay=50ms", controller),
         command("uncontroller", "[NAME]", "Remove a model controller", uncontroller).offering(controllers),
     ],
     stages: &[Stage::Workqueue, Stage::Reconciler],
-    opens_first: |app| app.lacks(Capability::Informers),
-    ..View::new("Controllers", "Ctrl", &[&CONTROLLERS, &KEYS])
+    ..View::new("Controllers", "Each workqueue, its workers and its keys", &[&CONTROLLERS, &KEYS])
 };
 
 static CONTROLLERS: Table = Table {
@@ -82,6 +82,12 @@ fn retune(app: &mut App, _: Press) -> Effects {
     ask(app, &format!("controller {model}"))
 }
 
+fn remove(app: &mut App, _: Press) -> Effects {
+    let model = selected(app).filter(|one| one.model.is_some()).context("only a model can be removed")?;
+    let (subject, effects) = (format!("The model {}", model.name), uncontroller(app, "")?);
+    actions::confirm_removal(app, &subject, effects)
+}
+
 fn controllers(app: &App) -> Vec<String> {
     app.snapshot.controllers.iter().filter(|one| one.model.is_some()).map(|one| one.name.clone()).collect()
 }
@@ -115,8 +121,7 @@ fn explain(app: &App) -> Explanation {
     });
     Explanation {
         title: "Controller",
-        what: "Its handlers only put keys on a workqueue, which holds a waiting key once; further adds are \
-            folded. Workers take keys and reconcile them. A key that fails goes into backoff, for twice as \
+        what: "Its handlers only put keys on a workqueue, where a key that is already waiting is not added again. Workers take keys and reconcile them. A key that fails goes into backoff, for twice as \
             long each time. Enter on a key says what woke it, and when it is tried next.",
         now,
         in_go: "workqueue.TypedRateLimitingInterface",

@@ -12,8 +12,7 @@ use crate::term::theme::Role;
 pub const THE_INFORMER: &str = "(the informer itself)";
 
 pub const WHAT: &str = "Each handler has a listener, with a backlog that client-go neither bounds nor reports. The \
-    backlog here is exact. IN, OUT and OLDEST come from following it from look to look, so the rates are ? for a \
-    handler that keeps up, and > marks what waited before the first look. BUSY and the steps come from samples \
+    backlog here is exact. IN, OUT and OLDEST come from reading the backlog again and again. So the rates are unknown (?) for a handler that keeps up, and > marks an event that was waiting before kinformer attached. BUSY and the steps come from samples \
     of its stack, and Enter shows them as a flame graph.";
 
 /// Always `height` lines, so that the backlog under them stays in its place.

@@ -24,17 +24,22 @@ use crate::term::theme::Role;
 
 pub static VIEW: View = View {
     keys: &[
-        bind(OwnView, "a", "add SPEC", "Add an index from any SPEC", |app, _| ask(app, "index ")).hinted_if(can_index),
-        bind(OwnView, "d", "drop", "Drop the selected index", |app, _| unindex(app, "")).hinted_if(can_index),
-        bind(Views, "i", "index", "Pick a label key to index", pick_label).hinted_if(can_index),
+        bind(OwnView, "a", "add", "Add an index on a label, an annotation, a field or the owner", |app, _| {
+            ask(app, "index ")
+        })
+        .hinted_if(can_index),
+        bind(OwnView, "d", "remove", "Remove the selected index, after asking", remove).hinted_if(can_index).ranked(5),
+        bind(Views, "i", "index", "Pick a label key to index", pick_label)
+            .hinted_if(|app| can_index(app) && !app.is_on_the_overview())
+            .ranked(4),
         bind(Yaml, "i", "index field", "In YAML, index the field under the cursor", index_field).hinted_if(can_index),
     ],
     commands: &[
         command("index", "SPEC", "Add an index: KEY, annotation:KEY, field:PATH, owner", index).offering(specs),
-        command("unindex", "[SPEC]", "Drop an index", unindex).offering(indexes),
+        command("unindex", "[SPEC]", "Remove an index", unindex).offering(indexes),
     ],
     stages: &[Stage::Index],
-    ..View::new("Indexes", "Index", &[&INDEXES, &BUCKETS, &BUCKET])
+    ..View::new("Indexes", "Each index, its buckets, and their objects", &[&INDEXES, &BUCKETS, &BUCKET])
 };
 
 static INDEXES: Table = Table { open: Some(actions::descend), ..Table::new("indexes", Rows::Snapshot(sheet), explain) };
@@ -111,6 +116,12 @@ fn index(app: &mut App, spec: &str) -> Effects {
     Ok(vec![Effect::Order(informer, Order::AddIndex(spec.clone()), Some((&VIEW, spec)))])
 }
 
+fn remove(app: &mut App, _: Press) -> Effects {
+    let subject = format!("The index {}", app.row_id(&INDEXES).context("there is no index")?);
+    let effects = unindex(app, "")?;
+    actions::confirm_removal(app, &subject, effects)
+}
+
 fn unindex(app: &mut App, spec: &str) -> Effects {
     let selected = app.row(&INDEXES).filter(|_| app.view == &VIEW).map(|row| row.id.clone());
     let (resource, name) = match spec {
@@ -135,7 +146,7 @@ fn index_row(index: &IndexStats, objects: usize) -> Row {
         None => index.covered.map_or_else(|| quiet("?"), |covered| Cell::Share(covered as f64 / objects.max(1) as f64)),
     };
     let name = if index.is_added {
-        Cell::Status(format!("{} (ours)", index.name), Tone::Notice)
+        Cell::Status(format!("{} (added)", index.name), Tone::Notice)
     } else {
         Cell::Text(index.name.clone())
     };
@@ -171,7 +182,7 @@ fn tables(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
         indexes,
         &INDEXES,
         title(informer, "indexes"),
-        "The program has no index on this type. Press i for one of ours.",
+        "The program has no index on this type. Press i to add one here.",
     );
     let selected = |table| canvas.app.row_id(table);
     let index = informer.store.indexes.iter().find(|index| Some(&index.name) == selected(&INDEXES).as_ref());

@@ -20,7 +20,7 @@ use crate::explorer::state::effect::Effect;
 use crate::explorer::state::sheet::Sheet;
 use crate::explorer::state::view::KeyContext::OwnView;
 use crate::explorer::state::view::{Effects, Explanation, Press, Rows, Table, View, bind, command};
-use crate::explorer::update::actions::ask;
+use crate::explorer::update::actions::{ask, confirm_removal};
 use crate::explorer::update::commands::target;
 use crate::explorer::update::keys::takes_commands;
 use crate::session::setup::OWN_LISTENER;
@@ -30,19 +30,18 @@ use crate::term::theme::Role;
 
 pub static VIEW: View = View {
     keys: &[
-        bind(OwnView, "a", "add", "Add a model handler", add).hinted_if(takes_commands),
-        bind(OwnView, "p", "pause", "Pause the listener, or resume it", pause).hinted_if(takes_commands),
-        bind(OwnView, "t", "retune", "Change the model's settings", retune).hinted_if(takes_commands),
+        bind(OwnView, "a", "add", "Add a model handler, which stands in for your code", add).hinted_if(takes_commands),
+        bind(OwnView, "p", "pause", "Pause the listener, or resume it", pause).hinted_if(takes_commands).ranked(5),
+        bind(OwnView, "t", "edit", "Change the model's settings", retune).hinted_if(takes_commands),
         bind(OwnView, "+ -", "", "Double or halve the model's delay", change_delay),
-        bind(OwnView, "d", "remove", "Remove the model", |app, _| unhandler(app, "")).hinted_if(takes_commands),
+        bind(OwnView, "d", "remove", "Remove the model, after asking", remove).hinted_if(takes_commands).ranked(5),
     ],
     commands: &[
-        command("handler", "MODEL", "Add or retune a model: name=audit,delay=10ms", handler).offering(models),
+        command("handler", "MODEL", "Add or change a model handler: name=audit,delay=10ms", handler).offering(models),
         command("unhandler", "[NAME]", "Remove a model", unhandler).offering(listeners),
     ],
     stages: &[Stage::Handler, Stage::Listener],
-    opens_first: |app| app.lacks(Capability::Informers) && app.lacks(Capability::Workqueues),
-    ..View::new("Listeners", "Listen", &[&LISTENERS, &BACKLOG])
+    ..View::new("Listeners", "Each handler's backlog, and where its time goes", &[&LISTENERS, &BACKLOG])
 };
 
 static LISTENERS: Table = Table { open: Some(open), ..Table::new("listeners", Rows::Snapshot(sheet), explain) };
@@ -99,6 +98,12 @@ fn retune(app: &mut App, _: Press) -> Effects {
     ask(app, &format!("handler {}", selected_model(app)?))
 }
 
+fn remove(app: &mut App, _: Press) -> Effects {
+    selected_model(app)?;
+    let (subject, effects) = (format!("The model {}", require_selected(app)?.name), unhandler(app, "")?);
+    confirm_removal(app, &subject, effects)
+}
+
 fn change_delay(app: &mut App, press: Press) -> Effects {
     let now = selected_model(app)?.parse::<HandlerModel>()?.delay();
     let delay = if press.direction() > 0 { (now * 2).max(Duration::from_millis(1)) } else { now / 2 };
@@ -136,9 +141,13 @@ fn unhandler(app: &mut App, name: &str) -> Effects {
 /// A column's title, what the source needs for it, and its cell.
 type Column = (&'static str, Option<Capability>, fn(&ListenerStats) -> Cell);
 
-const COLUMNS: [Column; 13] = [
-    ("LISTENER", None, |one| Cell::Text(listener_name(one))),
+/// They follow the name. In a narrow window, the last ones are dropped first.
+const COLUMNS: [Column; 12] = [
     ("BACKLOG", None, |one| Cell::Count(one.backlog as u64)),
+    ("STATE", None, |one| {
+        let (state, tone) = listener_state(one);
+        Cell::Status(state.to_owned(), tone)
+    }),
     ("BUSY", Some(Capability::Stacks), |one| {
         one.profile.as_ref().and_then(|profile| profile.busy_share).map_or(quiet("?"), Cell::Share)
     }),
@@ -150,10 +159,6 @@ const COLUMNS: [Column; 13] = [
     ("OUT", None, |one| Cell::Text(format!("{:>5}", known_rate(&one.handled)))),
     ("P50", Some(Capability::Timings), |one| some_time(one.handler_time.map(|took| took.p50))),
     ("P99", Some(Capability::Timings), |one| some_time(one.handler_time.map(|took| took.p99))),
-    ("STATE", None, |one| {
-        let (state, tone) = listener_state(one);
-        Cell::Status(state.to_owned(), tone)
-    }),
     ("WAITS ON", Some(Capability::Stacks), |one| {
         let wait = one.stack.as_ref().and_then(|stack| stack.waits_on);
         Cell::Text(wait.map(|wait| wait.to_string()).unwrap_or_default())
@@ -170,10 +175,14 @@ fn sheet(app: &App) -> Sheet {
     }
     let is_known = |(_, needs, _): &&Column| needs.is_none_or(|needs| app.has(needs));
     let columns = || COLUMNS.iter().filter(is_known);
-    let row = |listener: &ListenerStats| Row::new(&listener.name, columns().map(|(.., cell)| cell(listener)).collect());
+    let room = usize::from(app.layout.screen.width) * 2 / 5;
+    let row = |listener: &ListenerStats| {
+        let name = Cell::Text(phrases::short_function(&listener_name(listener), room).to_owned());
+        Row::new(&listener.name, [name].into_iter().chain(columns().map(|(.., cell)| cell(listener))).collect())
+    };
     let own = app.informer().and_then(handler_stack::the_informer);
     Sheet {
-        columns: columns().map(|(title, ..)| *title).collect(),
+        columns: ["LISTENER"].into_iter().chain(columns().map(|(title, ..)| *title)).collect(),
         rows: app.informer().iter().flat_map(|informer| &informer.listeners).chain(&own).map(row).collect(),
     }
 }

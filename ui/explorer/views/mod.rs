@@ -6,6 +6,7 @@ mod controller_rows;
 mod controllers;
 mod findings;
 mod handler_stack;
+mod health;
 mod indexes;
 mod listeners;
 mod overview;
@@ -39,11 +40,14 @@ static ALL: &[(&View, Draw)] = &[
     (&overview::VIEW, overview::draw),
 ];
 
-pub fn all() -> Vec<&'static View> {
-    ALL.iter().map(|(view, _)| *view).collect()
+/// A program has an Overview of its own.
+pub fn all(is_of_a_program: bool) -> Vec<&'static View> {
+    ALL.iter()
+        .map(|(view, _)| if is_of_a_program && *view == &overview::VIEW { &health::VIEW } else { *view })
+        .collect()
 }
 
 pub fn draw(app: &App, frame: &mut Frame<'_>) -> Layout {
     let (_, draw_view) = ALL.iter().find(|(view, _)| *view == app.view).unwrap_or(&ALL[0]);
-    super::draw::screen(app, frame, *draw_view)
+    super::draw::screen(app, frame, if std::ptr::eq(app.view, &health::VIEW) { health::draw } else { *draw_view })
 }

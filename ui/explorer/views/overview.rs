@@ -15,6 +15,8 @@ use crate::explorer::update::actions::{self, done};
 use crate::session::overview;
 use crate::term::text::{count, plural, sparkline};
 
+pub const TITLE: &str = "Overview";
+
 pub static VIEW: View = View {
     keys: &[
         bind(OwnView, "enter", "watch in full", "Look at the type, and watch it in full", |app, _| actions::open(app))
@@ -24,10 +26,10 @@ pub static VIEW: View = View {
     ],
     opens_first: has_many_types,
     has_tab: has_many_types,
-    ..View::new("Overview", "All", &[&TYPES, &WRITERS])
+    ..View::new(TITLE, "All types, the noisiest first, and who writes them", &[&TYPES, &WRITERS])
 };
 
-static TYPES: Table = Table {
+pub static TYPES: Table = Table {
     open: Some(open),
     follows: true,
     spans_types: true,
@@ -35,7 +37,7 @@ static TYPES: Table = Table {
     ..Table::new("types", Rows::Snapshot(sheet), explain)
 };
 
-static WRITERS: Table = Table {
+pub static WRITERS: Table = Table {
     open: Some(|_| done()),
     follows: true,
     spans_types: true,
@@ -60,7 +62,7 @@ fn open(app: &mut App) -> Effects {
             let name = format!("{}.{}.{}", resource.plural, resource.version, resource.group);
             return Ok(vec![Effect::Watch(name, String::new())]);
         }
-        Some(_) => app.go(app.views[0]),
+        Some(_) => app.follow(app.views[0], String::new()),
         None => {}
     }
     done()
@@ -113,7 +115,8 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
     let heading =
         spans![Strong: plural(ranked.len(), "type"), Text: format!(" · {}{events}", plural(objects, "object"))];
     canvas.table(types, &TYPES, heading, "Every type is forbidden.");
-    let rest = canvas.right(refused, spans![Accent: "  f", Muted: " all "]);
+    let hint = if app.is_attached() { Vec::new() } else { spans![Accent: "  f", Muted: " all "] };
+    let rest = canvas.right(refused, hint);
     canvas
         .line(rest, spans![Warning: format!("  {} forbidden: ", count(forbidden.len())), Muted: forbidden.join(", ")]);
 

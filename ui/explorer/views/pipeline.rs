@@ -14,6 +14,7 @@ use crate::explorer::state::view::{Effects, Explanation, Press, Rows, Table, Vie
 use crate::explorer::update::actions::{self, done, neighbour};
 use crate::explorer::update::keys::takes_commands;
 use crate::learn::DiagramStage;
+use crate::session::SourceKind;
 use crate::term::phrases;
 use crate::term::text::{self, bytes, count, plural, rate, sparkline, time};
 use crate::term::theme::Role;
@@ -22,7 +23,7 @@ const STAGE_HEIGHT: u16 = 5;
 
 pub static VIEW: View = View {
     keys: &[bind(OwnView, "l h right left", "", "Pick the next or previous stage", pick_stage)],
-    ..View::new("Pipeline", "Pipe", &[&EVENTS])
+    ..View::new("Pipeline", "One type's stages, from the API server to its handlers", &[&EVENTS])
 };
 
 static EVENTS: Table = Table {
@@ -57,8 +58,8 @@ fn explain_pipeline(_: &App) -> Explanation {
     Explanation {
         title: "Pipeline",
         what: "Changes flow from the API server through the reflector and the delta queue into the cache, and \
-            then to each listener. The ticker shows them as the listeners get them. Pick a stage with h or l, \
-            and press e again.",
+            then to each listener. Each listener calls one handler. A model is a stand-in for your \
+            handler or controller, which only takes a set time. Pick a stage with h or l, and press e again.",
         now: None,
         in_go: "SharedIndexInformer",
     }
@@ -106,13 +107,19 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 
 fn diagram_and_ticker(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     let onward = informer.listeners.iter().filter(|one| controller_behind(canvas.app, informer, one).is_some()).count();
-    let wanted = usize::from(STAGE_HEIGHT) + 3 + informer.listeners.len().max(1) + onward;
-    let height = wanted.min(usize::from(area.height).saturating_sub(4).max(10)) as u16;
+    let has_models = informer.listeners.iter().any(|one| listener_name(one) != one.name);
+    let legend = u16::from(has_models && canvas.app.place().is_none());
+    let wanted = usize::from(STAGE_HEIGHT + legend) + 4 + informer.listeners.len().max(1) + onward;
+    let height = wanted.min(usize::from(area.height).saturating_sub(4).max(11)) as u16;
     let height = if area.height < height + 4 { area.height } else { height };
     let [diagram, ticker] = rows(area, [Constraint::Length(height), Constraint::Fill(1)]);
     let note = spans![Muted: informer.api_version().unwrap_or_default()];
     let inner = canvas.frame(diagram, title(informer, ""), note, false);
-    let [boxes, listeners] = rows(inner, [Constraint::Length(STAGE_HEIGHT), Constraint::Fill(1)]);
+    let heights = [1, STAGE_HEIGHT].map(Constraint::Length);
+    let [top, boxes, listeners, bottom] =
+        rows(inner, [heights[0], heights[1], Constraint::Fill(1), Constraint::Length(legend)]);
+    let boxes = server(canvas, top, boxes);
+    canvas.line(bottom, spans![Muted: "A model is a stand-in for your code."]);
     let outlet = stages(canvas, boxes, informer);
     fan_out(canvas, listeners, outlet, informer);
     let ticker = in_the_process(canvas, ticker, informer);
@@ -150,6 +157,20 @@ fn in_the_process(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapsh
     let inner = canvas.frame(own, spans![Strong: "In the process"], Vec::new(), false);
     canvas.lines(inner, lines);
     rest
+}
+
+/// Draws the API server, and the line from it down to the boxes. It returns the room that is left for those.
+fn server(canvas: &mut Canvas<'_>, top: Rect, boxes: Rect) -> Rect {
+    let is_simulated = matches!(canvas.app.about.kind, SourceKind::Demo | SourceKind::Lesson);
+    let title = stage_title(canvas, "API server", DiagramStage::Server);
+    let words = match (is_simulated, top.width >= 70) {
+        (true, true) => " (simulated) sends a list of the objects, and then each change",
+        (false, true) => " sends a list of the objects, and then each change",
+        (_, false) => " sends a list, then each change",
+    };
+    canvas.line(top, [spans![Border: "╭─ "], title, spans![Muted: words]].concat());
+    canvas.lines(Rect { width: 2, ..boxes }, ["│", "│", "╰▶"].map(|piece| spans![Border: piece]));
+    Rect { x: boxes.x + 2, width: boxes.width.saturating_sub(2), ..boxes }
 }
 
 /// Draws the three boxes, and returns the column at which events leave the cache.
@@ -205,15 +226,20 @@ fn fan_out(canvas: &mut Canvas<'_>, area: Rect, outlet: u16, informer: &Informer
         .collect();
     let fits = ends.last().is_none_or(|end| *end <= room);
     let shown = ends.iter().filter(|end| fits || **end < room).count();
-    let names = all.iter().map(|listener| text::width(&listener_name(listener))).max().unwrap_or(0);
     // Without times, there is room for the long names of functions.
-    let names = names.min(if is_timed { 24 } else { usize::from(area.width).saturating_sub(36).max(16) });
+    let widest = if is_timed {
+        24
+    } else {
+        usize::from(area.width).saturating_sub(if area.width < 66 { 22 } else { 36 }).max(16)
+    };
+    let name = |listener| phrases::short_function(&listener_name(listener), widest).to_owned();
+    let names = all.iter().map(|listener| text::width(&name(listener))).max().unwrap_or(0).min(widest);
     let longest = all.iter().map(|listener| listener.backlog).max().unwrap_or(0).max(100);
     let mut next = 1;
     for (at, listener) in all[..shown].iter().enumerate() {
         let branch = if at + 1 == all.len() { "╰▶ " } else { "├▶ " };
         let rest = canvas.line(row(area, next), spans![Border: branch]);
-        canvas.line(Rect { width: rest.width.min(names as u16), ..rest }, spans![Text: listener_name(listener)]);
+        canvas.line(Rect { width: rest.width.min(names as u16), ..rest }, spans![Text: name(listener)]);
         let rest = Rect { x: rest.x + names as u16, width: rest.width.saturating_sub(names as u16), ..rest };
         canvas.line(rest, branch_line(listener, is_timed, longest, rest.width.into()));
         if let Some(controller) = controller_behind(canvas.app, informer, listener) {
@@ -315,7 +341,9 @@ fn branch_line(listener: &ListenerStats, is_timed: bool, longest: usize, room: u
     if room >= 44 || (!is_timed && room >= 33) {
         line.extend(spans![Muted: "waiting "]);
     }
-    line.extend(spans![(if role == Role::Muted { Role::Chart } else { role }): bar]);
+    if room >= 25 {
+        line.extend(spans![(if role == Role::Muted { Role::Chart } else { role }): bar]);
+    }
     if is_timed {
         line.extend(spans![Text: format!(" {p50:>6}")]);
     }
@@ -325,9 +353,9 @@ fn branch_line(listener: &ListenerStats, is_timed: bool, longest: usize, room: u
     if room >= 62 && is_timed {
         line.extend(spans![Text: format!(" {:>7}", phrases::known_rate(&listener.handled))]);
     }
-    line.extend(spans![(role): format!("  {state:10}")]);
+    line.extend(spans![(role): format!("  {state}")]);
     if let Some((left, next)) = countdown(listener).filter(|_| room >= if is_timed { 76 } else { 46 }) {
-        line.extend(spans![Muted: format!(" resync {:>3} ", text::age(next)), Border: text::bar(left, room.saturating_sub(80).min(8))]);
+        line.extend(spans![Text: " ".repeat(10usize.saturating_sub(text::width(state))), Muted: format!(" resync {:>3} ", text::age(next)), Border: text::bar(left, room.saturating_sub(80).min(8))]);
     }
     line
 }

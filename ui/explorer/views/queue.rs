@@ -21,7 +21,7 @@ pub static VIEW: View = View {
         bind(OwnView, "p", "pause/resume", "Pause the queue, or resume it", pause).hinted_if(takes_commands),
         bind(OwnView, "s", "step", "Let one item through", step).hinted_if(takes_commands),
     ],
-    ..View::new("Queue", "Queue", &[&WAITING, &POPPED])
+    ..View::new("Queue", "The changes that wait to enter the cache", &[&WAITING, &POPPED])
 };
 
 static WAITING: Table = Table { follows: true, ..Table::new("waiting", Rows::List(|_| Some(List::Queue)), explain) };
@@ -43,8 +43,7 @@ pub fn explain(app: &App) -> Explanation {
     });
     Explanation {
         title: "Delta queue",
-        what: "Changes wait here between the reflector and the cache, usually for microseconds. It backs up \
-            behind a slow index, and not behind a slow handler, unless that one's policy is block.",
+        what: "Changes wait here between the reflector and the cache, usually for microseconds. A slow index function makes it grow. A slow handler does not, unless its policy is block.",
         now,
         in_go: "RealFIFO (ordered) or DeltaFIFO (keyed)",
     }

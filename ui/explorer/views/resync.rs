@@ -31,7 +31,7 @@ pub static VIEW: View = View {
     ],
     commands: &[command("resync", "[PERIOD]", "Set the listener's period, or resync it now", resync).offering(periods)],
     stages: &[Stage::Resync],
-    ..View::new("Resync", "Resync", &[&TIMERS])
+    ..View::new("Resync", "Each listener's resync timer", &[&TIMERS])
 };
 
 static TIMERS: Table = Table { open: Some(ask_for_period), ..Table::new("timers", Rows::Snapshot(sheet), explain) };
@@ -103,7 +103,7 @@ fn explain(app: &App) -> Explanation {
     Explanation {
         title: "Resync",
         what: "Every PERIOD, the cache is replayed to one listener as updates that change nothing. The server is \
-            not asked. LAST TOOK runs until the handler was through; real changes wait behind it.",
+            not asked. LAST TOOK is how long the handler needed for it; real changes wait meanwhile.",
         now,
         in_go: "resyncPeriod",
     }
@@ -115,7 +115,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect) {
 
 fn timers(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
     const WHAT: &str = "A resync replays the cache to one listener, as updates whose old and new are the same. It \
-            never asks the server, so it cannot repair a cache: it gives a handler another go at every object.";
+            never asks the server, so it cannot repair a cache: it lets a handler try every object again.";
     // A lesson says this in its own time.
     let mut lines =
         wrapped(Role::Muted, if canvas.app.place().is_some() { "" } else { WHAT }, area.width.saturating_sub(4));
@@ -129,8 +129,10 @@ fn timers(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSnapshot) {
         lines.push(fact("relisted", Role::Text, format!("{}, which did ask the server", plural(relists, "time"))));
     } else {
         let caveat = match informer.is_unshared {
-            false => "A timer can rest at 0 for a while: client-go checks them all once in the shortest period.",
-            true => "An informer that is not shared keeps its countdown where it cannot be read.",
+            false => {
+                "A timer can stay at 0 for a while, because client-go checks all timers only once in the shortest period."
+            }
+            true => "The countdown of an informer that is not shared cannot be read.",
         };
         lines.extend(wrapped(Role::Muted, caveat, area.width.saturating_sub(4)));
     }

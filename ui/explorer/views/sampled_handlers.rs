@@ -57,8 +57,7 @@ pub fn explain(_: &App) -> Explanation {
     Explanation {
         title: "Handlers of a Go program",
         what: "About four times a second, a goroutine profile shows which listeners are inside their handler. \
-            BUSY is the share of those samples. A handler near 100% cannot keep up, and its backlog grows \
-            unseen.",
+            BUSY is the share of those samples. A handler near 100% cannot keep up, so its backlog grows, which profiles do not show.",
         now: None,
         in_go: "processorListener.run",
     }

@@ -1,7 +1,7 @@
 //! `api-errors`: a Go program's requests to the API server keep failing.
 
 use super::measures::is_steady;
-use super::rule::{Check, FOR_RATES, Rule, Topic};
+use super::rule::{Check, FOR_RATES, Rule};
 
 use crate::inspect::api::words::rate;
 use crate::inspect::api::{Capability, Finding, ProcessStats, Stage};
@@ -10,7 +10,7 @@ const ID: &str = "api-errors";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (Topic::Controllers, "For 3 s, a Go program's requests fail"),
+    threshold: "For 3 s, a Go program's requests fail",
     needs: &[Capability::Requests, Capability::Rates],
     needs_time: FOR_RATES,
     checks: &[Check::Program(|case| Vec::from_iter(check(case.process)))],
@@ -25,6 +25,6 @@ fn check(process: &ProcessStats) -> Option<Finding> {
         rate(errors),
         rate(throttled)
     );
-    let advice = "Look at its log for the errors, and at its rights.";
+    let advice = "Read the errors in the program's log, and check its RBAC rules.";
     Some(Finding::new(ID, Stage::Server, "API server", message, advice))
 }

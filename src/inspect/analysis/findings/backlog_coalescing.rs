@@ -1,7 +1,7 @@
 //! `backlog-coalescing`: a listener has passed its limit, and merges events.
 
 use super::case::Case;
-use super::rule::{Check, Rule, Topic};
+use super::rule::{Check, Rule};
 use crate::informer::{ListenerStats, MOST_BACKLOG_BYTES};
 use crate::inspect::api::words::{bytes, count, plural};
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -10,7 +10,7 @@ const ID: &str = "backlog-coalescing";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (Topic::Handlers, "A `buffer` has passed its limit"),
+    threshold: "A listener with the policy `buffer` has passed its limit",
     needs: &[Capability::Policies],
     lesson: Some("slow-handler"),
     checks: &[Check::Listener(check)],
@@ -21,7 +21,7 @@ fn check(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
     let (limit, coalesced) = listener.limit.zip(listener.coalesced)?;
     let message = || {
         format!(
-            "{} passed its limit of {} or {}, and hears only each key's latest state: {} merged so far.",
+            "{} passed its limit of {} or {}, and now gets only the latest state of each key: {} merged so far.",
             listener.label(),
             count(limit),
             bytes(MOST_BACKLOG_BYTES),

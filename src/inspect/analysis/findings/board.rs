@@ -44,7 +44,10 @@ impl Board {
         snapshot.findings.extend(self.up.iter().map(|(finding, _)| finding.clone()));
         snapshot.cleared.extend(self.cleared.iter().cloned());
         if self.left_out > 0 {
-            snapshot.notes.push(format!("Past the first {MOST}, {} are not shown.", plural(self.left_out, "finding")));
+            snapshot.notes.push(format!(
+                "Only the first {MOST} are shown, and {} are left out.",
+                plural(self.left_out, "finding")
+            ));
         }
     }
 

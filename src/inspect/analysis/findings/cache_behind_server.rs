@@ -1,7 +1,7 @@
 //! `cache-behind-server`: a program's cache stays behind what the server has sent to us.
 
 use super::case::{Differences, Lag};
-use super::rule::{Check, LONGEST_RULE_TIME, Rule, Topic};
+use super::rule::{Check, LONGEST_RULE_TIME, Rule};
 use crate::inspect::api::words::{plural, time};
 use crate::inspect::api::{Capability, Finding, Stage};
 
@@ -9,17 +9,15 @@ const ID: &str = "cache-behind-server";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Caches,
-        "With `--cluster`, a change that we were sent is not in a Go program's cache 4 s later. Or the cluster has none of the cached objects",
-    ),
+    threshold: "A change is missing from a Go program's cache after 4 s. Or the cluster has none of the cached \
+        objects",
     needs: &[Capability::Informers, Capability::Comparison],
     needs_time: LONGEST_RULE_TIME,
     checks: &[Check::Comparison(check)],
     ..Rule::PLAIN
 };
 
-const ADVICE: &str = "Whatever reads this cache gets old data. Look for a watch that hangs, as behind a proxy, or for a slow transform, index or unshared handler. :verify lists every difference.";
+const ADVICE: &str = "Code that reads this cache gets stale data. Look for a watch that hangs, as behind a proxy, or for a slow transform, index or unshared handler. :verify lists every difference.";
 const CHECK_THE_CONTEXT: &str = "Check that --kubeconfig and --context name the cluster that the program talks to. If they do, everything that it caches has been deleted, and its watches hang.";
 
 fn check(differences: &Differences) -> Vec<Finding> {

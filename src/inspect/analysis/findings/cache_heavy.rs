@@ -1,6 +1,6 @@
 //! `cache-heavy`: one cache holds most of a Go program's heap.
 
-use super::rule::{Check, Rule, Topic};
+use super::rule::{Check, Rule};
 use crate::inspect::api::words::{bytes, percent, plural};
 use crate::inspect::api::{Capability, Finding, InformerSnapshot, ProcessStats, Stage};
 
@@ -8,7 +8,7 @@ const ID: &str = "cache-heavy";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (Topic::Caches, "One cache of a Go program has 32 MiB, half of all its caches, and a tenth of its memory"),
+    threshold: "One cache of a Go program has 32 MiB, half of all its caches, and a tenth of its memory",
     needs: &[Capability::Heap],
     checks: &[Check::Program(|case| Vec::from_iter(check(&case.snapshot.informers, case.process)))],
     ..Rule::PLAIN
@@ -18,11 +18,10 @@ const LEAST_BYTES: u64 = 32 << 20;
 /// The live heap cannot be read. Just after the first list, its garbage can make the process six times as large.
 const LEAST_SHARE_OF_THE_PROCESS: f64 = 0.1;
 
-const UNHEARD: &str = "No handler listens to it, so a cached Get or List has probably started it. Read this type past the \
-    cache, with GetAPIReader() or client.CacheOptions.DisableFor. Or narrow it to a namespace or a label, with \
+const UNHEARD: &str = "No handler listens to it, so a cached Get or List has probably started it. Read this type directly from the server, with GetAPIReader() or client.CacheOptions.DisableFor. Or narrow it to a namespace or a label, with \
     cache.Options.ByObject.";
 const HEARD: &str = "Narrow it to a namespace or a label, drop what is not read with a transform, or watch metadata \
-    only and read single objects past the cache.";
+    only and read single objects directly from the server.";
 
 fn check(informers: &[InformerSnapshot], process: &ProcessStats) -> Option<Finding> {
     let informer = informers.iter().max_by_key(|informer| informer.store.heap_bytes)?;

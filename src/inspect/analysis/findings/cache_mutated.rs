@@ -1,18 +1,14 @@
 //! `cache-mutated`: the program has changed an object in its own cache.
 
 use super::case::{Differences, Mutation};
-use super::rule::{Check, LONGEST_RULE_TIME, Rule, Topic};
+use super::rule::{Check, LONGEST_RULE_TIME, Rule};
 use crate::inspect::api::words::{plural, some_of};
 use crate::inspect::api::{Capability, Finding, Stage};
 
 const ID: &str = "cache-mutated";
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Caches,
-        "With `--cluster`, a Go program's cached object differs from the server's at the same version, and no \
-         transform explains it",
-    ),
+    threshold: "A cached object differs from the server's at the same version, and no transform explains it",
     needs: &[Capability::Informers, Capability::ContentComparison],
     needs_time: LONGEST_RULE_TIME,
     checks: &[Check::Comparison(check)],

@@ -1,14 +1,14 @@
 //! `caches-duplicated`: two large caches hold the same objects.
 
 use super::board::Board;
-use super::rule::{Check, Rule, Symptom, Topic};
+use super::rule::{Check, Rule, Symptom};
 use crate::inspect::api::words::{bytes, plural, some_of};
 use crate::inspect::api::{Capability, Finding, InformerSnapshot, Snapshot, Stage};
 
 const ID: &str = "caches-duplicated";
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (Topic::Caches, "A cache of 8 MiB or more holds objects that another cache has too, for 90% of a sample"),
+    threshold: "90% of a cache of 8 MiB or more is also in another cache",
     needs: &[Capability::Informers],
     explains: &[Symptom("cache-heavy", |link| {
         let kind = |name| link.snapshot.informer(name).map(|one| &one.scope.resource.kind);

@@ -61,7 +61,6 @@ pub fn lesson_for(id: &str) -> Option<&'static str> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::rule::Topic;
     use super::*;
 
     #[test]
@@ -84,26 +83,19 @@ mod tests {
         }
     }
 
-    /// Run with `INSTA_UPDATE=always` to write the tables into the page.
+    /// Run with `INSTA_UPDATE=always` to write the table into the page.
     #[test]
     fn the_manual_lists_every_rule() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/findings.md");
+        const MARK: &str = "<!-- The table below is made from the rules. -->\n";
+        let symptoms = include_str!("../../../../docs/findings.md");
+        assert_eq!(RULES.iter().map(|rule| rule.id).find(|id| !symptoms.contains(&format!("`{id}`"))), None);
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/thresholds.md");
         let written = std::fs::read_to_string(path).unwrap();
-        let mut page = written.clone();
-        let topics = [
-            (Topic::Writes, "Writes"),
-            (Topic::Handlers, "Handlers"),
-            (Topic::Controllers, "Controllers"),
-            (Topic::Caches, "Caches and watches"),
-        ];
-        for (topic, title) in topics {
-            let row = |rule: &&Rule| format!("| `{}` | {} | {} |\n", rule.id, rule.manual.1, rule.lesson.unwrap_or(""));
-            let rows: String = RULES.iter().filter(|rule| rule.manual.0 == topic).map(row).collect();
-            let section = page.find(&format!("## {title}\n")).unwrap();
-            let start = section + page[section..].find("| Id |").unwrap();
-            let end = start + page[start..].find("\n\n").unwrap() + 1;
-            page.replace_range(start..end, &format!("| Id | It holds when | Lesson |\n|---|---|---|\n{rows}"));
-        }
+        let mut rows: Vec<String> =
+            RULES.iter().map(|rule| format!("| `{}` | {} |\n", rule.id, rule.threshold)).collect();
+        rows.sort();
+        let prose = written.split_once(MARK).unwrap().0;
+        let page = format!("{prose}{MARK}\n| Finding | Fires when |\n|---|---|\n{}", rows.concat());
         match std::env::var("INSTA_UPDATE").as_deref() {
             Ok("always") => std::fs::write(path, page).unwrap(),
             _ => assert_eq!(written, page),

@@ -20,7 +20,7 @@ pub(crate) fn arrange(snapshot: &mut Snapshot) {
         let mut finding = all[at].clone();
         if root != at {
             let cause = &all[root];
-            finding.advice = format!("This follows from {} ({}). Mend that first.", cause.id, cause.subject);
+            finding.advice = format!("This is caused by {} ({}). Fix that first.", cause.id, cause.subject);
             finding.caused_by = Some(cause.id.clone());
         }
         finding

@@ -5,7 +5,7 @@ use crate::controller::ControllerStats;
 use std::time::Duration;
 
 use super::measures::is_steady;
-use super::rule::{Check, FOR_RATES, Link, Rank, Rule, Symptom, Topic};
+use super::rule::{Check, FOR_RATES, Link, Rank, Rule, Symptom};
 use crate::inspect::api::words::{plural, time};
 use crate::inspect::api::{Capability, Finding, Stage};
 use crate::support::stack::{GoStack, Wait};
@@ -14,11 +14,7 @@ const ID: &str = "client-throttled";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Controllers,
-        "For 3 s, a Go program's requests wait 500 ms in its own rate limiter; or, in its stacks, one has \
-            waited there at every look for 4 s. Either counts only while keys or events wait, where that can be seen",
-    ),
+    threshold: "For 3 s, requests wait 500 ms in the client's rate limiter, while keys or events wait",
     needs: &[Capability::RateLimiter, Capability::Rates],
     needs_time: FOR_RATES,
     rank: |_, _| Rank::Root,

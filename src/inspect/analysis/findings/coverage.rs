@@ -49,8 +49,9 @@ pub fn too_soon(snapshot: &Snapshot, watched: Duration) -> Option<String> {
     let ids: Vec<&str> =
         RULES.iter().filter(applies).filter(|rule| watched < rule.needs_time).map(|rule| rule.id).collect();
     let needed = time(LONGEST_RULE_TIME);
-    (has(&Capability::Rates) && !ids.is_empty())
-        .then(|| format!("It was watched for under {needed} (--after), too briefly to judge: {}.", ids.join(", ")))
+    (has(&Capability::Rates) && !ids.is_empty()).then(|| {
+        format!("The source was watched for under {needed} (--after), too briefly to judge: {}.", ids.join(", "))
+    })
 }
 
 #[cfg(test)]

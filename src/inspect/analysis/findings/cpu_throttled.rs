@@ -1,7 +1,7 @@
 //! `cpu-throttled`: the process keeps using up its CPU limit.
 
 use super::case::ProgramCase;
-use super::rule::{Check, FOR_RATES, Link, Rank, Rule, Symptom, Topic};
+use super::rule::{Check, FOR_RATES, Link, Rank, Rule, Symptom};
 use super::time_spent::{mostly_computes, steps_in_words};
 use crate::inspect::api::words::percent;
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -11,7 +11,7 @@ const ID: &str = "cpu-throttled";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (Topic::Controllers, "A Go program has used up the CPU limit of its control group in half of the last 4 s"),
+    threshold: "A Go program has used up the CPU limit of its control group in half of the last 4 s",
     needs: &[Capability::ProcessState, Capability::Rates],
     needs_time: FOR_RATES,
     rank: |_, _| Rank::Root,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::case::ProgramCase;
-use super::rule::{Check, FOR_RATES, Link, Rank, Rule, Symptom, Topic};
+use super::rule::{Check, FOR_RATES, Link, Rank, Rule, Symptom};
 use super::waiters::merged;
 use crate::inspect::api::waits::{Job, Waiter};
 use crate::inspect::api::words::time;
@@ -13,11 +13,8 @@ use crate::support::stack::{GoStack, Wait};
 const ID: &str = "deadlock";
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Handlers,
-        "Two or more goroutines, with a handler, a worker or an informer's own among them, have been parked \
-         on locks for 3 s, or in a dump at different lines. No other handler or worker is busy that could hold those locks",
-    ),
+    threshold: "Two goroutines have been blocked on locks for 3 s, and no handler or worker that could hold the \
+        locks is running. A missing Unlock looks the same",
     needs: &[Capability::Stacks],
     needs_time: FOR_RATES,
     rank: |_, _| Rank::Root,
@@ -67,9 +64,9 @@ fn check(case: &ProgramCase<'_>) -> Option<Finding> {
         return None;
     }
     let length = match all().filter_map(|waiter| waiter.stack.parked_for).min() {
-        Some(length) => format!("have been parked on locks for at least {}, without running once", time(length)),
-        None if case.profiles.samples > 1 => "are parked on locks in every sample".to_owned(),
-        None => "were parked on locks, though one dump cannot say for how long".to_owned(),
+        Some(length) => format!("have been blocked on locks for at least {}, without running once", time(length)),
+        None if case.profiles.samples > 1 => "are blocked on locks in every sample".to_owned(),
+        None => "were blocked on locks, though one dump cannot say for how long".to_owned(),
     };
     let named: Vec<String> = waiters.iter().take(MOST_NAMED).map(Waiter::words).collect();
     let message = format!("These {length}: {}. No other handler or worker seems to hold the locks.", named.join("; "));

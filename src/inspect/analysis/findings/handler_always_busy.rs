@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::case::{Case, ProgramCase};
 use super::handlers::{OF_A_SLOW_HANDLER, in_profiles};
-use super::rule::{Check, FOR_RATES, Rule, Topic};
+use super::rule::{Check, FOR_RATES, Rule};
 use super::time_spent::calls_the_server;
 use super::{handler_blocked, handler_stuck, listener_falling_behind};
 use crate::informer::ListenerStats;
@@ -15,11 +15,8 @@ const ID: &str = "handler-always-busy";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Handlers,
-        "In goroutine profiles, a Go handler was at work in 11 of 12 samples. Or it calls the API server, and \
-            an event has waited 4 s for it",
-    ),
+    threshold: "A handler is busy in 11 of 12 goroutine profiles. Or it calls the API server, and an event has \
+        waited 4 s",
     needs: &[Capability::Stacks],
     needs_time: FOR_RATES,
     explains: OF_A_SLOW_HANDLER,

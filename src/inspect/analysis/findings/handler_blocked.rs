@@ -2,7 +2,7 @@
 
 use super::case::ProgramCase;
 use super::handlers::{OF_A_SLOW_HANDLER, in_profiles};
-use super::rule::{Check, FOR_RATES, Rule, Topic};
+use super::rule::{Check, FOR_RATES, Rule};
 use crate::inspect::analysis::profiles::{Busy, ProfiledHandler, Profiles};
 use crate::inspect::api::words::{self, plural};
 use crate::inspect::api::{Capability, Finding};
@@ -11,11 +11,7 @@ const ID: &str = "handler-blocked";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Handlers,
-        "In goroutine profiles, a Go handler waits on a lock or channel at one line in 11 of 12 samples, or \
-            does so in a saved dump",
-    ),
+    threshold: "A handler waits at one line in 11 of 12 goroutine profiles, or in a saved dump",
     needs: &[Capability::Stacks],
     needs_time: FOR_RATES,
     explains: OF_A_SLOW_HANDLER,

@@ -2,7 +2,7 @@
 
 use super::case::Case;
 use super::measures::recent;
-use super::rule::{Check, Rule, Topic};
+use super::rule::{Check, Rule};
 use crate::informer::ListenerStats;
 use crate::inspect::api::words::plural;
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -11,7 +11,7 @@ const ID: &str = "handler-panicked";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (Topic::Handlers, "There was a panic in the last 30 s"),
+    threshold: "There was a panic in the last 30 s",
     needs: &[Capability::Policies],
     lesson: Some("listeners"),
     checks: &[Check::Listener(check)],
@@ -26,6 +26,6 @@ fn check(_: &Case<'_>, listener: &ListenerStats) -> Option<Finding> {
         plural(listener.panics.total?, "panic"),
         plural(listener.handled.total?, "event")
     );
-    let advice = "Each of those events is lost to it, and in client-go the process would have died. Fix it, or retry through a workqueue.";
+    let advice = "The handler has lost each of those events, and with client-go the process would have crashed. Fix the panic, or retry through a workqueue.";
     Some(Finding::new(ID, Stage::Handler, &listener.name, message, advice))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::case::Case;
 use super::handlers::OF_A_SLOW_HANDLER;
 
-use super::rule::{Check, FOR_RATES, Rule, Topic};
+use super::rule::{Check, FOR_RATES, Rule};
 use crate::informer::ListenerStats;
 use crate::inspect::api::words::{count, time};
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -14,7 +14,7 @@ const ID: &str = "handler-stuck";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (Topic::Handlers, "One event has taken 4 s"),
+    threshold: "One event has taken 4 s",
     needs: &[Capability::Informers, Capability::Rates],
     needs_time: FOR_RATES,
     rank: super::reconcile_stuck::rank,

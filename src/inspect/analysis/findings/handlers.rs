@@ -8,7 +8,7 @@ use crate::support::time_profile::TimeProfile;
 
 const ONLY_ENQUEUE: &str = "Meanwhile its backlog grows without limit. Let the handler only put a key on a workqueue.";
 const READ_FROM_THE_CACHE: &str = "Read from the cache: use the manager's client or a lister, with an index \
-    for the field. A handler should only work out keys, and leave every request to the reconcile.";
+    for the field. A handler should only enqueue keys, and leave every request to the reconcile.";
 
 pub(super) const OF_A_SLOW_HANDLER: &[Symptom] = &[
     Symptom("client-throttled", |link| link.cause.calls_the_server),
@@ -28,7 +28,7 @@ pub(super) fn advise(finding: &mut Finding, profile: &TimeProfile) {
         READ_FROM_THE_CACHE.clone_into(&mut finding.advice);
     } else if let Some(step) = main_step(profile).filter(|_| mostly_computes(profile)) {
         finding.advice = format!(
-            "The handler computes, and does not wait. Make {} cheaper, as with an index in place of a scan, or leave that work to the reconcile.",
+            "The handler is on the CPU. Make {} cheaper, for example with an index instead of a scan, or leave that work to the reconcile.",
             step.function()
         );
     }

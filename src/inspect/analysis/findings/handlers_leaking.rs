@@ -2,7 +2,7 @@
 
 use super::board::Board;
 use super::memory_growing;
-use super::rule::{Check, LONGEST_RULE_TIME, Rank, Rule, Symptom, Topic};
+use super::rule::{Check, LONGEST_RULE_TIME, Rank, Rule, Symptom};
 use crate::inspect::analysis::populations::Leak;
 use crate::inspect::api::words::{count, time};
 use crate::inspect::api::{Capability, Finding, Snapshot, Stage};
@@ -10,11 +10,7 @@ use crate::inspect::api::{Capability, Finding, Snapshot, Stage};
 const ID: &str = "handlers-leaking";
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Handlers,
-        "An informer has 10 or more listeners with one handler. Their number has grown by 5, and in each \
-         third of the last 7.5 s, 30 s or 3 minutes",
-    ),
+    threshold: "An informer has 10 listeners with one handler, and their number has grown steadily by 5",
     needs: &[Capability::Informers, Capability::Rates],
     needs_time: LONGEST_RULE_TIME,
     rank: |_, _| Rank::Root,

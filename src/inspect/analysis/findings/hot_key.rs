@@ -1,7 +1,7 @@
 //! `hot-key`: one object has most of a type's updates.
 
 use super::case::{Case, evidence};
-use super::rule::{Check, FOR_RATES, Rank, Rule, Topic};
+use super::rule::{Check, FOR_RATES, Rank, Rule};
 use crate::inspect::analysis::activity::HotKey;
 use crate::inspect::api::words::{percent, rate};
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -10,11 +10,8 @@ const ID: &str = "hot-key";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Writes,
-        "For 3 s, one key has 5 updates a second and half of all, or 10 and a quarter. A rollout, where \
-            kube-controller-manager writes most, is exempt",
-    ),
+    threshold: "For 3 s, one object gets 5 updates a second and half of all updates, or 10 and a quarter. Rollouts \
+        are exempt",
     needs: &[Capability::Events],
     needs_time: FOR_RATES,
     rank: |_, _| Rank::Vague,
@@ -36,7 +33,7 @@ fn check(case: &Case<'_>) -> Option<Finding> {
         _ => evidence(case, sample),
     };
     let message = format!("{} changes {}, {} of all updates{evidence}.", sample.key, rate(speed), percent(share));
-    let advice = "Every listener pays for each. Have its writers write only on a real change.";
+    let advice = "Every listener has to handle each update. Make its writers write only when something has changed.";
     let stands_out = |least_rate: f64, least_share: f64| speed >= least_rate * ease && share >= least_share * ease;
     (stands_out(5.0, 0.5) || stands_out(10.0, 0.25))
         .then(|| Finding::new(ID, Stage::Server, &sample.key, message, advice))

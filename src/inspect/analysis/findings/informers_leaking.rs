@@ -2,7 +2,7 @@
 
 use super::board::Board;
 use super::memory_growing;
-use super::rule::{Check, LONGEST_RULE_TIME, Rank, Rule, Symptom, Topic};
+use super::rule::{Check, LONGEST_RULE_TIME, Rank, Rule, Symptom};
 use crate::inspect::analysis::populations::Leak;
 use crate::inspect::api::words::{count, time};
 use crate::inspect::api::{Capability, Finding, Snapshot, Stage};
@@ -10,11 +10,8 @@ use crate::inspect::api::{Capability, Finding, Snapshot, Stage};
 const ID: &str = "informers-leaking";
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Caches,
-        "There are 10 or more informers of one type and namespace, started by one function. Their number has \
-         grown by 5, and in each third of the last 7.5 s, 30 s or 3 minutes",
-    ),
+    threshold: "One function has started 10 informers of one type and namespace, and their number has grown steadily \
+        by 5",
     needs: &[Capability::Informers, Capability::Rates],
     needs_time: LONGEST_RULE_TIME,
     rank: |_, _| Rank::Root,
@@ -29,7 +26,7 @@ pub(super) static RULE: Rule = Rule {
     ..Rule::PLAIN
 };
 
-const ADVICE: &str = "Start one informer for the type at the start, and share it. One that is needed only for a while has to be stopped: in Go, by cancelling its context. Each has a cache and a watch of its own.";
+const ADVICE: &str = "Start one informer for the type, once, and share it. Stop a temporary informer when you are done: in Go, cancel its context. Each informer has its own cache and watch.";
 
 fn check(board: &Board, snapshot: &Snapshot) -> Vec<Finding> {
     let finding = |Leak { resource, function, size, added, within }: Leak<'_>| {

@@ -1,7 +1,7 @@
 //! `key-keeps-failing`: the reconcile of one key has failed many times in a row.
 
 use super::board::Board;
-use super::rule::{Check, Rule, Topic};
+use super::rule::{Check, Rule};
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::{plural, time};
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -10,7 +10,7 @@ const ID: &str = "key-keeps-failing";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (Topic::Controllers, "One key has failed 10 times in a row"),
+    threshold: "One key has failed 10 times in a row",
     needs: &[Capability::Keys],
     checks: &[Check::Controller(check)],
     ..Rule::PLAIN
@@ -38,7 +38,6 @@ fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     if !others.is_empty() {
         message = format!("{}. These keep failing too: {}.", message.trim_end_matches('.'), others.join(", "));
     }
-    let advice =
-        "Its backoff grows to 1,000 s. If trying again cannot help, say so in the object's status and return done.";
+    let advice = "The delay between retries doubles, up to 1,000 s. If a retry cannot help, report the error in the object's status, and return no error.";
     Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, advice))
 }

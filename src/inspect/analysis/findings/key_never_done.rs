@@ -1,7 +1,7 @@
 //! `key-never-done`: keys stay in work, though no worker has them.
 
 use super::board::Board;
-use super::rule::{Check, LONGEST_RULE_TIME, Rule, Topic};
+use super::rule::{Check, LONGEST_RULE_TIME, Rule};
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::{count, plural, some_of};
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -9,10 +9,7 @@ use crate::inspect::api::{Capability, Finding, Stage};
 const ID: &str = "key-never-done";
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Controllers,
-        "For 8 s, keys have been in work that no worker has: the workers were all idle, or have gone on to other keys",
-    ),
+    threshold: "For 8 s, a key has been in work while no worker has it",
     needs: &[Capability::Workqueues, Capability::Keys, Capability::Rates],
     needs_time: LONGEST_RULE_TIME,
     lesson: Some("workqueue"),

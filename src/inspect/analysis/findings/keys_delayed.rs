@@ -1,7 +1,7 @@
 //! `keys-delayed`: keys wait in the rate limiter past idle workers, and do not fail.
 
 use super::board::Board;
-use super::rule::{Check, FOR_RATES, Rule, Symptom, Topic};
+use super::rule::{Check, FOR_RATES, Rule, Symptom};
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::{plural, time};
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -9,11 +9,7 @@ use crate::inspect::api::{Capability, Finding, Stage};
 const ID: &str = "keys-delayed";
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Controllers,
-        "Keys wait a second or more in a workqueue's rate limiter while workers are idle. Either they go in \
-         twice as fast as reconciles end, or 20 wait and those that come out succeed",
-    ),
+    threshold: "Keys wait a second in the rate limiter while workers are idle, and have not failed",
     needs: &[Capability::Workqueues, Capability::Keys, Capability::Rates],
     needs_time: FOR_RATES,
     explains: &[
@@ -32,7 +28,7 @@ fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     let limited = controller.signs.rate_limited.as_ref()?;
     let (evidence, advice) = match limited.come_from_elsewhere {
         true => ("Keys go in much faster than reconciles end, so they have not failed.", USE_ADD),
-        false => ("Those that come out succeed.", EITHER),
+        false => ("The keys that come out are reconciled without an error.", EITHER),
     };
     let message = format!(
         "{} has {} in its rate limiter for up to {} more, while its workers are idle. {evidence}",

@@ -2,7 +2,7 @@
 
 use super::board::Board;
 use super::measures::is_mostly_woken_by;
-use super::rule::{Check, LONGEST_RULE_TIME, Rule, Symptom, Topic};
+use super::rule::{Check, LONGEST_RULE_TIME, Rule, Symptom};
 use super::time_spent::steps_in_words;
 use crate::controller::ControllerStats;
 use crate::controller::seen::WakeCause;
@@ -13,7 +13,7 @@ const ID: &str = "keys-starved";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (Topic::Controllers, "No key of the lowest priority has been taken for 4 s, while others were"),
+    threshold: "No key of the lowest priority has been taken for 4 s, while others were",
     needs: &[Capability::Workqueues, Capability::Priorities, Capability::Rates],
     needs_time: LONGEST_RULE_TIME,
     explains: &[Symptom("workers-saturated", |link| {
@@ -24,15 +24,14 @@ pub(super) static RULE: Rule = Rule {
 };
 
 const WHY: &str = "The first list and resyncs get a low priority, so they wait for as long as other keys keep coming.";
-const BY_TIMERS: &str = "Those come back by their own timers, and keep their priority. Make the reconcile shorter or the timer (RequeueAfter) longer, or add workers.";
+const BY_TIMERS: &str = "The other keys come back by their own timers, and keep their high priority. Make the reconcile shorter or the timer (RequeueAfter) longer, or add workers.";
 const BY_THEIR_OWN_CHANGES: &str = "If the same few keys come back, a reconcile wakes itself with its own write: --cluster names the field. Otherwise add workers.";
-const BY_OTHER_CAUSES: &str =
-    "The page of a key says what wakes it. Drop the events that do not matter, or add workers.";
+const BY_OTHER_CAUSES: &str = "Enter on a key in the Controllers view shows what triggers it. Drop the events that do not matter, or add workers.";
 
 fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     let starved = controller.starved.as_ref()?;
     let message = format!(
-        "{} has left {} at priority {} untouched for at least {}, and meanwhile ran {} for keys of a higher one.",
+        "{} has left {} at priority {} untouched for at least {}, and meanwhile ran {} for keys of a higher priority.",
         controller.label(),
         plural(starved.keys, "key"),
         starved.priority,

@@ -1,7 +1,7 @@
 //! `listener-blocking`: a full listener with the `block` policy holds up its informer.
 
 use super::case::{Case, ProgramCase};
-use super::rule::{Check, Rule, Symptom, Topic};
+use super::rule::{Check, Rule, Symptom};
 use crate::informer::{ListenerStats, MOST_BACKLOG_BYTES, Policy};
 use crate::inspect::analysis::profiles::SlowCalls;
 use crate::inspect::api::words::time;
@@ -11,11 +11,8 @@ const ID: &str = "listener-blocking";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Handlers,
-        "A `block` listener is full, and the cache is a second behind. Or client-go has logged a slow delta \
-            queue",
-    ),
+    threshold: "A `block` listener is full, and the cache is a second behind. Or client-go has logged a slow delta \
+        queue",
     needs: &[Capability::Informers],
     explains: &[Symptom("cache-behind-server", |link| link.is_same_type())],
     lesson: Some("slow-handler"),

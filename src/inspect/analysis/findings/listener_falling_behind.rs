@@ -7,7 +7,7 @@ use super::handler_stuck;
 use super::handlers::OF_A_SLOW_HANDLER;
 use super::measures::{recent, steady_growth};
 
-use super::rule::{Check, FOR_RATES, Rule, Topic};
+use super::rule::{Check, FOR_RATES, Rule};
 use crate::informer::{ListenerStats, MOST_BACKLOG_BYTES, Policy};
 use crate::inspect::analysis::profiles::SlowCalls;
 use crate::inspect::api::words::{bytes, count, function, percent, rate, time};
@@ -17,11 +17,7 @@ const ID: &str = "listener-falling-behind";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Handlers,
-        "The backlog has grown in each third of the last 3, 9 or 30 s, and more comes in than goes out. Or \
-            client-go has logged slow calls of the handler",
-    ),
+    threshold: "The backlog has grown steadily for 3, 9 or 30 s. Or client-go has logged slow calls",
     needs: &[Capability::Informers, Capability::Rates],
     needs_time: FOR_RATES,
     rank: super::reconcile_stuck::rank,
@@ -108,7 +104,7 @@ fn advice(listener: &ListenerStats, pace: &Throughput, updates: Option<&UpdateMi
     let took = took.map(|took| format!("; it takes {}", time(took))).unwrap_or_default();
     let filter = updates.and_then(helpful_filter).unwrap_or_default();
     format!(
-        "To keep up with the highest rate seen, {}, the handler may take {budget} an event{took}.{filter} Filter first, coalesce, or put the key on a workqueue.",
+        "To keep up with the highest rate seen, {}, the handler may take {budget} an event{took}.{filter} Filter the events, or let the handler only add the key to a workqueue.",
         rate(worst)
     )
 }
@@ -128,7 +124,7 @@ fn helpful_filter(updates: &UpdateMix) -> Option<String> {
 }
 
 fn check_log(case: &ProgramCase<'_>) -> Vec<Finding> {
-    let advice = "Let the handler only put a key on a workqueue. With --pid, its type and its stack show.";
+    let advice = "Let the handler only put a key on a workqueue. Attach with --pid to see its type and its stack.";
     let finding = |(name, calls): (&String, &SlowCalls)| {
         let message = format!("client-go logged {} of {}. {}", calls.words(), function(name), calls.levels("backlog"));
         Finding::new(ID, Stage::Handler, name, message, advice)

@@ -1,7 +1,7 @@
 //! `managed-fields-bloat`: managedFields are a large part of a cache.
 
 use super::case::Case;
-use super::rule::{Check, Rule, Topic};
+use super::rule::{Check, Rule};
 use crate::inspect::api::words::{bytes, percent};
 use crate::inspect::api::{Capability, Finding, Stage};
 
@@ -9,7 +9,7 @@ const ID: &str = "managed-fields-bloat";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (Topic::Caches, "They are a quarter of a cache of 4 MiB or more"),
+    threshold: "managedFields are a quarter of a cache of 4 MiB or more",
     needs: &[Capability::Sizes],
     checks: &[Check::Informer(check)],
     ..Rule::PLAIN

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::controller::ControllerStats;
 use crate::controller::seen::WakeCause;
+use crate::inspect::api::words::count;
 use crate::support::meter::Flow;
 
 /// An index or transform that takes less than this is busy only because much is arriving.
@@ -19,25 +20,26 @@ pub(super) fn is_part_of_kubernetes(manager: &str) -> bool {
 /// The stretch of time over which shares are worked out.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Counted {
-    OfLate,
+    Recently,
     SinceTheStart,
 }
 
 impl Counted {
-    const LATE_SECONDS: usize = 30;
+    const RECENT_SECONDS: usize = 30;
 
     /// The last seconds if enough happened in them, and otherwise all time.
     pub fn enough_of(flow: &Flow, enough: u64) -> Self {
-        if Self::OfLate.sum(flow) >= Some(enough) { Self::OfLate } else { Self::SinceTheStart }
+        if Self::Recently.sum(flow) >= Some(enough) { Self::Recently } else { Self::SinceTheStart }
     }
 
     pub fn sum(self, flow: &Flow) -> Option<u64> {
         let total = flow.total?;
-        Some(if self == Self::OfLate { recent(&flow.history, Self::LATE_SECONDS) } else { total })
+        Some(if self == Self::Recently { recent(&flow.history, Self::RECENT_SECONDS) } else { total })
     }
 
-    pub fn words(self) -> &'static str {
-        if self == Self::OfLate { "of late" } else { "since its start" }
+    /// Such as `the last 38`, or `all 38`.
+    pub fn words(self, number: u64) -> String {
+        format!("{} {}", if self == Self::Recently { "the last" } else { "all" }, count(number))
     }
 }
 

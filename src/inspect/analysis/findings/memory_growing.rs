@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::case::ProgramCase;
-use super::rule::{Check, LONGEST_RULE_TIME, Link, Rank, Rule, Symptom, Topic};
+use super::rule::{Check, LONGEST_RULE_TIME, Link, Rank, Rule, Symptom};
 use crate::inspect::api::words::{bytes, count, time};
 use crate::inspect::api::{Capability, Finding, MemoryGrowth, MemoryPart, Snapshot, Stage};
 
@@ -11,11 +11,7 @@ pub(super) const ID: &str = "memory-growing";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Caches,
-        "A Go program's resident memory has grown steadily, by 32 MiB in 8 s or by 16 MiB in 30 s to an hour, and \
-         not only by garbage or a first sync",
-    ),
+    threshold: "Resident memory has grown steadily, by 32 MiB in 8 s or by 16 MiB in 30 s to an hour",
     needs: &[Capability::MemoryGrowth, Capability::Rates],
     needs_time: LONGEST_RULE_TIME,
     rank: |_, snapshot| match growth(snapshot) {

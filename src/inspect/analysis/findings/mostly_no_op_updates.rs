@@ -1,7 +1,7 @@
 //! `mostly-no-op-updates`: most updates change at most a timestamp.
 
 use super::case::{Case, evidence};
-use super::rule::{Check, FOR_RATES, Rank, Rule, Topic};
+use super::rule::{Check, FOR_RATES, Rank, Rule};
 use crate::inspect::analysis::activity::NoOps;
 use crate::inspect::api::words::percent;
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -10,11 +10,7 @@ const ID: &str = "mostly-no-op-updates";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Writes,
-        "Of 10 or more updates a second, 80% change at most a field that is named like a time. Leases are \
-            exempt",
-    ),
+    threshold: "Of 10 or more updates a second, 80% change only a timestamp. Leases are exempt",
     needs: &[Capability::ChangedFields],
     needs_time: FOR_RATES,
     rank: |_, _| Rank::Vague,
@@ -31,6 +27,6 @@ fn check(case: &Case<'_>) -> Option<Finding> {
     let ease = if case.is_up(ID, &case.informer.name) { 0.6 } else { 1.0 };
     let message =
         format!("{} of the updates to {name} change at most a timestamp{}.", percent(share), evidence(case, sample));
-    let advice = "Every listener pays for each. Filter on the generation, or have the writer stamp less often.";
+    let advice = "Every listener has to handle each update. Filter on the generation, or make the writer update the timestamp less often.";
     (least as f64 >= 10.0 * ease && share >= 0.8 * ease).then(|| Finding::new(ID, Stage::Server, name, message, advice))
 }

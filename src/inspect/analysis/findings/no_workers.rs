@@ -2,7 +2,7 @@
 
 use super::case::ProgramCase;
 use super::memory_growing;
-use super::rule::{Check, FOR_RATES, Rule, Symptom, Topic};
+use super::rule::{Check, FOR_RATES, Rule, Symptom};
 use super::waiting_for_sync;
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::{count, plural, time};
@@ -11,12 +11,8 @@ use crate::inspect::api::{Capability, Finding, Stage};
 const ID: &str = "no-workers";
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Controllers,
-        "Keys have waited for 4 s, and mostly no key was in work and no worker asked for one. Caches that are \
-         still syncing are exempt. So is a standby, until its queue has 100 more keys than its caches have \
-         objects",
-    ),
+    threshold: "Keys have waited 4 s, and no worker has asked for one. Syncing caches are exempt, and so is a \
+        standby with a bounded queue",
     needs: &[Capability::Workqueues, Capability::Keys, Capability::Rates],
     needs_time: FOR_RATES,
     explains: &[memory_growing::OF_WHAT_WAITS, Symptom("workers-saturated", |link| link.is_same_controller())],
@@ -71,8 +67,8 @@ fn words(case: &ProgramCase<'_>, controller: &ControllerStats) -> Option<(String
             "Check that the worker's loop goes on after each key, also after an error: processNextWorkItem has to return true.",
         ),
         false => (
-            format!("{waiting} No goroutine asks it for a key."),
-            "Check that its workers are started, that nothing before that waits for ever, such as for a cache, and that their loops do not end. If they wait for a lease, add the handlers only after the election too.",
+            format!("{waiting} No worker takes keys from this queue."),
+            "Check that the workers are started, that the start-up is not stuck waiting for a cache, and that their loops do not end. If they wait for leader election, add the handlers after the election too.",
         ),
     })
 }

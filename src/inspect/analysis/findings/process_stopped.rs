@@ -1,16 +1,13 @@
 //! `process-stopped`: the process does not run at all.
 
-use super::rule::{Check, Rank, Rule, Topic};
+use super::rule::{Check, Rank, Rule};
 use crate::inspect::api::{Capability, Finding, ProcessStats, Stage, Standstill};
 
 const ID: &str = "process-stopped";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Controllers,
-        "A Go program is stopped by a signal or a debugger, or frozen. No other rule is judged meanwhile",
-    ),
+    threshold: "A Go program is stopped by a signal or a debugger, or frozen. No other rule is judged meanwhile",
     needs: &[Capability::ProcessState],
     rank: |_, _| Rank::Root,
     checks: &[Check::Program(|case| Vec::from_iter(check(case.process)))],

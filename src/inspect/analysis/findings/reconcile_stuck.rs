@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::board::Board;
 use super::case::ProgramCase;
 use super::measures::time_a_key;
-use super::rule::{Check, FOR_RATES, Rank, Rule, Topic};
+use super::rule::{Check, FOR_RATES, Rank, Rule};
 use super::time_spent::{mostly_computes, steps_in_words};
 use crate::controller::ControllerStats;
 use crate::controller::signs::Excuse;
@@ -20,11 +20,8 @@ const ID: &str = "reconcile-stuck";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Controllers,
-        "One reconcile has taken 4 s, and three times the median. A worker that sleeps, polls or waits with a deadline gets 10 minutes, unless keys wait for it. Or a dump shows a worker that has waited for \
-            a minute",
-    ),
+    threshold: "One reconcile has taken 4 s, and three times the median. A worker that sleeps or polls gets 10 \
+        minutes, unless keys wait for it. In a dump, a worker has waited a minute",
     needs: &[Capability::Workqueues],
     needs_time: FOR_RATES,
     rank,
@@ -36,12 +33,11 @@ const STUCK: Duration = Duration::from_secs(4);
 const LONGEST_DELIBERATE_WAIT: Duration = Duration::from_secs(600);
 const IT_IS_LOCKED: &str = "It waits for a lock. Look for a second Lock of the same mutex, a path that returns \
     without Unlock, or another goroutine that keeps the lock.";
-const IT_POLLS: &str = "A worker that sleeps or polls takes no other key. Return with RequeueAfter or AddAfter in place of waiting, or add workers.";
+const IT_POLLS: &str = "A worker that sleeps or polls takes no other key. Return with RequeueAfter or AddAfter instead of waiting, or add workers.";
 
-const ADVICE: &str =
-    "That key and its worker are lost until it returns. Give every call a timeout, and requeue in place of waiting.";
+const ADVICE: &str = "The key and its worker are blocked until the reconcile returns. Give every call a timeout, and requeue the key instead of waiting.";
 
-const IT_COMPUTES: &str = "That key and its worker are lost until it returns. The workers compute, and do not wait, so look for a loop that does not end, or an input that is far too large.";
+const IT_COMPUTES: &str = "The key and its worker are blocked until the reconcile returns. The worker is on the CPU, so look for a loop that does not end, or an input that is far too large.";
 
 pub(super) fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     // Some reconcilers are slow by nature.

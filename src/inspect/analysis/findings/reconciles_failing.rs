@@ -2,7 +2,7 @@
 
 use super::board::Board;
 use super::measures::Counted;
-use super::rule::{Check, Rule, Symptom, Topic};
+use super::rule::{Check, Rule, Symptom};
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::count;
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -11,7 +11,7 @@ const ID: &str = "reconciles-failing";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (Topic::Controllers, "Of 10 or more reconciles, half failed in the last 30 s, or 80% since the start"),
+    threshold: "Of 10 or more reconciles, half failed in the last 30 s, or 80% since the start",
     needs: &[Capability::Workqueues, Capability::Failures],
     explains: &[Symptom("key-keeps-failing", |link| link.is_same_controller())],
     checks: &[Check::Controller(check)],
@@ -19,13 +19,12 @@ pub(super) static RULE: Rule = Rule {
 };
 
 const LEAST_RECONCILES: u64 = 10;
-/// Backoff makes failures rare, so with few reconciles of late, all since the start count. Those have a higher bar,
+/// Backoff makes failures rare, so with few recent reconciles, all since the start count. Those have a higher bar,
 /// because a controller that has recovered looks the same.
-const MOST_OF_LATE: f64 = 0.5;
+const MOST_OF_RECENT: f64 = 0.5;
 const MOST_OF_ALL: f64 = 0.8;
 
-const ADVICE: &str = "Its log has the errors. Each key is tried again ever more seldom, down to once in 1,000 s. If \
-    trying again cannot help, say so in the object's status, and return no error.";
+const ADVICE: &str = "The program's log has the errors. The delay between retries doubles, up to 1,000 s. If a retry cannot help, report the error in the object's status, and return no error.";
 
 fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     if controller.signs.may_count_adds_as_failures {
@@ -44,7 +43,8 @@ fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
         None => (Counted::SinceTheStart, controller.open_failures?, "failed or asked for a retry"),
     };
     let all = span.sum(done)?.max(failed);
-    let bar = if span == Counted::OfLate || controller.open_failures.is_some() { MOST_OF_LATE } else { MOST_OF_ALL };
+    let bar =
+        if span == Counted::Recently || controller.open_failures.is_some() { MOST_OF_RECENT } else { MOST_OF_ALL };
     if all < LEAST_RECONCILES || failed as f64 <= bar * all as f64 {
         return None;
     }
@@ -52,12 +52,6 @@ fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     if controller.failing.as_ref().is_some_and(|key| u64::from(key.failures) >= failed) {
         return None;
     }
-    let message = format!(
-        "{} of the {} reconciles of {} {} {outcome}.",
-        count(failed),
-        count(all),
-        controller.label(),
-        span.words()
-    );
+    let message = format!("{}: {} of {} reconciles {outcome}.", controller.label(), count(failed), span.words(all));
     Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, ADVICE))
 }

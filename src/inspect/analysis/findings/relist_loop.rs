@@ -2,7 +2,7 @@
 
 use super::case::Case;
 use super::measures::recent;
-use super::rule::{Check, Rule, Symptom, Topic};
+use super::rule::{Check, Rule, Symptom};
 use super::watch_failing::FAILING;
 use crate::cluster::FailureKind;
 use crate::inspect::api::words::{bytes, plural, time};
@@ -13,10 +13,8 @@ const ID: &str = "relist-loop";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Caches,
-        "There were 2 relists in 10 s, or 3 in a minute. Or a Go reflector has had no watch for 4 s, though its lists succeed or its version has expired",
-    ),
+    threshold: "There were 2 relists in 10 s, or 3 in a minute. Or a Go reflector has listed for 4 s without a \
+        lasting watch",
     needs: &[Capability::Informers],
     explains: &[
         Symptom("cache-behind-server", |link| link.is_same_type()),

@@ -1,7 +1,7 @@
 //! `requeue-spin`: a key comes straight back, with no event and no error.
 
 use super::board::Board;
-use super::rule::{Check, FOR_RATES, Rank, Rule, Symptom, Topic};
+use super::rule::{Check, FOR_RATES, Rank, Rule, Symptom};
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::{plural, rate};
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -9,10 +9,7 @@ use crate::inspect::api::{Capability, Finding, Stage};
 const ID: &str = "requeue-spin";
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Controllers,
-        "For 4 s, a key is reconciled several times a second with no pause, no event and no error",
-    ),
+    threshold: "For 4 s, a key is reconciled several times a second with no pause, no event and no error",
     needs: &[Capability::Workqueues, Capability::Keys, Capability::Rates],
     needs_time: FOR_RATES,
     rank: |_, _| Rank::Root,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::case::Case;
 use super::handler_stuck;
-use super::rule::{Check, Rule, Topic};
+use super::rule::{Check, Rule};
 use crate::informer::ListenerStats;
 use crate::inspect::api::words::{plural, time};
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -13,7 +13,7 @@ const ID: &str = "resync-too-slow";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (Topic::Handlers, "At the handler's pace, a resync takes longer than its period"),
+    threshold: "At the handler's pace, a resync takes longer than its period",
     needs: &[Capability::Timings],
     lesson: Some("resync"),
     checks: &[Check::Listener(check)],

@@ -15,9 +15,9 @@ pub const LONGEST_RULE_TIME: Duration = Duration::from_secs(10);
 
 pub(super) struct Rule {
     pub id: &'static str,
-    /// Its section of the manual, and its line there.
+    /// When it fires, for docs/thresholds.md. The constants in its file have the details.
     #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the manual's list"))]
-    pub manual: (Topic, &'static str),
+    pub threshold: &'static str,
     /// A source that lacks one of these lists the rule as not judged.
     pub needs: &'static [Capability],
     /// For how long a source has to be watched before the rule can hold.
@@ -34,7 +34,7 @@ impl Rule {
     /// The rest of a rule that needs no time, explains nothing and has no lesson.
     pub const PLAIN: Self = Self {
         id: "",
-        manual: (Topic::Caches, ""),
+        threshold: "",
         needs: &[],
         needs_time: Duration::ZERO,
         rank: |_, _| Rank::Fault,
@@ -42,14 +42,6 @@ impl Rule {
         lesson: None,
         checks: &[],
     };
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Topic {
-    Writes,
-    Handlers,
-    Controllers,
-    Caches,
 }
 
 /// The order of findings that nothing explains.

@@ -2,7 +2,7 @@
 
 use super::case::{Case, ProgramCase};
 use super::measures::SLOW;
-use super::rule::{Check, Rule, Symptom, Topic};
+use super::rule::{Check, Rule, Symptom};
 use super::time_spent::own_code_beneath;
 use super::waiters::place;
 use crate::inspect::api::waits::Waiter;
@@ -13,10 +13,8 @@ const ID: &str = "slow-index";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Caches,
-        "An index takes 0.5 ms an object and most of its stage's time, so that the cache lags. Or a Go informer spends 60% of its time in index functions, or a dump shows one at work while two goroutines wait for the cache",
-    ),
+    threshold: "An index takes 0.5 ms for each object, and the cache lags. Or a Go informer spends 60% of its time \
+        in index functions",
     needs: &[Capability::Informers],
     explains: &[Symptom("cache-behind-server", |link| link.is_same_type())],
     lesson: Some("indexes"),

@@ -2,7 +2,7 @@
 
 use super::case::Case;
 use super::measures::SLOW;
-use super::rule::{Check, Rule, Symptom, Topic};
+use super::rule::{Check, Rule, Symptom};
 use super::time_spent::own_code_beneath;
 use crate::inspect::api::words::{percent, rate, time};
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -12,17 +12,16 @@ const ID: &str = "slow-transform";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Caches,
-        "A transform takes 0.5 ms an object and most of the reflector's time. Or a Go informer spends 60% of its time in it",
-    ),
+    threshold: "A transform takes 0.5 ms for each object, and most of the reflector's time. Or a Go informer spends \
+        60% of its time there",
     needs: &[Capability::Informers],
     explains: &[Symptom("cache-behind-server", |link| link.is_same_type())],
     checks: &[Check::Informer(check), Check::Informer(check_samples)],
     ..Rule::PLAIN
 };
 
-const ADVICE: &str = "A transform runs before the queue, so the lag shows in no queue. Let it only drop fields.";
+const ADVICE: &str =
+    "A transform runs before the queue, so no queue shows this lag. Let the transform only drop fields.";
 
 fn check_samples(case: &Case<'_>) -> Option<Finding> {
     let callers =

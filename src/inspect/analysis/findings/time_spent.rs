@@ -66,13 +66,13 @@ pub(super) fn advice_for_workers(profile: &TimeProfile) -> Option<String> {
                 .to_owned()
         }
         TimeKind::Waiting(Wait::Sleep) => format!(
-            "A worker that sleeps takes no other key. In place of the sleep in {function}, requeue the key with a delay. Or add workers."
+            "A worker that sleeps takes no other key. Instead of the sleep in {function}, requeue the key with a delay. Or add workers."
         ),
         TimeKind::Waiting(Wait::Mutex) => format!(
             "More workers would only wait for the same lock in {function}. Hold it for less time, or use one lock for each key."
         ),
         _ => format!(
-            "The workers mostly wait in {function}. Add workers, or start that work and requeue the key in place of waiting."
+            "The workers mostly wait in {function}. Add workers, or start that work and requeue the key instead of waiting."
         ),
     })
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::board::Board;
 use super::case::ProgramCase;
-use super::rule::{Check, LONGEST_RULE_TIME, Link, Rank, Rule, Symptom, Topic};
+use super::rule::{Check, LONGEST_RULE_TIME, Link, Rank, Rule, Symptom};
 use super::waiters::merged;
 use super::watch_failing;
 use crate::controller::seen::PhaseKind;
@@ -16,11 +16,7 @@ use crate::inspect::api::{Capability, Finding, InformerSnapshot, Snapshot, Stage
 const ID: &str = "waiting-for-sync";
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Caches,
-        "A goroutine or a manager has waited 4 s for a cache whose list fails, or 7 s for one that was never \
-         started. Or a dump shows such a wait while nothing is being listed",
-    ),
+    threshold: "Something has waited 4 s for a cache whose list fails, or 7 s for one that was never started",
     needs: &[Capability::Stacks],
     needs_time: LONGEST_RULE_TIME,
     rank: |_, _| Rank::Root,

@@ -3,7 +3,7 @@
 use super::case::{Case, ProgramCase};
 use super::measures::NEWS;
 use super::relist_loop;
-use super::rule::{Check, Rank, Rule, Symptom, Topic};
+use super::rule::{Check, Rank, Rule, Symptom};
 use crate::cluster::FailureKind::*;
 use crate::inspect::api::words::{count, plural, time};
 use crate::inspect::api::{Capability, Finding, Snapshot, Stage};
@@ -14,11 +14,7 @@ const ID: &str = "watch-failing";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Caches,
-        "A list or watch is refused, or has failed repeatedly. If no informer of a Go program has a watch, the \
-            server is named first",
-    ),
+    threshold: "A list or watch is refused, or has failed repeatedly",
     needs: &[Capability::Informers],
     rank: |finding, _| if finding.subject == THE_SERVER { Rank::Root } else { Rank::Fault },
     explains: &[
@@ -38,8 +34,8 @@ pub(super) static RULE: Rule = Rule {
 const THE_SERVER: &str = "the API server";
 /// A watch is renewed in less than this.
 pub(super) const FAILING: Duration = Duration::from_secs(4);
-const NOT_CURRENT: &str = "The cache is not current until this ends. The reflector keeps trying.";
-const IN_THE_LOG: &str = "The cache is not current until this ends. client-go logs the reason, but a refused connection only from verbosity 4.";
+const NOT_CURRENT: &str = "The cache is stale until the watch works again. The reflector keeps trying.";
+const IN_THE_LOG: &str = "The cache is stale until the watch works again. client-go logs the reason, but a refused connection only from verbosity 4.";
 
 fn check(case: &Case<'_>) -> Option<Finding> {
     let reflector = &case.informer.reflector;
@@ -97,8 +93,7 @@ pub(crate) fn add_the_clusters_view(snapshot: &mut Snapshot) {
     for finding in snapshot.findings.iter_mut().filter(|finding| finding.id == ID) {
         let informer = snapshot.informers.iter().find(|one| one.name == finding.resource);
         if informer.is_some_and(|one| one.sees_cluster && one.reflector.error.is_none()) {
-            finding.message +=
-                " Our own watch of this type works, so look at the program's rights and at its way to the server.";
+            finding.message += " Our own watch of this type works, so check the program's RBAC rules and its network path to the server.";
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::board::Board;
 use super::measures::{is_mostly_woken_by, recent, steady_growth, time_a_key};
 use super::memory_growing;
-use super::rule::{Check, LONGEST_RULE_TIME, Rule, Symptom, Topic};
+use super::rule::{Check, LONGEST_RULE_TIME, Rule, Symptom};
 use super::time_spent::{advice_for_workers, steps_in_words};
 use super::{keys_starved, reconcile_stuck};
 use crate::controller::ControllerStats;
@@ -17,11 +17,8 @@ const ID: &str = "workers-saturated";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Controllers,
-        "Every worker is busy and keys wait, and either as many come as go, or each takes 0.5 s and the last \
-         will wait 5 s, or the last will wait 20 s",
-    ),
+    threshold: "Every worker is busy, and the queue is not shrinking, or its last key will wait 20 s (5 s if each \
+        takes 0.5 s)",
     needs: &[Capability::Workqueues, Capability::Rates],
     needs_time: LONGEST_RULE_TIME,
     explains: &[

@@ -2,7 +2,7 @@
 
 use super::board::Board;
 use super::measures::Counted;
-use super::rule::{Check, Link, Rank, Rule, Symptom, Topic};
+use super::rule::{Check, Link, Rank, Rule, Symptom};
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::{count, percent};
 use crate::inspect::api::{Capability, Finding, ProcessStats, Stage};
@@ -11,11 +11,7 @@ const ID: &str = "write-conflicts";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Controllers,
-        "20 updates and patches of a Go program got 409, and they are 45% of all, or 15% while as many reconciles fail, or keys pile up or keep failing. Or 20 reconciles of a \
-            controller on this library failed with it, and they are 15% of all",
-    ),
+    threshold: "20 writes got 409, and they are 45% of all, or 15% if reconciles fail or keys pile up",
     needs: &[Capability::Conflicts],
     rank: |_, _| Rank::Doubtful,
     explains: &[Symptom("reconciles-failing", are_most_of_its_errors)],
@@ -33,7 +29,7 @@ const LEAST_CONFLICTS: u64 = 20;
 const MARKED_SHARE: f64 = 0.15;
 /// From this share on, the conflicts are harm enough by themselves.
 const HARMFUL_SHARE: f64 = 0.45;
-/// With so many writes of late, the earlier ones no longer count.
+/// With this many recent writes, the earlier ones no longer count.
 const ENOUGH_WRITES: u64 = 200;
 
 const ADVICE: &str = "Usually a reconcile reads its own write back from the cache, which is a moment behind. Go on with \
@@ -55,10 +51,9 @@ fn check(process: &ProcessStats, controllers: &[ControllerStats]) -> Option<Find
         _ => format!("Each costs a request, and {} reconciles failed and were run again.", count(failed)),
     };
     let message = format!(
-        "{} of its {} updates and patches {} got 409 Conflict ({}). {cost}",
+        "{} of {} updates and patches got 409 Conflict ({}). {cost}",
         count(conflicts),
-        count(updates),
-        span.words(),
+        span.words(updates),
         percent(share)
     );
     Some(Finding::new(ID, Stage::Server, "API server", message, ADVICE))
@@ -83,11 +78,10 @@ fn check_controller(_: &Board, controller: &ControllerStats) -> Option<Finding> 
         return None;
     }
     let message = format!(
-        "{} of the {} reconciles of {} {} failed with 409 Conflict ({}), and were run again.",
-        count(conflicts),
-        count(reconciles),
+        "{}: {} of {} reconciles failed with 409 Conflict ({}), and were run again.",
         controller.label(),
-        span.words(),
+        count(conflicts),
+        span.words(reconciles),
         percent(share)
     );
     Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, ADVICE))

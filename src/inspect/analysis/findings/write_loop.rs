@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::case::Case;
 use super::measures::is_part_of_kubernetes;
-use super::rule::{Check, LONGEST_RULE_TIME, Rank, Rule, Symptom, Topic};
+use super::rule::{Check, LONGEST_RULE_TIME, Rank, Rule, Symptom};
 use crate::controller::ControllerStats;
 use crate::inspect::analysis::changes::is_under;
 use crate::inspect::analysis::writes::{REST, SeenWrite};
@@ -20,12 +20,9 @@ const ID: &str = "write-loop";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Writes,
-        "One manager keeps rewriting a field of an object with a new time or count, at least every 0.75 s, or \
-            every 1.8 s if the type never rests. With its process in view, any field counts, if the writes wake \
-            its workqueue and it never rests or writes 5 a second",
-    ),
+    threshold: "One writer rewrites a field with a new time or count every 0.75 s or faster, or every 1.8 s if the \
+        type has no pauses. With its process attached, any field counts if the writes trigger its workqueue. \
+        Leases, Events and Kubernetes' own programs are exempt",
     needs: &[Capability::ChangedFields],
     needs_time: LONGEST_RULE_TIME,
     rank,
@@ -121,7 +118,7 @@ fn rewrite<'a>(key: &'a Key, writes: &'a VecDeque<SeenWrite>, now: Duration) -> 
     })
 }
 
-/// kubectl does not watch what it writes, and Kubernetes' own programs are not the user's to mend.
+/// kubectl does not watch what it writes, and Kubernetes' own programs are not the user's to fix.
 fn can_be_woken(manager: &str) -> bool {
     !manager.starts_with("kubectl") && !is_part_of_kubernetes(manager)
 }
@@ -176,7 +173,7 @@ fn finding(case: &Case<'_>, rewrite: &Rewrite<'_>, place: &str) -> Finding {
     let field = if case.bodies { rewrite.path } else { "one field" };
     let manager = if case.bodies { rewrite.manager } else { "One manager" };
     let effect = match controller {
-        Some(controller) => format!("Each write wakes the controller {}, which writes again.", controller.name),
+        Some(controller) => format!("Each write wakes the controller {}, which then writes again.", controller.name),
         None => "The cluster does not show whether each write wakes the writer again, or a fast timer does. Attach to the writer to see which.".to_owned(),
     };
     let message = format!("{manager} keeps rewriting {field} in {place}. {effect}");

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::case::Case;
 use super::measures::is_part_of_kubernetes;
-use super::rule::{Check, LONGEST_RULE_TIME, Rank, Rule, Symptom, Topic};
+use super::rule::{Check, LONGEST_RULE_TIME, Rank, Rule, Symptom};
 use crate::inspect::analysis::writes::{FieldValue, PathChange, SeenWrite};
 use crate::inspect::api::words::{plural, time};
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -15,11 +15,8 @@ const ID: &str = "writers-fighting";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    manual: (
-        Topic::Writes,
-        "Two managers have each written one field 3 times, over 3 s or more, and one always puts back the value \
-            that the other replaces",
-    ),
+    threshold: "Two writers have each written one field 3 times over 3 s, and one always restores the value that the \
+        other replaces",
     needs: &[Capability::ChangedFields],
     needs_time: LONGEST_RULE_TIME,
     rank: |_, _| Rank::Root,
@@ -116,7 +113,7 @@ impl Side<'_> {
 
     fn words(&self, shows_values: bool) -> String {
         let value = self.writes.last().map_or("", |(_, change)| &change.new.text);
-        let manager = self.manager.unwrap_or("a writer that leaves no trace");
+        let manager = self.manager.unwrap_or("an unknown writer");
         match value {
             "" => format!("{manager} removes it"),
             _ if !shows_values => format!("{manager} sets it"),

@@ -22,7 +22,7 @@ use crate::store::Store;
 use crate::support::clock::Clock;
 use crate::support::meter::HISTORY;
 
-const ONLY_COUNTED: &str = "The past has how many were here, but not which.";
+const ONLY_COUNTED: &str = "History keeps the size of a backlog or a queue, but not its events.";
 /// The list of events has the last of them.
 const MOST_EVENTS: usize = 5000;
 
@@ -193,7 +193,7 @@ impl Source for MomentSource {
         let read = move |moment: &Moment| match document {
             Document::Object(key) => moment.cache(moment.shown(&informer)?).yaml(&key),
             Document::History(key) => moment.history(moment.shown(&informer)?, &key),
-            _ => Err(Unsupported.error("That is only for the present.")),
+            _ => Err(Unsupported.error("That works only in the present. Press = to return there.")),
         };
         self.off_the_runtime(read).boxed()
     }
