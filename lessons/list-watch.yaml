@@ -34,7 +34,7 @@ steps:
     stage: listeners
     do: [resume]
     say: >-
-      The list has reached the cache. The handler, your function for each event, has got three initial adds. The
+      The list has reached the cache. The handler, your function for each event, has received three initial adds. The
       informer has synced, and the reflector keeps one WATCH open from the list's version.
     go: HasSynced, OnAdd with isInInitialList
     claims: {synced: true, watches: 1, heard: "initial db-1, initial web-1, initial web-2"}

@@ -73,7 +73,7 @@ impl WakeCause {
     /// Such as "its own timer", which is said of a key.
     pub fn words(self) -> &'static str {
         match self {
-            Self::OwnChange => "its own change",
+            Self::OwnChange => "a change to the object",
             Self::OwnedObject => "an owned object",
             Self::MapFunction => "a map function",
             Self::FirstList => "the first list",

@@ -120,7 +120,7 @@ fn the_explorer_keeps_all_after_the_end_and_a_late_recording_begins_with_it() {
     ui.sees(&["ENDED"]).send("2").sees(&["newt-1"]).send("y").sees(&["resourceVersion"]);
     ui.send("q").loses("resourceVersion").send("jy").sees(&["not kept"]).send("q");
     ui.loses("not kept").send("8").sees(&["▸handler-stuck"]);
-    ui.send(":at 1s\r").loses("▸handler-stuck");
+    ui.send(":at 1s\r").loses("▸handler-stuck").send("\x1b").sees(&["ENDED", "▸handler-stuck"]);
 }
 
 #[test]

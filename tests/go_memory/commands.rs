@@ -42,7 +42,7 @@ fn a_command_is_started_followed_and_ended() {
     ui.send("8").sees(&["handler-stuck"]).send("9").sees(&["Unknown"]);
     ui.send("o").sees(&["building", "the judge is in session"]).send("q").loses("building").send("q");
     assert_eq!(ui.ends_cleanly(), 0);
-    ui.sees(&["after kinformer stopped it, the command has ended with"]);
+    ui.sees(&["stopped the command"]);
     assert!(std::net::TcpStream::connect(&court.address).is_err(), "the controller is still there");
 }
 

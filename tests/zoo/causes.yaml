@@ -16,7 +16,7 @@ late-informer: [waiting-for-sync, namespaces, waitForInformerNobodyStarted, neve
 limited-adds: [keys-delayed, so they have not failed, AddRateLimited]
 lock-cycle: [deadlock, rosterThenTally, tallyThenRoster, opposite orders]
 lock-cycle-and-poll: [deadlock, rosterThenTally, tallyThenRoster]
-lock-holder: [reconcile-stuck, marsh/newt-3, main.runAground]
+lock-holder: [reconcile-stuck, marsh/newt-3, None of its 3 workers is free, the time of all its workers, main.runAground]
 loop-ends: [no-workers, has to return true]
 missing-crd: [waiting-for-sync, Toad, the CRD is not installed]
 mmap-leak: [memory-growing, "outside Go's heap", The caches are not the cause, A heap profile would not show it]

@@ -59,7 +59,7 @@ pub struct Explore {
 
 #[derive(Args, Clone)]
 pub struct AttachArgs {
-    /// deploy/NAME, pod/NAME, sts/NAME or ds/NAME; a URL, HOST:PORT, :PORT or a Unix socket; or a saved page of metrics
+    /// deploy/NAME, pod/NAME, sts/NAME, ds/NAME or rs/NAME; a URL, HOST:PORT, :PORT or a Unix socket; or a saved page of metrics
     /// or goroutines
     pub target: Option<String>,
     /// With --cluster, the types to watch [default: those that the target caches]

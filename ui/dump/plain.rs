@@ -136,7 +136,10 @@ fn telling_keys(keys: &Value) -> Vec<String> {
         let event =
             text(&wake["informer"]).zip(text(&wake["object"])).map(|(informer, object)| format!("{informer} {object}"));
         let parts = [
-            text(&key["state"]),
+            match key["backoff"].as_bool().filter(|_| key["state"] == "delayed") {
+                Some(is_backoff) => Some(if is_backoff { "in backoff" } else { "scheduled" }.to_owned()),
+                None => text(&key["state"]),
+            },
             key["failures"]
                 .as_u64()
                 .filter(|failures| *failures > 0)

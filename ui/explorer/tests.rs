@@ -366,7 +366,7 @@ async fn escape_leaves_the_evidence_and_then_the_past_and_the_function_keys_work
     let mut screen = Screen::demo(80, 24).await;
     let first = screen.keys("").await;
     assert!(
-        ["API server", "stand-in", "L lessons", "[ past", "8 findings"].iter().all(|words| first.contains(words)),
+        ["API server", "stand-in", "L lessons", "[ rewind", "press 8"].iter().all(|words| first.contains(words)),
         "{first}"
     );
     assert!(screen.keys("8[\r").await.contains("STATE"));

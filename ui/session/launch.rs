@@ -108,7 +108,7 @@ impl Launched {
             self.print_its_last_lines();
         }
         match self.ending() {
-            Some(ending) if own_exit.is_none() => format!("after kinformer stopped it, {ending}"),
+            Some(_) if own_exit.is_none() => "stopped the command".to_owned(),
             Some(ending) => ending,
             None => "the command has not ended".to_owned(),
         }

@@ -181,7 +181,7 @@ impl Session {
     }
 
     pub fn local(&self) -> Result<&Local> {
-        self.local.as_deref().context("an attached process has its own types and scope")
+        self.local.as_deref().context("you can see only the types and namespaces that this program caches")
     }
 
     /// Starts the informers, and lets time run unless a moment was asked for. A lesson does both when it is ready to.

@@ -122,6 +122,10 @@ impl Session {
         let moment = match goal {
             Goal::Present { shows_timeline } => {
                 shows_timeline.then(|| self.span()).transpose()?;
+                // The present of a recorded program is its last state.
+                if let Some(end) = self.about.length.filter(|_| self.playback.is_some() && !shows_timeline) {
+                    self.go_to(end).await?;
+                }
                 *self.visit.lock() = Visit { moment: None, shows_timeline };
                 return Ok(None);
             }

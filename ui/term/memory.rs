@@ -12,7 +12,9 @@ const COLUMNS: usize = 38;
 /// None if the source is no Go program whose memory is read.
 pub fn account(snapshot: &Snapshot, room: usize) -> Option<Vec<String>> {
     let memory = snapshot.process.as_ref()?.memory.as_ref()?;
-    let (first, now) = (memory.history.first()?, memory.history.last()?);
+    // Every row covers the same time, so that the changes add up.
+    let history = &memory.history[memory.history.iter().position(|point| point.weights.is_some()).unwrap_or(0)..];
+    let (first, now) = (history.first()?, history.last()?);
     let limit = match memory.limit {
         Some(limit) => format!("{} of its limit of {}", percent(now.resident as f64 / limit as f64), bytes(limit)),
         None => "and no limit was found".to_owned(),
@@ -21,7 +23,7 @@ pub fn account(snapshot: &Snapshot, room: usize) -> Option<Vec<String>> {
     let mut lines =
         text::wrap(&format!("{} are resident, {limit}.{}", bytes(now.resident), live.unwrap_or_default()), room);
 
-    let peak = memory.history.iter().map(|point| point.resident).max()?;
+    let peak = history.iter().map(|point| point.resident).max()?;
     // Far below the limit, every line would be flat.
     let top = memory.limit.filter(|limit| (peak..=4 * peak).contains(limit)).unwrap_or(peak);
     let span = now.at.saturating_sub(first.at);
@@ -34,14 +36,14 @@ pub fn account(snapshot: &Snapshot, room: usize) -> Option<Vec<String>> {
         bytes(top)
     ));
     let row = |name: &str, figure: &dyn Fn(&MemoryPoint) -> Option<u64>| {
-        let Some((size, earlier)) = figure(now).zip(memory.history.iter().find_map(figure)) else {
+        let Some((size, earlier)) = figure(now).zip(history.iter().find_map(figure)) else {
             return format!("{name:16} {:>9} {:>10}", "?", "?");
         };
         let change = format!("{}{}", if size < earlier { "-" } else { "+" }, bytes(size.abs_diff(earlier)));
         let cells = room.saturating_sub(COLUMNS + 1).clamp(1, 80);
         let at_cell = |cell: usize| {
             let at = first.at + span.mul_f64((cell + 1) as f64 / cells as f64);
-            memory.history.iter().rfind(|point| point.at <= at).and_then(figure)
+            history.iter().rfind(|point| point.at <= at).and_then(figure)
         };
         // A part that is a hundredth of the top is drawn as nothing. The top itself is only there to set the scale.
         let heights: Vec<u64> =

@@ -88,7 +88,7 @@ fn row(story: &KeyStory) -> Row {
 
 fn state(story: &KeyStory) -> (&'static str, Tone) {
     match story.delay.map(|delay| delay.is_backoff) {
-        _ if story.is_in_work && story.is_waiting => ("in work, due again", Tone::Notice),
+        _ if story.is_in_work && story.is_waiting => ("in work, and queued again", Tone::Notice),
         _ if story.is_in_work => ("in work", Tone::Notice),
         _ if story.is_waiting => ("waiting", Tone::Quiet),
         Some(Some(true)) => ("backoff", Tone::Warning),

@@ -70,6 +70,11 @@ impl Budget {
 
 impl std::fmt::Display for Budget {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} an event at the mean rate, {} at the peak", words::time(self.mean), words::time(self.peak))
+        write!(
+            f,
+            "a handler may take {} an event on average, {} at the peak",
+            words::time(self.mean),
+            words::time(self.peak)
+        )
     }
 }

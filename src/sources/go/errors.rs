@@ -74,7 +74,8 @@ fn next_step(error: &ReadError) -> Option<String> {
 pub(super) fn waiting_for(candidates: &[Candidate]) -> String {
     let may_be_a_standby = candidates.iter().any(|candidate| candidate.refusal.is_none());
     let hint = if may_be_a_standby { " A replica that waits to be elected leader starts them later." } else { "" };
-    format!("Waiting for an informer to start: {}.{hint}", verdicts(candidates))
+    let colon = if candidates.is_empty() { "" } else { ": " };
+    format!("Waiting for an informer to start{colon}{}.{hint}", verdicts(candidates))
 }
 
 /// What keeps each of these processes from being read.

@@ -13,8 +13,8 @@ use crate::term::text::{self, time};
 use crate::term::theme::Role;
 
 const COMPLETIONS: usize = 12;
-/// In a narrow window, tabs show only their numbers, in this order and until the rest fits.
-const FIRST_TO_LOSE_THEIR_TITLES: [u8; 10] = [6, 9, 4, 3, 2, 7, 5, 1, 8, 0];
+/// In a narrow window, tabs are left out in this order, until the rest fits. Their keys still work.
+const FIRST_TO_GO: [u8; 10] = [6, 9, 4, 3, 2, 7, 5, 1, 8, 0];
 
 /// Whether what is shown is current. Only caches that all follow the server are "live".
 fn liveness(app: &App) -> (Role, String) {
@@ -89,7 +89,7 @@ pub fn status(app: &App, room: u16) -> Vec<Line> {
         () if app.is_attached() && app.about.length.is_none() && app.informer().is_some() => ". This is its last state",
         () => "",
     };
-    let ending = app.snapshot.ending.as_ref().map(|words| format!("This is its last state. After it, {words}"));
+    let ending = app.snapshot.ending.as_ref().map(|words| format!("{words}. This is its last state"));
     let outage = app.outage.as_ref().map(|why| format!("{why}{offer}")).or(ending);
     let findings = &app.snapshot.findings;
     // A program's first finding is the news, whichever of its types is selected.
@@ -104,7 +104,7 @@ pub fn status(app: &App, room: u16) -> Vec<Line> {
         (Some(notice), ..) => (notice.role, notice.text.clone()),
         (None, Some(failure), _) => (Role::Bad, failure),
         (None, None, Some(finding)) if !app.view.shows_findings => {
-            let offer = spans![Accent: "  8", Muted: " findings"];
+            let offer = spans![Muted: "  press ", Accent: "8"];
             let room = usize::from(room).saturating_sub(line_width(&offer) + 4);
             return vec![
                 [spans![Warning: " ! ", Text: text::cut(&text::escape(&finding.message), room)], offer].concat(),
@@ -155,11 +155,11 @@ impl Canvas<'_> {
         let width = |gap: usize| tabs.iter().map(|(view, _)| view.title.len() + 3 + gap).sum::<usize>() + 2 - gap;
         let gap = if width(1) <= area.width.into() { " " } else { "" };
         let mut excess = width(0).saturating_sub(area.width.into());
-        let mut untitled = Vec::new();
-        for number in FIRST_TO_LOSE_THEIR_TITLES {
-            if let Some((view, _)) = tabs.iter().find(|tab| tab.1 == number && tab.0 != app.view && excess > 0) {
-                excess = excess.saturating_sub(view.title.len() + 1);
-                untitled.push(number);
+        let more = if excess > 0 { " …" } else { "" };
+        excess += text::width(more);
+        for number in FIRST_TO_GO {
+            if let Some(at) = tabs.iter().position(|tab| tab.1 == number && tab.0 != app.view && excess > 0) {
+                excess = excess.saturating_sub(tabs.remove(at).0.title.len() + 3);
             }
         }
         let mut rest = area;
@@ -169,13 +169,13 @@ impl Canvas<'_> {
                     spans![Text: " ", Selection: format!(" {number} {} ", view.title)]
                 }
                 true => spans![Selection: format!(" {number} {} ", view.title)],
-                false if untitled.contains(&number) => spans![Muted: format!(" {number}")],
                 false => spans![Muted: format!(" {number} "), Text: view.title, Text: gap],
             };
             let after = self.line(rest, tab);
             self.layout.targets.push((Rect { width: rest.width - after.width, ..rest }, Target::View(view)));
             rest = after;
         }
+        self.line(rest, spans![Muted: more]);
     }
 
     /// Returns where the cursor belongs, while something is being typed.

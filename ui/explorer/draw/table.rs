@@ -15,7 +15,9 @@ use crate::term::theme::Role;
 const SPARK: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];
 const GAP: usize = 2;
 /// Columns are dropped from the right before any is cut narrower than this.
-const READABLE: usize = 32;
+const READABLE: usize = 26;
+/// The same for the first column, which has the name.
+const READABLE_NAME: usize = 32;
 const LONGEST_BAR: usize = 48;
 
 fn has(page: &Page, column: usize, is_it: impl Fn(&Cell) -> bool) -> bool {
@@ -39,7 +41,8 @@ fn fit(pane: &Pane, room: usize) -> Vec<(usize, usize)> {
     let total = |shown: &[(usize, usize)], most: usize| {
         shown.iter().map(|(_, width)| most.min(*width) + GAP).sum::<usize>().saturating_sub(GAP)
     };
-    while shown.len() > 3 && total(&shown, READABLE) > room {
+    let more_for_the_name = shown.first().map_or(0, |(_, width)| (*width).clamp(READABLE, READABLE_NAME) - READABLE);
+    while shown.len() > 3 && total(&shown, READABLE) + more_for_the_name > room {
         let last = shown.iter().rposition(|(at, _)| sorted != Some(*at));
         shown.remove(last.unwrap_or(0));
     }

@@ -71,7 +71,10 @@ pub fn run(app: &mut App, line: &str) -> Effects {
         return done();
     }
     if let Some(command) = find(app, name) {
-        if argument.is_empty() && command.argument.starts_with(char::is_alphabetic) {
+        if argument.is_empty() && ["ns", "ctx"].contains(&command.name) {
+            // As in k9s, it offers a list.
+            return actions::ask(app, &format!("{} ", command.name));
+        } else if argument.is_empty() && command.argument.starts_with(char::is_alphabetic) {
             bail!("usage: :{} {}. {}", command.name, command.argument, command.help);
         }
         return (command.run)(app, argument);
@@ -81,7 +84,9 @@ pub fn run(app: &mut App, line: &str) -> Effects {
         return done();
     }
     let hint = did_you_mean(name, all(app).map(|command| command.name));
-    if !argument.is_empty() {
+    if !argument.is_empty() && app.informer_named(name).is_some() {
+        bail!(":{name} takes no argument; :ns {argument} switches the namespace of all types");
+    } else if !argument.is_empty() {
         bail!("there is no command \"{name}\"{hint}");
     }
     if only_selects(app) && app.informer_named(name).is_some() {

@@ -19,7 +19,7 @@ const ESSENTIAL: [&str; 12] = ["enter", "esc", "j", "tab", "/", "y", "e", "i", "
 const TERM_WIDTH: usize = 16;
 
 /// Words that people search for, and the word that the help uses for each.
-const SYNONYMS: [(&str, &str); 22] = [
+const SYNONYMS: [(&str, &str); 28] = [
     ("exit", "quit"),
     ("search", "filter"),
     ("find", "filter"),
@@ -35,13 +35,19 @@ const SYNONYMS: [(&str, &str); 22] = [
     ("delete", "remove"),
     ("colors", "theme"),
     ("colours", "theme"),
-    ("export", "write"),
+    ("export", "write "),
     ("cluster", "context"),
     ("resource", "type"),
     ("problems", "wrong"),
     ("errors", "wrong"),
     ("cpu", "time goes"),
     ("oom", "memory"),
+    ("leak", "memory"),
+    ("goroutines", "memory"),
+    ("slow", "time goes"),
+    ("stuck", "wrong"),
+    ("deadlock", "wrong"),
+    ("stale", "compare"),
 ];
 
 fn title(binding: &Binding, owner: Option<&View>) -> &'static str {

@@ -27,14 +27,15 @@ static OF_LESSONS: &[Binding] = &[
     bind(FreePlay, "n", "next lesson", "After free play, go to the next lesson", |app, _| Ok(app.advance(None))),
     bind(FreePlay, "backspace", "back", "Leave free play", |app, _| Ok(app.retreat())),
     bind(Lesson, "backspace", "back", "Go back a step", |app, _| Ok(app.retreat())),
-    bind(Simulated, "L", "lessons", "Learn how an informer works, in short lessons", |app, _| ask(app, "lesson ")),
+    bind(Simulated, "L", "lessons", "Learn how an informer works, in short lessons", |app, _| ask(app, "lesson "))
+        .hinted_if(|app| app.place().is_some() || app.view == app.views[0] || app.view.shows_findings),
 ];
 
 #[rustfmt::skip]
 static OF_TIME: &[Binding] = &[
-    bind(Present, "[", "past", "Go back in time, and show the timeline", |app, _| travel::step(app, Press(1))).hinted_if(has_a_past).ranked(2),
+    bind(Present, "[", "rewind", "Go back in time, and show the timeline", |app, _| travel::step(app, Press(1))).hinted_if(has_a_past).ranked(2),
     bind(Travel, "] [", "[ step", "Go one second forward, or back into the past", travel::step).hinted_if(has_timeline),
-    bind(Travel, "} {", "{ leap", "Go a twentieth of the timeline forward or back", travel::leap).hinted_if(has_timeline).ranked(5),
+    bind(Travel, "} {", "{ jump", "Go a twentieth of the timeline forward or back", travel::leap).hinted_if(has_timeline).ranked(5),
     bind(Travel, ") (", "( change", "Go to the selected object's next or previous change", travel::to_a_change)
         .hinted_if(|app| has_timeline(app) && actions::selected_key(app).is_some()).ranked(5),
     bind(Travel, "=", "now", "Return to the present", travel::to_the_present).hinted_if(has_timeline),
@@ -58,7 +59,7 @@ static OF_THE_MOMENT: &[Binding] = &[
     bind(Everywhere, "e", "explain", "Explain the selected stage or table", actions::explain).hinted_if(|app| app.pager().is_none()).ranked(3),
     bind(Detached, "R", "attach again", "Attach again, after the pod has restarted or was replaced", actions::attach_again),
     bind(Launched, "o", "output", "Show what the command has printed", actions::show_output),
-    bind(Simulated, "x", "sandbox", "Create, change or delete objects on the simulated server, or break its watches", |app, _| ask(app, "sim ")).ranked(5),
+    bind(Simulated, "x", "change objects", "Create, change or delete objects on the simulated server, or break its watches", |app, _| ask(app, "sim ")).ranked(5),
     bind(InPager, "/ f3", "search", "Search the text", |app, _| actions::ask_for_filter(app)),
 ];
 
@@ -67,7 +68,7 @@ static GENERAL: &[Binding] = &[
     bind(Everywhere, "esc", "back", "Clear the filter, go back, or leave the past", actions::back)
         .hinted_if(|app| !app.overlays.is_empty() || app.came_from.is_some() || app.focus != app.view.tables[0]),
     bind(Everywhere, "/ f3 f4", "filter", "Filter the rows: words, !word, a regular expression, or -l SELECTOR", |app, _| actions::ask_for_filter(app))
-        .hinted_if(|app| !app.shows_a_flame_graph() && (app.informer().is_some() || app.pane(app.active()).page.total > 0)).ranked(4),
+        .hinted_if(|app| !app.shows_a_flame_graph() && (app.informer().is_some() || app.pane(app.active()).page.total > 0)).ranked(3),
     bind(Everywhere, ":", "command", "Enter a command", actions::open_prompt).hinted_if(|app| app.pager().is_none()).ranked(6),
     bind(Everywhere, "enter", "open", "Open the selected row", |app, _| actions::open(app))
         .hinted_if(|app| app.pager().is_none() && (app.informer().is_some() || app.active().open.is_some())).ranked(1),
@@ -158,13 +159,13 @@ pub fn find(app: &App, key: &str) -> Option<(&'static Binding, Press)> {
 
 /// The bindings for the hint line: the few that matter most now, and then the way out.
 pub fn hinted(app: &App) -> Vec<&'static Binding> {
-    const MOST: usize = 7;
+    let most = if app.layout.screen.width < 120 { 8 } else { 10 };
     let wins =
         |binding: &Binding| find(app, binding.first_key()).is_some_and(|(first, _)| std::ptr::eq(first, binding));
     let useful =
         applicable(app).filter(|binding| !binding.hint.is_empty() && (binding.is_of_use)(app) && wins(binding));
     let mut hints = useful.sorted_by_key(|binding| binding.hint_rank).collect_vec();
-    while hints.len() > MOST {
+    while hints.len() > most {
         hints.remove(hints.len() - 2);
     }
     hints

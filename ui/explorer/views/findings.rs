@@ -56,10 +56,15 @@ pub fn show_evidence(app: &mut App, finding: Finding) -> Effects {
         app.selected.clone_from(&finding.resource);
     }
     let view = match app.views.iter().find(|view| view.stages.contains(&finding.stage)) {
+        // The diagram shows why a list fails.
+        _ if finding.id == "waiting-for-sync" => app.views[0],
         // A program's requests are counted above its controllers.
         Some(&view) if view == &activity::VIEW && !has_informer => &controllers::VIEW,
         found => *found.unwrap_or(&app.views[0]),
     };
+    if ["memory-growing", "cache-heavy", "caches-duplicated", "managed-fields-bloat"].contains(&finding.id.as_str()) {
+        return cache::memory(app, "");
+    }
     app.follow(view, finding.subject.clone());
     match finding.id.as_str() {
         "write-loop" | "writers-fighting" => {
@@ -68,8 +73,7 @@ pub fn show_evidence(app: &mut App, finding: Finding) -> Effects {
             app.overlays.push(Overlay::Pager(pager));
             done()
         }
-        "cache-behind-server" => cache::verify(app, ""),
-        _ if view == &cache::VIEW => cache::memory(app, ""),
+        "cache-behind-server" | "cache-mutated" => cache::verify(app, ""),
         _ => done(),
     }
 }
@@ -142,7 +146,7 @@ fn gaps(app: &App, room: u16) -> Vec<Line> {
 
 fn details(finding: &Finding, room: u16, names_its_lesson: bool) -> Vec<Line> {
     let mut lines = facts("evidence", Role::Text, &finding.message, room);
-    lines.extend(facts("what to do", Role::Text, &finding.advice, room));
+    lines.extend(facts("what to do", Role::Accent, &finding.advice, room));
     if let Some(command) = learn::command_for(&finding.id).filter(|_| names_its_lesson) {
         lines.extend(facts("lesson", Role::Muted, &command, room));
     }

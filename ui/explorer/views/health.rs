@@ -142,7 +142,8 @@ fn finding(finding: &Finding) -> Part {
 fn controller(snapshot: &Snapshot, one: &ControllerStats) -> Part {
     let keys =
         |number: Option<usize>, state| number.filter(|keys| *keys > 0).map(|keys| format!("{} {state}", count(keys)));
-    let pace = one.reconciles.per_second.filter(|pace| *pace > 0.0).map(|pace| format!("{} done", text::rate(pace)));
+    let pace =
+        one.reconciles.per_second.filter(|pace| *pace > 0.0).map(|pace| format!("{} reconciled", text::rate(pace)));
     let figures = [keys(one.depth, "waiting"), keys(one.backing_off, "in backoff"), busy(one.profile.as_deref()), pace];
     let words = Some(joined(figures)).filter(|words| !words.is_empty()).or(keys(one.in_work, "in work"));
     let state = match words {
@@ -212,10 +213,13 @@ fn memory(snapshot: &Snapshot) -> Option<Part> {
 }
 
 fn gaps(snapshot: &Snapshot) -> Option<Part> {
-    let name = if snapshot.notes.is_empty() { "some rules".to_owned() } else { plural(snapshot.notes.len(), "note") };
-    let state = quiet("Enter says what, and why");
+    let (kind, name) = match snapshot.notes.len() {
+        0 => ("not judged", "some rules".to_owned()),
+        notes => ("notes", plural(notes, "note")),
+    };
+    let state = quiet("Enter shows the details");
     let has_gaps = !snapshot.notes.is_empty() || !not_judged(snapshot).is_empty();
-    has_gaps.then_some(Part { kind: "not judged", name, state, evidence: Evidence::Gaps })
+    has_gaps.then_some(Part { kind, name, state, evidence: Evidence::Gaps })
 }
 
 fn sheet(app: &App) -> Sheet {

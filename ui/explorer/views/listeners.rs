@@ -41,7 +41,11 @@ pub static VIEW: View = View {
         command("unhandler", "[NAME]", "Remove a model", unhandler).offering(listeners),
     ],
     stages: &[Stage::Handler, Stage::Listener],
-    ..View::new("Listeners", "Each handler's backlog, and where its time goes", &[&LISTENERS, &BACKLOG])
+    ..View::new(
+        "Listeners",
+        "Each handler's backlog, and where its time goes. Enter opens a flame graph",
+        &[&LISTENERS, &BACKLOG],
+    )
 };
 
 static LISTENERS: Table = Table { open: Some(open), ..Table::new("listeners", Rows::Snapshot(sheet), explain) };

@@ -19,14 +19,16 @@ pub const TITLE: &str = "Overview";
 
 pub static VIEW: View = View {
     keys: &[
-        bind(OwnView, "enter", "watch in full", "Look at the type, and watch it in full", |app, _| actions::open(app))
-            .hinted_if(is_partial),
+        bind(OwnView, "enter", "watch in full", "On a cluster, look at the type, and watch it in full", |app, _| {
+            actions::open(app)
+        })
+        .hinted_if(is_partial),
         bind(OwnView, "s", "rank", "Rank by the next column", |app, _| actions::sort(app, false)),
         bind(OwnView, "f", "", "Name the forbidden types", show_forbidden),
     ],
     opens_first: has_many_types,
     has_tab: has_many_types,
-    ..View::new(TITLE, "All types, the noisiest first, and who writes them", &[&TYPES, &WRITERS])
+    ..View::new(TITLE, "A controller's health, or a cluster's types and who writes them", &[&TYPES, &WRITERS])
 };
 
 pub static TYPES: Table = Table {

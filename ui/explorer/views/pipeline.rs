@@ -82,8 +82,7 @@ fn explain_reflector(app: &App) -> Explanation {
     Explanation {
         title: "Reflector",
         what: "It lists the type once, and then keeps a watch open. A watch that ends is resumed from the last \
-            version; only an expired version makes it list again. \"Heard\" is the time since the server last \
-            sent anything.",
+            version; only an expired version makes it list again. The last line says when the server last sent any data.",
         now,
         in_go: "Reflector",
     }
@@ -119,7 +118,8 @@ fn diagram_and_ticker(canvas: &mut Canvas<'_>, area: Rect, informer: &InformerSn
     let [top, boxes, listeners, bottom] =
         rows(inner, [heights[0], heights[1], Constraint::Fill(1), Constraint::Length(legend)]);
     let boxes = server(canvas, top, boxes);
-    canvas.line(bottom, spans![Muted: "A model is a stand-in for your code."]);
+    let own = if bottom.width >= 76 { " explorer is this program's listener." } else { "" };
+    canvas.line(bottom, spans![Muted: format!("A model is a stand-in for your code.{own}")]);
     let outlet = stages(canvas, boxes, informer);
     fan_out(canvas, listeners, outlet, informer);
     let ticker = in_the_process(canvas, ticker, informer);
@@ -206,7 +206,7 @@ fn stage_title(canvas: &Canvas<'_>, title: &str, stage: DiagramStage) -> Line {
 fn fan_out(canvas: &mut Canvas<'_>, area: Rect, outlet: u16, informer: &InformerSnapshot) {
     // Where the rows have no room to name their numbers, this line does.
     let is_timed = canvas.app.has(Capability::Timings);
-    let legend = if area.width < 66 { if is_timed { ": waiting, time each" } else { ": waiting" } } else { "" };
+    let legend = if area.width < 66 { if is_timed { " (backlog, time for each)" } else { " (backlog)" } } else { "" };
     let rest = "─".repeat(usize::from(outlet - area.x).saturating_sub(13 + legend.len()));
     canvas.line(
         area,
@@ -281,12 +281,11 @@ fn reflector(informer: &InformerSnapshot, room: usize) -> Vec<Line> {
     }
     let events = format!("{:6}", phrases::known_rate(&reflector.events));
     let spark = sparkline(&reflector.events.history, room.saturating_sub(events.len()));
-    let ago = if room > 16 { " ago" } else { "" };
     let last = match (reflector.retry_in, reflector.heard) {
         (Some(wait), _) if room <= 30 => format!("retry in {}", text::age(wait)),
-        (Some(wait), Some(heard)) => format!("heard {} ago, retry in {}", text::age(heard), text::age(wait)),
-        (_, Some(heard)) => format!("heard {}{ago}", text::age(heard)),
-        (_, None) => "nothing heard".to_owned(),
+        (Some(wait), Some(heard)) => format!("data {} ago, retry in {}", text::age(heard), text::age(wait)),
+        (_, Some(heard)) => format!("data {} ago", text::age(heard)),
+        (_, None) => "no data yet".to_owned(),
     };
     vec![spans![(role): phrases::state(informer)], spans![Text: events, Chart: spark], spans![Muted: last]]
 }

@@ -11,8 +11,7 @@ use crate::inspect::api::{Capability, Finding, Stage};
 const ID: &str = "no-workers";
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    threshold: "Keys have waited 4 s, and no worker has asked for one. Syncing caches are exempt, and so is a \
-        standby with a bounded queue",
+    threshold: "Keys have waited 4 s, and no worker has asked for one. Syncing caches are exempt, and so is a standby, until its queue has 100 more keys than its caches have objects",
     needs: &[Capability::Workqueues, Capability::Keys, Capability::Rates],
     needs_time: FOR_RATES,
     explains: &[memory_growing::OF_WHAT_WAITS, Symptom("workers-saturated", |link| link.is_same_controller())],

@@ -6,7 +6,7 @@ use super::board::Board;
 use super::case::ProgramCase;
 use super::measures::time_a_key;
 use super::rule::{Check, FOR_RATES, Rank, Rule};
-use super::time_spent::{mostly_computes, steps_in_words};
+use super::time_spent::{mostly_computes, steps_after, steps_in_words};
 use crate::controller::ControllerStats;
 use crate::controller::signs::Excuse;
 use crate::inspect::analysis::profiles::{Busy, ProfiledWorkers, time_profile};
@@ -52,12 +52,16 @@ pub(super) fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> 
     }
     let key = work.key.as_deref().unwrap_or("one key");
     let profile = controller.profile.as_deref();
-    let message = format!(
-        "{} has been reconciling {key} for {}.{}",
-        controller.label(),
-        time(work.elapsed),
-        steps_in_words(profile)
-    );
+    // The profile is of the whole controller, and must not be read as that of this one reconcile.
+    let (others, lead) = match controller.workers {
+        Some(1) => (String::new(), "Where the time goes"),
+        Some(workers) if holds_up_others => {
+            (format!(" None of its {workers} workers is free."), "Where the time of all its workers goes")
+        }
+        _ => (String::new(), "Where the time of all its workers goes"),
+    };
+    let (name, length, steps) = (controller.label(), time(work.elapsed), steps_after(lead, profile));
+    let message = format!("{name} has been reconciling {key} for {length}.{others}{steps}");
     let waits_for_a_lock = |path: &CallPath| path.kind == TimeKind::Waiting(Wait::Mutex);
     let advice = match () {
         () if controller.signs.excuse.is_some() => IT_POLLS,

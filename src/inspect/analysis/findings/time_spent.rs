@@ -16,10 +16,15 @@ const SHORT_OF_CPU: f64 = 0.25;
 
 /// Such as " Where the time goes: 90% in main.hash (main.go:7), on the CPU; 10% in…". It is empty if nothing is known.
 pub(super) fn steps_in_words(profile: Option<&TimeProfile>) -> String {
+    steps_after("Where the time goes", profile)
+}
+
+/// The same, with other words before the colon.
+pub(super) fn steps_after(lead: &str, profile: Option<&TimeProfile>) -> String {
     let steps = profile.map(TimeProfile::steps).unwrap_or_default();
     let large = steps.iter().enumerate().filter(|(rank, step)| *rank == 0 || step.share >= LARGE);
     let named: Vec<String> = large.take(MOST_NAMED).map(|(_, step)| step.to_string()).collect();
-    if named.is_empty() { String::new() } else { format!(" Where the time goes: {}.", named.join("; ")) }
+    if named.is_empty() { String::new() } else { format!(" {lead}: {}.", named.join("; ")) }
 }
 
 /// Whether a good part of the time goes into requests to the API server.

@@ -63,7 +63,7 @@ fn check(board: &Board, controller: &ControllerStats) -> Option<Finding> {
         Some(each) => format!("for about {} a key", time(each)),
         None => format!("at {}", rate(controller.reconciles.per_second?)),
     };
-    let waited = waited.map(|waited| format!(" for about {}", time(waited))).unwrap_or_default();
+    let waited = waited.map(|waited| format!(" (some for about {} so far)", time(waited))).unwrap_or_default();
     let profile = controller.profile.as_deref();
     let mut message = format!(
         "{} keeps its {workers} busy {pace}, with {} waiting{waited}.{}",

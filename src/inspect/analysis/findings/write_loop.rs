@@ -20,8 +20,7 @@ const ID: &str = "write-loop";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    threshold: "One writer rewrites a field with a new time or count every 0.75 s or faster, or every 1.8 s if the \
-        type has no pauses. With its process attached, any field counts if the writes trigger its workqueue. \
+    threshold: "One writer rewrites a field with a new time or count every 0.75 s or faster, or every 1.8 s if writes to that type never stop. With its process attached, any field counts if the writes trigger its workqueue. \
         Leases, Events and Kubernetes' own programs are exempt",
     needs: &[Capability::ChangedFields],
     needs_time: LONGEST_RULE_TIME,
@@ -71,7 +70,7 @@ fn check(case: &Case<'_>) -> Option<Finding> {
         Some(one) => {
             let alike = loops.iter().filter(|other| (other.manager, other.path) == (one.manager, one.path)).count();
             let others =
-                if alike > 1 { format!(", as it does in {}", plural(alike - 1, "more object")) } else { String::new() };
+                if alike > 1 { format!(", and in {}", plural(alike - 1, "other object")) } else { String::new() };
             Some(finding(case, one, &format!("{} at {}{others}", one.key, rate(one.per_second))))
         }
         None => {
