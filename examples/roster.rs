@@ -62,6 +62,8 @@ async fn log(pods: Informer<Pod>) {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    // The library logs failed watches.
+    tracing_subscriber::fmt().with_max_level(tracing::Level::WARN).init();
     let client = Connector::new().interactive(true).connect().await?.client;
     let namespace = std::env::args().nth(1).unwrap_or_else(|| client.default_namespace().to_owned());
     let factory = Factory::builder(client.clone()).options(Options::new().namespace(&namespace)).build();

@@ -11,6 +11,8 @@ fn images(pod: &Pod) -> Vec<String> {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    // The library logs failed watches.
+    tracing_subscriber::fmt().with_max_level(tracing::Level::WARN).init();
     let client = Connector::new().interactive(true).connect().await?.client;
     let namespace = std::env::args().nth(1).unwrap_or_default();
     let options = Options::new().namespace(namespace).transform(Transform::strip_managed_fields());

@@ -97,7 +97,7 @@ fn an_outage_leaves_the_cache_browsable_and_marked() {
     std::fs::write(folder.path().join("config"), config.to_string()).unwrap();
     let mut ui =
         Pty::spawn(server.tui("ns --watch-timeout 1s --kubeconfig").arg(folder.path().join("config")), 140, 30);
-    ui.sees(&["· live", "heard"]);
+    ui.sees(&["· live", "│ data "]);
     proxy.delay_ms.store(4000, std::sync::atomic::Ordering::SeqCst);
     ui.sees(&["STALE", "silent"]).send("2/kube-sys\ry").sees(&["name: kube-system", "stale"]);
     proxy.delay_ms.store(0, std::sync::atomic::Ordering::SeqCst);

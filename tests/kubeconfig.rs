@@ -307,3 +307,52 @@ fn a_kuberc_decides_which_exec_plugins_run() {
         };
     }
 }
+
+async fn works(client: &kube::Client) -> bool {
+    client.request_text(http::Request::get("/api/v1/namespaces?limit=1").body(Vec::new()).unwrap()).await.is_ok()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_oidc_token_that_kubectl_has_renewed_is_read_again() {
+    let Some(court) = Court::open() else { return };
+    let config = |token: &str| {
+        court.config(json!({}), json!({"auth-provider": {"name": "oidc", "config": {"id-token": token}}}))
+    };
+    let client = connect(&config(&format!("{ID_TOKEN}revoked"))).await;
+    assert!(!works(&client).await);
+    let renewed = config(ID_TOKEN);
+    let written = std::fs::read(&renewed).unwrap();
+    eventually("the new token", async || works(&client).await).await;
+    assert_eq!(std::fs::read(&renewed).unwrap(), written);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_empty_token_file_leaves_the_last_token_in_use() {
+    let Some(court) = Court::open() else { return };
+    let config = court.config(json!({}), json!({"tokenFile": "token"}));
+    court.file("token", "\n");
+    let refusal = kinformer::Connector::new().kubeconfig(&config).connect().await.unwrap_err();
+    assert_has(&refusal.to_string(), &["cannot read the token file", "it is empty"]);
+
+    // A 401 makes it read the file. Without a token, the server would answer 403, to an anonymous user.
+    court.file("token", "revoked");
+    let client = connect(&config).await;
+    court.file("token", "");
+    let answer = client.send(http::Request::get("/api/v1/namespaces").body(Vec::new().into()).unwrap()).await;
+    assert_eq!(answer.unwrap().status(), 401);
+    court.file("token", ADMIN_TOKEN);
+    eventually("the new token", async || works(&client).await).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_new_authority_is_read_without_running_the_plugin_again() {
+    let Some(court) = Court::open() else { return };
+    let authority = |name: &str| court.file("authority", std::fs::read(court.server.path(name)).unwrap());
+    let runs = court.folder.path().join("runs");
+    let user = plugin(&format!("echo >>{}; give $GIVEN", runs.display()));
+    let client = connect(&court.config(json!({"certificate-authority": authority("ca.crt")}), user)).await;
+    assert!(!works(&client).await);
+    authority("certs/apiserver.crt");
+    eventually("the new authority", async || works(&client).await).await;
+    assert_eq!(std::fs::read_to_string(runs).unwrap(), "\n");
+}

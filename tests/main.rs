@@ -30,6 +30,7 @@ mod lessons;
 mod listeners;
 mod memory;
 mod odd_servers;
+mod operating;
 mod parsers;
 mod past;
 mod questions;

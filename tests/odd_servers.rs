@@ -108,3 +108,32 @@ fn a_plugins_code_is_shown_in_mid_session() {
     court.file("entered", "");
     ui.loses("WXYZ").sees(&["· live"]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_write_is_sent_again_only_if_the_server_says_when() {
+    let requests = Arc::new(Mutex::new(Vec::<String>::new()));
+    let seen = requests.clone();
+    let url = mock(move |head, client| {
+        let name = head.split([' ', '?']).nth(1).unwrap().rsplit('/').next().unwrap().to_owned();
+        seen.lock().unwrap().push(name.clone());
+        let tries = seen.lock().unwrap().iter().filter(|one| **one == name).count();
+        let refusal = match (name.as_str(), tries) {
+            ("busy", 1) | ("always", _) => "429 X\r\nRetry-After: 0",
+            ("busy", 2) => "503 X\r\nRetry-After: 0",
+            ("broken", _) => "500 X",
+            ("forbidden", _) => "403 X\r\nRetry-After: 0",
+            _ => return reply(client, 200, "{}"),
+        };
+        write!(client, "HTTP/1.1 {refusal}\r\nConnection: close\r\n\r\n")
+    });
+    let folder = scratch();
+    let config = json!({"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "k"}}],
+        "clusters": [{"name": "k", "cluster": {"server": url}}]});
+    std::fs::write(folder.path().join("config"), config.to_string()).unwrap();
+    let client = connect(&folder.path().join("config")).await;
+    for (name, status, tries) in [("busy", 200, 3), ("always", 429, 11), ("broken", 500, 1), ("forbidden", 403, 1)] {
+        let request = http::Request::delete(format!("/api/v1/things/{name}")).body(Vec::new().into()).unwrap();
+        assert_eq!(client.send(request).await.unwrap().status(), status);
+        assert_eq!(requests.lock().unwrap().iter().filter(|one| *one == name).count(), tries, "{name}");
+    }
+}

@@ -154,7 +154,7 @@ fn from_a_question_to_a_ticket() {
     for name in ["old.md", "end.md"] {
         assert_has(
             &read(name),
-            &["cluster, test · namespace asked", "Kubernetes v1.", "pods where label:app=db", "| db-2 | 0/1 |"],
+            &["cluster, test · namespace asked", "Kubernetes v1.", "pods where app=db", "| db-2 | 0/1 |"],
         );
     }
     run(server.tui("dump pods --report end.md").current_dir(folder.path())).fails(2, &["end.md: it exists"]);

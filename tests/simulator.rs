@@ -119,11 +119,82 @@ async fn leaving_a_selector(client: &kube::Client) -> Value {
     })
 }
 
+/// What each apply answers: the fields that are there afterwards, or the status of its refusal.
+async fn applies(client: &kube::Client) -> Value {
+    let api = api(client, "example.com", "Twin");
+    let mut seen = Vec::new();
+    let owner = |name: &str| json!({"apiVersion": "v1", "kind": "Pod", "name": name, "uid": name});
+    for (manager, rest) in [
+        ("a", json!({"spec": {"one": 1, "two": 2, "list": [{"name": "x"}]}, "status": {"n": 1}})),
+        ("a", json!({"spec": {"one": 1, "two": 2, "list": [{"name": "x"}]}})),
+        ("a", json!({"spec": {"one": 5, "two": 2, "list": [{"name": "y"}]}, "metadata": {"labels": {"a": "b"}}})),
+        ("b", json!({"spec": {"one": 6}})),
+        (
+            "b",
+            json!({"spec": {"two": 2, "three": 3}, "metadata": {"finalizers": ["b.example.com/b"], "ownerReferences": [owner("b")]}}),
+        ),
+        ("a", json!({"spec": {"one": 5, "two": 9}})),
+        (
+            "a",
+            json!({"spec": {"one": 5}, "metadata": {"finalizers": ["a.example.com/a"], "ownerReferences": [owner("a")]}}),
+        ),
+        ("b force", json!({"spec": {"one": 7}})),
+        ("merge", json!({"spec": {"four": 4, "one": 8}})),
+        ("b", json!({"spec": {"one": 7}})),
+        ("b", json!({"spec": {"four": 4}})),
+        ("b", json!({"spec": {"five": 5}})),
+        ("a status", json!({"spec": {"one": 0}, "status": {"n": 1, "m": 2}})),
+        ("a status", json!({"status": {"n": 3}})),
+        ("a", json!({"metadata": {"resourceVersion": "1"}})),
+        ("a", json!({"kind": "Other"})),
+        ("a", json!({})),
+    ] {
+        let sent = object("example.com/v1", "Twin", "twin/applied", rest.clone());
+        let params = PatchParams { force: manager.ends_with("force"), ..PatchParams::apply(&manager[..1]) };
+        let answer = match manager {
+            "merge" => Ok(patch(&api, "applied", rest).await),
+            "a status" => api.patch_status("applied", &params, &Patch::Apply(sent)).await,
+            _ => api.patch("applied", &params, &Patch::Apply(sent)).await,
+        };
+        seen.push(match answer {
+            Ok(DynamicObject { data, metadata, .. }) => {
+                let mut owners: Vec<_> =
+                    metadata.owner_references.into_iter().flatten().map(|owner| owner.name).collect();
+                let mut finalizers = metadata.finalizers.unwrap_or_default();
+                [&mut owners, &mut finalizers].into_iter().for_each(|names| names.sort());
+                json!([data, metadata.labels, finalizers, owners, metadata.generation])
+            }
+            refused => code(refused).into(),
+        });
+    }
+    for (name, metadata) in [("applied", json!({})), ("new", json!({})), ("applied", json!({"name": "other"}))] {
+        let sent = Patch::Apply(json!({"apiVersion": "example.com/v1", "kind": "Twin", "metadata": metadata}));
+        seen.push(code(api.patch(name, &PatchParams::apply("c"), &sent).await).into());
+    }
+    seen.into()
+}
+
+async fn json_patches(client: &kube::Client) -> Value {
+    let api = api(client, "", "ConfigMap");
+    api.create(&PostParams::default(), &named("patched", "v1", "ConfigMap", json!({}))).await.unwrap();
+    let add =
+        json!([{"op": "test", "path": "/data", "value": null}, {"op": "add", "path": "/data", "value": {"a": "b"}}]);
+    let mut seen = Vec::new();
+    for operations in [add.clone(), add, json!([{"op": "remove", "path": "/data/missing"}])] {
+        let patch = Patch::<()>::Json(serde_json::from_value(operations).unwrap());
+        let answer = api.patch("patched", &PatchParams::default(), &patch).await;
+        seen.push(json!([answer.as_ref().ok().map(|map| map.data.clone()), code(answer)]));
+    }
+    seen.into()
+}
+
 async fn script(client: kube::Client) -> Value {
     json!({
         "generations": generations(&client).await,
         "writes": writes(&client).await,
         "careful": dry_runs_and_preconditions(&client).await,
+        "applies": applies(&client).await,
+        "patches": json_patches(&client).await,
         "leaving": leaving_a_selector(&client).await,
     })
 }
@@ -136,8 +207,24 @@ async fn the_simulator_answers_as_the_real_server_does() {
     let simulator = Simulator::new();
     simulator.install(ResourceType::new("example.com/v1", "Twin", "twins", true));
     let simulated = script(simulator.client()).await;
-    assert_eq!(simulated, script(server.client().await).await);
+    let real = script(server.client().await).await;
+    for (step, real) in real["applies"].as_array().unwrap().iter().enumerate() {
+        assert_eq!(simulated["applies"][step], *real, "apply {step}");
+    }
+    assert_eq!(simulated, real);
+    assert_eq!([&simulated["applies"][3], &simulated["patches"][1][1]], [409, 422]);
     assert_eq!(simulated["generations"]["Service"], json!([null, null, null, null]));
     assert_eq!(simulated["leaving"]["labels"], json!({"side": "in"}));
     assert_eq!(simulated["careful"]["another uid"], 409);
+}
+
+#[tokio::test]
+#[should_panic(
+    expected = "configmaps/a: the simulator does not support PATCH with application/strategic-merge-patch+json"
+)]
+async fn a_request_that_it_cannot_serve_fails_the_test_even_if_its_error_is_ignored() {
+    let simulator = Simulator::new();
+    simulator.put("cm", "twin/a", json!({})).unwrap();
+    let api = api(&simulator.client(), "", "ConfigMap");
+    let _ = api.patch("a", &PatchParams::default(), &Patch::Strategic(json!({}))).await;
 }

@@ -100,9 +100,7 @@ async fn watchers_share_a_watch_join_late_and_lose_no_delete() {
 
         rig.delete("c");
         rig.server.inject(Fault::Expire);
-        let relisted = told(&mut first).await;
-        assert_has(&relisted[0], &["Err", "version expired"]);
-        assert_eq!(relisted[1..], ["Apply b", "Delete c"]);
+        assert_eq!(told(&mut first).await, ["Apply b", "Delete c"]);
         drop(factory);
         assert_has(&told(&mut first).await.concat(), &["Err", "configmaps has stopped"]);
         assert!(first.next().await.is_none());
@@ -113,7 +111,7 @@ async fn watchers_share_a_watch_join_late_and_lose_no_delete() {
 async fn a_watcher_reports_what_fails_and_goes_on() {
     let rig = Rig::new(Options::new(), &["a"]);
     rig.server.put("cm", "ns/odd", json!({"data": 7})).unwrap();
-    rig.server.inject(Fault::Refuse { code: 403, times: 1 });
+    rig.server.inject(Fault::Refuse { code: 403, times: 3 });
     let factory = Factory::new(rig.server.client());
     let mut stream = factory.informer::<ConfigMap>().watcher("w").boxed();
     let items = told(&mut stream).await;
@@ -127,6 +125,36 @@ async fn a_watcher_reports_what_fails_and_goes_on() {
     let items = told(&mut stream).await;
     assert_has(&items[0], &["Err", "ns/a"]);
     assert_eq!(items[1..], ["Delete a"]);
+}
+
+/// kube-runtime's `Controller` pauses all of its streams after each error that one of them gives.
+#[tokio::test(start_paused = true)]
+async fn after_an_outage_a_kube_runtime_controller_goes_on_as_soon_as_the_informers_do() {
+    use k8s_openapi::api::core::v1::{Pod, Secret};
+    use kube::runtime::controller::{Action, Controller};
+    use kube::runtime::{WatchStreamExt, reflector};
+
+    let rig = Rig::new(Options::new(), &["before"]);
+    let factory = Factory::new(rig.server.client());
+    let (maps, (store, writer)) = (factory.informer::<ConfigMap>(), reflector::store());
+    let (reconciled, mut names) = tokio::sync::mpsc::unbounded_channel();
+    let controller = Controller::for_stream(maps.watcher("own").reflect(writer).applied_objects(), store)
+        .owns_stream(factory.informer::<Pod>().watcher("own").touched_objects())
+        .owns_stream(factory.informer::<Secret>().watcher("own").touched_objects());
+    let reconcile = move |map: std::sync::Arc<ConfigMap>, _| {
+        reconciled.send(map.name_any()).unwrap();
+        std::future::ready(Ok::<_, std::io::Error>(Action::await_change()))
+    };
+    tokio::spawn(controller.run(reconcile, |_, _, _| Action::await_change(), std::sync::Arc::new(())).count());
+    assert_eq!(names.recv().await.unwrap(), "before");
+
+    rig.server.inject(Fault::Refuse { code: 503, times: usize::MAX });
+    rig.server.inject(Fault::Cut);
+    tokio::time::sleep(secs(20)).await;
+    rig.server.inject(Fault::Refuse { code: 503, times: 0 });
+    rig.put("after", 0);
+    eventually("the informer", async || maps.lister().len() == 2).await;
+    assert_eq!(timeout(secs(1), names.recv()).await.unwrap().unwrap(), "after");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use http::header::{ACCEPT, ACCEPT_ENCODING, RETRY_AFTER, USER_AGENT};
 use kube::client::Body;
 
 use super::body::{self, Pieces};
-use super::connect::{ConnectError, MayBeCompressed, explain_tls};
+use super::connect::{ConnectError, IsRetriedByItsSender, MayBeCompressed, MayBeLarge, explain_tls};
 use super::failure::{Failure, FailureKind};
 use super::frames::Verb;
 use super::scanner::LARGEST;
@@ -26,9 +26,12 @@ impl Cluster {
     /// The body of an answer that is a success.
     pub(super) async fn send(&self, path: &str, accept: &str, verb: Verb) -> Result<Pieces, Failure> {
         let request = http::Request::get(path).header(ACCEPT, accept).header(USER_AGENT, super::USER_AGENT);
+        let request = request.extension(IsRetriedByItsSender);
         // kube's gzip, should a user's own client have it, reads only the first member of a watch.
         let request = request.header(ACCEPT_ENCODING, if verb == Verb::List { "gzip" } else { "identity" });
         let request = if verb == Verb::Watch { request } else { request.extension(MayBeCompressed) };
+        let is_of_whole_objects = verb == Verb::List && accept == JSON && path.contains('?');
+        let request = if is_of_whole_objects { request.extension(MayBeLarge) } else { request };
         let request = request.body(Body::empty()).map_err(|error| Failure::caused_by(FailureKind::Rejected, error))?;
         let answer = self.0.send(request).await.map_err(unreachable)?;
         let status = answer.status();

@@ -20,5 +20,11 @@ pub enum ManagerError {
     Stuck(Vec<String>),
 }
 
+/// The error of a reconcile that has passed its controller's [`timeout`](super::ControllerBuilder::timeout).
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("the reconcile timed out after {0:?}")]
+#[non_exhaustive]
+pub struct TimedOut(pub std::time::Duration);
+
 /// Any error. `?` makes one from the error of a kube client, a decode, or a `&str`.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;

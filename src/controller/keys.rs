@@ -10,11 +10,22 @@ use super::story::{Delay, KeyStory};
 use crate::object::Key;
 use crate::support::meter::{Decades, Gauge, Meter, Timings};
 
-const FIRST_RETRY: Duration = Duration::from_millis(5);
-const LONGEST_RETRY: Duration = Duration::from_secs(1000);
 /// The bucket that all retries share: ten a second, and a hundred at once.
 const TOKEN: Duration = Duration::from_millis(100);
 const BURST: u32 = 100;
+
+/// A key's own delay after a failure. It doubles each time.
+#[derive(Clone, Copy)]
+pub(super) struct Backoff {
+    pub first: Duration,
+    pub longest: Duration,
+}
+
+impl Default for Backoff {
+    fn default() -> Self {
+        Self { first: Duration::from_millis(5), longest: Duration::from_secs(1000) }
+    }
+}
 
 /// How many keys stand where.
 #[derive(Clone, Copy)]
@@ -66,6 +77,7 @@ pub(super) struct Keys<T> {
     due: HashMap<T, (Duration, u64)>,
     serial: u64,
     pub failures: HashMap<T, u32>,
+    pub backoff: Backoff,
     /// When the bucket will be full again.
     refilled: Duration,
     pub closed: bool,
@@ -91,6 +103,7 @@ impl<T: Clone + Eq + Hash> Keys<T> {
             due: HashMap::default(),
             serial: 0,
             failures: HashMap::default(),
+            backoff: Backoff::default(),
             refilled: now,
             closed: false,
             metered: false,
@@ -162,7 +175,7 @@ impl<T: Clone + Eq + Hash> Keys<T> {
     /// Counts a failure, and returns how long the key has to wait for it.
     pub fn back_off(&mut self, key: &T, now: Duration) -> Duration {
         let failures = self.failures.entry(key.clone()).or_default();
-        let own = (FIRST_RETRY * (1 << (*failures).min(20))).min(LONGEST_RETRY);
+        let own = self.backoff.first.saturating_mul(2u32.saturating_pow(*failures)).min(self.backoff.longest);
         *failures = failures.saturating_add(1);
         self.refilled = self.refilled.max(now) + TOKEN;
         own.max(self.refilled.saturating_sub(now + TOKEN * BURST))

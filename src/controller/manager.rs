@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::descriptor::Descriptor;
 use super::election::{Candidate, LeaderElection};
 use super::error::ManagerError;
+use super::probes::Probes;
 use super::state::Registry;
 use super::stats::{ManagerStats, Phase, PhaseKind};
 use super::workers::Running;
@@ -29,6 +30,7 @@ pub struct Manager {
     controllers: String,
     gates: String,
     election: Option<LeaderElection>,
+    probe_address: Option<String>,
     sync_timeout: Duration,
     stop_timeout: Duration,
     jitter: Duration,
@@ -44,6 +46,7 @@ impl Manager {
             controllers: "*".to_owned(),
             gates: String::new(),
             election: None,
+            probe_address: None,
             sync_timeout: Duration::from_secs(120),
             stop_timeout: Duration::from_secs(30),
             jitter: Duration::from_millis(100),
@@ -72,6 +75,14 @@ impl Manager {
     /// Runs controllers only while it holds this lease.
     pub fn leader_election(self, election: LeaderElection) -> Self {
         Self { election: Some(election), ..self }
+    }
+
+    /// Serves `/healthz` and `/readyz` on this address, such as `0.0.0.0:8081`, for as long as it runs.
+    ///
+    /// It is ready while its controllers run with every cache synced, and while it waits to be elected. It is alive unless
+    /// its informers were shut down under its controllers, so an outage of the API server does not get it restarted.
+    pub fn health_probes(self, address: impl Into<String>) -> Self {
+        Self { probe_address: Some(address.into()), ..self }
     }
 
     /// How long the caches get to sync: 2 minutes by default.
@@ -113,6 +124,12 @@ impl Manager {
         let names = |some: &[(Descriptor, bool)]| some.iter().map(|(one, _)| one.name.clone()).collect();
         self.stats.lock().enabled = names(&enabled);
         self.stats.lock().disabled = names(&disabled);
+        let mut _probes = None;
+        if let Some(address) = &self.probe_address {
+            let serving = Probes { factory: self.factory.clone(), stats: self.stats.clone() }.serve(address).await;
+            let unfit = |error| ManagerError::Config(format!("cannot serve the health probes on {address}: {error}"));
+            _probes = Some(serving.map_err(unfit)?);
+        }
         let registry = self.factory.extension::<Registry>();
         registry.managers.lock().push(self.stats.clone());
 

@@ -1,4 +1,4 @@
-//! The cure for a slow handler: put a key on a workqueue, and do the work elsewhere.
+//! The fix for a slow handler: put a key on a workqueue, and do the work elsewhere.
 //!
 //! A [`Controller`] turns events into keys and reconciles each. A [`Manager`] runs controllers, on the leader alone
 //! if asked. `examples/website.rs` is a whole one.
@@ -33,6 +33,7 @@ mod error;
 mod keys;
 mod manager;
 mod outcome;
+mod probes;
 mod selection;
 pub(crate) mod signs;
 mod spins;
@@ -47,7 +48,7 @@ mod workqueue;
 pub use builder::{Controller, ControllerBuilder};
 pub use descriptor::Descriptor;
 pub use election::LeaderElection;
-pub use error::{Error, ManagerError};
+pub use error::{Error, ManagerError, TimedOut};
 pub use manager::Manager;
 pub use outcome::Outcome;
 pub use workqueue::{Claim, Workqueue};

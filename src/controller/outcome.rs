@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// What is to become of a key that was reconciled without an error.
+/// What is to become of a key after a reconcile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {

@@ -143,7 +143,8 @@ impl ControllerState {
         self.results.lock().conflicts.add(self.clock.now(), 1);
     }
 
-    pub(super) fn note(&self, key: &Key, result: &Result<Outcome, String>) {
+    /// Returns how often the key has now failed in a row.
+    pub(super) fn note(&self, key: &Key, result: &Result<Outcome, String>) -> u32 {
         self.note_timers();
         let now = self.clock.now();
         let mut results = self.results.lock();
@@ -157,6 +158,7 @@ impl ControllerState {
                     Outcome::RequeueAfter(_) => results.outcomes.requeued_after += 1,
                 }
                 results.failing.remove(key);
+                0
             }
             Err(error) => {
                 results.errors.add(now, 1);
@@ -167,8 +169,14 @@ impl ControllerState {
                     error: error.clone(),
                     next_try: None,
                 };
+                entry.failures
             }
         }
+    }
+
+    /// For a failed key that is not tried again.
+    pub(super) fn give_up(&self, key: &Key) {
+        self.results.lock().failing.remove(key);
     }
 
     /// The keys in work, waiting and delayed, in that order, and then the others that have been woken lately. Only the

@@ -27,6 +27,7 @@ pub enum WakeCause {
     Resync,
     Timer,
     Retry,
+    Outside,
     Unknown,
 }
 
@@ -80,6 +81,7 @@ impl WakeCause {
             Self::Resync => "a resync",
             Self::Timer => "its own timer",
             Self::Retry => "a retry",
+            Self::Outside => "a trigger from outside the cluster",
             Self::Unknown => "unknown",
         }
     }

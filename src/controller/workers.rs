@@ -5,25 +5,36 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use futures::FutureExt;
+use futures::{FutureExt, StreamExt};
 use tokio::task::JoinSet;
 
-use super::builder::{Controller, Reconciler, Trigger};
+use super::builder::{Controller, ErrorPolicy, Reconciler, Trigger};
+use super::error::{Error, TimedOut};
 use super::outcome::Outcome;
 use super::state::{ControllerState, TriggerCounts};
 use super::stats::TriggerRole;
 use super::wakes::{Wake, WakeCause, WakingEvent};
 use crate::informer::{Event, Listener};
+use crate::object::Key;
 use crate::support::clock::Clock;
 use crate::support::error::{error_chain, find_cause};
-use crate::support::task::panic_message;
+use crate::support::task::{contain, panic_message};
 
 /// Dropping it ends the controller at once.
 pub(super) struct Running {
     pub state: Arc<ControllerState>,
     pub listeners: Vec<Listener>,
-    reconciler: Reconciler,
+    job: Arc<Job>,
     workers: JoinSet<()>,
+    _outside_triggers: JoinSet<()>,
+}
+
+/// What each worker does with a key.
+struct Job {
+    reconciler: Reconciler,
+    timeout: Option<Duration>,
+    error_policy: ErrorPolicy,
+    clock: Clock,
 }
 
 impl Running {
@@ -60,12 +71,31 @@ impl Running {
             state.add_trigger(&informer, listener.name(), role, counts);
             listeners.push(listener);
         }
-        Self { state: Arc::new(state), listeners, reconciler, workers: JoinSet::new() }
+        state.queue.with(|keys, _| keys.backoff = builder.backoff);
+        let mut outside_triggers = JoinSet::new();
+        for mut keys in builder.outside_triggers {
+            let (queue, wakes, clock) = (state.queue.clone(), state.wakes.clone(), clock.clone());
+            outside_triggers.spawn(async move {
+                while let Some(key) = keys.next().await {
+                    wakes.lock().add(key.clone(), Wake::new(clock.now(), WakeCause::Outside));
+                    queue.add(key);
+                    // A stream that never waits must not keep the thread.
+                    tokio::task::coop::consume_budget().await;
+                }
+            });
+        }
+        let job = Arc::new(Job {
+            reconciler,
+            timeout: builder.timeout,
+            error_policy: builder.error_policy,
+            clock: clock.clone(),
+        });
+        Self { state: Arc::new(state), listeners, job, workers: JoinSet::new(), _outside_triggers: outside_triggers }
     }
 
     pub fn start(&mut self) {
         for _ in 0..self.state.workers {
-            self.workers.spawn(work(self.state.clone(), self.reconciler.clone()));
+            self.workers.spawn(work(self.state.clone(), self.job.clone()));
         }
     }
 
@@ -101,27 +131,46 @@ fn is_conflict(error: &(dyn std::error::Error + 'static)) -> bool {
     find_cause::<Box<kube::core::Status>>(error).is_some_and(|status| status.reason == "Conflict")
 }
 
-async fn work(state: Arc<ControllerState>, reconciler: Reconciler) {
+impl Job {
+    async fn reconcile(&self, key: Key) -> Result<Outcome, Error> {
+        let reconcile = AssertUnwindSafe(async { (self.reconciler)(key).await }).catch_unwind();
+        let reconcile = reconcile.map(|result| result.unwrap_or_else(|panic| Err(panic_message(panic).into())));
+        let Some(limit) = self.timeout else { return reconcile.await };
+        tokio::select! {
+            biased;
+            result = reconcile => result,
+            () = self.clock.sleep(limit) => Err(TimedOut(limit).into()),
+        }
+    }
+}
+
+async fn work(state: Arc<ControllerState>, job: Arc<Job>) {
     let queue = &state.queue;
     while let Some(claim) = queue.get().await {
         let key = (*claim).clone();
-        let result = AssertUnwindSafe(async { reconciler(key.clone()).await }).catch_unwind().await;
-        if matches!(&result, Ok(Err(error)) if is_conflict(&**error)) {
-            state.note_conflict();
-        }
-        let result = result.map_err(panic_message).and_then(|result| result.map_err(|error| error_chain(&*error)));
-        state.note(&key, &result);
-        match result {
-            Ok(Outcome::Done) => queue.forget(&key),
-            Ok(Outcome::RequeueAfter(delay)) => {
+        let result = job.reconcile(key.clone()).await;
+        let noted = result.as_ref().copied().map_err(|error| error_chain(&**error));
+        let failures = state.note(&key, &noted);
+        noted.err().iter().for_each(|error| tracing::warn!("{} failed on {key}: {error}", state.name));
+        let outcome = result.unwrap_or_else(|error| {
+            if is_conflict(&*error) {
+                state.note_conflict();
+            }
+            // A policy that panics must not end the worker.
+            contain(|| (job.error_policy)(&key, &error, failures)).unwrap_or(Outcome::Requeue)
+        });
+        match outcome {
+            Outcome::Done => {
                 queue.forget(&key);
-                queue.add_after(key, delay);
+                if failures > 0 {
+                    state.give_up(&key);
+                }
             }
-            Ok(Outcome::Requeue) => _ = queue.retry(key),
-            Err(error) => {
-                tracing::warn!("{} failed on {key}: {error}", state.name);
-                queue.retry(key);
+            Outcome::RequeueAfter(delay) => {
+                queue.forget(&key);
+                queue.delay(key, delay, failures > 0);
             }
+            Outcome::Requeue => _ = queue.retry(key),
         }
         drop(claim);
         // A reconciler that never waits must not keep the thread.

@@ -81,7 +81,7 @@ impl<T: Clone + Eq + Hash> Workqueue<T> {
         self.delay(key, delay, false);
     }
 
-    fn delay(&self, key: T, delay: Duration, is_backoff: bool) {
+    pub(super) fn delay(&self, key: T, delay: Duration, is_backoff: bool) {
         let now = self.0.clock.now();
         let is_next = self.with(|keys, _| {
             keys.add_at(key, now.saturating_add(delay), is_backoff, now);

@@ -75,10 +75,13 @@ impl<K: 'static> Informer<K> {
 
     /// Adds an index, before the start or while running, and returns when it covers every cached object.
     ///
+    /// Several controllers can add the same index, and then share it. That is one from the same SPEC, or one with the same
+    /// name and the same function, which captures nothing. Another index of that name is refused.
+    ///
     /// The back-fill runs on the calling thread, outside the cache's lock. On a large cache, call it from
     /// `spawn_blocking`, so that the other tasks of this thread need not wait.
     pub fn add_index(&self, index: Index<K>) -> Result<(), IndexError> {
-        self.pipeline.store.add_index(index.cast())
+        self.pipeline.store.share_index(index.cast())
     }
 
     /// Drops an index.

@@ -19,9 +19,12 @@ impl<K: Clone + DeserializeOwned + Send + Sync + 'static> Informer<K> {
     /// listener, and gives `Init`, an `InitApply` for each cached object, and `InitDone`. All that follows is an
     /// `Apply` or a `Delete`, also after a relist, so no delete is lost.
     ///
-    /// A failed list or watch is an `Err`, and the informer tries again by itself. So is an object that does not fit
-    /// `K`, and the others go on. Keep the [`Factory`](crate::Factory): when the informer stops, the stream gives a
-    /// last `Err` and ends.
+    /// The informer retries failed lists and watches by itself, and tells [`Options::on_error`](crate::Options::on_error)
+    /// of each. Only the first failure before the sync is also an `Err` here, because kube-runtime's `Controller` pauses
+    /// all of its streams after each one, for longer and longer.
+    ///
+    /// An object that does not fit `K` is an `Err`, and the others go on. Keep the [`Factory`](crate::Factory): when the
+    /// informer stops, the stream gives a last `Err` and ends.
     pub fn watcher<O: Into<ListenerOptions>>(
         &self,
         options: O,
@@ -35,16 +38,22 @@ impl<K: Clone + DeserializeOwned + Send + Sync + 'static> Informer<K> {
             // What failed before this stream was polled may be why there is still no list.
             failures.mark_changed();
             pipeline.start();
-            loop {
-                let failure = tokio::select! {
-                    biased;
-                    () = pipeline.stopped.cancelled() => break,
-                    () = synced.wait_for(|synced| *synced).map(drop) => break,
-                    failure = next_failure(&mut failures) => failure,
-                };
+                        let mut ready = std::pin::pin!(async {
+                tokio::select! {
+                    () = pipeline.stopped.cancelled() => {}
+                    () = synced.wait_for(|synced| *synced).map(drop) => {}
+                }
+            });
+            let failure = tokio::select! {
+                biased;
+                () = &mut ready => None,
+                failure = next_failure(&mut failures) => Some(failure),
+            };
+            if let Some(failure) = failure {
                 yield Err(watcher::Error::InitialListFailed(as_kube_error(failure)));
+                ready.await;
             }
-            failures.mark_unchanged();
+
 
             let mut events = informer.stream(options);
             let mut told = Told(HashMap::new());
@@ -60,16 +69,8 @@ impl<K: Clone + DeserializeOwned + Send + Sync + 'static> Informer<K> {
                 yield Ok(watcher::Event::InitDone);
             }
 
-            loop {
-                let item = tokio::select! {
-                    biased;
-                    failure = next_failure(&mut failures) => Err(watcher::Error::WatchFailed(as_kube_error(failure))),
-                    event = events.next() => match event {
-                        Some(event) => told.translate(event),
-                        None => break,
-                    },
-                };
-                yield item;
+                        while let Some(event) = events.next().await {
+                yield told.translate(event);
             }
             let stopped = format!("the informer of {} has stopped, or its factory was dropped", informer.name());
             yield Err(watcher::Error::WatchFailed(as_kube_error(stopped)));

@@ -31,6 +31,13 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    pub(super) const UNSUPPORTED: u16 = 501;
+
+    /// For what the real server would do, and the simulator cannot.
+    pub(super) fn unsupported(what: impl std::fmt::Display) -> Self {
+        Self::new(Self::UNSUPPORTED, "NotImplemented", format!("the simulator does not support {what}"))
+    }
+
     pub(super) fn new(code: u16, reason: &'static str, message: impl Into<String>) -> Self {
         Self { code, reason, message: message.into() }
     }

@@ -11,6 +11,7 @@ use http_body_util::StreamBody;
 use kube::client::Body;
 use serde_json::{Value, json};
 
+use super::apply::Apply;
 use super::exchange::{Chunks, Params};
 use super::state::ServerState;
 use super::watch::{self, Filter};
@@ -26,7 +27,16 @@ pub(super) async fn answer(server: Simulator, request: Request<Body>) -> Result<
     let body = body.collect_bytes().await.unwrap_or_default();
     let (code, chunks) = match route(&server, &head, &body) {
         Ok(chunks) => (if head.method == Method::POST { 201 } else { 200 }, chunks),
-        Err(refusal) => (refusal.code, whole(&refusal.status())),
+        Err(refusal) => {
+            if refusal.code == Refusal::UNSUPPORTED && refusal.reason != "Simulated" {
+                server
+                    .0
+                    .unsupported
+                    .lock()
+                    .get_or_insert_with(|| format!("{} {}: {refusal}", head.method, head.uri.path()));
+            }
+            (refusal.code, whole(&refusal.status()))
+        }
     };
     let mut response = Response::new(StreamBody::new(chunks.map(|chunk| chunk.map(Frame::data)).boxed()));
     *response.status_mut() = code.try_into().unwrap_or(http::StatusCode::INTERNAL_SERVER_ERROR);
@@ -78,8 +88,14 @@ fn route(server: &Simulator, head: &http::request::Parts, body: &[u8]) -> Result
         [plural, rest @ ..] => (None, *plural, rest),
     };
     let is_it = |resource: &ResourceType| resource.plural == plural && resource.api_version() == api_version;
-    let kind = state.kinds.iter().position(|kind| is_it(&kind.resource)).ok_or_else(not_found)?;
-    let params: Params = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
+    let unknown = || match head.method {
+        Method::GET => not_found(),
+        _ => Refusal::unsupported(format!(
+            "writing {plural} of {api_version}, unless Simulator::install has added that type"
+        )),
+    };
+    let kind = state.kinds.iter().position(|kind| is_it(&kind.resource)).ok_or_else(unknown)?;
+    let params = params(head);
     if head.method == Method::GET && rest.is_empty() {
         let accept = head.headers.get(http::header::ACCEPT).and_then(|accept| accept.to_str().ok());
         let filter =
@@ -127,32 +143,85 @@ fn one_object(
 ) -> Result<Value, Refusal> {
     let sent =
         || serde_json::from_slice::<serde_json::Map<_, _>>(body).map(Value::Object).map_err(Refusal::bad_request);
-    let unsupported = || Refusal::new(405, "MethodNotAllowed", "the simulator does not support this request");
     let (key, status_only) = match path {
         [] if head.method == Method::POST => return create(state, kind, namespace, sent()?, date),
+        [] => return Err(Refusal::unsupported("deleting a collection")),
         [name] => (Key::new(namespace, name), false),
         [name, "status"] => (Key::new(namespace, name), true),
-        _ => return Err(unsupported()),
+        [_, subresource, ..] => return Err(Refusal::unsupported(format!("the subresource {subresource}"))),
     };
-    let is_merge = head.headers.get(http::header::CONTENT_TYPE).is_some_and(|t| t == "application/merge-patch+json");
-    if head.method == Method::PATCH && !is_merge {
-        return Err(Refusal::new(415, "UnsupportedMediaType", "the simulator takes merge patches only"));
+    let form = head.headers.get(http::header::CONTENT_TYPE).and_then(|form| form.to_str().ok()).unwrap_or_default();
+    if head.method == Method::PATCH && form == "application/apply-patch+yaml" {
+        return apply(state, kind, &key, status_only, &params(head), &sent()?, date);
     }
     let old = state.get(kind, &key)?;
     let mut new = old.clone();
-    match head.method {
-        Method::GET => return Ok(old),
-        Method::DELETE => return state.delete(kind, &key, date),
-        Method::PUT => new = sent()?,
-        Method::PATCH => json_patch::merge(&mut new, &sent()?),
-        _ => return Err(unsupported()),
+    match (&head.method, form) {
+        (&Method::GET, _) => return Ok(old),
+        (&Method::DELETE, _) => return state.delete(kind, &key, date),
+        (&Method::PUT, _) => new = sent()?,
+        (&Method::PATCH, "application/merge-patch+json") => json_patch::merge(&mut new, &sent()?),
+        (&Method::PATCH, "application/json-patch+json") => patch(&mut new, body)?,
+        (method, form) => return Err(Refusal::unsupported(format!("{method} with {form}"))),
     }
+    check_the_version(&key, &old, &new)?;
+    let (rest, status) = if status_only { (old, new) } else { (new, old) };
+    state.write(kind, &key, with_status(rest, status.get("status")), date)
+}
+
+fn params(head: &http::request::Parts) -> Params {
+    form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect()
+}
+
+fn apply(
+    state: &mut ServerState,
+    kind: usize,
+    key: &Key,
+    is_of_the_status: bool,
+    params: &Params,
+    sent: &Value,
+    date: &str,
+) -> Result<Value, Refusal> {
+    let manager =
+        params.get("fieldManager").ok_or_else(|| Refusal::new(422, "Invalid", "an apply needs a fieldManager"))?;
+    let resource = &state.kinds[kind].resource;
+    if sent["apiVersion"] != resource.api_version() || sent["kind"] != resource.kind {
+        return Err(Refusal::bad_request("an apply needs the apiVersion and the kind of its type"));
+    }
+    let live = state.get(kind, key).or_else(|refusal| if is_of_the_status { Err(refusal) } else { Ok(json!({})) })?;
+    if sent["metadata"]["name"].as_str().map_or(live["metadata"].is_null(), |name| name != key.name()) {
+        return Err(Refusal::bad_request("the name of the object has to be the one in the URL"));
+    }
+
+    check_the_version(key, &live, sent)?;
+    let request = Apply { manager, force: params.get("force").is_some_and(|force| force == "true"), is_of_the_status };
+    let mut applied = state.kinds[kind].applied.get(key).cloned().unwrap_or_default();
+    let written = state.write(kind, key, applied.apply(&request, &live, sent)?, date)?;
+    if !state.dry_run && state.kinds[kind].objects.contains_key(key) {
+        state.kinds[kind].applied.insert(key.clone(), applied);
+    }
+    Ok(written)
+}
+
+/// A JSON patch. As on the real server, a test for null passes where the field is missing.
+fn patch(object: &mut Value, body: &[u8]) -> Result<(), Refusal> {
+    let operations: json_patch::Patch = serde_json::from_slice(body).map_err(Refusal::bad_request)?;
+    for operation in operations.0 {
+        let is_missing = object.pointer(operation.path().as_str()).is_none();
+        if !(is_missing && matches!(&operation, json_patch::PatchOperation::Test(test) if test.value.is_null())) {
+            json_patch::patch(object, &[operation]).map_err(|error| Refusal::new(422, "Invalid", error.to_string()))?;
+        }
+    }
+    Ok(())
+}
+
+/// A write that names a version has to name the present one.
+fn check_the_version(key: &Key, old: &Value, new: &Value) -> Result<(), Refusal> {
     let version = &new["metadata"]["resourceVersion"];
     if version.as_str().is_some_and(|version| !version.is_empty()) && *version != old["metadata"]["resourceVersion"] {
         return Err(Refusal::new(409, "Conflict", format!("{key} has been modified; apply your change to the latest")));
     }
-    let (rest, status) = if status_only { (old, new) } else { (new, old) };
-    state.write(kind, &key, with_status(rest, status.get("status")), date)
+    Ok(())
 }
 
 /// Every type behaves as if it had the status subresource.

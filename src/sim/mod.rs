@@ -1,7 +1,20 @@
 //! A simulated API server in the process, for tests, the demo and lessons.
 //!
-//! It sits behind a real `kube::Client`, and serves discovery, get, list, watch, create, replace, merge patch, status
-//! and delete, with dry runs and preconditions. It has no validation, defaults, garbage collection, apply or controllers of its own.
+//! It sits behind a real `kube::Client`. It serves discovery, get, list, watch, create, replace, delete and the status,
+//! with merge patches, JSON patches, server-side apply, finalizers, dry runs and preconditions.
+//!
+//! **It is less than envtest**, which runs the real server:
+//!
+//! - It has no schemas, so nothing is validated, pruned or given a default. It has no admission and no RBAC, and a
+//!   namespace need not exist.
+//! - The types of an Event in `v1` and in `events.k8s.io` are two separate collections.
+//! - An apply leaves no `managedFields`. Except for `finalizers` and `ownerReferences`, it takes a list as one field.
+//! - It refuses strategic merge patches, subresources other than the status, deleting a collection, writing a type that
+//!   is not installed, and an apply to a list of objects that another writer has set. A controller would only retry
+//!   those, so such a request also fails the test: the next call of [`Simulator::objects`] panics with its name, and so
+//!   does dropping the simulator.
+//!
+//! As in envtest, there is no garbage collector, and there are no controllers.
 //!
 //! ```
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -15,6 +28,7 @@
 //! # Ok(()) }
 //! ```
 
+mod apply;
 mod exchange;
 mod fault;
 mod http;
@@ -36,13 +50,21 @@ pub use fault::Refusal;
 use state::ServerState;
 
 /// A simulated API server. Clones share one. A type is named as kubectl would name it.
-#[derive(Clone)]
-pub struct Simulator(Arc<Inner>);
+pub struct Simulator(Arc<Inner>, Handle);
+
+/// The test holds the first one. A panic in dropping a clone could be lost in some task.
+#[derive(PartialEq)]
+enum Handle {
+    First,
+    Clone,
+}
 
 struct Inner {
     clock: Clock,
     state: Mutex<ServerState>,
     requests: Mutex<VecDeque<String>>,
+    /// The first request that it could not serve as the real server would.
+    unsupported: Mutex<Option<String>>,
     /// Wakes the open watches.
     changed: tokio::sync::watch::Sender<()>,
 }
@@ -56,7 +78,8 @@ impl Simulator {
     /// Likewise, with its timestamps, bookmarks and timeouts on this clock.
     pub fn with_clock(clock: Clock) -> Self {
         let changed = tokio::sync::watch::Sender::new(());
-        Self(Arc::new(Inner { clock, state: Mutex::new(ServerState::new()), requests: Mutex::default(), changed }))
+        let (state, requests, unsupported) = (Mutex::new(ServerState::new()), Mutex::default(), Mutex::default());
+        Self(Arc::new(Inner { clock, state, requests, unsupported, changed }), Handle::First)
     }
 
     /// A client, whose default namespace is `default`. It needs a tokio runtime.
@@ -97,7 +120,12 @@ impl Simulator {
     }
 
     /// The objects of a type, ordered by key.
+    ///
+    /// # Panics
+    ///
+    /// If a client has sent a request that the simulator does not support.
     pub fn objects(&self, resource: &str) -> Result<Vec<Object>, Refusal> {
+        self.fail_if_it_fell_short();
         let state = self.0.state.lock();
         Ok(state.kinds[state.find(resource)?].objects.values().map(|stored| stored.object.clone()).collect())
     }
@@ -123,8 +151,29 @@ impl Simulator {
         result
     }
 
+    fn fail_if_it_fell_short(&self) {
+        let request = self.0.unsupported.lock().take();
+        if let Some(request) = request {
+            panic!("{request}");
+        }
+    }
+
     fn timestamp(&self) -> String {
         humantime::format_rfc3339_seconds(self.0.clock.date()).to_string()
+    }
+}
+
+impl Clone for Simulator {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), Handle::Clone)
+    }
+}
+
+impl Drop for Simulator {
+    fn drop(&mut self) {
+        if self.1 == Handle::First && !std::thread::panicking() {
+            self.fail_if_it_fell_short();
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use bytes::Bytes;
 use serde_json::{Value, json};
 
+use super::apply::Applied;
 use super::{Fault, Refusal};
 use crate::object::{Encoder, Key, Object, ResourceType};
 
@@ -12,7 +13,7 @@ use crate::object::{Encoder, Key, Object, ResourceType};
 const HISTORY: usize = 20_000;
 
 /// API version, kind, plural, whether it has namespaces, and short name.
-const BUILT_IN: [(&str, &str, &str, bool, &str); 13] = [
+const BUILT_IN: [(&str, &str, &str, bool, &str); 14] = [
     ("v1", "Pod", "pods", true, "po"),
     ("v1", "Service", "services", true, "svc"),
     ("v1", "ConfigMap", "configmaps", true, "cm"),
@@ -25,6 +26,7 @@ const BUILT_IN: [(&str, &str, &str, bool, &str); 13] = [
     ("apps/v1", "StatefulSet", "statefulsets", true, "sts"),
     ("apps/v1", "DaemonSet", "daemonsets", true, "ds"),
     ("batch/v1", "Job", "jobs", true, "job"),
+    ("events.k8s.io/v1", "Event", "events", true, "ev"),
     ("coordination.k8s.io/v1", "Lease", "leases", true, "lease"),
 ];
 
@@ -46,6 +48,7 @@ impl Stored {
 pub(super) struct StoredType {
     pub resource: ResourceType,
     pub objects: BTreeMap<Key, Stored>,
+    pub applied: BTreeMap<Key, Applied>,
     encoder: Encoder,
 }
 
@@ -112,7 +115,12 @@ impl ServerState {
 
     pub fn install(&mut self, resource: ResourceType) {
         if !self.kinds.iter().any(|kind| kind.resource.is_same(&resource)) {
-            self.kinds.push(StoredType { resource, objects: BTreeMap::new(), encoder: Encoder::default() });
+            self.kinds.push(StoredType {
+                resource,
+                objects: BTreeMap::new(),
+                applied: BTreeMap::new(),
+                encoder: Encoder::default(),
+            });
         }
     }
 
@@ -180,10 +188,13 @@ impl ServerState {
             return Ok(value);
         }
         value["metadata"]["resourceVersion"] = (self.version + 1).to_string().into();
-        let StoredType { objects, encoder, .. } = &mut self.kinds[kind];
+        let StoredType { objects, applied, encoder, .. } = &mut self.kinds[kind];
         let json = Bytes::from(value.to_string());
         let object = encoder.encode(&json).map_err(|error| Refusal::new(422, "Invalid", error.to_string()))?;
         let new = Stored { json, object };
+        if deleted {
+            applied.remove(key);
+        }
         let old = if deleted { objects.remove(key) } else { objects.insert(key.clone(), new.clone()) };
         self.version += 1;
         self.history.push_back(StoredChange { version: self.version, kind, old, new, deleted });

@@ -1,5 +1,6 @@
 //! What an index is: a name and a function, or a SPEC that stands for both.
 
+use std::any::{Any, TypeId};
 use std::fmt;
 use std::marker::PhantomData;
 use std::str::FromStr;
@@ -41,6 +42,8 @@ pub struct Index<K = Value> {
 pub(crate) struct Definition {
     pub(super) name: String,
     function: Arc<dyn Fn(&Object) -> Indexed + Send + Sync>,
+    /// Two indexes with one name and one origin give the same buckets. It is none for a closure that captures something.
+    origin: Option<TypeId>,
     pub(super) calls: AtomicU64,
     pub(super) nanos: AtomicU64,
 }
@@ -78,7 +81,9 @@ impl<K> Index<K> {
     where
         K: 'static,
     {
-        Self::untyped(name.into(), move |object| values(&object.clone().cast()).map_err(|e| clip(&e.to_string())))
+        let origin = (size_of_val(&values) == 0).then(|| Any::type_id(&values));
+        let function = move |object: &Object| values(&object.clone().cast()).map_err(|e| clip(&e.to_string()));
+        Self::with_origin(name.into(), origin, function)
     }
 
     /// An index over decoded objects.
@@ -99,8 +104,17 @@ impl<K> Index<K> {
         self.definition.run(object).unwrap_or_default()
     }
 
+    /// For a SPEC, which is its name, and so says all about it.
     fn untyped(name: String, function: impl Fn(&Object) -> Indexed + Send + Sync + 'static) -> Self {
-        let definition = Definition { name, function: Arc::new(function), calls: 0.into(), nanos: 0.into() };
+        Self::with_origin(name, Some(TypeId::of::<Definition>()), function)
+    }
+
+    fn with_origin(
+        name: String,
+        origin: Option<TypeId>,
+        function: impl Fn(&Object) -> Indexed + Send + Sync + 'static,
+    ) -> Self {
+        let definition = Definition { name, function: Arc::new(function), origin, calls: 0.into(), nanos: 0.into() };
         Self { definition: Arc::new(definition), kind: PhantomData }
     }
 
@@ -116,7 +130,11 @@ impl<K> Index<K> {
 impl Definition {
     /// The same function, whose calls are counted apart.
     pub(super) fn copy(&self) -> Self {
-        Self { name: self.name.clone(), function: self.function.clone(), calls: 0.into(), nanos: 0.into() }
+        Self { name: self.name.clone(), function: self.function.clone(), calls: 0.into(), nanos: 0.into(), ..*self }
+    }
+
+    pub(super) fn is_the_same_as(&self, other: &Self) -> bool {
+        self.name == other.name && self.origin.is_some() && self.origin == other.origin
     }
 
     pub(super) fn is_a_copy_of(&self, other: &Self) -> bool {

@@ -96,6 +96,19 @@ impl<K> Store<K> {
         Ok(())
     }
 
+    /// As [`add_index`](Self::add_index), but the very same index may be there already.
+    pub(crate) fn share_index(&self, index: Index<K>) -> Result<(), IndexError> {
+        let wanted = index.definition.clone();
+        let outcome = self.add_index(index);
+        if outcome.is_ok() || !self.definitions().iter().any(|existing| existing.is_the_same_as(&wanted)) {
+            return outcome;
+        }
+        while let Err(IndexError::Filling(_)) = self.keys_by_index(&wanted.name, "") {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        Ok(())
+    }
+
     /// As [`add_index`](Self::add_index), but returns at once. The index cannot be read until it is full.
     pub(crate) fn add_index_in_background(
         &self,

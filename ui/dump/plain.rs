@@ -342,7 +342,7 @@ fn index(index: &IndexStats, buckets: &KnownRows) -> String {
         line += &format!("; a field is written {spec}");
     }
     if let Some(why) = &index.failure {
-        line += &format!("; failed on {}, such as {why}", known_count(index.failures));
+        line += &format!("; failed on {}, for example: {why}", known_count(index.failures));
     }
     line + if index.is_added { " (computed here)" } else { "" }
 }

@@ -1,10 +1,11 @@
-//! The service under a client. It adds credentials, renews them, follows redirects, and passes warnings on.
+//! The service under a client. It adds credentials, renews them, retries when asked to, follows redirects, and passes warnings on.
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
-use http::header::{ACCEPT_ENCODING, AUTHORIZATION, USER_AGENT};
+use http::header::{ACCEPT_ENCODING, AUTHORIZATION, RETRY_AFTER, USER_AGENT};
 use http::request::Parts;
 use http::{HeaderValue, Request, StatusCode};
 use kube::client::{Body, ConfigExt};
@@ -23,10 +24,16 @@ use crate::support::text_file::read_text_file;
 
 /// Requests that fail together cause one fetch, not one each.
 const FETCH_PAUSE: Duration = Duration::from_secs(1);
+/// As in client-go.
+const MOST_RETRIES: usize = 10;
 
 /// Marks a request whose answer its sender can unpack, if nothing beneath tries to.
 #[derive(Clone, Copy)]
 pub(crate) struct MayBeCompressed;
+
+/// Marks a request whose sender retries it, and reports each failure.
+#[derive(Clone, Copy)]
+pub(crate) struct IsRetriedByItsSender;
 
 /// All that a client is made from.
 pub(super) struct Recipe {
@@ -42,7 +49,10 @@ struct Grant {
     transport: Transport,
     wire: Wire,
     header: Option<HeaderValue>,
-    expires: Option<SystemTime>,
+    fetched: Fetched,
+    files_read: Instant,
+    /// A connection has failed, which a new authority or certificate on disk may cure.
+    has_failed: AtomicBool,
 }
 
 struct Client {
@@ -66,26 +76,27 @@ impl Recipe {
 
     fn is_renewable(&self) -> bool {
         self.certificate_and_key_files.is_some()
-            || matches!(self.credentials, Credentials::TokenFile(..) | Credentials::Exec(_))
+            || matches!(self.credentials, Credentials::TokenFile(..) | Credentials::IdToken(_) | Credentials::Exec(_))
     }
 
     /// It keeps the connections of the grant `before`, unless the certificates have changed.
     fn grant(&self, fetched: Fetched, before: Option<&Grant>) -> Result<Arc<Grant>, ConnectError> {
         let unfit = |_| ConnectError::Credentials("the token has a character that HTTP does not allow".to_owned());
-        let mut header = fetched.header.map(HeaderValue::try_from).transpose().map_err(unfit)?;
+        let mut header = fetched.header.clone().map(HeaderValue::try_from).transpose().map_err(unfit)?;
         header.iter_mut().for_each(|header| header.set_sensitive(true));
         let mut transport = self.with_todays_files();
-        transport.identity = fetched.identity.or(transport.identity);
+        transport.identity = fetched.identity.clone().or(transport.identity);
         let is_same = |before: &&Grant| {
             before.transport.identity == transport.identity
                 && before.transport.config.root_cert == transport.config.root_cert
         };
         let wire = before.filter(is_same).map_or_else(|| transport.wire(), |before| Ok(before.wire.clone()))?;
-        // A plugin is not run again just to read a file.
+        Ok(Arc::new(Grant { transport, wire, header, fetched, files_read: Instant::now(), has_failed: false.into() }))
+    }
+
+    fn should_read_the_files(&self, grant: &Grant) -> bool {
         let has_files = self.authority_file.is_some() || self.certificate_and_key_files.is_some();
-        let rereads = has_files && !matches!(self.credentials, Credentials::Exec(_));
-        let expires = fetched.expires.or(rereads.then(|| SystemTime::now() + REREAD));
-        Ok(Arc::new(Grant { transport, wire, header, expires }))
+        has_files && grant.files_read.elapsed() >= if grant.has_failed.load(Relaxed) { FETCH_PAUSE } else { REREAD }
     }
 
     /// A file that cannot be read at the moment counts as it was at the start.
@@ -109,12 +120,18 @@ impl Client {
         let mut last = self.last.lock().await;
         let (grant, fetched_at) = &mut *last;
         let is_usable = grant.as_ref().is_ok_and(|grant| {
-            grant.expires.is_none_or(|at| at > SystemTime::now()) && refused.is_none_or(|bad| !Arc::ptr_eq(bad, grant))
+            grant.fetched.expires.is_none_or(|at| at > SystemTime::now())
+                && refused.is_none_or(|bad| !Arc::ptr_eq(bad, grant))
         });
         if !is_usable && fetched_at.elapsed() >= FETCH_PAUSE {
             let fetched = self.recipe.credentials.fetch(false, &self.notices).await.map_err(ConnectError::Credentials);
             *grant = fetched.and_then(|fetched| self.recipe.grant(fetched, grant.as_deref().ok()));
             *fetched_at = Instant::now();
+        } else if let Ok(before) = grant
+            && self.recipe.should_read_the_files(before)
+        {
+            // The token stays, so that a plugin is not run again just for a file.
+            *before = self.recipe.grant(before.fetched.clone(), Some(before))?;
         }
         grant.clone()
     }
@@ -126,7 +143,20 @@ impl Client {
     }
 
     async fn send(self: Arc<Self>, request: Request<Body>) -> Result<HttpResponse, BoxError> {
-        let (mut head, mut body) = request.into_parts();
+        let (head, mut body) = request.into_parts();
+        let mut retries = if head.extensions.get::<IsRetriedByItsSender>().is_some() { 0 } else { MOST_RETRIES };
+        loop {
+            let spare = body.try_clone().filter(|_| retries > 0);
+            let answer = self.send_once(head.clone(), body).await?;
+            let Some((pause, spare)) = requested_pause(&answer).zip(spare) else { return Ok(answer) };
+            drop(answer);
+            tokio::time::sleep(pause).await;
+            (body, retries) = (spare, retries - 1);
+        }
+    }
+
+    /// With its redirects.
+    async fn send_once(self: &Arc<Self>, mut head: Parts, mut body: Body) -> Result<HttpResponse, BoxError> {
         head.headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(crate::cluster::USER_AGENT));
         if head.extensions.get::<MayBeCompressed>().is_some() {
             let encoding = if self.recipe.transport.config.disable_compression { "identity" } else { "gzip" };
@@ -160,7 +190,7 @@ impl Client {
         };
         let grant = self.renewed(None).await?;
         let spare = body.try_clone();
-        let answer = attempt(&grant, body).await?;
+        let answer = attempt(&grant, body).await.inspect_err(|_| grant.has_failed.store(true, Relaxed))?;
         if answer.status() == StatusCode::UNAUTHORIZED && self.recipe.is_renewable() {
             let renewed = self.renewed(Some(grant.clone())).await?;
             if let Some(body) = spare.filter(|_| !Arc::ptr_eq(&renewed, &grant)) {
@@ -177,4 +207,11 @@ impl Client {
         let wire = Transport { identity: None, offers_http2: false, ..self.recipe.transport.clone() }.wire()?;
         wire.oneshot(request).await
     }
+}
+
+/// With 429 or 5xx, `Retry-After` says that the request was not carried out, and when to send it again.
+fn requested_pause(answer: &HttpResponse) -> Option<Duration> {
+    let is_temporary = answer.status() == StatusCode::TOO_MANY_REQUESTS || answer.status().is_server_error();
+    let seconds = answer.headers().get(RETRY_AFTER).filter(|_| is_temporary)?.to_str().ok()?.parse().ok()?;
+    Some(Duration::from_secs(seconds))
 }

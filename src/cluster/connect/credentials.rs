@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use base64::Engine;
+use parking_lot::Mutex;
 
 use super::ConnectError;
 use super::exec::Plugin;
@@ -15,12 +16,16 @@ use crate::support::text_file::read_text_file;
 /// How long a file's content is used. Tokens and certificates are replaced long before they expire.
 pub(super) const REREAD: Duration = Duration::from_secs(60);
 
+const EXPIRED_ID_TOKEN: &str = "the OIDC id-token in the kubeconfig has expired or is missing: run any kubectl command, such \
+    as `kubectl version`, to renew it, or use an exec plugin such as kubelogin";
+
 pub(super) enum Credentials {
     None,
     Header(String),
-    /// A file, and the token to use where it cannot be read.
-    TokenFile(PathBuf, Option<String>),
-    IdToken(String),
+    /// A file, and the token to use while it is empty or cannot be read: its last one, or else the kubeconfig's.
+    TokenFile(PathBuf, Mutex<Option<String>>),
+    /// The user whose OIDC token it is.
+    IdToken(Entry),
     Exec(Plugin),
 }
 
@@ -32,7 +37,7 @@ impl Credentials {
         has_identity: bool,
     ) -> Result<Self, ConnectError> {
         Ok(if let Some(path) = user.path("tokenFile") {
-            Self::TokenFile(path, user.text("token"))
+            Self::TokenFile(path, user.text("token").into())
         } else if let Some(token) = user.text("token") {
             Self::Header(bearer(&token))
         } else if let Some(name) = user.text("username") {
@@ -45,7 +50,7 @@ impl Credentials {
                     user.fault(format!("the auth-provider \"{name}\" is gone from kubectl too; use its exec plugin"))
                 );
             }
-            Self::IdToken(provider.part("config").and_then(|config| config.text("id-token")).unwrap_or_default())
+            Self::IdToken(user.clone())
         } else if let Some(exec) = user.part("exec").filter(|_| !has_identity) {
             Self::Exec(Plugin::new(&exec, cluster, authority)?)
         } else {
@@ -57,22 +62,25 @@ impl Credentials {
         match self {
             Self::None => Ok(Fetched::default()),
             Self::Header(header) => Ok(Fetched { header: Some(header.clone()), ..Fetched::default() }),
-            Self::TokenFile(path, fallback) => {
-                let token = read_text_file(path).or_else(|error| fallback.clone().ok_or(error));
-                let token = token.map_err(|error| format!("cannot read the token file {}: {error}", path.display()))?;
-                Ok(Fetched { header: Some(bearer(&token)), identity: None, expires: Some(SystemTime::now() + REREAD) })
+            Self::TokenFile(path, last) => {
+                let token = read_text_file(path).map_err(|error| error.to_string());
+                let token = token
+                    .and_then(|token| if token.trim().is_empty() { Err("it is empty".to_owned()) } else { Ok(token) });
+                let lifetime = if token.is_ok() { REREAD } else { Duration::ZERO };
+                let token = token.or_else(|problem| last.lock().clone().ok_or(problem));
+                let token =
+                    token.map_err(|problem| format!("cannot read the token file {}: {problem}", path.display()))?;
+                let header = Some(bearer(last.lock().insert(token)));
+                Ok(Fetched { header, identity: None, expires: Some(SystemTime::now() + lifetime) })
             }
-            // Refreshing it would rotate the refresh token, and so log kubectl out.
-            Self::IdToken(token) => match expiry(token) {
-                Some(expires) if expires > SystemTime::now() => {
-                    Ok(Fetched { header: Some(bearer(token)), identity: None, expires: Some(expires) })
-                }
-                _ => Err(
-                    "the OIDC id-token in the kubeconfig has expired or is missing: run any kubectl command, such as \
-                          `kubectl version`, to renew it and start again, or use an exec plugin such as kubelogin"
-                        .to_owned(),
-                ),
-            },
+            // kubectl renews it in the file. If we did, the refresh token would change, which would log kubectl out.
+            Self::IdToken(user) => {
+                let user = user.as_it_is_now();
+                let token = user.part("auth-provider").and_then(|provider| provider.part("config")?.text("id-token"));
+                let token = token.unwrap_or_default();
+                let expires = expiry(&token).filter(|expires| *expires > SystemTime::now()).ok_or(EXPIRED_ID_TOKEN)?;
+                Ok(Fetched { header: Some(bearer(&token)), identity: None, expires: Some(expires) })
+            }
             Self::Exec(plugin) => plugin.run(interactive, notices).await,
         }
     }

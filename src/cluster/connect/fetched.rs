@@ -4,7 +4,7 @@ use super::identity::Identity;
 use std::time::SystemTime;
 
 /// What one fetch gave.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Fetched {
     /// For `Authorization`.
     pub header: Option<String>,

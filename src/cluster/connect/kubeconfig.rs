@@ -141,6 +141,12 @@ impl Entry {
         ConnectError::Config(format!("{} in {}: {problem}", self.title, self.file.display()))
     }
 
+    /// For a user: read again from its file, if it is still there.
+    pub fn as_it_is_now(&self) -> Self {
+        let users = Kubeconfig::load(Some(&self.file)).map(|kubeconfig| kubeconfig.users).unwrap_or_default();
+        users.into_values().find(|user| user.title == self.title).unwrap_or_else(|| self.clone())
+    }
+
     pub fn part(&self, name: &str) -> Option<Self> {
         self.value[name].is_object().then(|| Self { value: self.value[name].clone(), ..self.clone() })
     }

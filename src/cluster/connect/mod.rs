@@ -4,6 +4,7 @@ mod client;
 mod credentials;
 mod error;
 mod exec;
+mod fast_link;
 mod fetched;
 mod identity;
 mod kubeconfig;
@@ -31,13 +32,15 @@ use transport::{Transport, certificates};
 
 pub use notice::ConnectionNotice;
 
-pub(super) use client::MayBeCompressed;
+pub(super) use client::{IsRetriedByItsSender, MayBeCompressed};
+pub(super) use fast_link::MayBeLarge;
 pub(super) use verifier::explain as explain_tls;
 
 /// Connects as kubectl would. A pod's own identity is used only where there is no kubeconfig at all.
 ///
-/// The client does not retry by itself, so that every failure shows, and fetches credentials again after a 401. It
-/// speaks HTTP/2 with pings where the server offers that, unless `DISABLE_HTTP2` is set.
+/// As client-go does, the client sends a request again, up to 10 times, if it gets 429 or 5xx with `Retry-After`. An
+/// informer's requests are left to the informer, so that each of their failures shows. After a 401, the client fetches
+/// its credentials again. It speaks HTTP/2 with pings where the server offers that, unless `DISABLE_HTTP2` is set.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Connector {
@@ -128,7 +131,8 @@ impl Connector {
             .map_err(|problem| ConnectError::Config(format!("the environment: {problem}")))?;
         let token = config.auth_info.token_file.take().unwrap_or_default();
         let authority_file = config.root_cert_file.take();
-        let recipe = Recipe { authority_file, ..recipe(config, None, Credentials::TokenFile(token.into(), None)) };
+        let recipe =
+            Recipe { authority_file, ..recipe(config, None, Credentials::TokenFile(token.into(), None.into())) };
         Ok(("in-cluster".to_owned(), recipe))
     }
 

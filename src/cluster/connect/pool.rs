@@ -10,8 +10,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use http::header::UPGRADE;
-use http::{Method, Request, Response, Uri};
+use http::header::{ACCEPT_ENCODING, UPGRADE};
+use http::request::Parts;
+use http::{HeaderValue, Method, Request, Response, Uri};
 use http_body_util::BodyExt;
 use http_body_util::combinators::BoxBody;
 use hyper::client::conn::http2;
@@ -21,9 +22,12 @@ use hyper_util::client::legacy::connect::Connection;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::Body;
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceExt};
 
+use super::fast_link::{self, MayBeLarge};
 use crate::support::error::{Underlying, error_with_source};
 
 /// A frozen connection is given up after the two together.
@@ -39,7 +43,7 @@ const STREAM_WINDOW: u32 = 2 << 20;
 const CONNECTION_WINDOW: u32 = STREAM_WINDOW * (MOST_STREAMS as u32 + 1);
 const LARGEST_FRAME: u32 = 256 << 10;
 
-pub(super) type HttpResponse = Response<BoxBody<Bytes, hyper::Error>>;
+pub(super) type HttpResponse = Response<BoxBody<Bytes, BoxError>>;
 /// Sends a request whose URI is absolute.
 pub(super) type Wire = BoxCloneSyncService<Request<Body>, HttpResponse, BoxError>;
 /// Opens a connection, through any proxy and TLS.
@@ -51,11 +55,16 @@ struct Pool<Io> {
     http1: Client<Dialer<Io>, Body>,
     tries_http2: AtomicBool,
     state: Arc<Mutex<State>>,
+    plain_lists: Arc<Semaphore>,
 }
 
 #[derive(Default)]
 struct State {
     lanes: Vec<Lane>,
+    /// How long the last connection took to open.
+    dial_time: Duration,
+    /// When a plain list last came too slowly.
+    failed_trial: Option<Instant>,
     /// Requests that find no room all wait for this one new connection.
     opening: Option<Shared<BoxFuture<'static, Result<bool, NotOpened>>>>,
 }
@@ -85,6 +94,7 @@ where
         dialer: either.unwrap_or_else(|| http1.clone()),
         http1: Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(http1),
         state: Arc::default(),
+        plain_lists: Arc::new(Semaphore::new(fast_link::MOST_AT_ONCE)),
     });
     Wire::new(tower::service_fn(move |request| pool.clone().send(request)))
 }
@@ -94,11 +104,12 @@ impl<Io: Read + Write + Connection + Unpin + Send + 'static> Pool<Io> {
         let (head, body) = request.into_parts();
         // Only HTTP/1.1 can turn into a WebSocket, as for exec.
         let lane = if head.headers.contains_key(UPGRADE) { None } else { self.lane(&head.uri).await? };
-        let Some(lane) = lane else {
-            return Ok(self.http1.request(Request::from_parts(head, body)).await?.map(BodyExt::boxed));
-        };
+        let Some(lane) = lane else { return self.send_over_http1(Request::from_parts(head, body)).await };
+        if let Some(answer) = self.try_a_plain_list(&head).await {
+            return Ok(answer);
+        }
         let spare = body.try_clone();
-        let sent = tokio::time::Instant::now();
+        let sent = Instant::now();
         let error = match self.send_on(lane, Request::from_parts(head.clone(), body)).await {
             Ok(answer) => return Ok(answer),
             Err(error) => error,
@@ -111,6 +122,31 @@ impl<Io: Read + Write + Connection + Unpin + Send + 'static> Pool<Io> {
         Ok(self.send_on(lane, Request::from_parts(head, body)).await?)
     }
 
+    async fn send_over_http1(&self, request: Request<Body>) -> Result<HttpResponse, BoxError> {
+        Ok(self.http1.request(request).await?.map(|body| body.map_err(Into::into).boxed()))
+    }
+
+    /// None if the request is to be sent in the usual way, which then also reports any failure.
+    async fn try_a_plain_list(&self, head: &Parts) -> Option<HttpResponse> {
+        head.extensions.get::<MayBeLarge>()?;
+        let is_worth_it = |state: &State| {
+            state.dial_time < fast_link::LONGEST_DIAL
+                && state.failed_trial.is_none_or(|at| at.elapsed() > fast_link::BETWEEN_TRIALS)
+        };
+        let turn = is_worth_it(&self.state.lock()).then(|| self.plain_lists.clone().try_acquire_owned().ok())??;
+        let mut request = Request::from_parts(head.clone(), Body::empty());
+        request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        // Without pings, a frozen link looks like a slow server. Over HTTP/2, the two can be told apart.
+        let answer = match tokio::time::timeout(fast_link::LONGEST_SILENCE, self.send_over_http1(request)).await {
+            Ok(Ok(answer)) => fast_link::if_fast(answer, turn).await,
+            _ => None,
+        };
+        if answer.is_none() {
+            self.state.lock().failed_trial = Some(Instant::now());
+        }
+        answer
+    }
+
     async fn send_on(&self, mut lane: Lane, request: Request<Body>) -> Result<HttpResponse, hyper::Error> {
         let answer = lane.sender.send_request(request).await;
         if answer.is_err() {
@@ -120,7 +156,7 @@ impl<Io: Read + Write + Connection + Unpin + Send + 'static> Pool<Io> {
             let _ = &lane.most_streams;
             frame
         };
-        Ok(answer?.map(|body| body.map_frame(hold_the_lane).boxed()))
+        Ok(answer?.map(|body| body.map_frame(hold_the_lane).map_err(Into::into).boxed()))
     }
 
     /// A connection with room for one more request; none if the server has no HTTP/2.
@@ -145,8 +181,10 @@ impl<Io: Read + Write + Connection + Unpin + Send + 'static> Pool<Io> {
         let dialer = self.dialer.clone();
         let state = self.state.clone();
         let task = tokio::spawn(async move {
+            let began = Instant::now();
             let opened = open(dialer, uri).await;
             let mut state = state.lock();
+            state.dial_time = began.elapsed();
             state.opening = None;
             let lane = opened?;
             state.lanes.extend(lane.clone());
@@ -171,10 +209,10 @@ where
     settings.max_frame_size(LARGEST_FRAME).initial_max_send_streams(0);
     let (sender, mut connection) = settings.handshake(io).await?;
     // hyper has no way to wait for the server's limit.
-    let deadline = tokio::time::Instant::now() + SETTINGS_PATIENCE;
+    let deadline = Instant::now() + SETTINGS_PATIENCE;
     while connection.current_max_send_streams() == 0 {
         let has_ended = tokio::time::timeout(Duration::from_millis(1), &mut connection).await.is_ok();
-        if has_ended || tokio::time::Instant::now() > deadline {
+        if has_ended || Instant::now() > deadline {
             return Err("the server takes no requests on a new connection".into());
         }
     }

@@ -19,6 +19,13 @@ struct Scan<'a> {
     has_seen_none: bool,
 }
 
+/// The terms, with each plain name of one of the cache's own indexes as its SPEC.
+pub(crate) fn resolved(terms: &[Term], cache: &Lister) -> Vec<Term> {
+    let indexes = cache.stats().indexes;
+    let own = |term: &Term| term.plain_name.clone().filter(|name| indexes.iter().any(|index| index.name == *name));
+    terms.iter().map(|term| Term { spec: own(term).unwrap_or_else(|| term.spec.clone()), ..term.clone() }).collect()
+}
+
 /// The objects for which all the terms hold.
 pub(crate) fn select(cache: &Lister, scope: &Scope, terms: &[Term], work: &Work) -> Result<Vec<Object>, InspectError> {
     let mut buckets = Vec::new();
@@ -26,6 +33,11 @@ pub(crate) fn select(cache: &Lister, scope: &Scope, terms: &[Term], work: &Work)
     for term in terms {
         refuse_what_is_not_cached(term, scope)?;
         let index: Index = term.spec.parse()?;
+        // The program's own function cannot stand in a scan.
+        if index.name() != term.spec {
+            buckets.push((term, cache.by_index(&term.spec, &term.value)?));
+            continue;
+        }
         // A bucket of hidden values would answer "none" for any value.
         match cache.by_index(index.name(), &term.value).ok().filter(|_| !has_hidden_buckets(cache, term, &index)) {
             Some(bucket) => buckets.push((term, bucket)),

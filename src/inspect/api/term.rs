@@ -23,6 +23,9 @@ pub struct Term {
     pub value: String,
     /// Whether it is `!=`.
     pub is_negated: bool,
+    /// The SPEC as it was written, if that was a plain name. An index of that name comes before the label.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) plain_name: Option<String>,
 }
 
 /// How some terms were answered.
@@ -62,6 +65,7 @@ impl Term {
         if ["spec.", "status.", "metadata."].iter().any(|top| spec.starts_with(top)) && !spec.contains('/') {
             return Err(fault(rest, &format!("a field is written field:{spec}")));
         }
+        let plain_name = (spec != index.name()).then(|| spec.to_owned());
         let spec = index.name().to_owned();
         let operator = ["!=", "==", "="].into_iter().find(|operator| after.starts_with(operator));
         let operator = operator.ok_or_else(|| fault(after, "expected = or !=, with no space, as in app=web"))?;
@@ -77,7 +81,7 @@ impl Term {
                 after.split_at(end.unwrap_or(after.len()))
             }
         };
-        Ok((Self { spec, value: value.to_owned(), is_negated: operator == "!=" }, after))
+        Ok((Self { spec, value: value.to_owned(), is_negated: operator == "!=", plain_name }, after))
     }
 }
 
@@ -114,7 +118,8 @@ impl FromStr for Term {
 
 impl fmt::Display for Term {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { spec, value, is_negated } = self;
+        let Self { spec, value, is_negated, plain_name } = self;
+        let spec = plain_name.as_ref().unwrap_or(spec);
         let operator = if *is_negated { "!=" } else { "=" };
         let needs_quotes = value.contains(char::is_whitespace) || value.starts_with(['"', '\'']);
         let quote = match needs_quotes {
@@ -150,7 +155,7 @@ mod tests {
         let terms = Term::parse_all(line).unwrap();
         let written: Vec<String> = terms.iter().map(Term::to_string).collect();
         let field = r#"field:c[?(@.type == "a]=b")].s=True"#;
-        assert_eq!(written, ["label:app=web", "label:tier!=db", field, r#"annotation:note='a "b"'"#, "label:team="]);
+        assert_eq!(written, ["app=web", "tier!=db", field, r#"annotation:note='a "b"'"#, "team="]);
         assert_eq!(Term::parse_all(&written.join(" ")).unwrap(), terms);
         assert_eq!("field:m=no, not=here".parse::<Term>().unwrap().value, "no, not=here");
     }

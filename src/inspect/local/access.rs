@@ -4,7 +4,8 @@ use crate::informer::Informer;
 use crate::inspect::api::{InspectError, InspectErrorKind};
 
 /// Stands in for a message of the program's own, which could quote an object.
-pub(super) const NO_MESSAGE: &str = "the message is withheld";
+pub(super) const NO_MESSAGE: &str =
+    "(withheld; Server::allow_bodies(true) in the program shows it, unless Secrets are involved)";
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Access {
@@ -17,7 +18,7 @@ pub(crate) struct Access {
 
 impl Access {
     pub fn may_command(self) -> Result<(), InspectError> {
-        require(self.commands, "the program does not allow commands")
+        require(self.commands, "the program does not allow commands; Server::allow_commands(true) there allows them")
     }
 
     pub fn hides_secrets_of(self, informer: &Informer) -> bool {
@@ -25,7 +26,7 @@ impl Access {
     }
 
     pub fn may_read_bodies(self) -> Result<(), InspectError> {
-        require(self.bodies, "the program withholds object bodies")
+        require(self.bodies, "the program withholds object bodies; Server::allow_bodies(true) there allows them")
     }
 }
 

@@ -93,8 +93,9 @@ impl Cache {
                 return Err(InspectErrorKind::Unavailable.error("the cache has not synced, so there is no answer yet"));
             }
             List::Where(all) => {
+                let all = terms::resolved(all, store);
                 all.iter().try_for_each(|term| self.may_show_values(&term.spec))?;
-                terms::select(store, scope, all, work)?
+                terms::select(store, scope, &all, work)?
             }
             _ => self.objects(),
         };
@@ -113,7 +114,7 @@ impl Cache {
     /// An index can put any part of a body into its bucket values.
     fn may_show_values(&self, index: &str) -> Result<(), InspectError> {
         let is_of_metadata = index.starts_with("label:") || ["namespace", "owner"].contains(&index);
-        let refusal = "these bucket values are withheld, since they come from the objects' bodies";
+        let refusal = "these bucket values are withheld, since they come from the objects' bodies; Server::allow_bodies(true) in the program shows them, except for Secrets";
         require(is_of_metadata || (self.access.bodies && !self.access.hides_secrets_of(&self.informer)), refusal)
     }
 
