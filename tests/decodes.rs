@@ -69,6 +69,34 @@ async fn a_listener_that_decodes_and_is_then_slow_or_stuck_is_left_behind() {
     assert_eq!([slow.has_synced(), stuck.has_synced(), fast.has_synced()], [false, false, true]);
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_lone_listener_that_is_behind_has_its_objects_decoded_on_a_second_thread_too() {
+    static LISTENER: std::sync::OnceLock<tokio::task::Id> = std::sync::OnceLock::new();
+    static WAS_HELPED: std::sync::OnceLock<()> = std::sync::OnceLock::new();
+    struct Slow;
+    impl<'de> serde::Deserialize<'de> for Slow {
+        fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+            if tokio::task::try_id() != Some(*LISTENER.wait()) {
+                WAS_HELPED.get_or_init(|| ());
+            }
+            std::thread::sleep(std::time::Duration::from_micros(300));
+            serde::de::IgnoredAny::deserialize(from).map(|_| Self)
+        }
+    }
+    let rig = Rig::new(Options::new(), &[]);
+    // A handler counts as quick by the size of its objects.
+    let large = serde_json::json!({"text": "x".repeat(100_000)});
+    (0..300).for_each(|at| _ = rig.server.put("pods", &format!("ns/{at}"), large.clone()).unwrap());
+    rig.start().await;
+    let listener = rig.informer.clone().cast::<Slow>().listen("typed", |event| {
+        LISTENER.get_or_init(tokio::task::id);
+        event.object().decode().unwrap();
+        std::future::ready(())
+    });
+    eventually("the listener", async || listener.has_synced()).await;
+    assert!(WAS_HELPED.get().is_some());
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_slow_deserialize_holds_up_no_other_listener_or_index() {
     static GATE: parking_lot::Mutex<()> = parking_lot::Mutex::new(());

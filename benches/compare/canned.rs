@@ -46,7 +46,7 @@ pub fn events(rig: &Rig, report: &mut Report) {
             (&measure, "/s"),
             &column(&ours, "rate"),
             ("client-go, protobuf", &column(&go, "rate")),
-            AtLeast(1.5),
+            AtLeast(if listeners == 1 { 2.5 } else { 1.5 }),
         );
     }
     let stream = format!("pods={pods},events={}", pods / 2);
@@ -55,7 +55,12 @@ pub fn events(rig: &Rig, report: &mut Report) {
             ["typed", "kube-runtime"].map(|role| rig.role(&config, &format!("{role} {stream} {listeners}")))
         });
         let measure = format!("Events to {listeners} reading the typed Pod");
-        report.row((&measure, "/s"), &column(&ours, "rate"), ("kube-runtime", &column(&runtime, "rate")), AtLeast(1.0));
+        report.row(
+            (&measure, "/s"),
+            &column(&ours, "rate"),
+            ("kube-runtime", &column(&runtime, "rate")),
+            AtLeast(if listeners == 1 { 1.8 } else { 1.0 }),
+        );
     }
 }
 
@@ -165,7 +170,7 @@ pub fn worst(rig: &Rig, report: &mut Report) {
                 (&format!("{what}, {case}"), unit),
                 &column(ours, figure),
                 ("client-go", &column(theirs, figure)),
-                Target::None,
+                if (case, figure) == ("incompressible ConfigMaps", "cpu") { AtMost(1.5) } else { Target::None },
             );
         }
     }

@@ -32,7 +32,6 @@ pub fn slow_link(rig: &Rig, report: &mut Report) {
 
 pub fn sync(rig: &Rig, report: &mut Report) {
     let config = rig.real().kubeconfig();
-    let uncompressed = rig.uncompressed();
     let dump = |more: &str| rig.tui(&config, &format!("dump pods {INDEXES} -o json --timeout 10m {more}"));
     // It also waits for the server's own cache.
     let bytes = rig.measure(&rig.role(&config, "download"))["bytes"];
@@ -41,41 +40,31 @@ pub fn sync(rig: &Rig, report: &mut Report) {
         bytes / 1_048_576.0,
         bytes / rig.size.pods as f64
     ));
-    let without = format!("--kubeconfig {uncompressed:?}");
-    let [ours, without, go, bare, bare_without] = rig.in_turn(rig.size.pairs.min(5), |_| {
-        let [bare, bare_without] = ["download-gzip", "download"].map(|role| rig.role(&config, role));
-        [dump(""), dump(&without), rig.go(&config, "sync '' 0"), bare, bare_without]
-    });
-    let [streaming, plain, runtime] = rig.in_turn(rig.size.pairs.min(3), |_| {
+    let [ours, go, plain, bare] = rig.in_turn(rig.size.pairs.min(5), |_| {
         let mut plain = rig.go(&config, "sync '' 0");
         plain.env("KUBE_FEATURE_WatchListClient", "false");
-        [dump("--list-mode stream"), plain, rig.role(&config, "kube-runtime '' 0")]
+        [dump(""), rig.go(&config, "sync '' 0"), plain, rig.role(&config, "download-gzip")]
     });
-    for runs in [&ours, &without, &go, &streaming, &plain, &runtime] {
+    let [streaming, runtime] =
+        rig.in_turn(rig.size.pairs.min(3), |_| [dump("--list-mode stream"), rig.role(&config, "kube-runtime '' 0")]);
+    for runs in [&ours, &go, &streaming, &plain, &runtime] {
         assert!(column(runs, "objects").iter().all(|objects| *objects as usize == rig.size.pods), "{runs:?}");
     }
     for (measure, figure, target) in [
-        (("Peak memory of `dump`", "MiB"), "peak", AtMost(1.0 / 12.0)),
-        (("CPU to sync", "s"), "cpu", AtMost(0.5)),
-        (("Time to synced", "s"), "seconds", AtMost(1.0)),
+        (("Peak memory of `dump`", "MiB"), "peak", AtMost(1.0 / 24.0)),
+        (("CPU to sync", "s"), "cpu", AtMost(0.45)),
+        (("Time to synced", "s"), "seconds", AtMost(0.9)),
     ] {
         for (peer, runs, target) in [
             ("client-go", &go, target),
-            ("client-go, plain LIST", &plain, Target::None),
+            ("client-go, plain LIST", &plain, target),
             ("kube-runtime", &runtime, Target::None),
-            ("ours, without compression", &without, Target::None),
         ] {
             report.row(measure, &column(&ours, figure), (peer, &column(runs, figure)), target);
         }
     }
     let time = column(&ours, "seconds");
-    report.row(("Time to synced", "s"), &time, ("a bare download", &column(&bare, "seconds")), AtMost(1.1));
-    report.row(
-        ("Time to synced, without compression", "s"),
-        &column(&without, "seconds"),
-        ("a bare download, without", &column(&bare_without, "seconds")),
-        AtMost(1.1),
-    );
+    report.row(("Time to synced", "s"), &time, ("a compressed download", &column(&bare, "seconds")), Target::None);
     report.row(
         ("Time to synced", "s"),
         &time,

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use crate::support::apiserver::{ADMIN_TOKEN, ApiServer, Daemon, free_port, words};
+use crate::support::apiserver::{ApiServer, Daemon, free_port, words};
 use crate::support::{self, BINARY, isolated, run, tools};
 
 pub const INDEXES: &str = "-A --index app --index team";
@@ -85,14 +85,6 @@ impl Rig {
 
     pub fn go_program(&self) -> &Path {
         &self.go
-    }
-
-    /// A kubeconfig for the real server, with `disable-compression`.
-    pub fn uncompressed(&self) -> PathBuf {
-        let server = self.real();
-        let config = server.config(json!({"disable-compression": true}), json!({"token": ADMIN_TOKEN}));
-        std::fs::write(server.path("uncompressed"), config.to_string()).expect("target/ can be written");
-        server.path("uncompressed")
     }
 
     /// A kubeconfig for the canned server, which has the real one's pods.

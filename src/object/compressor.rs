@@ -14,6 +14,8 @@ use super::weak_map::WeakMap;
 const MOST_SHAPES: usize = 256;
 /// Below this likeness a shape is no better than the root.
 const USEFUL: u32 = 25;
+/// Below this likeness even the root saves too little to be worth loading, as with encrypted data.
+const UNRELATED: u32 = 5;
 /// Below this likeness an object may well be the first of a new shape.
 const CLOSE: u32 = 70;
 /// That guess can be wrong for every object. So past the first few, only one object in so many is tried as a shape.
@@ -29,6 +31,9 @@ pub(super) struct Compressor {
     last_sibling: Weak<Body>,
     shapes: Vec<Shape>,
     root: Arc<Body>,
+    root_sketch: Sketch,
+    /// The dictionary of an object that is compressed by itself.
+    empty: Arc<Body>,
     /// How many objects have looked for a shape.
     searches: u64,
     guesses: u64,
@@ -49,6 +54,8 @@ impl Default for Compressor {
             last_sibling: Weak::new(),
             shapes: Vec::new(),
             root: Body::plain(b"", 0),
+            root_sketch: Sketch::of(b""),
+            empty: Body::plain(b"", 0),
             searches: 0,
             guesses: 0,
         }
@@ -82,7 +89,7 @@ impl Compressor {
         self.searches += 1;
         let sketch = Sketch::of(json);
         let Some((at, dictionary)) = self.pick_shape(&sketch, json.len()) else {
-            let body = self.against_root(json, true_len);
+            let body = self.against_root(json, true_len, &sketch);
             self.add_shape(Shape { sketch, body: Arc::downgrade(&body), uses: 0, last_use: self.searches });
             return body;
         };
@@ -117,10 +124,12 @@ impl Compressor {
         }
     }
 
-    fn against_root(&mut self, json: &[u8], true_len: u32) -> Arc<Body> {
+    fn against_root(&mut self, json: &[u8], true_len: u32, sketch: &Sketch) -> Arc<Body> {
         if json.len() <= 2 * self.root.json_len() {
-            return Body::against(&self.root, json, true_len);
+            let is_related = self.root_sketch.likeness(sketch) >= UNRELATED;
+            return Body::against(if is_related { &self.root } else { &self.empty }, json, true_len);
         }
+        self.root_sketch = sketch.clone();
         self.root = Body::plain(json, true_len);
         self.root.clone()
     }

@@ -8,6 +8,7 @@ const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Every run of eight bytes is hashed into a slot, and each slot keeps its lowest hash. Two texts agree in a slot about
 /// as often as they share a run.
+#[derive(Clone)]
 pub(super) struct Sketch([u32; SLOTS]);
 
 impl Sketch {

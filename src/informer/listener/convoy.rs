@@ -66,6 +66,11 @@ impl Rider {
         self.convoy.set(&self.moved, None);
     }
 
+    /// Whether no other listener is worth waiting for.
+    pub fn is_alone(&self) -> bool {
+        self.convoy.0.lock().iter().all(|seat| seat.progress.is_none() || Arc::ptr_eq(&seat.moved, &self.moved))
+    }
+
     /// Ends a turn, and waits for those who are close behind.
     pub async fn let_others_catch_up(&self, own: ConvoyPosition, backlog: usize) {
         self.convoy.set(&self.moved, Some(own));

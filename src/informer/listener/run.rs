@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
 
 use super::backlog::Pending;
 use super::convoy::{ConvoyPosition, Rider};
@@ -24,8 +26,8 @@ const TIMED_ONE_IN: u32 = 4;
 const QUICK: Duration = Duration::from_nanos(5);
 /// What any event may take, however small it is.
 const QUICK_AT_LEAST: Duration = Duration::from_micros(20);
-/// How far into its backlog a listener looks for an object to decode, in place of waiting for another's decode.
-const LOOK_AHEAD: usize = 8;
+/// How far into a backlog objects are decoded ahead of the handler.
+const LOOK_AHEAD: usize = 2 * TURN as usize;
 
 /// The task of an async handler.
 struct Runner<H> {
@@ -36,13 +38,15 @@ struct Runner<H> {
     decoder: Option<Decoder>,
     /// Whether the convoy takes this listener for one that is worth waiting for.
     is_awaited: bool,
+    /// Decodes the start of the backlog on another thread.
+    helper: Option<JoinHandle<()>>,
 }
 
 /// What a turn has shown of the handler.
 #[derive(Default)]
 struct Turn {
     position: u64,
-    decoded: bool,
+    decoded_events: u32,
     quick_events: u32,
 }
 
@@ -51,9 +55,12 @@ impl<H: FnMut(Event) -> F, F: Future<Output = ()>> Runner<H> {
         while let Some(turn) = self.take_turn().await {
             // The system may hold up any one event, so half of those that were timed are enough.
             let is_quick = turn.quick_events * 2 >= TURN / TIMED_ONE_IN;
-            match self.decoder.filter(|_| turn.decoded && is_quick) {
+            match self.decoder.filter(|_| turn.decoded_events > 0 && is_quick) {
                 Some(decoder) => {
                     self.is_awaited = true;
+                    if turn.decoded_events == TURN {
+                        self.start_helper(decoder);
+                    }
                     let progress = ConvoyPosition { position: turn.position, decodes_as: decoder.type_id };
                     self.rider.let_others_catch_up(progress, self.mailbox.backlog()).await;
                 }
@@ -87,7 +94,7 @@ impl<H: FnMut(Event) -> F, F: Future<Output = ()>> Runner<H> {
             let started = (self.decoder.is_some() && number % TIMED_ONE_IN == 0).then(Instant::now);
             let reads;
             (panic, reads) = self.handle(event, started.is_some()).await;
-            turn.decoded |= reads.decoder.is_some();
+            turn.decoded_events += u32::from(reads.decoder.is_some());
             turn.quick_events += u32::from(started.is_some_and(|started| started.elapsed() < reads.decoding + allowed));
             self.decoder = reads.decoder.or(self.decoder);
         }
@@ -114,17 +121,27 @@ impl<H: FnMut(Event) -> F, F: Future<Output = ()>> Runner<H> {
 
     /// While another thread decodes the object in hand, this one decodes those that come next.
     fn decode_ahead(&self, in_hand: &Object) {
-        while let Some(decoder) = self.decoder.filter(|_| self.is_awaited)
-            && in_hand.is_being_decoded()
-            && let Some(next) = self.mailbox.find_upcoming(LOOK_AHEAD, Object::awaits_decode)
-        {
-            decoder.prepare(&next);
-            if next.awaits_decode() {
-                // It failed, and would again.
-                return;
-            }
+        let Some(decoder) = self.decoder.filter(|_| self.is_awaited) else { return };
+        while in_hand.is_being_decoded() && decode_next(&self.mailbox, decoder) {}
+    }
+
+    /// Several listeners share the decoding between their threads. One that is alone, and behind, gets a second thread.
+    fn start_helper(&mut self, decoder: Decoder) {
+        let is_wanted = self.mailbox.backlog() >= LOOK_AHEAD && self.rider.is_alone();
+        let has_cores = Handle::try_current().is_ok_and(|runtime| runtime.metrics().num_workers() > 1);
+        if is_wanted && has_cores && self.helper.as_ref().is_none_or(JoinHandle::is_finished) {
+            let mailbox = self.mailbox.clone();
+            self.helper = Some(tokio::task::spawn_blocking(move || while decode_next(&mailbox, decoder) {}));
         }
     }
+}
+
+/// Decodes an object that the handler will soon get. It is false if there was none, or if that failed, as it would again.
+fn decode_next(mailbox: &Mailbox, decoder: Decoder) -> bool {
+    mailbox.find_upcoming(LOOK_AHEAD, Object::awaits_decode).is_some_and(|next| {
+        decoder.prepare(&next);
+        !next.awaits_decode()
+    })
 }
 
 /// Nobody waits for a listener that waits for something itself.
@@ -141,7 +158,8 @@ pub(in crate::informer) fn spawn_task<F: Future<Output = ()> + Send + 'static>(
 ) -> Listener {
     let mailbox = pipeline.add_listener(options);
     let listener = Listener::of(pipeline, mailbox.clone());
-    let runner = Runner { handler, mailbox, rider: pipeline.convoy.join(), decoder: None, is_awaited: false };
+    let runner =
+        Runner { handler, mailbox, rider: pipeline.convoy.join(), decoder: None, is_awaited: false, helper: None };
     pipeline.tasks.spawn_finishing(listener.name(), runner.run());
     listener
 }
