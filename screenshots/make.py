@@ -60,7 +60,7 @@ def running(args: str, columns: int, rows: int) -> Iterator[Screen]:
         screen.tmux("kill-server")
 
 
-def views(columns: int, rows: int, ending: str) -> None:
+def views(columns: int, rows: int) -> None:
     with running("--demo", columns, rows) as screen:
         screen.wait_for("1 finding")
         time.sleep(2)
@@ -70,24 +70,24 @@ def views(columns: int, rows: int, ending: str) -> None:
                 # It is empty unless it is paused.
                 screen.press("p")
                 time.sleep(1)
-            screen.save(view + ending)
+            screen.save(view)
             if view == "queue":
                 screen.press("p")
     with running("learn slow-handler", columns, rows) as screen:
         screen.press("\rb")
-        screen.save("lesson" + ending)
+        screen.save("lesson")
 
 
-def questions(columns: int, rows: int, ending: str) -> None:
+def questions(columns: int, rows: int) -> None:
     with running("pods --demo --all-types", columns, rows) as screen:
         screen.wait_for("1 finding")
         time.sleep(15)
-        screen.save("overview" + ending)
+        screen.save("overview")
         screen.press(":pods\r:where app=web field:spec.nodeName!=node-a1\r")
-        screen.save("where" + ending)
+        screen.save("where")
         screen.press("\x1b")
-        screen.press(":at 9s\r5jj")
-        screen.save("past" + ending)
+        screen.press(":at 9s\r2")
+        screen.save("past")
 
 
 def themes() -> None:
@@ -108,7 +108,7 @@ def go_backlog() -> None:
     if not command:
         print("go-backlog.png is left as it is, since GO_COMMAND is not set")
         return
-    with running(f"attach -- {command}", 150, 34) as screen:
+    with running(f"attach -- {command}", 130, 26) as screen:
         screen.wait_for("2 findings")
         time.sleep(12)
         screen.press("5j")
@@ -161,10 +161,8 @@ def animation() -> None:
 if __name__ == "__main__":
     if not PROGRAM:
         subprocess.run(["cargo", "build", "--release"], cwd=HERE.parent, check=True)
-    views(160, 45, "")
-    views(80, 24, "-80")
-    questions(160, 45, "")
-    questions(80, 24, "-80")
+    views(120, 24)
+    questions(120, 24)
     themes()
     go_backlog()
     go_health()
