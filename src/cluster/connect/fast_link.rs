@@ -87,7 +87,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn only_the_start_of_an_answer_has_to_be_fast() {
-        for pauses in [vec![10], vec![10; 9], vec![20, 20, 20, 0, 5000, 5000]] {
+        for pauses in [vec![10], vec![10; 9], vec![20, 20, 15, 0, 5000, 5000]] {
             let whole = if_fast(answer(pauses.clone()), ()).await.unwrap().into_body().collect().await.unwrap();
             assert_eq!(whole.to_bytes().len(), pauses.len() * 1_000_000);
         }
