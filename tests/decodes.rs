@@ -78,15 +78,16 @@ async fn a_lone_listener_that_is_behind_has_its_objects_decoded_on_a_second_thre
         fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
             if tokio::task::try_id() != Some(*LISTENER.wait()) {
                 WAS_HELPED.get_or_init(|| ());
+            } else if WAS_HELPED.get().is_none() {
+                std::thread::sleep(std::time::Duration::from_millis(30));
             }
-            std::thread::sleep(std::time::Duration::from_micros(300));
             serde::de::IgnoredAny::deserialize(from).map(|_| Self)
         }
     }
     let rig = Rig::new(Options::new(), &[]);
     // A handler counts as quick by the size of its objects.
-    let large = serde_json::json!({"text": "x".repeat(100_000)});
-    (0..300).for_each(|at| _ = rig.server.put("pods", &format!("ns/{at}"), large.clone()).unwrap());
+    let large = serde_json::json!({"data": {"text": "x".repeat(100_000)}});
+    (0..300).for_each(|at| _ = rig.server.put("cm", &format!("ns/{at}"), large.clone()).unwrap());
     rig.start().await;
     let listener = rig.informer.clone().cast::<Slow>().listen("typed", |event| {
         LISTENER.get_or_init(tokio::task::id);
