@@ -16,8 +16,7 @@ const SEARCHED: u64 = 2 << 20;
 const MOST_SEARCHES: usize = 8;
 /// With GOGC=100, the heap is not collected below this size.
 const HEAP_MINIMUM: u64 = 4 << 20;
-/// How many words `gcPercentHeapGoal` is behind the start of its struct: from Go 1.21 on, and in 1.20.
-const GOAL_POSITIONS: [usize; 2] = [9, 6];
+
 const PACER_WORDS: usize = 20;
 /// `memstats` remembers so many pauses. The words are `last_gc_unix`, a sum, their lengths, their ends, and `numgc`.
 const PAUSES: usize = 256;
@@ -96,10 +95,10 @@ impl Collector {
         let all: Vec<u64> = words(&bytes.flatten().unwrap_or_default()).collect();
         let places = |length: usize| all.windows(length).zip((area.start..).step_by(8));
         self.pacer = self.pacer.or_else(|| {
-            places(PACER_WORDS).find_map(|(words, at)| {
-                Some((at, GOAL_POSITIONS.into_iter().find(|goal| Pacer::of(words, *goal).is_some())?))
-            })
+            let goal = goal_position(&program.build.go)?;
+            places(PACER_WORDS).find_map(|(words, at)| Pacer::of(words, goal).map(|_| (at, goal)))
         });
+
         self.stats = places(STATS_WORDS).find_map(|(words, at)| last_ends(words).map(|_| at));
     }
 }
@@ -130,6 +129,17 @@ impl Pacer {
     }
 }
 
+/// How many words `gcPercentHeapGoal` is behind the start of its struct. The words cannot tell: in a small heap, the last
+/// goal equals this one, and in Go 1.20 it is where later versions have this one.
+fn goal_position(go_version: &str) -> Option<usize> {
+    let (_, rest) = go_version.split_once("go1.")?;
+    match rest.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u32>().ok()? {
+        ..20 => None,
+        20 => Some(6),
+        21.. => Some(9),
+    }
+}
+
 /// When the last two collections have ended, in nanoseconds since 1970, if these words are those of `memstats`.
 fn last_ends(words: &[u64]) -> Option<[u64; 2]> {
     let number = words[STATS_WORDS - 1] as u32 as usize;
@@ -137,4 +147,15 @@ fn last_ends(words: &[u64]) -> Option<[u64; 2]> {
     let is_a_date = |nanos: u64| (1 << 60..1 << 63).contains(&nanos);
     let has_an_earlier_one = if number == 1 { end(2) == 0 } else { is_a_date(end(2)) };
     (number > 0 && is_a_date(words[0]) && words[0] == end(1) && has_an_earlier_one).then(|| [end(1), end(2)])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_version_of_go_gives_the_layout_or_leaves_the_heap_unknown() {
+        let versions = ["", "go1.19.13", "go1.20", "go1.20.14 X:boringcrypto", "go1.21rc2", "devel go1.28-0a1b2c3"];
+        assert_eq!(versions.map(goal_position), [None, None, Some(6), Some(6), Some(9), Some(9)]);
+    }
 }
