@@ -64,7 +64,7 @@ pub fn sync(rig: &Rig, report: &mut Report) {
         }
     }
     let time = column(&ours, "seconds");
-    report.row(("Time to synced", "s"), &time, ("a compressed download", &column(&bare, "seconds")), Target::None);
+    report.row(("Time to synced", "s"), &time, ("a compressed download", &column(&bare, "seconds")), AtMost(1.1));
     report.row(
         ("Time to synced", "s"),
         &time,
