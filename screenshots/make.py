@@ -102,11 +102,18 @@ def themes() -> None:
         screen.save("ascii")
 
 
+def program_for(pictures: str, variable: str) -> str | None:
+    """The program that this environment variable names. Without one, it says which pictures are not made again."""
+    program = os.environ.get(variable)
+    if not program:
+        print(f"{pictures}: not made again, since {variable} is not set")
+    return program
+
+
 def go_backlog() -> None:
     """GO_COMMAND runs tests/go against a cluster, in a namespace with some ConfigMaps."""
-    command = os.environ.get("GO_COMMAND")
+    command = program_for("go-backlog.png", "GO_COMMAND")
     if not command:
-        print("go-backlog.png is left as it is, since GO_COMMAND is not set")
         return
     with running(f"attach -- {command}", 130, 26) as screen:
         screen.wait_for("2 findings")
@@ -117,9 +124,8 @@ def go_backlog() -> None:
 
 def go_health() -> None:
     """ZOO is tests/zoo, built."""
-    zoo = os.environ.get("ZOO")
+    zoo = program_for("health.png", "ZOO")
     if not zoo:
-        print("health.png is left as it is, since ZOO is not set")
         return
     with running(f"attach -- {zoo} -fault lock-holder", 110, 22) as screen:
         screen.wait_for("Not healthy")
@@ -129,9 +135,8 @@ def go_health() -> None:
 
 def go_flame() -> None:
     """OPERATOR is examples/operator, built. It writes to the cluster of the kubeconfig."""
-    operator = os.environ.get("OPERATOR")
+    operator = program_for("flame.png and key.png", "OPERATOR")
     if not operator:
-        print("flame.png and key.png are left as they are, since OPERATOR is not set")
         return
     with running(f"attach -- {operator} -fault costly", 130, 22) as screen:
         screen.wait_for("1 finding")

@@ -38,7 +38,7 @@ impl<K: Clone + DeserializeOwned + Send + Sync + 'static> Informer<K> {
             // What failed before this stream was polled may be why there is still no list.
             failures.mark_changed();
             pipeline.start();
-                        let mut ready = std::pin::pin!(async {
+            let mut ready = std::pin::pin!(async {
                 tokio::select! {
                     () = pipeline.stopped.cancelled() => {}
                     () = synced.wait_for(|synced| *synced).map(drop) => {}
@@ -69,7 +69,7 @@ impl<K: Clone + DeserializeOwned + Send + Sync + 'static> Informer<K> {
                 yield Ok(watcher::Event::InitDone);
             }
 
-                        while let Some(event) = events.next().await {
+            while let Some(event) = events.next().await {
                 yield told.translate(event);
             }
             let stopped = format!("the informer of {} has stopped, or its factory was dropped", informer.name());
