@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
 use kinformer::inspect::{TimeKind, TimeProfile, Wait};
+use nix::sched::{CpuSet, sched_getcpu, sched_setaffinity};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -152,9 +153,37 @@ fn the_exported_profile_agrees_with_gos_own_cpu_profile() {
     });
 }
 
-fn samples_on(screen: &str) -> u64 {
-    let number = screen.split_once(" samples").and_then(|(before, _)| before.rsplit(' ').next());
-    number.and_then(|number| number.replace(',', "").parse().ok()).unwrap_or(0)
+fn shares_of(dump: &Value) -> Shares {
+    let functions = dump["controllers"][0]["profile"]["functions"].as_array().into_iter().flatten();
+    let shares = functions.map(|one| (one["function"].as_str().unwrap().to_owned(), one["share"].as_f64().unwrap()));
+    shares.filter(|(function, _)| function.starts_with("main.")).collect()
+}
+
+/// The program then never runs during a look at it, and often not in the moment after one either.
+#[test]
+fn each_share_is_within_5_points_on_one_busy_cpu() {
+    let Some(courts) = Court::new("go", "exe", "go-one-mix").zip(Court::new("go", "exe", "go-one-loops")) else {
+        return;
+    };
+    let folder = scratch();
+    let mut one_cpu = CpuSet::new();
+    one_cpu.set(sched_getcpu().unwrap()).unwrap();
+    let on_that_cpu = || {
+        // What a thread starts keeps its CPUs.
+        sched_setaffinity(Pid::from_raw(0), &one_cpu).unwrap();
+        let _busy = [(); 2].map(|()| Daemon::spawn("sh".as_ref(), &words("-c 'while :; do :; done'"), folder.path()));
+        for (court, name) in [(courts.0, "mix"), (courts.1, "loops")] {
+            let judge = court.trial(name);
+            until("shares that agree", || {
+                let earlier = judge.ask("/times");
+                let ours = shares_of(&judge.dump(""));
+                let truth = true_shares(&earlier[name], &judge.ask("/times")[name]);
+                println!("{ours:.3?}, and truly {truth:.3?}");
+                (worst_error(&ours, &truth).0 <= TOLERANCE).then_some(())
+            });
+        }
+    };
+    std::thread::scope(|scope| _ = scope.spawn(on_that_cpu));
 }
 
 #[test]
@@ -166,15 +195,23 @@ fn the_flame_graph_is_walked_zoomed_and_saved() {
     ui.sees(&["pods"]);
     ui.send("7").sees(&["main.hashFor", "timed.go:", "waiting on a sleep", "on the CPU"]);
     ui.send("\r").sees(&["where the controller's time goes", "▆▆", "··", "receive"]);
-    // Down goes to the widest callee, and sideways goes by name.
-    until("enough samples", || {
-        ui.screen().contains("main.hashFor").then_some(()).filter(|()| samples_on(&ui.screen()) > 300)
+    ui.send(":profile mix.pprof\r").sees(&["wrote mix.pprof"]);
+    assert!(folder.path().join("mix.pprof").exists());
+
+    // The walk depends on the shares, and on a busy machine a sleep takes longer. In a recording they stand still.
+    let recording = folder.path().join("rec");
+    until("a profile in which hashing takes longest", || {
+        let _ = std::fs::remove_file(&recording);
+        let shares = shares_of(&judge.dump(&format!("--after 3s --record {}", recording.display())));
+        let hashing = shares.get("main.hashFor")?;
+        (hashing > shares.get("main.nap")? && hashing > shares.get("main.receive")?).then_some(())
     });
+    let mut ui = Pty::spawn(tui(&["--theme", "monochrome", "--replay"]).arg(recording), 80, 24);
+    ui.sees(&["ENDED"]).send("7").sees(&["main.hashFor"]).send("\r").sees(&["where the controller's time goes"]);
+    // Down goes to the widest callee, and sideways goes by name.
     ui.send("g").sees(&["▸all busy time"]).send("jjj").sees(&["main.hashFor timed.go:"]);
     ui.send("l").sees(&["main.nap timed.go:"]).send("\r").loses("hashFor");
     ui.send("\x1b").sees(&["hashFor"]);
-    ui.send(":profile mix.pprof\r").sees(&["wrote mix.pprof"]);
-    assert!(folder.path().join("mix.pprof").exists());
 }
 
 #[test]

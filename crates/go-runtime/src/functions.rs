@@ -75,6 +75,17 @@ impl Program {
         remembered(&self.calls, address, || self.read_calls(address))
     }
 
+    /// Notes that the call which returns to this address, if it is an indirect one, has called the function at `entry`.
+    pub(crate) fn note_call(&self, return_address: u64, site: Site, entry: u64) {
+        if site.callee == Callee::Indirect {
+            let mut known = self.indirect_calls.lock();
+            if known.len() >= MOST_REMEMBERED {
+                known.clear();
+            }
+            known.insert((return_address, entry));
+        }
+    }
+
     /// The same, for an address that is asked about only once.
     pub fn read_calls(&self, address: u64) -> Option<Arc<[Call]>> {
         self.is_code(address).then(|| self.reading(STEPS).calls(address))?.map(Arc::from)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 use crate::call::Call;
@@ -34,6 +34,8 @@ pub struct Program {
     pub(crate) calls: Mutex<HashMap<u64, Arc<[Call]>>>,
     pub(crate) sites: Mutex<HashMap<u64, Site>>,
     pub(crate) definitions: Mutex<HashMap<u64, Call>>,
+    /// The indirect calls that have been seen under way: each return address, with the entry of the function called.
+    pub(crate) indirect_calls: Mutex<HashSet<(u64, u64)>>,
 }
 
 impl Program {
@@ -55,6 +57,7 @@ impl Program {
             calls: Mutex::default(),
             sites: Mutex::default(),
             definitions: Mutex::default(),
+            indirect_calls: Mutex::default(),
         };
         program.structs = program.scan_for_structs(&[structs, &RUNTIME_STRUCTS].concat());
         let field = program.structs_named("runtime.moduledata").find_map(|ty| Some(ty.field("gofunc")?.offset));

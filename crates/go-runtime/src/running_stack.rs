@@ -7,6 +7,9 @@
 //! A call that has returned leaves its frames behind, and they pass the same test. Two things tell them apart. The stack
 //! is copied twice, and a frame that has changed in between is in use. And where code runs without touching the stack,
 //! Go's scheduler soon interrupts it, which leaves a frame of `asyncPreempt` at the true place.
+//!
+//! The code does not say what an indirect call has called, so a stale frame of any function can fit there. Where
+//! several fit, a function that this call has been seen to call is preferred.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -31,8 +34,17 @@ struct StackCopy<'p> {
     words: Vec<u64>,
     /// The places that hold an address of code, from the outermost inwards.
     slots: Vec<u64>,
-    /// The innermost place that was different in a second copy.
+    /// A second copy, and the innermost place that is different in it.
+    later: Vec<u64>,
     deepest_change: Option<u64>,
+}
+
+/// When the second copy was made.
+#[derive(Clone, Copy, PartialEq)]
+enum Compared {
+    AtOnce,
+    /// That a frame was in use by then does not show that it was at the first copy.
+    AfterAMoment,
 }
 
 /// A return address in the copy.
@@ -56,32 +68,27 @@ struct Link {
 
 pub(crate) fn read(program: &Program, bounds: &Range<u64>) -> Option<Stack> {
     let range = bounds.start.max(bounds.end.checked_sub(LARGEST)?)..bounds.end;
-    let first = program.memory.read(range.clone())?;
-    let place = |position: usize| range.start + 8 * position as u64;
-    let deepest_change = || {
-        let later = program.memory.read(range.clone())?;
-        words(&first).zip(words(&later)).position(|(one, other)| one != other).map(place)
-    };
-    let at_once = deepest_change();
-    let words: Vec<u64> = words(&first).collect();
-    let slots = (0..words.len()).rev().filter(|at| program.is_code(words[*at])).map(place).collect();
-    let mut copy = StackCopy { program, start: range.start, words, slots, deepest_change: at_once };
-    let stack = copy.walk()?;
+    let read_words = || Some(words(&program.memory.read(range.clone())?).collect::<Vec<u64>>());
+    let (words, later) = (read_words()?, read_words());
+    let slots = (0..words.len()).rev().filter(|at| program.is_code(words[*at]));
+    let slots = slots.map(|at| range.start + 8 * at as u64).collect();
+    let mut copy = StackCopy { program, start: range.start, words, slots, later: Vec::new(), deepest_change: None };
+    let stack = copy.compare_with(later?).walk(Compared::AtOnce)?;
     if !matches!(stack.certainty, Certainty::MayBeStale { .. }) {
         return Some(stack);
     }
     std::thread::sleep(A_MOMENT);
-    copy.deepest_change = deepest_change();
-    let later = copy.walk()?;
-    // That it was in use a moment later does not show that it was at the first copy.
-    Some(if later.certainty == Certainty::Sure {
-        Stack { certainty: Certainty::MayBeStale { in_use: later.frames.len() }, ..later }
-    } else {
-        later
-    })
+    copy.compare_with(read_words()?).walk(Compared::AfterAMoment)
 }
 
 impl StackCopy<'_> {
+    fn compare_with(&mut self, later: Vec<u64>) -> &Self {
+        let change = self.words.iter().zip(&later).position(|(one, other)| one != other);
+        self.deepest_change = change.map(|position| self.start + 8 * position as u64);
+        self.later = later;
+        self
+    }
+
     fn word(&self, at: u64) -> Option<u64> {
         self.words.get((at.checked_sub(self.start)? / 8) as usize).copied()
     }
@@ -95,21 +102,19 @@ impl StackCopy<'_> {
     }
 
     /// Where stale frames offer several ways, it takes the one that goes furthest through the frames that are in use.
-    fn walk(&self) -> Option<Stack> {
+    fn walk(&self, compared: Compared) -> Option<Stack> {
         let mut links = vec![self.outermost()?];
         let mut next = 0;
         while next < links.len() && links.len() < MOST_FRAMES {
             let outer = links[next];
-            for (slot, sp) in self.places_inside(&outer) {
-                links.extend(self.link_at(slot, sp, &outer).map(|link| Link { outer: Some(next), ..link }));
-            }
+            links.extend(self.links_inside(&outer).into_iter().map(|link| Link { outer: Some(next), ..link }));
             next += 1;
         }
         let ends =
             links.iter().enumerate().skip(1).filter(|(_, link)| link.is_preemption || link.site.callee != Callee::None);
         let (_, innermost) =
             ends.max_by_key(|(at, link)| (link.live_depth, link.is_preemption, link.depth, Reverse(*at)))?;
-        Some(self.stack_up_to(innermost, &links))
+        Some(self.stack_up_to(innermost, &links, compared))
     }
 
     fn outermost(&self) -> Option<Link> {
@@ -132,6 +137,19 @@ impl StackCopy<'_> {
             depth: 0,
             live_depth: 0,
         })
+    }
+
+    fn links_inside(&self, outer: &Link) -> Vec<Link> {
+        let places = self.places_inside(outer).into_iter();
+        let mut links: Vec<Link> = places.filter_map(|(slot, sp)| self.link_at(slot, sp, outer)).collect();
+        if links.len() > 1 {
+            let known = self.program.indirect_calls.lock();
+            let is_known = |link: &Link| known.contains(&(outer.address, link.site.entry));
+            if links.iter().any(is_known) {
+                links.retain(|link| is_known(link) || link.is_preemption);
+            }
+        }
+        links
     }
 
     /// Where the callee of this link may have put a return address of its own, each with the callee's stack pointer.
@@ -171,6 +189,7 @@ impl StackCopy<'_> {
             return None;
         }
         let live_depth = outer.live_depth + usize::from(self.has_changed_below(if is_arm64 { sp } else { slot }));
+
         let (address, depth) = (self.word(slot)?, outer.depth + 1);
         Some(Link { slot, address, site, sp, is_preemption, frameless_caller, outer: None, depth, live_depth })
     }
@@ -197,22 +216,26 @@ impl StackCopy<'_> {
         }
     }
 
-    fn stack_up_to(&self, innermost: &Link, links: &[Link]) -> Stack {
+    fn stack_up_to(&self, innermost: &Link, links: &[Link], compared: Compared) -> Stack {
         let mut frames = Vec::new();
         if let (Callee::Direct { entry, .. }, false) = (innermost.site.callee, innermost.is_preemption) {
             frames.push(Frame::new(entry, innermost.slot, 0));
         }
         let outwards = std::iter::successors(Some(innermost), |link| Some(&links[link.outer?]));
-        for link in outwards.filter(|link| link.outer.is_some()) {
+        let path: Vec<&Link> = outwards.collect();
+        for link in &path[..path.len() - 1] {
             frames.push(Frame::new(link.address - u64::from(!link.is_preemption), link.sp, link.site.frame_size));
             frames.extend(link.frameless_caller.map(|caller| Frame::new(caller - 1, link.sp, 0)));
         }
-        let certainty = match innermost {
-            Link { is_preemption: true, .. } => Certainty::AtLastPreemption,
-            Link { depth, live_depth, .. } if depth == live_depth => Certainty::Sure,
-            Link { live_depth, .. } => {
-                Certainty::MayBeStale { in_use: self.deepest_change.map_or(0, |_| live_depth + 1) }
-            }
+        let has_stayed = |link: &&Link| self.later.get(((link.slot - self.start) / 8) as usize) == Some(&link.address);
+        let has_kept_its_calls = path.iter().all(has_stayed);
+        let is_all_in_use = innermost.depth == innermost.live_depth;
+        let may_be_stale = |in_use: usize| Certainty::MayBeStale { in_use, has_kept_its_calls };
+        let certainty = match compared {
+            _ if innermost.is_preemption => Certainty::AtLastPreemption,
+            Compared::AtOnce if is_all_in_use => Certainty::Sure,
+            Compared::AfterAMoment if is_all_in_use => may_be_stale(frames.len()),
+            _ => may_be_stale(self.deepest_change.map_or(0, |_| innermost.live_depth + 1)),
         };
         Stack { frames, certainty, has_stood_still: self.deepest_change.is_none() }
     }

@@ -30,6 +30,8 @@ pub enum Certainty {
     MayBeStale {
         /// How many frames, from the outermost, were in use within a moment. It is 0 if the whole stack stood still.
         in_use: usize,
+        /// Whether it had the same calls after that moment. Those that were in use were then under way for certain.
+        has_kept_its_calls: bool,
     },
 }
 
@@ -76,8 +78,12 @@ pub(crate) fn unwind(reading: &Reading<'_>, registers: Registers, bounds: &Range
     let is_arm64 = reading.program.module.is_arm64();
     let mut frames = Vec::new();
     let mut was_interrupted = false;
+    let mut callee = None;
     loop {
         let site = reading.program.site_at(pc)?;
+        if let Some(callee) = callee.replace(site.entry).filter(|_| !was_interrupted) {
+            reading.program.note_call(pc, site, callee);
+        }
         if site.special == Some(Special::Exit) {
             return (!frames.is_empty()).then_some(Stack { frames, certainty: Certainty::Sure, has_stood_still: true });
         } else if !bounds.contains(&sp) || frames.len() == MOST_FRAMES {

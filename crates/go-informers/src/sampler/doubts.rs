@@ -66,9 +66,15 @@ impl Experience {
         self.stacks.entry(hash).or_default()
     }
 
+    /// Takes in frames whose functions were all at work. On a CPU that the program shares with us, it never runs
+    /// during a look, so few stacks are sure, and the outer parts of doubtful ones are most of what there is to learn from.
+    pub fn confirm(&mut self, addresses: &[u64]) {
+        self.confirmed.extend(addresses.iter().skip(1));
+    }
+
     /// Takes in a stack that is not in doubt.
     pub fn learn(&mut self, stack: &SampledStack, certainty: Certainty) {
-        self.confirmed.extend(stack.addresses.iter().skip(1));
+        self.confirm(&stack.addresses);
         match certainty {
             Certainty::AtLastPreemption => self.stack(&stack.addresses).was_preempted = true,
             _ if stack.scheduling == Scheduling::Running => self.count_as_live(&stack.addresses),

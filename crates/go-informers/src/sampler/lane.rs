@@ -123,8 +123,11 @@ impl Lane {
         let scheduling = self.goroutine.scheduling();
         self.is_idle = scheduling != Scheduling::Running && self.awaits_work(target, stack);
         let addresses = without_repeats(&stack.frames);
-        if let Certainty::MayBeStale { in_use } = stack.certainty {
+        if let Certainty::MayBeStale { in_use, has_kept_its_calls } = stack.certainty {
             let in_use = without_repeats(&stack.frames[stack.frames.len().saturating_sub(in_use)..]).len();
+            if has_kept_its_calls {
+                target.experience.confirm(&addresses[addresses.len().saturating_sub(in_use)..]);
+            }
             self.doubtful.push((Doubtful { addresses, in_use }, time));
             let too_many = self.doubtful.len().saturating_sub(MOST_DOUBTFUL);
             for (doubtful, time) in self.doubtful.drain(..too_many) {
