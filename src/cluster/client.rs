@@ -25,13 +25,21 @@ pub(crate) struct Cluster(pub kube::Client);
 impl Cluster {
     /// The body of an answer that is a success.
     pub(super) async fn send(&self, path: &str, accept: &str, verb: Verb) -> Result<Pieces, Failure> {
-        let request = http::Request::get(path).header(ACCEPT, accept).header(USER_AGENT, super::USER_AGENT);
+        self.send_as(http::Request::get(path), accept, verb).await
+    }
+
+    /// The same, for a list of whole objects.
+    pub(super) async fn send_for_a_large_list(&self, path: &str) -> Result<Pieces, Failure> {
+        self.send_as(http::Request::get(path).extension(MayBeLarge), JSON, Verb::List).await
+    }
+
+    async fn send_as(&self, request: http::request::Builder, accept: &str, verb: Verb) -> Result<Pieces, Failure> {
+        let request = request.header(ACCEPT, accept).header(USER_AGENT, super::USER_AGENT);
         let request = request.extension(IsRetriedByItsSender);
         // kube's gzip, should a user's own client have it, reads only the first member of a watch.
         let request = request.header(ACCEPT_ENCODING, if verb == Verb::List { "gzip" } else { "identity" });
         let request = if verb == Verb::Watch { request } else { request.extension(MayBeCompressed) };
-        let is_of_whole_objects = verb == Verb::List && accept == JSON && path.contains('?');
-        let request = if is_of_whole_objects { request.extension(MayBeLarge) } else { request };
+
         let request = request.body(Body::empty()).map_err(|error| Failure::caused_by(FailureKind::Rejected, error))?;
         let answer = self.0.send(request).await.map_err(unreachable)?;
         let status = answer.status();

@@ -72,7 +72,10 @@ impl ListWatch for Collection {
             (true, false) => "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
         };
         let frames = async_stream::try_stream! {
-            let mut pieces = cluster.send(&url, accept, request.verb()).await?;
+            let mut pieces = match is_list && !scope.metadata_only {
+                true => cluster.send_for_a_large_list(&url).await?,
+                false => cluster.send(&url, accept, request.verb()).await?,
+            };
             if let Request::Watch { version, history: Some(history), .. } = &request {
                 let metadata = Self { cluster: cluster.clone(), scope: Scope { metadata_only: true, ..scope.clone() } };
                 rollback::check(&cluster, &scope, &metadata, version, history).await?;

@@ -11,13 +11,12 @@ use http_body_util::Full;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
-use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::stats::{ManagerStats, PhaseKind};
 use crate::informer::Factory;
+use crate::support::clients::serve_each;
 
-const MOST_CLIENTS: usize = 64;
 /// A connection carries one request, and ends after this whatever the client does.
 const LIFETIME: Duration = Duration::from_secs(2);
 
@@ -31,29 +30,14 @@ impl Probes {
     /// Until the handle is dropped.
     pub async fn serve(self, address: &str) -> io::Result<AbortOnDropHandle<()>> {
         let listener = TcpListener::bind(address).await?;
-        Ok(AbortOnDropHandle::new(tokio::spawn(async move {
-            let mut clients = JoinSet::new();
-            loop {
-                // Stuck clients must not lock the kubelet out, so they all give way.
-                while clients.try_join_next().is_some() {}
-                if clients.len() >= MOST_CLIENTS {
-                    clients.shutdown().await;
-                }
-                let Ok((stream, _)) = listener.accept().await else {
-                    // Such as no free descriptor, which spinning would not bring back.
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                    continue;
-                };
-                let probes = self.clone();
-                let service = hyper::service::service_fn(move |request| {
-                    std::future::ready(Ok::<_, Infallible>(probes.answer(&request)))
-                });
-                let connection = hyper::server::conn::http1::Builder::new()
-                    .keep_alive(false)
-                    .serve_connection(TokioIo::new(stream), service);
-                clients.spawn(tokio::time::timeout(LIFETIME, connection));
-            }
-        })))
+        let serve = move |(stream, _)| {
+            let probes = self.clone();
+            let service = hyper::service::service_fn(move |request| {
+                std::future::ready(Ok::<_, Infallible>(probes.answer(&request)))
+            });
+            hyper::server::conn::http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service)
+        };
+        Ok(AbortOnDropHandle::new(tokio::spawn(async move { serve_each(|| listener.accept(), LIFETIME, serve).await })))
     }
 
     fn answer<B>(&self, request: &Request<B>) -> Response<Full<Bytes>> {

@@ -100,11 +100,11 @@ impl<K> Store<K> {
     pub(crate) fn share_index(&self, index: Index<K>) -> Result<(), IndexError> {
         let wanted = index.definition.clone();
         let outcome = self.add_index(index);
-        if outcome.is_ok() || !self.definitions().iter().any(|existing| existing.is_the_same_as(&wanted)) {
-            return outcome;
-        }
-        while let Err(IndexError::Filling(_)) = self.keys_by_index(&wanted.name, "") {
-            std::thread::sleep(std::time::Duration::from_millis(1));
+        let same = self.definitions().into_iter().find(|existing| existing.is_the_same_as(&wanted));
+        let Some(same) = same.filter(|_| outcome.is_err()) else { return outcome };
+        // Whoever added it may still be filling it. It is full once either of us has been through all objects.
+        if let Err(IndexError::Filling(_)) = self.keys_by_index(&wanted.name, "") {
+            self.back_fill(&same);
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Small tools that know nothing of Kubernetes.
 
+pub(crate) mod clients;
 pub(crate) mod clock;
 pub(crate) mod error;
 pub(crate) mod meter;

@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures::{StreamExt, stream};
+use futures::{Stream, StreamExt, stream};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use tokio::time::{Instant, timeout, timeout_at};
@@ -57,7 +57,16 @@ pub(super) async fn if_fast(answer: HttpResponse, held: impl Send + Sync + 'stat
         bytes += piece.len();
         start.push(Ok(piece));
     }
-    let rest = stream::unfold((pieces, 0, held), async |(mut pieces, mut since_sleep, held)| {
+    let frames = stream::iter(start).chain(paced(pieces, held)).map(|piece| piece.map(Frame::data));
+    Some(HttpResponse::from_parts(head, BodyExt::boxed(StreamBody::new(frames))))
+}
+
+/// The rest of an answer, read in few large pieces. It fails if the connection freezes.
+fn paced(
+    pieces: impl Stream<Item = Result<Bytes, BoxError>> + Unpin,
+    held: impl Send + Sync + 'static,
+) -> impl Stream<Item = Result<Bytes, BoxError>> {
+    stream::unfold((pieces, 0, held), async |(mut pieces, mut since_sleep, held)| {
         let frozen = |_| Some(Err(format!("nothing has come for {} s", LONGEST_SILENCE.as_secs()).into()));
         let asked = Instant::now();
         let piece: Result<Bytes, BoxError> = timeout(LONGEST_SILENCE, pieces.next()).await.unwrap_or_else(frozen)?;
@@ -67,9 +76,7 @@ pub(super) async fn if_fast(answer: HttpResponse, held: impl Send + Sync + 'stat
             since_sleep = 0;
         }
         Some((piece, (pieces, since_sleep, held)))
-    });
-    let frames = stream::iter(start).chain(rest).map(|piece| piece.map(Frame::data));
-    Some(HttpResponse::from_parts(head, BodyExt::boxed(StreamBody::new(frames))))
+    })
 }
 
 #[cfg(test)]

@@ -15,18 +15,17 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
-use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::prometheus;
 use super::protocol::{Addressed, HEADER, ROOT, VERSION};
-use super::socket::Socket;
+use super::socket::{Client, Socket};
 use crate::informer::Factory;
 use crate::inspect::api::{Capabilities, Command, Document, InspectError, Query, Snapshot, Source};
 use crate::inspect::local::{Access, Inspector};
+use crate::support::clients::serve_each;
 use crate::support::debug_as_handle;
 
-const MOST_CLIENTS: usize = 32;
 const LARGEST_REQUEST: usize = 64 << 10;
 const MOST_ROWS: usize = 1000;
 const REQUEST_PATIENCE: Duration = Duration::from_secs(5);
@@ -111,28 +110,19 @@ struct Service {
 }
 
 async fn accept(socket: Socket, shared: Arc<Service>) {
-    let mut clients = JoinSet::new();
-    let mut order = std::collections::VecDeque::new();
-    loop {
-        let client = socket.accept().await;
-        while clients.try_join_next().is_some() {}
-        order.retain(|client: &tokio::task::AbortHandle| !client.is_finished());
-        // The oldest gives way, so that stuck clients cannot lock others out.
-        order.drain(..(order.len() + 1).saturating_sub(MOST_CLIENTS)).for_each(|oldest| oldest.abort());
-        let shared = shared.clone();
-        order.push_back(clients.spawn(async move {
-            let is_admitted = shared.token.is_some() || client.is_trusted().await;
-            let service = hyper::service::service_fn(|request| answer(&shared, is_admitted, request));
-            let mut builder = hyper::server::conn::http1::Builder::new();
-            builder
-                .keep_alive(false)
-                .max_buf_size(LARGEST_REQUEST)
-                .timer(TokioTimer::new())
-                .header_read_timeout(REQUEST_PATIENCE);
-            let _ =
-                tokio::time::timeout(LIFETIME, builder.serve_connection(TokioIo::new(client.stream), service)).await;
-        }));
-    }
+    serve_each(|| socket.accept(), LIFETIME, |client| converse(client, shared.clone())).await;
+}
+
+async fn converse(client: Client, shared: Arc<Service>) -> hyper::Result<()> {
+    let is_admitted = shared.token.is_some() || client.is_trusted().await;
+    let service = hyper::service::service_fn(|request| answer(&shared, is_admitted, request));
+    let mut builder = hyper::server::conn::http1::Builder::new();
+    builder
+        .keep_alive(false)
+        .max_buf_size(LARGEST_REQUEST)
+        .timer(TokioTimer::new())
+        .header_read_timeout(REQUEST_PATIENCE);
+    builder.serve_connection(TokioIo::new(client.stream), service).await
 }
 
 /// An HTTP status, and the reason in words.

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
@@ -62,20 +61,13 @@ impl Socket {
         Ok((Self::Tcp(TcpListener::from_std(listener)?), address))
     }
 
-    pub async fn accept(&self) -> Client {
-        loop {
-            let accepted = match self {
-                Self::Tcp(listener) => listener.accept().await.and_then(|(stream, peer)| {
-                    Ok(Client { addresses: Some((peer, stream.local_addr()?)), stream: Box::new(stream) })
-                }),
-                #[cfg(unix)]
-                Self::Unix(private) => private.accept().await.map(|stream| Client { stream, addresses: None }),
-            };
-            match accepted {
-                Ok(client) => return client,
-                // Such as no free descriptor, which spinning would not bring back.
-                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-            }
+    pub async fn accept(&self) -> io::Result<Client> {
+        match self {
+            Self::Tcp(listener) => listener.accept().await.and_then(|(stream, peer)| {
+                Ok(Client { addresses: Some((peer, stream.local_addr()?)), stream: Box::new(stream) })
+            }),
+            #[cfg(unix)]
+            Self::Unix(private) => private.accept().await.map(|stream| Client { stream, addresses: None }),
         }
     }
 }

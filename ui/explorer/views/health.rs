@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use kinformer::inspect::{
-    Cell, ControllerStats, Finding, InformerSnapshot, ListenerStats, Row, Snapshot, TimeProfile, Tone, not_judged,
+    Cell, ControllerStats, Finding, InformerSnapshot, ListenerStats, Row, Snapshot, TimeKind, TimeProfile, Tone,
+    not_judged,
 };
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
@@ -123,10 +124,9 @@ fn joined(parts: impl IntoIterator<Item = Option<String>>) -> String {
 }
 
 fn busy(profile: Option<&TimeProfile>) -> Option<String> {
-    profile?
-        .busy_share
-        .filter(|share| *share >= health::LEAST_BUSY_SHARE)
-        .map(|share| format!("{} busy", percent(share)))
+    let share = profile?.busy_share.filter(|share| *share >= health::LEAST_BUSY_SHARE)?;
+    let is_mostly_waiting = profile?.share_where(|path| matches!(path.kind, TimeKind::Waiting(_))) > 0.5;
+    Some(format!("{} busy{}", percent(share), if is_mostly_waiting { " (mostly waiting)" } else { "" }))
 }
 
 fn finding(finding: &Finding) -> Part {
