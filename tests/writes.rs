@@ -52,6 +52,18 @@ async fn a_slow_loop_is_named_like_a_fast_one_and_clears() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_list_that_is_written_in_another_order_each_time_is_a_loop() {
+    let rig = rig().await;
+    let shuffle = |at: u64| {
+        let mut members = ["a", "b", "c", "d", "e"];
+        members.rotate_left((at * 2 % 5) as usize);
+        ("shop", "web".to_owned(), json!({"status": {"members": members}}))
+    };
+    assert_eq!(write(&rig, 12, 50, shuffle).await, ["write-loop ns/web"]);
+    assert_has(&rig.says("write-loop").await, &["shop keeps rewriting status.members in ns/web", "Sort it"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_fight_names_its_two_sides_and_not_who_writes_the_status_between_them() {
     for gap_ms in [20, 250, 500] {
         let rig = rig().await;

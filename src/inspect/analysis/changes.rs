@@ -59,6 +59,8 @@ pub(crate) struct ChangedField<'a> {
     pub new: &'a str,
     /// It is in an element that has only moved to this position in its list.
     has_moved: bool,
+    /// It is a list that has the same elements as before, in another order.
+    pub is_reordered: bool,
 }
 
 impl ChangedField<'_> {
@@ -122,16 +124,24 @@ fn children(json: &str) -> Vec<(String, &str)> {
     }
 }
 
+fn sorted<'a>(children: &[(String, &'a str)]) -> Vec<&'a str> {
+    let mut values: Vec<&str> = children.iter().map(|(_, value)| *value).collect();
+    values.sort_unstable();
+    values
+}
+
 fn walk<'a>(old: &'a str, new: &'a str, path: &mut Vec<String>, found: &mut Vec<ChangedField<'a>>) {
     if old == new || found.len() == MOST_PATHS || (path.len() == 2 && BOOKKEEPING.contains(&display(path).as_str())) {
         return;
     }
     let before = children(old);
     let after = children(new);
-    if before.is_empty() || after.is_empty() || path.len() == DEEPEST {
-        return found.push(ChangedField { steps: path.clone(), old, new, has_moved: false });
-    }
     let is_a_list = old.starts_with('[');
+    let is_reordered =
+        is_a_list && before.len() > 1 && before.len() == after.len() && sorted(&before) == sorted(&after);
+    if before.is_empty() || after.is_empty() || is_reordered || path.len() == DEEPEST {
+        return found.push(ChangedField { steps: path.clone(), old, new, has_moved: false, is_reordered });
+    }
     let old_elements: HashSet<&str> = before.iter().filter(|_| is_a_list).map(|(_, element)| *element).collect();
     let mut before: BTreeMap<String, &str> = before.into_iter().collect();
     let mut pairs: Vec<_> =
@@ -191,7 +201,8 @@ fn depth_owned(entry: &str, field: &ChangedField<'_>) -> Option<usize> {
             None => return element.filter(|name| name.parse::<usize>().is_ok()).map(|_| depth + 1),
         }
     }
-    Some(field.steps.len())
+    // Where each element has its own owner, a new order changes no ownership, and so leaves no trace of its writer.
+    (!field.is_reordered || raw::members(owned).is_empty()).then_some(field.steps.len())
 }
 
 #[cfg(test)]
@@ -209,6 +220,19 @@ mod tests {
         };
         assert_eq!(between(&labelled(&["a"]), &labelled(&["a", "b"])).manager.as_deref(), Some("alice"));
         assert_eq!(between(&labelled(&["a", "b"]), &labelled(&["a"])).manager, None);
+    }
+
+    #[test]
+    fn a_new_order_is_one_change_whose_writer_is_known_if_the_list_is_owned_whole() {
+        let with = |names: [&str; 3], owned: serde_json::Value| {
+            let entry = json!({"manager": "alice", "fieldsV1": {"f:spec": {"f:env": owned}}});
+            json!({"metadata": {"managedFields": [entry]}, "spec": {"env": names.map(|name| json!({"name": name}))}})
+                .to_string()
+        };
+        for (owned, manager) in [(json!({}), Some("alice")), (json!({r#"k:{"name":"a"}"#: {}}), None)] {
+            let changes = between(&with(["a", "b", "c"], owned.clone()), &with(["c", "a", "b"], owned));
+            assert_eq!((changes.paths, changes.manager.as_deref()), (vec!["spec.env".to_owned()], manager));
+        }
     }
 
     #[test]

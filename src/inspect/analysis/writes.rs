@@ -34,8 +34,9 @@ pub(crate) struct PathChange {
     pub path: String,
     pub old: FieldValue,
     pub new: FieldValue,
-    /// A later time, or a count of one more: a value that is new however often it is written.
+    /// A later time, a count of one more, or another order: a value that is new however often it is written.
     pub is_ever_new: bool,
+    pub is_reordered: bool,
 }
 
 pub(crate) struct SeenWrite {
@@ -132,7 +133,8 @@ impl Writes {
             path: shortened(&field.path(), LONGEST_TEXT),
             old: value(field.old),
             new: value(field.new),
-            is_ever_new: is_ever_new(field),
+            is_ever_new: field.is_reordered || is_ever_new(field),
+            is_reordered: field.is_reordered,
         };
         Some(SeenWrite {
             at: entry.at,
@@ -157,7 +159,7 @@ impl Writes {
 }
 
 impl SeenWrite {
-    /// Whether it changed nothing but times and counts.
+    /// Whether it changed nothing but times, counts and the order of lists.
     pub fn only_stamps(&self) -> bool {
         !self.changes.is_empty() && self.changes.iter().all(|change| change.is_ever_new)
     }

@@ -20,7 +20,7 @@ const ID: &str = "write-loop";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    threshold: "One writer rewrites a field with a new time or count every 0.75 s or faster, or every 1.8 s if writes to that type never stop. With its process attached, any field counts if the writes trigger its workqueue. \
+    threshold: "One writer rewrites a field with a new time, count or order every 0.75 s or faster, or every 1.8 s if writes to that type never stop. With its process attached, any field counts if the writes trigger its workqueue. \
         Leases, Events and Kubernetes' own programs are exempt",
     needs: &[Capability::ChangedFields],
     needs_time: LONGEST_RULE_TIME,
@@ -49,6 +49,9 @@ const HEARTBEAT_KINDS: [&str; 2] = ["Lease", "Event"];
 const ADVICE: &str = "Write only when something has really changed, and leave out values that are new each time. Or \
     drop these events with a predicate, such as GenerationChangedPredicate.";
 
+const SORT_IT: &str = "Only the order of this list changes. Sort it before it is written: Go goes through a map in \
+    another order each time.";
+
 /// One manager's repeated writes to one field.
 struct Rewrite<'a> {
     key: &'a Key,
@@ -56,6 +59,7 @@ struct Rewrite<'a> {
     path: &'a str,
     per_second: f64,
     only_stamps: bool,
+    only_reorders: bool,
 }
 
 fn check(case: &Case<'_>) -> Option<Finding> {
@@ -107,6 +111,8 @@ fn rewrite<'a>(key: &'a Key, writes: &'a VecDeque<SeenWrite>, now: Duration) -> 
     let per_second = own[1..].iter().map(|write| write.weight).sum::<f64>() / span.as_secs_f64();
     let goes_on = now < last.at + LONGEST_GAP + Duration::from_secs(1);
     let only_stamps = own.iter().all(|write| write.only_stamps());
+    let only_reorders =
+        own.iter().flat_map(|write| &write.changes).all(|change| change.path != *path || change.is_reordered);
     let manager = last.manager.as_deref()?;
     (own.len() >= LEAST_WRITES && span >= LEAST_SPAN && goes_on && !is_heartbeat(path)).then_some(Rewrite {
         key,
@@ -114,6 +120,7 @@ fn rewrite<'a>(key: &'a Key, writes: &'a VecDeque<SeenWrite>, now: Duration) -> 
         path,
         per_second,
         only_stamps,
+        only_reorders,
     })
 }
 
@@ -161,8 +168,14 @@ fn in_turn<'a>(case: &'a Case<'_>) -> Option<Rewrite<'a>> {
     let changes = &stamping.example.changes;
     let manager = changes.manager.as_deref().filter(|manager| can_be_woken(manager))?;
     let path = changes.paths.first().filter(|path| !is_heartbeat(path))?;
-    let rewrite =
-        Rewrite { key: &stamping.example.key, manager, path, per_second: stamping.per_second, only_stamps: true };
+    let rewrite = Rewrite {
+        key: &stamping.example.key,
+        manager,
+        path,
+        per_second: stamping.per_second,
+        only_stamps: true,
+        only_reorders: false,
+    };
     let controller = looping_controller(case, &rewrite)?;
     (controller.delayed.unwrap_or(0) == 0 && controller.depth > Some(0)).then_some(rewrite)
 }
@@ -177,5 +190,6 @@ fn finding(case: &Case<'_>, rewrite: &Rewrite<'_>, place: &str) -> Finding {
     };
     let message = format!("{manager} keeps rewriting {field} in {place}. {effect}");
     let controller = controller.map(|controller| controller.name.clone());
-    Finding { controller, ..Finding::new(ID, Stage::Server, rewrite.key, message, ADVICE) }
+    let advice = if rewrite.only_reorders { SORT_IT } else { ADVICE };
+    Finding { controller, ..Finding::new(ID, Stage::Server, rewrite.key, message, advice) }
 }
