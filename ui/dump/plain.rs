@@ -122,10 +122,16 @@ fn time_spent(profile: Option<&TimeProfile>, each: Option<(Duration, &str)>, ind
     [format!("{:indent$}{}", "", phrases::pace(profile, each))].into_iter().chain(steps).collect()
 }
 
-/// The keys that fail, and the first of the others if it has been woken again and again.
+const LONG_WORK_MS: u64 = 4000;
+
+/// The keys that fail or have been in work for seconds, and the first of the others if it has been woken again and again.
 fn telling_keys(keys: &Value) -> Vec<String> {
+    let long_in_work =
+        |key: &Value| key["forMs"].as_u64().filter(|ms| key["state"] == "working" && *ms >= LONG_WORK_MS);
     let is_telling = |(rank, key): &(usize, &Value)| {
-        key["failures"].as_u64() > Some(0) || (*rank == 0 && !key["wokenBy"][2].is_null())
+        long_in_work(key).is_some()
+            || key["failures"].as_u64() > Some(0)
+            || (*rank == 0 && !key["wokenBy"][2].is_null())
     };
     let line = |(_, key): (usize, &Value)| {
         let text = |value: &Value| value.as_str().map(str::to_owned);
@@ -138,7 +144,10 @@ fn telling_keys(keys: &Value) -> Vec<String> {
         let parts = [
             match key["backoff"].as_bool().filter(|_| key["state"] == "delayed") {
                 Some(is_backoff) => Some(if is_backoff { "in backoff" } else { "scheduled" }.to_owned()),
-                None => text(&key["state"]),
+                None => match long_in_work(key) {
+                    Some(ms) => Some(format!("in work for {}", time(Duration::from_millis(ms)))),
+                    None => text(&key["state"]),
+                },
             },
             key["failures"]
                 .as_u64()

@@ -414,6 +414,9 @@ pub struct WorkqueueState {
     /// A number that changes when a key is taken, and now and then when one is added.
     #[serde(default)]
     pub turn: Option<u64>,
+    /// How often that has been seen to change since the last survey. It is counted only for a queue with no metrics.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub turns: Option<u32>,
     /// controller-runtime starts the workers of its queues and calls `Done`, so the user's code cannot get that wrong.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_controller_runtimes: bool,

@@ -9,7 +9,8 @@ use crate::census::{Actor, Census, Role};
 use crate::delayed::DelayedKeys;
 use crate::layout::LIMITING_QUEUE;
 use crate::names::{UniqueNames, is_own, short};
-use crate::survey::{Failures, KeyState, Take, WorkqueueState};
+use crate::sampler::Taken;
+use crate::survey::{Failures, KeyState, WorkqueueState};
 use crate::worker_search::WorkerSearch;
 use crate::workqueue::Workqueue;
 use crate::{failures, wrappers};
@@ -193,13 +194,7 @@ impl KnownWorkqueue {
         Some(changed)
     }
 
-    pub fn read(
-        &mut self,
-        reading: &Reading<'_>,
-        census: &Census,
-        takes: Vec<Take>,
-        date: SystemTime,
-    ) -> WorkqueueState {
+    pub fn read(&mut self, reading: &Reading<'_>, census: &Census, taken: Taken, date: SystemTime) -> WorkqueueState {
         reading.allow(STEPS);
         self.find_parts(reading, census);
         reading.allow(STEPS);
@@ -222,6 +217,7 @@ impl KnownWorkqueue {
             idle_workers: workers.iter().filter(|worker| worker.is_idle()).count(),
             worker_stops: workers.iter().map(|worker| u32::from(worker.new_stops)).sum(),
             turn: queue.turn(),
+            turns: taken.turns,
             is_controller_runtimes: self.reconciler.is_some() || queue.is_controller_runtimes(),
             waiting,
             delayed,
@@ -240,7 +236,7 @@ impl KnownWorkqueue {
                 .map(Actor::state)
                 .collect(),
             changed_keys: self.changed_keys(reading, failures.as_ref(), size, date),
-            takes,
+            takes: taken.takes,
         }
     }
 }

@@ -17,6 +17,8 @@ pub struct Step {
     pub share: f64,
     /// What most of it is.
     pub kind: TimeKind,
+    /// Whether a good part of it is of other kinds.
+    is_mixed: bool,
     /// The function that it calls, if that makes a request to the API server.
     pub api_call: Option<String>,
     /// It is only sure that the time is spent at this line or after it.
@@ -109,10 +111,14 @@ fn total(shares: impl Iterator<Item = f64>) -> f64 {
 fn step(paths: &Shares<'_>) -> Option<Step> {
     let computes = heaviest(paths, |path| path.kind.needs_a_cpu())?;
     let kinds = paths.iter().filter(|(path, _)| path.kind.needs_a_cpu() == computes);
+    let kind = heaviest_of(kinds.map(|(path, share)| (path.kind, *share)))?;
+    let share = total(paths.iter().map(|(_, share)| *share));
+    let of_that_kind = total(paths.iter().filter(|(path, _)| path.kind == kind).map(|(_, share)| *share));
     Some(Step {
         frame: heaviest(paths, CallPath::own_frame)?.cloned(),
-        share: total(paths.iter().map(|(_, share)| *share)),
-        kind: heaviest_of(kinds.map(|(path, share)| (path.kind, *share)))?,
+        share,
+        kind,
+        is_mixed: of_that_kind < 0.8 * share,
         api_call: heaviest(paths, |path| &path.api_call)?.clone(),
         may_have_gone_on: heaviest(paths, |path| {
             path.may_have_gone_on && path.place == path.frames.len().checked_sub(1)
@@ -158,10 +164,11 @@ impl Step {
 
     /// Such as "waiting on a mutex".
     pub fn doing(&self) -> String {
+        let mostly = if self.is_mixed { "mostly " } else { "" };
         match (&self.api_call, self.kind) {
             (Some(call), TimeKind::ApiServer) => format!("calling the API server with {call}"),
-            (Some(call), kind) => format!("calling the API server with {call}, {kind}"),
-            (None, kind) => kind.to_string(),
+            (Some(call), kind) => format!("calling the API server with {call}, {mostly}{kind}"),
+            (None, kind) => format!("{mostly}{kind}"),
         }
     }
 }

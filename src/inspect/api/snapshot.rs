@@ -95,6 +95,9 @@ pub struct InformerSnapshot {
     pub more_listeners: usize,
     /// In a Go program, the function that has started it, or the workers that have.
     pub started_by: Option<String>,
+    /// In a Go program, for how long it has been seen to be synced.
+    #[serde(skip)]
+    pub(crate) synced_for: Option<Duration>,
     /// Whether it is a Go reflector that writes straight to a store, and has no queue and no listeners.
     pub is_a_lone_reflector: bool,
     /// Where the time of its own goroutines has gone lately, if their stacks are sampled. They run its index functions

@@ -12,7 +12,7 @@ use kinformer_go_informers::{Collection, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::weights::Weights;
-use crate::inspect::api::words::{bytes, time};
+use crate::inspect::api::words::{bytes, count, time};
 use crate::inspect::api::{MemoryGrowth, MemoryPart, MemoryPoint, ProgramMemory};
 
 const STEP: Duration = Duration::from_millis(900);
@@ -25,6 +25,7 @@ const LEAST_SHARE: f64 = 0.02;
 /// Each quarter of the time has to have between these shares of the growth.
 const STEADY: std::ops::Range<f64> = 0.08..0.55;
 const LEAST_NEW_GOROUTINES: usize = 50;
+const LEAST_NOTED_GOROUTINES: u64 = 100;
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Look {
@@ -91,7 +92,7 @@ impl GrowthWatch {
             resident: look.resident,
             weights: look.weights.as_ref().map(|weights| weights.parts),
         };
-        let doubt = doubt.filter(|_| growth.is_none());
+        let doubt = self.rising_goroutines().or(doubt).filter(|_| growth.is_none());
         let (limit, live_heap) = (now.limit.map(|limit| limit.bytes), now.heap.and_then(|heap| Some(heap.last?.live)));
         Some((
             ProgramMemory { limit, live_heap, weighed, history: self.looks.iter().map(point).collect(), growth },
@@ -122,12 +123,35 @@ impl GrowthWatch {
         }
     }
 
-    fn read(&self, window: Duration, least: u64) -> Option<Reading> {
+    /// Those that span the last window, if every informer has been synced through it.
+    fn looks_over(&self, window: Duration) -> Option<Vec<&Look>> {
         let last = self.looks.back()?;
         let start = self.looks.iter().rposition(|look| look.at + window <= last.at)?;
-        let looks: Vec<&Look> = self.looks.range(start..).collect();
-        let first = looks[0];
-        self.synced_since.filter(|since| *since <= first.at)?;
+        self.synced_since.filter(|since| *since <= self.looks[start].at)?;
+        Some(self.looks.range(start..).collect())
+    }
+
+    /// A note on goroutines that keep coming, while they take too little memory for a finding.
+    fn rising_goroutines(&self) -> Option<String> {
+        WINDOWS.iter().find_map(|(seconds, _)| {
+            let looks = self.looks_over(Duration::from_secs(*seconds))?;
+            let (first, last) = (looks.first()?, looks.last()?);
+            let new = steady_rise(&looks, |look| look.goroutines as u64).filter(|new| *new >= LEAST_NOTED_GOROUTINES)?;
+            // Those of listeners and informers have their own rules.
+            let starter = starter(&first.memory, &last.memory, new as usize).filter(|name| !name.starts_with("k8s.io/"))?;
+            Some(format!(
+                "The goroutines have grown steadily from {} to {} in {}. The new ones are started by {starter}. If that goes on, \
+                 they leak.",
+                count(first.goroutines),
+                count(last.goroutines),
+                time(last.at - first.at)
+            ))
+        })
+    }
+
+    fn read(&self, window: Duration, least: u64) -> Option<Reading> {
+        let looks = self.looks_over(window)?;
+        let (first, last) = (looks.first()?, looks.last()?);
         let rise = steady_rise(&looks, |look| look.memory.anonymous)?;
         (rise >= least && rise as f64 >= LEAST_SHARE * last.memory.anonymous as f64).then_some(())?;
         let within = last.at - first.at;

@@ -30,6 +30,8 @@ pub(super) struct FollowedInformer {
     /// That of its reflector, at the last survey.
     pub version: String,
     pub feeds_a_queue: bool,
+    #[serde(default)]
+    synced_since: Option<Duration>,
     samples: SampleWindow,
     arrivals: Arrivals,
     queue: Trail,
@@ -53,6 +55,7 @@ impl FollowedInformer {
             weighing: None,
             version: String::new(),
             feeds_a_queue: false,
+            synced_since: None,
             samples: SampleWindow::default(),
             arrivals: Arrivals::default(),
             queue: Trail::default(),
@@ -76,6 +79,7 @@ impl FollowedInformer {
         let now = at.elapsed;
         self.version.clone_from(&state.version);
         self.feeds_a_queue = state.listeners.iter().any(|listener| listener.feeds.is_some());
+        self.synced_since = state.synced.then(|| self.synced_since.unwrap_or(now));
         let news = self.arrivals.take(state, witness, now);
         // Its reflector and its loop count as one, since the loop mostly waits for the reflector.
         let profile = self.samples.take(state.id, samples, now);
@@ -104,6 +108,7 @@ impl FollowedInformer {
             name: state.name.clone(),
             scope: scope(&state.holding),
             synced: state.synced,
+            synced_for: self.synced_since.map(|since| now.saturating_sub(since)),
             holds_secrets: state.holding.may_be_secret(),
             reflector: ReflectorStats {
                 events,

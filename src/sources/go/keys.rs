@@ -32,6 +32,9 @@ struct KnownKey {
 pub(super) struct FollowedKeys {
     pub wakes: Wakes,
     pub failure_news: FailureNews,
+    /// Keys go into the rate limiter without a reconcile, so that its counts are not those of failures.
+    #[serde(default)]
+    pub limits_adds: bool,
     /// None while the queue has too many.
     keys: Option<BTreeMap<Key, KnownKey>>,
     knows_failures: bool,
@@ -107,6 +110,10 @@ impl FollowedKeys {
         self.knows_failures.then_some(state.failures > 0)
     }
 
+    fn if_truly_failed(&self, is_backoff: Option<bool>) -> Option<bool> {
+        is_backoff.filter(|is_backoff| !(*is_backoff && self.limits_adds))
+    }
+
     fn follow(
         &mut self,
         keys: &mut BTreeMap<Key, KnownKey>,
@@ -175,7 +182,9 @@ impl FollowedKeys {
                     state.ready_at.filter(|_| !state.is_in_work && !state.is_waiting),
                 )
             };
-            if standing(&old) != standing(new) || first_take.is_some() {
+            // Without times, a key that is taken again at once looks as if it had stayed in work.
+            let was_taken_again = new.is_in_work && old.is_waiting && !new.is_waiting;
+            if standing(&old) != standing(new) || first_take.is_some() || was_taken_again {
                 known.since = Some(now.elapsed);
             }
             if *new != KeyState::absent(new.key.clone()) {
@@ -200,10 +209,16 @@ impl FollowedKeys {
         let was_replaced =
             || seen.map_or_else(|| self.wakes.may_have_been_woken(key, at), |seen| interval.time_of(seen) < at);
         if old.priority.is_none() || !was_replaced() {
-            let cause = is_backoff
+            let cause = self
+                .if_truly_failed(is_backoff)
                 .map_or(WakeCause::Unknown, |is_backoff| if is_backoff { WakeCause::Retry } else { WakeCause::Timer });
             self.wakes.delay_has_ended(key.clone(), cause, at..=interval.now.elapsed.max(at) + TOLERANCE);
         }
+    }
+
+    /// For a key that has been taken again, though it was never seen to leave its worker.
+    pub fn restart(&mut self, key: &str, now: Duration) {
+        self.keys.as_mut().and_then(|keys| keys.get_mut(key)).into_iter().for_each(|known| known.since = Some(now));
     }
 
     /// How many keys wait for a retry.
@@ -273,7 +288,7 @@ impl FollowedKeys {
     pub fn story(&self, state: &KeyState, at: Timestamp) -> KeyStory {
         let known =
             self.keys.as_ref().and_then(|keys| keys.get(state.key.as_str())).filter(|known| known.state == *state);
-        let is_backoff = known.map_or_else(|| self.is_backoff(state), |known| known.is_backoff);
+        let is_backoff = self.if_truly_failed(known.map_or_else(|| self.is_backoff(state), |known| known.is_backoff));
         let delay =
             state.ready_at.map(|due| Delay { ready_in: due.duration_since(at.date).unwrap_or_default(), is_backoff });
         let recorded = if state.is_in_work { state.taken } else { state.added };
@@ -285,7 +300,7 @@ impl FollowedKeys {
             length: recorded.or(known.map(|known| at.elapsed.saturating_sub(known.since.unwrap_or(self.start)))),
             is_older: recorded.is_none() && known.is_some_and(|known| known.since.is_none()),
             delay,
-            failures: self.knows_failures.then_some(state.failures),
+            failures: (self.knows_failures && !self.limits_adds).then_some(state.failures),
             priority: state.priority,
             wakes: self.wakes.of(&state.key),
             ..KeyStory::idle(state.key.as_str().into())

@@ -44,6 +44,9 @@ struct Look {
     failures: FailureNews,
     /// The reconciles since the last survey. Without metrics, several in a row count as one.
     attempts: u64,
+    /// The rate limiter has counted more than the queue has had keys.
+    #[serde(default)]
+    has_counted_more: bool,
 }
 
 /// What is at hand for one survey of a queue.
@@ -139,6 +142,9 @@ impl SignWatch {
             has_a_tiny_timer: state.changed_keys.iter().flatten().any(|key| key.ready_at.is_some() && is_back(key, at)),
             failures: evidence.keys.failure_news,
             attempts: done.unwrap_or(state.worker_stops.into()),
+            has_counted_more: done
+                .or(state.turns.map(u64::from))
+                .is_some_and(|keys| evidence.keys.failure_news.counted > keys),
         }
     }
 
@@ -202,8 +208,9 @@ impl SignWatch {
         let retries_succeed = retries >= 3 && sum(|look| look.failures.failed_retries) * 2 <= retries;
         let rises_unaided = sum(|look| u64::from(look.failures.counted > 0 && look.attempts == 0)) >= 3;
         let outruns_the_workers = counted >= 5 && counted > 2 * sum(|look| look.attempts);
-        let come_from_elsewhere =
-            outruns_the_workers && (retries_succeed || rises_unaided || evidence.state.done.is_some());
+        let keeps_counting_more = retries_succeed && self.share(|look| look.has_counted_more) >= 0.6;
+        let come_from_elsewhere = keeps_counting_more
+            || (outruns_the_workers && (retries_succeed || rises_unaided || evidence.state.done.is_some()));
         let only_drains = keys >= 20 && retries >= 20 && counted * 5 <= retries;
         let has_idle_workers = evidence.state.found_workers > 0 && self.share(|look| look.has_waiting_keys) < 0.5;
         (has_idle_workers && (come_from_elsewhere || only_drains)).then_some(RateLimitedKeys {
@@ -231,8 +238,18 @@ fn restless(evidence: &Evidence<'_>, at: Timestamp, done: Option<u64>, most_even
         keys.extend(in_work.iter().map(|key| key.state).filter(is_back).map(|key| &key.key));
     }
     let outruns_the_events = done.is_some_and(|done| done >= 100 && done / 20 > most_events);
-    let is_prompted =
-        |key: &str| if feeds.is_empty() { most_events > 0 } else { feeds.iter().any(|feed| may_have_woken(feed, key)) };
+    let changes: usize = feeds.iter().map(|feed| feed.news.changes.len()).sum();
+    let is_alone = keys.len() == 1;
+    let is_prompted = |key: &str| {
+        // A change wakes a key once at most, and that makes two turns of the queue at most.
+        let takes = state.takes.iter().filter(|take| take.key == key).count();
+        let turns = state.turns.filter(|_| is_alone).unwrap_or(0) as usize;
+        let outruns_the_changes = takes > 2 * (changes + 1) || turns > 4 * (changes + 1);
+        match feeds {
+            [] => most_events > 0,
+            _ => feeds.iter().any(|feed| has_other_news(feed) || (!outruns_the_changes && may_have_woken(feed, key))),
+        }
+    };
     keys.into_iter().filter(|key| outruns_the_events || !is_prompted(key)).cloned().collect()
 }
 
@@ -243,10 +260,14 @@ fn is_back(key: &KeyState, at: Timestamp) -> bool {
 fn may_have_woken(feed: &Feed<'_>, key: &str) -> bool {
     let news = &feed.news;
     let mut changes = news.changes.iter().map(|timed| &timed.change);
-    let by_a_change = match feed.fed.mapping {
+    match feed.fed.mapping {
         KeyMapping::Own => changes.any(|change| change.key == key),
         KeyMapping::Owner { .. } => changes.flat_map(|change| &change.owners).any(|owner| key.ends_with(&owner.name)),
         KeyMapping::Function(_) | KeyMapping::Unknown => !news.changes.is_empty(),
-    };
-    by_a_change || news.has_unknown_changes || news.has_a_first_list || news.has_a_resync
+    }
+}
+
+/// Whether something has reached the handler that can have woken any key, any number of times.
+fn has_other_news(Feed { news, .. }: &Feed<'_>) -> bool {
+    news.has_unknown_changes || news.has_a_first_list || news.has_a_resync
 }

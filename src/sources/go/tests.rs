@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
 use kinformer_agent::wire;
-use kinformer_go_informers::survey::Survey;
+use kinformer_go_informers::survey::{KeyState, Survey};
 use kinformer_go_informers::{Answer, CpuLimit, Question, Reply};
 use serde_json::{Value, json};
 
 use super::tracker::Tracker;
+use crate::controller::KeyStory;
 use crate::controller::seen::WakeCause;
 use crate::inspect::analysis::findings::not_judged;
 use crate::inspect::api::{Finding, Snapshot};
@@ -98,6 +99,36 @@ fn each_fault_of_the_zoo_has_its_cause_first_and_each_look_alike_has_no_finding(
         all += &format!("{fault}\n{}", last.findings.iter().map(line).collect::<String>());
     }
     insta::assert_snapshot!("zoo", all);
+}
+
+#[test]
+fn goroutines_that_keep_coming_get_a_note_before_their_memory_gets_a_finding() {
+    let notes = snapshots("zoo/slow-goroutine-leak").pop().unwrap().notes.concat();
+    assert!(notes.contains("goroutines have grown steadily") && notes.contains("main.slowGoroutineLeak"), "{notes}");
+}
+
+#[test]
+fn keys_that_a_handler_has_put_into_the_rate_limiter_are_not_said_to_have_failed() {
+    assert_eq!(last_story("zoo/few-limited-adds", |key| key.failures > 0).failures, None);
+    assert!(last_story("zoo/unstarted-lister", |key| key.failures > 0).failures > Some(0));
+}
+
+#[test]
+fn a_key_that_is_taken_again_and_again_has_not_been_in_work_for_long() {
+    for name in ["zoo/spin-amid-edits", "zoo/fine-one-key"] {
+        let length = last_story(name, |key| key.is_in_work).length.unwrap();
+        assert!(length < Duration::from_secs(4), "{name}: {length:?}");
+    }
+}
+
+/// At the end of a file, the story of a key of which this holds.
+fn last_story(name: &str, holds: fn(&KeyState) -> bool) -> KeyStory {
+    let mut tracker = Tracker::default();
+    let surveys = replies(name).into_iter().filter(|(question, _)| *question == Question::Survey);
+    let last = surveys.map(|(_, reply)| (reply.at, tracker.take_survey(reply, Snapshot::default()).unwrap())).last();
+    let (at, snapshot) = last.unwrap();
+    let keys = tracker.keys_of(&snapshot.controllers[0].name).unwrap();
+    keys.story(&keys.states().unwrap().into_iter().find(holds).unwrap(), at)
 }
 
 #[test]

@@ -73,6 +73,8 @@ impl FollowedWorkqueue {
         let busy_workers: Vec<_> = state.busy_workers.iter().filter_map(stacks::of_busy).collect();
         let evidence = Evidence { state, keys: &self.keys, busy_workers: &busy_workers, feeds: &feeds, informers };
         let (signs, seen_longest) = self.signs.look(&evidence, at);
+        self.keys.limits_adds = signs.rate_limited.as_ref().is_some_and(|keys| keys.come_from_elsewhere);
+        signs.spin.iter().for_each(|spin| self.keys.restart(&spin.key, now));
         let failing_key = |(key, failures): &(String, u32)| {
             let next_try = self.keys.ready_at(key).map(|due| due.duration_since(at.date).unwrap_or_default());
             FailingKey { key: key.clone(), failures: *failures, error: String::new(), next_try }

@@ -16,13 +16,14 @@ use foldhash::{HashMap, HashSet};
 use kinformer_go_runtime::{Call, Goroutines, Program};
 use parking_lot::Mutex;
 
-use crate::survey::{SampledStack, Samples, Take, Tally, WorkqueueState};
+use crate::survey::{SampledStack, Samples, Tally, WorkqueueState};
 use crate::workers::QueueParts;
 use doubts::Experience;
 use lane::Seen;
 use takes::TakeWatch;
 
 pub(crate) use lane::Lane;
+pub(crate) use takes::Taken;
 
 /// The most looks a second at all goroutines of one controller together.
 const MOST_LOOKS_A_SUBJECT: f64 = 300.0;
@@ -48,7 +49,7 @@ pub(crate) struct Harvest {
     pub samples: Vec<(u64, Samples)>,
     pub code: Vec<(u64, Arc<[Call]>)>,
     /// By the queue's address.
-    pub takes: HashMap<u64, Vec<Take>>,
+    pub takes: HashMap<u64, Taken>,
 }
 
 /// What a look at one goroutine needs.

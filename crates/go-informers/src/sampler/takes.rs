@@ -19,11 +19,20 @@ const MOST_KEYS: usize = 16;
 const MOST_TAKES: usize = 256;
 const STEPS: u64 = 100_000;
 
+/// What has been seen of one queue since the last survey.
+#[derive(Default)]
+pub(crate) struct Taken {
+    pub takes: Vec<Take>,
+    pub turns: Option<u32>,
+}
+
 pub(super) struct TakeWatch {
     parts: QueueParts,
     /// At the last look, each with the time at which it was taken if the queue keeps that. None before the first.
     in_work: Option<Vec<(String, Option<SystemTime>)>>,
-    takes: Vec<Take>,
+    taken: Taken,
+    /// At the last look.
+    turn: Option<u64>,
     adds: Option<u64>,
     last_work: Option<Instant>,
 }
@@ -36,7 +45,8 @@ impl TakeWatch {
             return Self {
                 parts,
                 in_work: None,
-                takes: Vec::new(),
+                taken: Taken::default(),
+                turn: None,
                 adds: surveyed.adds,
                 last_work: has_keys.then(Instant::now),
             };
@@ -53,14 +63,19 @@ impl TakeWatch {
         if self.last_work.is_some_and(|then| now < then + LIVELY) { LIVELY_RATE } else { QUIET_RATE }
     }
 
-    pub fn harvest(&mut self) -> Vec<Take> {
-        std::mem::take(&mut self.takes)
+    pub fn harvest(&mut self) -> Taken {
+        std::mem::take(&mut self.taken)
     }
 
     /// Returns about how many reads it took.
     pub fn look(&mut self, program: &Program) -> u64 {
         let reading = program.reading(STEPS);
         let queue = Workqueue(reading.value(&self.parts.queue));
+        if let Some(turn) = self.adds.is_none().then(|| queue.turn()).flatten() {
+            let has_turned = self.turn.replace(turn).is_some_and(|earlier| earlier != turn);
+            *self.taken.turns.get_or_insert(0) += u32::from(has_turned);
+            self.last_work = has_turned.then(Instant::now).or(self.last_work);
+        }
         let set = queue.in_work().filter(|set| set.length().is_some_and(|keys| keys <= MOST_KEYS));
         let Some(keys) = set.and_then(|set| set.entries()) else { return 2 };
         let mut times = (!keys.is_empty()).then(|| queue.taken(MOST_KEYS)).flatten();
@@ -79,7 +94,7 @@ impl TakeWatch {
             key,
             at: at.unwrap_or_else(SystemTime::now),
         };
-        self.takes.extend(new.map(take).take(MOST_TAKES - self.takes.len()));
+        self.taken.takes.extend(new.map(take).take(MOST_TAKES - self.taken.takes.len()));
         if keys.is_empty() {
             return 2;
         }

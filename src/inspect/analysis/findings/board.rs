@@ -64,7 +64,14 @@ impl Board {
                 None => self.left_out += 1,
             }
         }
-        self.cleared.splice(..0, self.up.extract_if(.., |(_, held)| now >= *held + LINGER).map(|(finding, _)| finding));
+        let mut ended: Vec<Finding> =
+            self.up.extract_if(.., |(_, held)| now >= *held + LINGER).map(|(finding, _)| finding).collect();
+        // One that has given way to another about the same thing, as a slow handler that gets stuck, has not cleared.
+        let follows = |up: &Finding, old: &Finding| {
+            (up.stage, &up.resource, &up.subject) == (old.stage, &old.resource, &old.subject) && up.since > old.since
+        };
+        ended.retain(|old| !self.up.iter().any(|(up, _)| follows(up, old)));
+        self.cleared.splice(..0, ended);
         self.cleared.truncate(MOST_CLEARED);
     }
 }

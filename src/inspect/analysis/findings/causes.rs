@@ -2,6 +2,7 @@
 
 use super::catalogue::{RULES, rule_of};
 use super::rule::{Link, Rank, Symptom};
+use super::waiting_for_sync;
 use crate::inspect::api::{Finding, Snapshot};
 
 /// Puts a snapshot's findings in order. Doing it again, with more findings, is harmless.
@@ -20,7 +21,10 @@ pub(crate) fn arrange(snapshot: &mut Snapshot) {
         let mut finding = all[at].clone();
         if root != at {
             let cause = &all[root];
-            finding.advice = format!("This is caused by {} ({}). Fix that first.", cause.id, cause.subject);
+            finding.advice = match waiting_for_sync::gives_as_its_reason(cause, &finding) {
+                true => format!("This is the reason for {} ({}), which says what to do.", cause.id, cause.subject),
+                false => format!("This is caused by {} ({}). Fix that first.", cause.id, cause.subject),
+            };
             finding.caused_by = Some(cause.id.clone());
         }
         finding

@@ -7,8 +7,9 @@ use std::time::Duration;
 use super::measures::is_steady;
 use super::rule::{Check, FOR_RATES, Link, Rank, Rule, Symptom};
 use crate::inspect::api::words::{plural, time};
-use crate::inspect::api::{Capability, Finding, Stage};
+use crate::inspect::api::{Capability, Finding, Snapshot, Stage};
 use crate::support::stack::{GoStack, Wait};
+use crate::support::time_profile::TimeKind;
 
 const ID: &str = "client-throttled";
 
@@ -57,7 +58,19 @@ fn check(case: &ProgramCase<'_>) -> Option<Finding> {
             plural(process.limited_goroutines?, "goroutine")
         ),
     };
-    Some(Finding::new(ID, Stage::Server, "API server", message, ADVICE))
+    Some(Finding::new(ID, Stage::Server, "API server", message + &longest_wait(snapshot).unwrap_or_default(), ADVICE))
+}
+
+/// A sentence on the step of a controller that spends most time in the rate limiter.
+fn longest_wait(snapshot: &Snapshot) -> Option<String> {
+    let of_one = |controller: &ControllerStats| {
+        let profile = controller.profile.as_deref()?;
+        let step = profile.steps().into_iter().find(|step| step.kind == TimeKind::ApiRateLimiter)?;
+        let seconds = step.share * profile.paths.iter().map(|one| one.seconds).sum::<f64>();
+        let words = format!(" {} waits there in {} ({}).", controller.label(), step.function(), step.position()?);
+        Some((seconds, words))
+    };
+    snapshot.controllers.iter().filter_map(of_one).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, words)| words)
 }
 
 /// A busy controller may, unless its workers are seen elsewhere. A worker can also wait for goroutines that make its

@@ -41,6 +41,9 @@ const UNDER_THE_CACHES_LOCK: &str = "An index function runs under the cache's lo
 const NESTED_READ_LOCK: &str = "Look for an RLock inside another RLock of the same RWMutex, which blocks as soon as a \
     writer waits, and for two locks that are taken in opposite orders.";
 const OPPOSITE_ORDERS: &str = "If they take two locks in opposite orders, make the order the same everywhere.";
+const AT_ONE_LINE: &str = "They all wait at one line, so most likely for one lock that something else keeps. Look for \
+    a goroutine of your own that hangs while it has the lock, a path that returns without Unlock, or a second Lock of the \
+    same mutex. If that line locks one of many objects, check the order in which they are locked.";
 const OTHERWISE: &str = "Otherwise look for a second Lock of the same mutex, a path that returns without Unlock, or a \
     goroutine of your own that keeps the lock.";
 
@@ -71,12 +74,13 @@ fn check(case: &ProgramCase<'_>) -> Option<Finding> {
     let named: Vec<String> = waiters.iter().take(MOST_NAMED).map(Waiter::words).collect();
     let message = format!("These {length}: {}. No other handler or worker seems to hold the locks.", named.join("; "));
     let reads = |waiter: &Waiter| waiter.stack.frames.iter().any(|frame| frame.function.ends_with(").RLock"));
-    let likeliest = match () {
-        () if has_an_informer => UNDER_THE_CACHES_LOCK,
-        () if waiters.iter().any(reads) => NESTED_READ_LOCK,
-        () => OPPOSITE_ORDERS,
+    let advice = match () {
+        () if has_an_informer => format!("{UNDER_THE_CACHES_LOCK} {OTHERWISE}"),
+        () if waiters.iter().any(reads) => format!("{NESTED_READ_LOCK} {OTHERWISE}"),
+        () if are_at_one_line(&waiters) => AT_ONE_LINE.to_owned(),
+        () => format!("{OPPOSITE_ORDERS} {OTHERWISE}"),
     };
-    Some(Finding::new(ID, Stage::Handler, "the process", message, &format!("{likeliest} {OTHERWISE}")))
+    Some(Finding::new(ID, Stage::Handler, "the process", message, &advice))
 }
 
 fn are_at_one_line(waiters: &[Waiter]) -> bool {

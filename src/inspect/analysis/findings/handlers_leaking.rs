@@ -26,6 +26,8 @@ pub(super) static RULE: Rule = Rule {
 
 const ADVICE: &str = "Add the handler once, at the start, or remove each one when it is no longer needed: in Go, with RemoveEventHandler. Every listener gets every event, and a new one gets the whole cache first.";
 
+const FOR_A_CONTROLLER: &str = "Something adds the same watch again and again, most likely a reconcile that calls the controller's Watch. Add each watch once. Every listener gets every event, and a new one gets the whole cache first.";
+
 fn check(board: &Board, snapshot: &Snapshot) -> Vec<Finding> {
     let finding = |Leak { resource, function, size, added, within }: Leak<'_>| {
         let listener = snapshot.informer(resource)?.listeners.iter().find(|one| one.name.starts_with(function))?;
@@ -34,14 +36,19 @@ fn check(board: &Board, snapshot: &Snapshot) -> Vec<Finding> {
             .as_ref()
             .filter(|position| !function.contains(*position))
             .map(|position| format!(" ({position})"));
+        // controller-runtime's listeners have the name of their controller.
+        let (job, advice) = match snapshot.controllers.iter().any(|one| one.name == function) {
+            true => ("feed the controller", FOR_A_CONTROLLER),
+            false => ("call", ADVICE),
+        };
         let message = format!(
-            "{resource} has {} listeners that call {function}{}, and has gained {} in the last {}.",
+            "{resource} has {} listeners that {job} {function}{}, and has gained {} in the last {}.",
             count(size),
             position.unwrap_or_default(),
             count(added),
             time(within)
         );
-        Some(Finding::new(ID, Stage::Listener, function, message, ADVICE).in_type(resource))
+        Some(Finding::new(ID, Stage::Listener, function, message, advice).in_type(resource))
     };
     board.populations.leaking_listeners(snapshot.now).filter_map(finding).collect()
 }

@@ -11,7 +11,7 @@ const ID: &str = "reconciles-failing";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    threshold: "Of 10 or more reconciles, half failed in the last 30 s, or 80% since the start",
+    threshold: "Of 10 or more reconciles, half failed in the last 30 s, or 80% since the start. Or, on a queue with no metrics, 10 keys are in backoff after 4 failures each",
     needs: &[Capability::Workqueues, Capability::Failures],
     explains: &[Symptom("key-keeps-failing", |link| link.is_same_controller())],
     checks: &[Check::Controller(check)],
@@ -24,7 +24,25 @@ const LEAST_RECONCILES: u64 = 10;
 const MOST_OF_RECENT: f64 = 0.5;
 const MOST_OF_ALL: f64 = 0.8;
 
+/// Without a count of reconciles: the keys in backoff, and their mean number of failures in a row.
+const LEAST_KEYS: usize = 10;
+const LEAST_IN_A_ROW: u64 = 4;
+
 const ADVICE: &str = "The program's log has the errors. The delay between retries doubles, up to 1,000 s. If a retry cannot help, report the error in the object's status, and return no error.";
+
+const FOR_MANY_KEYS: &str = "So many keys most likely have one cause, and the program's log has it. If that is \"not found\", check that the informer behind each lister was asked for before its factory's Start.";
+
+fn check_without_counts(controller: &ControllerStats) -> Option<Finding> {
+    let (keys, failures) = controller.backing_off.zip(controller.open_failures)?;
+    let message = format!(
+        "{} has {} keys in backoff, which have failed or asked for a retry {} times in a row on average.",
+        controller.label(),
+        count(keys),
+        count(failures.checked_div(keys as u64)?)
+    );
+    (keys >= LEAST_KEYS && failures >= LEAST_IN_A_ROW * keys as u64)
+        .then(|| Finding::new(ID, Stage::Reconciler, &controller.name, message, FOR_MANY_KEYS))
+}
 
 fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     if controller.signs.may_count_adds_as_failures {
@@ -34,6 +52,9 @@ fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     // Its memory says that every key has succeeded since.
     if controller.open_failures == Some(0) {
         return None;
+    }
+    if done.total.is_none() {
+        return check_without_counts(controller);
     }
     let (span, failed, outcome) = match controller.errors.total {
         Some(_) => {

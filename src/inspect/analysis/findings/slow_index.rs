@@ -2,12 +2,14 @@
 
 use super::case::{Case, ProgramCase};
 use super::measures::SLOW;
-use super::rule::{Check, Rule, Symptom};
+use super::rule::{Check, Link, Rule, Symptom};
 use super::time_spent::own_code_beneath;
 use super::waiters::place;
 use crate::inspect::api::waits::Waiter;
 use crate::inspect::api::words::{count, percent, plural, time};
 use crate::inspect::api::{Capability, Finding, Stage};
+use crate::support::stack::Wait;
+use crate::support::time_profile::{CallPath, TimeKind};
 
 const ID: &str = "slow-index";
 
@@ -16,7 +18,13 @@ pub(super) static RULE: Rule = Rule {
     threshold: "An index takes 0.5 ms for each object, and the cache lags. Or a Go informer spends 60% of its time \
         in index functions",
     needs: &[Capability::Informers],
-    explains: &[Symptom("cache-behind-server", |link| link.is_same_type())],
+    explains: &[
+        Symptom("cache-behind-server", |link| link.is_same_type()),
+        Symptom("reconcile-stuck", waits_for_a_cache),
+        Symptom("workers-saturated", waits_for_a_cache),
+        Symptom("handler-stuck", waits_for_a_cache),
+        Symptom("listener-falling-behind", waits_for_a_cache),
+    ],
     lesson: Some("indexes"),
     checks: &[
         Check::Informer(check),
@@ -27,6 +35,17 @@ pub(super) static RULE: Rule = Rule {
 };
 
 const ADVICE: &str = "An index function runs before the cache changes, so every reader and listener waits for it. Read only the object, and do no I/O.";
+
+/// Whether the workers or the handler spend most of their time waiting for the lock that an index function holds.
+fn waits_for_a_cache(link: &Link<'_>) -> bool {
+    let listener = || link.snapshot.informer(&link.effect.resource)?.listener(&link.effect.subject)?.profile.as_deref();
+    let is_locked_out = |path: &CallPath| {
+        path.kind == TimeKind::Waiting(Wait::Mutex)
+            && path.frames.iter().any(|frame| frame.function.contains("(*threadSafeMap)."))
+    };
+    let profile = link.controller().map_or_else(listener, |controller| controller.profile.as_deref());
+    profile.is_some_and(|profile| profile.share_where(is_locked_out) > 0.5)
+}
 
 fn check_dump(case: &ProgramCase<'_>) -> Option<Finding> {
     let stack = case.profiles.indexing?;

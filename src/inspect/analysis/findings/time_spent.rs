@@ -83,11 +83,16 @@ pub(super) fn advice_for_workers(profile: &TimeProfile) -> Option<String> {
 }
 
 /// If a Go informer's goroutines spend most of their time in the user's code beneath a function with one of these in its
-/// name: that share of the time, the user's function, and the steps in words.
+/// name: that share of the time since the first list, the user's function, and the steps in words.
 pub(super) fn own_code_beneath(informer: &InformerSnapshot, callers: &[&str]) -> Option<(f64, String, String)> {
     const LEAST_LENGTH: Duration = Duration::from_secs(4);
     let profile = informer.profile.as_deref()?;
-    let length = profile.length.filter(|length| *length >= LEAST_LENGTH && informer.synced)?;
+    let length = profile.length.min(informer.synced_for).filter(|length| *length >= LEAST_LENGTH)?;
+    let is_of_a_list = |path: &CallPath| {
+        let lists = |function: &str| function.ends_with(").Replace") || function.ends_with(").watchList");
+        length < profile.length.unwrap_or_default()
+            && path.frames.iter().any(|frame| frame.is_framework && lists(&frame.function))
+    };
     let callee = |path: &CallPath| {
         let caller = path
             .frames
@@ -95,7 +100,8 @@ pub(super) fn own_code_beneath(informer: &InformerSnapshot, callers: &[&str]) ->
             .rposition(|frame| frame.is_framework && callers.iter().any(|part| frame.function.contains(part)))?;
         path.frames.get(caller + 1).filter(|frame| !frame.is_framework).cloned()
     };
-    let paths: Vec<_> = profile.paths.iter().filter(|one| callee(&one.path).is_some()).cloned().collect();
+    let paths: Vec<_> =
+        profile.paths.iter().filter(|one| callee(&one.path).is_some() && !is_of_a_list(&one.path)).cloned().collect();
     let share = paths.iter().map(|one| one.seconds).sum::<f64>() / length.as_secs_f64();
     let function = callee(&paths.iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds))?.path)?;
     let steps = steps_in_words(Some(&TimeProfile { paths, ..TimeProfile::default() }));

@@ -55,6 +55,11 @@ pub(super) fn check(case: &ProgramCase<'_>) -> Vec<Finding> {
     by_cache.into_iter().map(finding).collect()
 }
 
+/// A failing watch is listed under the wait that it causes, since that finding says more.
+pub(super) fn gives_as_its_reason(wait: &Finding, other: &Finding) -> bool {
+    wait.id == ID && other.id == watch_failing::RULE.id
+}
+
 /// The caches that one goroutine waits for in vain, each with the reason and the advice.
 fn hopeless<'a>(case: &ProgramCase<'a>, wait: &'a SyncWait) -> Vec<(&'a str, String, &'static str)> {
     let Some(length) = wait.length else {
