@@ -60,7 +60,7 @@ async fn a_list_that_is_written_in_another_order_each_time_is_a_loop() {
         ("shop", "web".to_owned(), json!({"status": {"members": members}}))
     };
     assert_eq!(write(&rig, 12, 50, shuffle).await, ["write-loop ns/web"]);
-    assert_has(&rig.says("write-loop").await, &["shop keeps rewriting status.members in ns/web", "Sort it"]);
+    assert_has(&rig.says("write-loop").await, &["shop keeps rewriting status.members in ns/web", "sort it"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -82,7 +82,8 @@ async fn a_fight_names_its_two_sides_and_not_who_writes_the_status_between_them(
 #[tokio::test(start_paused = true)]
 async fn healthy_writers_are_left_in_peace() {
     type Round = fn(u64) -> (&'static str, String, Value);
-    let healthy: [(&str, u64, Round); 7] = [
+    let healthy: [(&str, u64, Round); 8] = [
+        ("a ranking", 300, |at| ("shop", "web".to_owned(), json!({"status": {"best": [at % 2, (at + 1) % 2]}}))),
         ("a timer", 2000, |at| ("shop", "web".to_owned(), json!({"status": {"seen": date(at)}}))),
         ("a timer for each of many", 250, |at| ("shop", (at % 20).to_string(), json!({"status": {"seen": date(at)}}))),
         ("heartbeats", 500, |at| ("agent", "web".to_owned(), json!({"status": {"lastHeartbeatTime": date(at)}}))),

@@ -20,6 +20,7 @@ func init() {
 	faults["index-holds-workers"] = indexHoldsWorkers
 	faults["outside-lock-holder"] = outsideLockHolder
 	faults["fine-one-key"] = fineOneKey
+	faults["fine-hot-child"] = fineHotChild
 	faults["fine-fails-once"] = fineFailsOnce
 	faults["slow-goroutine-leak"] = slowGoroutineLeak
 }
@@ -49,6 +50,15 @@ func fineOneKey() func() string {
 	must(run(p.informer(nil)).AddEventHandler(onChange(func(string) { k.queue.Add("marsh/all") })))
 	k.start(2, k.processNextItem)
 	go p.stir(20, false)
+	return k.state
+}
+
+// No spin: one object changes many times between two surveys, and each change wakes another key.
+func fineHotChild() func() string {
+	p, k := newPond(1), plainKeeper(func(string) error { waitForRain(15 * time.Millisecond); return nil })
+	must(run(p.informer(nil)).AddEventHandler(onChange(func(string) { k.queue.Add("marsh/parent") })))
+	k.start(2, k.processNextItem)
+	go p.stir(40, false)
 	return k.state
 }
 

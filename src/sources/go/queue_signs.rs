@@ -67,6 +67,9 @@ pub(super) struct SignWatch {
     /// When a key was last seen to be taken, or else the first survey.
     last_move: Duration,
     waiting_since: Option<Duration>,
+    /// The objects whose changes had reached the queue's handlers at the last survey.
+    #[serde(default)]
+    changed_objects: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -95,6 +98,7 @@ impl SignWatch {
             signs.spin = self.spin();
             signs.rate_limited = self.rate_limited(evidence, at);
         }
+        signs.retries_succeed = self.retries_succeed();
         let state = evidence.state;
         let has_counted_too_many =
             state.done.zip(state.failures.as_ref()).is_some_and(|(done, failures)| failures.sum > 2 * done + 100);
@@ -122,6 +126,10 @@ impl SignWatch {
         let has_moved = done.map_or(counts.turn != earlier.turn || !state.takes.is_empty(), |done| done > 0);
         let busy = state.found_workers.saturating_sub(state.idle_workers);
         let has_waiting_keys = state.waiting > Some(0);
+        let changes = || evidence.feeds.iter().flat_map(|feed| &feed.news.changes).map(|timed| &timed.change.key);
+        let changed_before = std::mem::replace(&mut self.changed_objects, changes().cloned().collect());
+        // Where the cache is compared, many changes of one object count as one.
+        let changes = self.changed_objects.is_disjoint(&changed_before).then(|| changes().count());
         let is_parked = |stack: &GoStack| stack.waits_on.is_some();
         Look {
             at: at.elapsed,
@@ -135,7 +143,7 @@ impl SignWatch {
             are_all_workers_idle: busy == 0,
             timed_workers: busy_workers.iter().filter(|stack| stack.is_timed).count(),
             restless: if has_moved {
-                restless(evidence, at, done, counts.versions.wrapping_sub(earlier.versions))
+                restless(evidence, at, done, counts.versions.wrapping_sub(earlier.versions), changes)
             } else {
                 BTreeSet::new()
             },
@@ -198,6 +206,12 @@ impl SignWatch {
         })
     }
 
+    fn retries_succeed(&self) -> bool {
+        let sum = |number: fn(&FailureNews) -> u64| self.looks.iter().map(|look| number(&look.failures)).sum::<u64>();
+        let retries = sum(|news| news.retries);
+        retries >= 3 && sum(|news| news.failed_retries) * 2 <= retries
+    }
+
     /// The limiter counts each `AddRateLimited` as a failure, whoever calls it. So a handler that does is known by counts
     /// that rise faster than reconciles end.
     fn rate_limited(&self, evidence: &Evidence<'_>, at: Timestamp) -> Option<RateLimitedKeys> {
@@ -205,7 +219,7 @@ impl SignWatch {
         let longest = evidence.keys.longest_backoff(at).filter(|longest| longest.as_secs() >= 1)?;
         let sum = |number: fn(&Look) -> u64| self.looks.iter().map(number).sum::<u64>();
         let (counted, retries) = (sum(|look| look.failures.counted), sum(|look| look.failures.retries));
-        let retries_succeed = retries >= 3 && sum(|look| look.failures.failed_retries) * 2 <= retries;
+        let retries_succeed = self.retries_succeed();
         let rises_unaided = sum(|look| u64::from(look.failures.counted > 0 && look.attempts == 0)) >= 3;
         let outruns_the_workers = counted >= 5 && counted > 2 * sum(|look| look.attempts);
         let keeps_counting_more = retries_succeed && self.share(|look| look.has_counted_more) >= 0.6;
@@ -222,7 +236,14 @@ impl SignWatch {
 }
 
 /// `done` is the number of reconciles since the last survey, and `most_events` is at least that of the events.
-fn restless(evidence: &Evidence<'_>, at: Timestamp, done: Option<u64>, most_events: u64) -> BTreeSet<String> {
+/// `changes` is the number that has reached the handlers, if that is known.
+fn restless(
+    evidence: &Evidence<'_>,
+    at: Timestamp,
+    done: Option<u64>,
+    most_events: u64,
+    changes: Option<usize>,
+) -> BTreeSet<String> {
     let Evidence { state, feeds, .. } = evidence;
     let changed = state.changed_keys.as_deref().unwrap_or_default();
     let is_back = |key: &&KeyState| is_back(key, at);
@@ -238,13 +259,13 @@ fn restless(evidence: &Evidence<'_>, at: Timestamp, done: Option<u64>, most_even
         keys.extend(in_work.iter().map(|key| key.state).filter(is_back).map(|key| &key.key));
     }
     let outruns_the_events = done.is_some_and(|done| done >= 100 && done / 20 > most_events);
-    let changes: usize = feeds.iter().map(|feed| feed.news.changes.len()).sum();
+
     let is_alone = keys.len() == 1;
     let is_prompted = |key: &str| {
         // A change wakes a key once at most, and that makes two turns of the queue at most.
         let takes = state.takes.iter().filter(|take| take.key == key).count();
         let turns = state.turns.filter(|_| is_alone).unwrap_or(0) as usize;
-        let outruns_the_changes = takes > 2 * (changes + 1) || turns > 4 * (changes + 1);
+        let outruns_the_changes = changes.is_some_and(|changes| takes > 2 * (changes + 1) || turns > 4 * (changes + 1));
         match feeds {
             [] => most_events > 0,
             _ => feeds.iter().any(|feed| has_other_news(feed) || (!outruns_the_changes && may_have_woken(feed, key))),

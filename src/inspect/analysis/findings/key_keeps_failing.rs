@@ -19,6 +19,10 @@ pub(super) static RULE: Rule = Rule {
 /// With backoff from 5 ms, the tenth try comes after two and a half seconds.
 const KEEPS_FAILING: u32 = 10;
 
+/// For a count of failures that is read from a Go program's rate limiter.
+pub(super) const WITHOUT_AN_ERROR: &str = "If the log has no errors, look for `Requeue: true` where RequeueAfter is \
+    meant, for a worker that does not call Forget after a success, and for a handler that calls AddRateLimited.";
+
 fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     if controller.signs.may_count_adds_as_failures {
         return None;
@@ -39,5 +43,6 @@ fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
         message = format!("{}. These keep failing too: {}.", message.trim_end_matches('.'), others.join(", "));
     }
     let advice = "The delay between retries doubles, up to 1,000 s. If a retry cannot help, report the error in the object's status, and return no error.";
-    Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, advice))
+    let advice = if key.error.is_empty() { format!("{advice} {WITHOUT_AN_ERROR}") } else { advice.to_owned() };
+    Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, &advice))
 }

@@ -1,7 +1,7 @@
 //! `keys-delayed`: keys wait in the rate limiter past idle workers, and do not fail.
 
 use super::board::Board;
-use super::rule::{Check, FOR_RATES, Rule, Symptom};
+use super::rule::{Check, FOR_RATES, Link, Rule, Symptom};
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::{plural, time};
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -12,10 +12,7 @@ pub(super) static RULE: Rule = Rule {
     threshold: "Keys wait a second in the rate limiter while workers are idle, and have not failed",
     needs: &[Capability::Workqueues, Capability::Keys, Capability::Rates],
     needs_time: FOR_RATES,
-    explains: &[
-        Symptom("key-keeps-failing", |link| link.is_same_controller()),
-        Symptom("reconciles-failing", |link| link.is_same_controller()),
-    ],
+    explains: &[Symptom("key-keeps-failing", has_counted_adds), Symptom("reconciles-failing", has_counted_adds)],
     lesson: Some("workqueue"),
     checks: &[Check::Controller(check)],
     ..Rule::PLAIN
@@ -23,6 +20,12 @@ pub(super) static RULE: Rule = Rule {
 
 const USE_ADD: &str = "A handler, or other code outside the workers, enqueues with AddRateLimited. Use Add there, and keep AddRateLimited for retries.";
 const EITHER: &str = "If a handler enqueues with AddRateLimited, use Add there. If these keys have failed once, as in an outage, this ends by itself. The default limiter lets 10 keys a second through.";
+
+/// Otherwise the failures are real, and have caused the delays.
+fn has_counted_adds(link: &Link<'_>) -> bool {
+    let limited = link.controller().and_then(|controller| controller.signs.rate_limited.as_ref());
+    link.is_same_controller() && limited.is_none_or(|keys| keys.come_from_elsewhere)
+}
 
 fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     let limited = controller.signs.rate_limited.as_ref()?;

@@ -1,6 +1,7 @@
 //! `reconciles-failing`: most reconciles of a controller fail.
 
 use super::board::Board;
+use super::key_keeps_failing::WITHOUT_AN_ERROR;
 use super::measures::Counted;
 use super::rule::{Check, Rule, Symptom};
 use crate::controller::ControllerStats;
@@ -40,8 +41,9 @@ fn check_without_counts(controller: &ControllerStats) -> Option<Finding> {
         count(keys),
         count(failures.checked_div(keys as u64)?)
     );
-    (keys >= LEAST_KEYS && failures >= LEAST_IN_A_ROW * keys as u64)
-        .then(|| Finding::new(ID, Stage::Reconciler, &controller.name, message, FOR_MANY_KEYS))
+    (keys >= LEAST_KEYS && failures >= LEAST_IN_A_ROW * keys as u64).then(|| {
+        Finding::new(ID, Stage::Reconciler, &controller.name, message, &format!("{FOR_MANY_KEYS} {WITHOUT_AN_ERROR}"))
+    })
 }
 
 fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
@@ -54,7 +56,7 @@ fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
         return None;
     }
     if done.total.is_none() {
-        return check_without_counts(controller);
+        return check_without_counts(controller).filter(|_| !controller.signs.retries_succeed);
     }
     let (span, failed, outcome) = match controller.errors.total {
         Some(_) => {
@@ -63,7 +65,14 @@ fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
         }
         None => (Counted::SinceTheStart, controller.open_failures?, "failed or asked for a retry"),
     };
-    let all = span.sum(done)?.max(failed);
+    let all = span.sum(done)?;
+    // A reconcile is counted a moment after its failure. Beyond that, the rate limiter has counted something else.
+    let has_counted_adds = controller.errors.total.is_none() && failed > all + controller.workers.unwrap_or(1) as u64;
+    let has_recovered = span == Counted::SinceTheStart && controller.signs.retries_succeed;
+    if has_counted_adds || has_recovered {
+        return None;
+    }
+    let all = all.max(failed);
     let bar =
         if span == Counted::Recently || controller.open_failures.is_some() { MOST_OF_RECENT } else { MOST_OF_ALL };
     if all < LEAST_RECONCILES || failed as f64 <= bar * all as f64 {
@@ -74,5 +83,7 @@ fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
         return None;
     }
     let message = format!("{}: {} of {} reconciles {outcome}.", controller.label(), count(failed), span.words(all));
-    Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, ADVICE))
+    let advice =
+        if controller.errors.total.is_some() { ADVICE.to_owned() } else { format!("{ADVICE} {WITHOUT_AN_ERROR}") };
+    Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, &advice))
 }

@@ -24,6 +24,7 @@ pub(super) static RULE: Rule = Rule {
 };
 
 const ADVICE: &str = "The reconcile most likely puts its own key back, with Add or with a tiny timer. In Go, a delay of `10` is 10 ns: write `10 * time.Second`. Return without a requeue when there is nothing to do. A ticker that adds the key faster than it is reconciled looks the same.";
+const OR_FROM_OUTSIDE: &str = "Either a ticker or a channel source adds the key faster than it is reconciled, or the reconcile puts its own key back, with Add or with a tiny timer. In Go, a delay of `10` is 10 ns: write `10 * time.Second`.";
 
 fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
     let busy_share = controller.profile.as_ref().and_then(|profile| profile.busy_share);
@@ -38,5 +39,6 @@ fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
         spin.key
     );
     let calls_the_server = controller.profile.as_deref().is_some_and(super::time_spent::calls_the_server);
-    Some(Finding { calls_the_server, ..Finding::new(ID, Stage::Reconciler, &controller.name, message, ADVICE) })
+    let advice = if spin.may_be_a_ticker { OR_FROM_OUTSIDE } else { ADVICE };
+    Some(Finding { calls_the_server, ..Finding::new(ID, Stage::Reconciler, &controller.name, message, advice) })
 }
