@@ -16,6 +16,8 @@ pub(crate) struct QueueSigns {
     pub rate_limited: Option<RateLimitedKeys>,
     /// Most of the keys that have come out of a backoff in the last seconds have not failed again.
     pub retries_succeed: bool,
+    /// Many have come out, and nearly all have failed again.
+    pub retries_fail: bool,
     /// The rate limiter has counted more failures than reconciles have ended, so its counts are not those of failures.
     pub may_count_adds_as_failures: bool,
 }

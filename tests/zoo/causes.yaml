@@ -46,6 +46,7 @@ twin-caches: [caches-duplicated, "pods, pods #2", "3,000 objects"]
 two-lanes: [reconcile-stuck, main.(*ferry).cross, main.runAground]
 unnamed-stuck: [reconcile-stuck, "{Key: marsh/newt-", main.sinkIntoTheMud (shapes.go]
 unstarted-lister: [reconciles-failing, 30 keys in backoff, the informer behind each lister]
+unstarted-lister-many: [reconciles-failing, nearly every retry fails]
 
 bare-reflector: []
 fine-contended-lock: []

@@ -15,7 +15,8 @@ import (
 func init() {
 	faults["spin-amid-edits"] = spinAmidEdits
 	faults["few-limited-adds"] = fewLimitedAdds
-	faults["unstarted-lister"] = unstartedLister
+	faults["unstarted-lister"] = func() func() string { return unstartedLister(30) }
+	faults["unstarted-lister-many"] = func() func() string { return unstartedLister(1000) }
 	faults["slow-from-the-start"] = slowFromTheStart
 	faults["index-holds-workers"] = indexHoldsWorkers
 	faults["outside-lock-holder"] = outsideLockHolder
@@ -88,7 +89,7 @@ func fineFailsOnce() func() string {
 }
 
 // Each reconcile reads a cache whose informer was never started.
-func unstartedLister() func() string {
+func unstartedLister(objects int) func() string {
 	idle := newPond(1).informer(nil)
 	k := plainKeeper(func(key string) error {
 		if _, exists, _ := idle.GetStore().GetByKey(key); !exists {
@@ -96,7 +97,7 @@ func unstartedLister() func() string {
 		}
 		return nil
 	})
-	k.follow(run(newPond(30).informer(nil))).start(2, k.processNextItem)
+	k.follow(run(newPond(objects).informer(nil))).start(2, k.processNextItem)
 	return k.state
 }
 

@@ -99,6 +99,8 @@ impl SignWatch {
             signs.rate_limited = self.rate_limited(evidence, at);
         }
         signs.retries_succeed = self.retries_succeed();
+        let (retries, failed) = self.retries();
+        signs.retries_fail = watched >= SUSTAINED && retries >= 20 && failed * 10 >= retries * 9;
         let state = evidence.state;
         let has_counted_too_many =
             state.done.zip(state.failures.as_ref()).is_some_and(|(done, failures)| failures.sum > 2 * done + 100);
@@ -206,10 +208,15 @@ impl SignWatch {
         })
     }
 
+    /// How many backoffs have ended, and after how many of those the key has failed again.
+    fn retries(&self) -> (u64, u64) {
+        let sum = |number: fn(&FailureNews) -> u64| self.looks.iter().map(|look| number(&look.failures)).sum();
+        (sum(|news| news.retries), sum(|news| news.failed_retries))
+    }
+
     fn retries_succeed(&self) -> bool {
-        let sum = |number: fn(&FailureNews) -> u64| self.looks.iter().map(|look| number(&look.failures)).sum::<u64>();
-        let retries = sum(|news| news.retries);
-        retries >= 3 && sum(|news| news.failed_retries) * 2 <= retries
+        let (all, failed) = self.retries();
+        all >= 3 && failed * 2 <= all
     }
 
     /// The limiter counts each `AddRateLimited` as a failure, whoever calls it. So a handler that does is known by counts
@@ -268,7 +275,7 @@ fn restless(
         let outruns_the_changes = changes.is_some_and(|changes| takes > 2 * (changes + 1) || turns > 4 * (changes + 1));
         match feeds {
             [] => most_events > 0,
-            _ => feeds.iter().any(|feed| has_other_news(feed) || (!outruns_the_changes && may_have_woken(feed, key))),
+            _ => feeds.iter().any(|feed| may_have_woken(feed, key, outruns_the_changes)),
         }
     };
     keys.into_iter().filter(|key| outruns_the_events || !is_prompted(key)).cloned().collect()
@@ -278,17 +285,17 @@ fn is_back(key: &KeyState, at: Timestamp) -> bool {
     key.failures == 0 && (key.is_in_work || key.is_waiting || key.ready_at.is_some_and(|due| due <= at.date + AT_ONCE))
 }
 
-fn may_have_woken(feed: &Feed<'_>, key: &str) -> bool {
+/// The user's own code can map a change to any key, but not to one that comes far more often than the changes.
+fn may_have_woken(feed: &Feed<'_>, key: &str, outruns_the_changes: bool) -> bool {
     let news = &feed.news;
-    let mut changes = news.changes.iter().map(|timed| &timed.change);
-    match feed.fed.mapping {
-        KeyMapping::Own => changes.any(|change| change.key == key),
-        KeyMapping::Owner { .. } => changes.flat_map(|change| &change.owners).any(|owner| key.ends_with(&owner.name)),
+    let changes = || news.changes.iter().map(|timed| &timed.change);
+    let is_changed = || changes().any(|change| change.key == key);
+    let is_an_owner = || changes().flat_map(|change| &change.owners).any(|owner| key.ends_with(&owner.name));
+    let by_a_change = match feed.fed.mapping {
+        KeyMapping::Own => is_changed(),
+        KeyMapping::Owner { .. } => is_an_owner(),
+        KeyMapping::Function(_) | KeyMapping::Unknown if outruns_the_changes => is_changed() || is_an_owner(),
         KeyMapping::Function(_) | KeyMapping::Unknown => !news.changes.is_empty(),
-    }
-}
-
-/// Whether something has reached the handler that can have woken any key, any number of times.
-fn has_other_news(Feed { news, .. }: &Feed<'_>) -> bool {
-    news.has_unknown_changes || news.has_a_first_list || news.has_a_resync
+    };
+    by_a_change || news.has_unknown_changes || news.has_a_first_list || news.has_a_resync
 }

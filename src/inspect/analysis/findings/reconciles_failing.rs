@@ -12,7 +12,7 @@ const ID: &str = "reconciles-failing";
 
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    threshold: "Of 10 or more reconciles, half failed in the last 30 s, or 80% since the start. Or, on a queue with no metrics, 10 keys are in backoff after 4 failures each",
+    threshold: "Of 10 or more reconciles, half failed in the last 30 s, or 80% since the start. Or, on a queue with no metrics, 10 keys are in backoff, after 4 failures each or while their retries fail",
     needs: &[Capability::Workqueues, Capability::Failures],
     explains: &[Symptom("key-keeps-failing", |link| link.is_same_controller())],
     checks: &[Check::Controller(check)],
@@ -35,15 +35,16 @@ const FOR_MANY_KEYS: &str = "So many keys most likely have one cause, and the pr
 
 fn check_without_counts(controller: &ControllerStats) -> Option<Finding> {
     let (keys, failures) = controller.backing_off.zip(controller.open_failures)?;
-    let message = format!(
-        "{} has {} keys in backoff, which have failed or asked for a retry {} times in a row on average.",
-        controller.label(),
-        count(keys),
-        count(failures.checked_div(keys as u64)?)
-    );
-    (keys >= LEAST_KEYS && failures >= LEAST_IN_A_ROW * keys as u64).then(|| {
-        Finding::new(ID, Stage::Reconciler, &controller.name, message, &format!("{FOR_MANY_KEYS} {WITHOUT_AN_ERROR}"))
-    })
+    let in_a_row = failures.checked_div(keys as u64).filter(|_| keys >= LEAST_KEYS)?;
+    let evidence = match in_a_row {
+        LEAST_IN_A_ROW.. => {
+            Some(format!("which have failed or asked for a retry {in_a_row} times in a row on average"))
+        }
+        _ => controller.signs.retries_fail.then(|| "and nearly every retry fails or asks for another".to_owned()),
+    };
+    let message = format!("{} has {} keys in backoff, {}.", controller.label(), count(keys), evidence?);
+    let advice = format!("{FOR_MANY_KEYS} {WITHOUT_AN_ERROR}");
+    Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, &advice))
 }
 
 fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
