@@ -249,6 +249,12 @@ impl FollowedKeys {
         self.keys.as_ref()?.get(key)?.state.ready_at
     }
 
+    /// Whether the key only waits for a delay that ends after that date.
+    pub fn rests(&self, key: &str, until: SystemTime) -> bool {
+        let state = self.keys.as_ref().and_then(|keys| keys.get(key)).map(|known| &known.state);
+        state.is_some_and(|state| !state.is_in_work && !state.is_waiting && state.ready_at > Some(until))
+    }
+
     /// False while the queue has too many.
     pub fn are_followed(&self) -> bool {
         self.keys.is_some()

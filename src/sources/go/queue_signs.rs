@@ -86,6 +86,8 @@ impl SignWatch {
         let look = self.examine(evidence, at);
         self.last_move = if look.has_moved || self.looks.is_empty() { now } else { self.last_move };
         self.waiting_since = look.has_waiting_keys.then(|| self.waiting_since.unwrap_or(now));
+        // A key on a real timer is back at some surveys, and by chance at several in a row.
+        self.looks.iter_mut().for_each(|look| look.restless.retain(|key| !evidence.keys.rests(key, at.date + AT_ONCE)));
         self.looks.push_back(look);
         while self.looks.pop_front_if(|look| look.at + WINDOW < now).is_some() {}
         let watched = self.looks.front().map(|first| now.saturating_sub(first.at)).unwrap_or_default();

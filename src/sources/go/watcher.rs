@@ -18,7 +18,7 @@ use crate::inspect::api::{InspectError, InspectErrorKind, Snapshot};
 use crate::sources::flight::{Entry, FlightRecorder};
 use crate::sources::text::Live;
 
-/// The least time between two surveys.
+/// About the least time between two surveys.
 const INTERVAL: Duration = Duration::from_millis(250);
 /// After a survey it rests this many times as long, so that a large program is surveyed less often.
 const REST: u32 = 64;
@@ -116,7 +116,9 @@ impl Watcher {
         repeat("go-surveys", &watcher, |watcher| {
             let started = Instant::now();
             watcher.take(watcher.reader.ask(&Question::Survey));
-            (started.elapsed().saturating_sub(watcher.reader.round_trip()) * REST).clamp(INTERVAL, LONGEST_REST)
+            let rest = started.elapsed().saturating_sub(watcher.reader.round_trip()) * REST;
+            // So that the surveys do not fall in step with a timer of the program's.
+            rest.clamp(INTERVAL, LONGEST_REST).mul_f64(0.9 + 0.2 * fastrand::f64())
         })?;
         repeat("go-caches", &watcher, |watcher| {
             watcher.keep_up_the_caches();
