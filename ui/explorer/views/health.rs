@@ -126,7 +126,7 @@ fn joined(parts: impl IntoIterator<Item = Option<String>>) -> String {
 fn busy(profile: Option<&TimeProfile>) -> Option<String> {
     let share = profile?.busy_share.filter(|share| *share >= health::LEAST_BUSY_SHARE)?;
     let is_mostly_waiting = profile?.share_where(|path| matches!(path.kind, TimeKind::Waiting(_))) > 0.5;
-    Some(format!("{} busy{}", percent(share), if is_mostly_waiting { " (mostly waiting)" } else { "" }))
+    Some(format!("{} busy{}", percent(share), if is_mostly_waiting { " (mostly blocked)" } else { "" }))
 }
 
 fn finding(finding: &Finding) -> Part {
