@@ -109,7 +109,7 @@ impl GoCache {
             rows: Arc::default(),
             mirrored_pages: ObjectPages::default(),
             ordering: Chore::new(60, seconds(0.2), seconds(10.0)),
-            listing: Chore::new(50, seconds(0.1), seconds(8.0)),
+            listing: Chore::new(90, seconds(0.1), seconds(12.0)),
             weighing: Chore::new(1000, seconds(2.0), seconds(60.0)),
             mirroring: Chore::new(60, seconds(0.2), seconds(10.0)),
             reweighing: Chore::new(100, seconds(1.0), seconds(10.0)),
