@@ -115,7 +115,7 @@ func runNeighbours(config *rest.Config) {
 			return pathOf("/apis/apps/v1", "deployments", "shop", 0), `{"spec": {"replicas": 1}}`
 		})
 	case "conflict":
-		newNeighbour(config, "shopkeeper").keepEditing(150*time.Millisecond, func(round int) (string, string) {
+		newNeighbour(config, "shopkeeper").keepEditing(300*time.Millisecond, func(round int) (string, string) {
 			return shopPath(round), fmt.Sprintf(`{"spec": {"offer": %d}}`, round)
 		})
 	case "restless":

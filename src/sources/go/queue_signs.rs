@@ -227,7 +227,7 @@ impl SignWatch {
         let keys = evidence.keys.backing_off()?;
         let longest = evidence.keys.longest_backoff(at).filter(|longest| longest.as_secs() >= 1)?;
         let sum = |number: fn(&Look) -> u64| self.looks.iter().map(number).sum::<u64>();
-        let (counted, retries) = (sum(|look| look.failures.counted), sum(|look| look.failures.retries));
+        let (counted, (retries, _)) = (sum(|look| look.failures.counted), self.retries());
         let retries_succeed = self.retries_succeed();
         let rises_unaided = sum(|look| u64::from(look.failures.counted > 0 && look.attempts == 0)) >= 3;
         let outruns_the_workers = counted >= 5 && counted > 2 * sum(|look| look.attempts);

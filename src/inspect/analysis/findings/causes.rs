@@ -7,7 +7,7 @@ use crate::inspect::api::{Finding, Snapshot};
 
 /// Puts a snapshot's findings in order. Doing it again, with more findings, is harmless.
 pub(crate) fn arrange(snapshot: &mut Snapshot) {
-    let mut all = std::mem::take(&mut snapshot.findings);
+    let mut all = snapshot.findings.clone();
     let position = |finding: &Finding| RULES.iter().position(|rule| rule.id == finding.id);
     all.sort_by_cached_key(|finding| {
         (rank(finding, snapshot), position(finding), finding.resource.clone(), finding.subject.clone())

@@ -69,6 +69,11 @@ pub(super) fn steady_growth(trend: &[u64]) -> Option<Growth> {
     Some(Growth { per_second: (before(0) - before(seconds)) as f64 / seconds as f64, seconds })
 }
 
+/// How long keys wait for a worker: the first in line so far, or else the median.
+pub(super) fn key_wait(controller: &ControllerStats) -> Option<Duration> {
+    controller.oldest.or(controller.wait.map(|wait| wait.p50))
+}
+
 /// How long a key takes: as measured, or else from the pace of the seconds in which keys were always waiting.
 pub(super) fn time_a_key(controller: &ControllerStats) -> Option<Duration> {
     controller.work.map(|work| work.mean).or_else(|| {

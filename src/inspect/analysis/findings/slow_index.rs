@@ -4,7 +4,7 @@ use super::case::{Case, ProgramCase};
 use super::measures::SLOW;
 use super::rule::{Check, Link, Rule, Symptom};
 use super::time_spent::own_code_beneath;
-use super::waiters::place;
+use super::waiters::{is_of_a_cache, place};
 use crate::inspect::api::waits::Waiter;
 use crate::inspect::api::words::{count, percent, plural, time};
 use crate::inspect::api::{Capability, Finding, Stage};
@@ -40,8 +40,7 @@ const ADVICE: &str = "An index function runs before the cache changes, so every 
 fn waits_for_a_cache(link: &Link<'_>) -> bool {
     let listener = || link.snapshot.informer(&link.effect.resource)?.listener(&link.effect.subject)?.profile.as_deref();
     let is_locked_out = |path: &CallPath| {
-        path.kind == TimeKind::Waiting(Wait::Mutex)
-            && path.frames.iter().any(|frame| frame.function.contains("(*threadSafeMap)."))
+        path.kind == TimeKind::Waiting(Wait::Mutex) && path.frames.iter().any(|frame| is_of_a_cache(&frame.function))
     };
     let profile = link.controller().map_or_else(listener, |controller| controller.profile.as_deref());
     profile.is_some_and(|profile| profile.share_where(is_locked_out) > 0.5)

@@ -14,6 +14,11 @@ pub(super) fn place(stack: &GoStack) -> String {
         .unwrap_or_default()
 }
 
+/// Whether it is a method of client-go's cache.
+pub(super) fn is_of_a_cache(function: &str) -> bool {
+    function.contains("(*threadSafeMap).")
+}
+
 impl Waiter {
     /// Such as "2 workers of shop in main.audit (main.go:7)".
     pub(super) fn words(&self) -> String {
@@ -28,7 +33,7 @@ impl Waiter {
     }
 
     pub(super) fn waits_for_a_cache(&self) -> bool {
-        self.stack.frames.iter().any(|frame| frame.function.contains("(*threadSafeMap)."))
+        self.stack.frames.iter().any(|frame| is_of_a_cache(&frame.function))
     }
 
     /// Whether a finding is about what this goroutine works for.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::board::Board;
-use super::measures::{is_mostly_woken_by, recent, steady_growth, time_a_key};
+use super::measures::{is_mostly_woken_by, key_wait, recent, steady_growth, time_a_key};
 use super::memory_growing;
 use super::rule::{Check, LONGEST_RULE_TIME, Rule, Symptom};
 use super::time_spent::{advice_for_workers, steps_in_words};
@@ -53,7 +53,7 @@ fn check(board: &Board, controller: &ControllerStats) -> Option<Finding> {
         return None;
     }
     let is_up = board.is_up(ID, controller.primary().unwrap_or_default(), &controller.name);
-    let waited = controller.oldest.or(controller.wait.map(|wait| wait.p50));
+    let waited = key_wait(controller);
     let slow = slow_key(controller, depth, is_up);
     if slow.is_none() && !gains_no_ground(controller, waited?, is_up)? {
         return None;

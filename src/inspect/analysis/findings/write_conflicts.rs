@@ -1,7 +1,7 @@
 //! `write-conflicts`: a marked share of a Go program's writes get 409, or of a Rust controller's reconciles.
 
 use super::board::Board;
-use super::measures::Counted;
+use super::measures::{Counted, key_wait};
 use super::rule::{Check, Link, Rank, Rule, Symptom};
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::{count, percent};
@@ -62,9 +62,9 @@ fn check(process: &ProcessStats, controllers: &[ControllerStats]) -> Option<Find
 /// Whether many of its reconciles fail, or its keys wait for seconds, or one fails again and again.
 fn is_harmed(controller: &ControllerStats, span: Counted) -> bool {
     let failed = span.sum(&controller.errors).zip(span.sum(&controller.reconciles));
-    let waited = controller.oldest.or(controller.wait.map(|wait| wait.p50));
+
     failed.is_some_and(|(errors, all)| errors >= LEAST_CONFLICTS && errors as f64 >= MARKED_SHARE * all as f64)
-        || waited.is_some_and(|waited| waited.as_secs() >= 2)
+        || key_wait(controller).is_some_and(|waited| waited.as_secs() >= 2)
         || controller.failing.as_ref().is_some_and(|key| key.failures >= 5)
 }
 
