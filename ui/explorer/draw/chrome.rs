@@ -138,9 +138,12 @@ impl Canvas<'_> {
         let rest = self.line(area, spans![Accent: " kinformer  ", Strong: about.kind]);
         // The state is what must never be cut off.
         let room = usize::from(rest.width).saturating_sub(state.len() + 3 + text::width(&pace));
-        let place: Vec<&str> =
-            [&about.place, &about.scope].into_iter().map(String::as_str).filter(|s| !s.is_empty()).collect();
-        let place = format!(" {}", place.join(" · "));
+        // A long place, such as a command's path, gives way to the scope, down to half of the room.
+        let place_room = room.saturating_sub(text::width(&about.scope) + 4).max(room / 2);
+        let place = text::escape(&about.place);
+        let place = text::cut(&place, if about.scope.is_empty() { room } else { place_room });
+        let parts: Vec<&str> = [&*place, &about.scope].into_iter().filter(|part| !part.is_empty()).collect();
+        let place = format!(" {}", parts.join(" · "));
         self.line(
             rest,
             spans![Text: text::cut(&text::escape(&place), room), Muted: " · ", (role): state, Notice: pace],
