@@ -4,6 +4,10 @@ use super::*;
 
 const PAGE: &str = include_str!("../../docs/slow-handler.md");
 
+/// The advice for workers that cannot keep up with their requests. Other tests can slow the shared server that much. The
+/// finding is then right, and the run says nothing about the fault that was asked for.
+const SLOW_SERVER: &str = "Make fewer requests: read from the cache";
+
 /// Runs the section's command until all that the text after it sets as code is in the output. A bold id must be the
 /// first finding.
 fn hunt(fault: &str) {
@@ -28,7 +32,7 @@ fn hunt(fault: &str) {
         let telling = if has_a_finding { output.split_once(" finding").unwrap().1 } else { &output };
         let findings = telling.split_whitespace().collect::<Vec<_>>().join(" ");
         println!("{findings}");
-        quoted.iter().all(|words| findings.contains(words)).then_some(findings)
+        (quoted.iter().all(|words| findings.contains(words)) && !findings.contains(SLOW_SERVER)).then_some(findings)
     });
     let is_as_printed = if has_a_finding {
         findings.trim_start_matches("s ").starts_with(quoted[0])

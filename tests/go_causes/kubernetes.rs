@@ -14,8 +14,11 @@ struct Cluster {
 
 impl Cluster {
     fn start(args: &str) -> Option<Self> {
+        Self::on(ApiServer::start(&tools::kubernetes("etcd")?)?, args)
+    }
+
+    fn on(server: ApiServer, args: &str) -> Option<Self> {
         let program = tools::kubernetes("kube-controller-manager")?;
-        let server = ApiServer::start(&tools::kubernetes("etcd")?)?;
         let port = free_port();
         let args = format!(
             "--kubeconfig=kubeconfig --bind-address=127.0.0.1 --secure-port={port} --authentication-skip-lookup \
@@ -32,7 +35,7 @@ impl Cluster {
         Some(Self { manager, port, metrics, server })
     }
 
-    /// Waits until the manager has seen to this many Deployments, none of its requests waits in its rate limiter, and no key fails.
+    /// Waits until the manager has seen to this many Deployments, and none of its requests waits in its rate limiter.
     fn settle(&self, deployments: usize) {
         until("the Deployments' first status", || {
             let generations = self.server.kubectl("get deployments -A -o jsonpath={..status.observedGeneration}");
@@ -43,11 +46,6 @@ impl Cluster {
             let stacks = self.server.kubectl(&format!("{to_the_manager} get --raw /debug/pprof/goroutine?debug=1"));
             assert_has(&stacks, &["processNextWorkItem"]);
             (!stacks.contains("tryThrottle")).then_some(())
-        });
-        // The garbage collector fails on the objects of a new type's owners until it has discovered that type.
-        until("no failing key", || {
-            let dump = self.server.run(&format!("dump -o json --after 0s --pid {}", self.manager.pid())).json();
-            dump["controllers"].as_array()?.iter().all(|one| one["failing"].is_null()).then_some(())
         });
     }
 }
@@ -98,14 +96,16 @@ fn live_a_little(server: &ApiServer, round: usize) {
 
 #[test]
 fn a_healthy_cluster_and_a_healthy_operator_have_no_finding() {
-    let Some(cluster) = Cluster::start("") else { return };
-    let Cluster { manager, server, .. } = &cluster;
+    let Some(server) = tools::kubernetes("etcd").and_then(|etcd| ApiServer::start(&etcd)) else { return };
     let metrics = format!("127.0.0.1:{}", free_port());
     // It has ten reconciles a second to do. One worker really is too few for that while other tests slow the server down,
     // but with a worker for each of its shops, no key ever waits.
     let Some(operator) = Operator::start(&server.kubeconfig(), &format!("-workers 20 -metrics {metrics}")) else {
         return;
     };
+    // The manager comes second. Its garbage collector would fail on the shops' objects until it had discovered their type.
+    let Some(cluster) = Cluster::on(server, "") else { return };
+    let Cluster { manager, server, .. } = &cluster;
     let plain = |kind, key| object("v1", kind, key, json!({}));
     server.apply([plain("Node", "one"), plain("ConfigMap", "default/notes"), pod("default/flaps", json!({}))]);
     // The operator starts by making 20 Deployments at once, which really does throttle the manager for seconds.

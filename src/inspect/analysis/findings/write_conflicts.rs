@@ -6,6 +6,7 @@ use super::rule::{Check, Link, Rank, Rule, Symptom};
 use crate::controller::ControllerStats;
 use crate::inspect::api::words::{count, percent};
 use crate::inspect::api::{Capability, Finding, ProcessStats, Stage};
+use crate::support::time_profile::TimeProfile;
 
 const ID: &str = "write-conflicts";
 
@@ -14,7 +15,11 @@ pub(super) static RULE: Rule = Rule {
     threshold: "20 writes got 409, and they are 45% of all, or 15% if reconciles fail or keys pile up",
     needs: &[Capability::Conflicts],
     rank: |_, _| Rank::Doubtful,
-    explains: &[Symptom("reconciles-failing", are_most_of_its_errors)],
+    explains: &[
+        Symptom("reconciles-failing", are_most_of_its_errors),
+        Symptom("workers-saturated", waste_its_time),
+        Symptom("keys-starved", waste_its_time),
+    ],
     lesson: Some("own-write"),
     checks: &[
         Check::Controller(check_controller),
@@ -29,6 +34,10 @@ const LEAST_CONFLICTS: u64 = 20;
 const MARKED_SHARE: f64 = 0.15;
 /// From this share on, the conflicts are harm enough by themselves.
 const HARMFUL_SHARE: f64 = 0.45;
+/// With this share of its reconciles lost to conflicts, a controller would have much less to do without them.
+const WASTEFUL_SHARE: f64 = 1.0 / 3.0;
+/// With this many recent reconciles, the earlier ones no longer count towards that share.
+const ENOUGH_RECONCILES: u64 = 10;
 /// With this many recent writes, the earlier ones no longer count.
 const ENOUGH_WRITES: u64 = 200;
 
@@ -92,4 +101,60 @@ fn are_most_of_its_errors(link: &Link<'_>) -> bool {
     let of_the_process = link.snapshot.process.as_ref().and_then(|process| process.conflicts.total);
     let conflicts = of_the_process.or(controller.conflicts.total.filter(|_| link.is_same_controller()));
     conflicts.zip(controller.errors.total).is_some_and(|(conflicts, errors)| conflicts >= errors * 4 / 5)
+}
+
+/// Whether the controller's time goes into requests, and many of its reconciles are in vain. One that is slow in its own
+/// code works on stale objects, and there the conflicts are the effect.
+fn waste_its_time(link: &Link<'_>) -> bool {
+    let Some(controller) = link.controller().filter(|_| are_most_of_its_errors(link)) else { return false };
+    let span = Counted::enough_of(&controller.reconciles, ENOUGH_RECONCILES);
+    let failed = span.sum(&controller.errors).zip(span.sum(&controller.reconciles));
+    let is_in_requests = |profile: &TimeProfile| profile.share_where(|path| path.api_call.is_some()) > 0.5;
+    failed.is_some_and(|(errors, all)| errors as f64 >= WASTEFUL_SHARE * all as f64)
+        && controller.profile.as_deref().is_some_and(is_in_requests)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::super::causes::arrange;
+    use super::*;
+    use crate::inspect::api::Snapshot;
+    use crate::support::meter::Flow;
+    use crate::support::time_profile::{CallPath, SampledPath, TimeKind};
+
+    /// The first finding of a saturated controller, of whose 100 reconciles some have ended in a conflict.
+    fn first(conflicts: u64, api_call: Option<&str>) -> String {
+        let flow = |total| Flow { total: Some(total), ..Flow::default() };
+        let api_call = api_call.map(str::to_owned);
+        let path =
+            CallPath { frames: Vec::new(), place: None, kind: TimeKind::OtherWait, api_call, may_have_gone_on: false };
+        let paths = vec![SampledPath { path: Arc::new(path), samples: 100, seconds: 1.0 }];
+        let controller = ControllerStats {
+            name: "shop".to_owned(),
+            reconciles: flow(100),
+            errors: flow(conflicts),
+            profile: Some(Arc::new(TimeProfile { paths, ..TimeProfile::default() })),
+            ..ControllerStats::default()
+        };
+        let saturated = Finding::new("workers-saturated", Stage::Workqueue, "shop", String::new(), "");
+        let mut snapshot = Snapshot {
+            findings: vec![
+                Finding { controller: Some(controller.name.clone()), ..saturated },
+                Finding::new(ID, Stage::Server, "API server", String::new(), ""),
+            ],
+            controllers: vec![controller],
+            process: Some(ProcessStats { conflicts: flow(conflicts), ..ProcessStats::default() }),
+            ..Snapshot::default()
+        };
+        arrange(&mut snapshot);
+        snapshot.findings.remove(0).id
+    }
+
+    #[test]
+    fn conflicts_are_why_workers_fall_behind_only_if_they_waste_much_of_their_time() {
+        assert_eq!(first(50, Some("Update")), ID);
+        assert_eq!([first(20, Some("Update")), first(50, None)], ["workers-saturated"; 2]);
+    }
 }
