@@ -44,7 +44,7 @@ standby-queue: [no-workers, No worker takes keys from this queue]
 throttled: [client-throttled, QPS]
 twin-caches: [caches-duplicated, "pods, pods #2", "3,000 objects"]
 two-lanes: [reconcile-stuck, main.(*ferry).cross, main.runAground]
-unnamed-stuck: [reconcile-stuck, "{Key: marsh/newt-", main.sinkIntoTheMud (shapes.go]
+unnamed-stuck: [reconcile-stuck, "{Key: marsh/newt-", "Tries: 0, …}", main.sinkIntoTheMud (shapes.go]
 unstarted-lister: [reconciles-failing, 30 keys in backoff, the informer behind each lister]
 unstarted-lister-many: [reconciles-failing, nearly every retry fails]
 

@@ -67,6 +67,8 @@ fn fields(key: &Value<'_>, depth: usize) -> String {
             NAMING.iter().any(|end| lower.ends_with(end)) && !SENSITIVE.iter().any(|part| lower.contains(part));
         let member = if member.ty.kind == Kind::Interface { member.held()? } else { member };
         match member.ty.kind {
+            // A lock says nothing about which key it is.
+            _ if member.ty.base_name().starts_with("sync.") => None,
             Kind::String => member.string().filter(|text| is_naming && text.len() <= LONGEST_TEXT),
             Kind::Struct => name(&member).or_else(|| Some(fields(&member, depth.checked_sub(1)?))),
             Kind::Pointer => Some(objects::identity(&member)?.key),
