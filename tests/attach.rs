@@ -161,12 +161,16 @@ fn targets_that_are_down_hang_serve_html_or_never_end() {
         (mock(|_, client| hang(client)), "no whole answer in 5 s"),
         (mock(|_, client| reply(client, 200, "<!doctype html>")), "/metrics is an HTML page"),
         (mock(|_, client| reply(client, 403, "")), "--token-file"),
-        (endless, "limit of 64 MiB"),
         (newer, "speaks protocol 2"),
         ("metrics.txt".to_owned(), "no such file"),
         (concat!(env!("CARGO_MANIFEST_DIR"), "/LICENSE").to_owned(), "no goroutines"),
     ] {
         run(&mut tui(&["dump", "--attach", &target])).fails(1, &["cannot attach to", words]);
     }
+    // An answer has a limit on its time too, which a busy machine reaches first.
+    let too_long = until("64 MiB within the time limit", || {
+        Some(run(&mut tui(&["dump", "--attach", &endless]))).filter(|ran| !ran.err.contains("no whole answer"))
+    });
+    too_long.fails(1, &["cannot attach to", "limit of 64 MiB"]);
     run(&mut tui(&["dump", "--attach", "x", "--index", "app"])).fails(2, &["--index does not apply"]);
 }

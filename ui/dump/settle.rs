@@ -19,6 +19,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 /// A command that has only just begun gets this long to start more informers, and our watches of the cluster to sync.
 const START: Duration = Duration::from_secs(3);
 
+/// A cache counts as stale until its watch is open, which can take seconds on a slow link or a busy machine.
+const FIRST_WATCH: Duration = Duration::from_secs(10);
 const LAST_SURVEY: Duration = Duration::from_millis(1200);
 const POLL: Duration = Duration::from_millis(10);
 const GLANCE: Duration = Duration::from_secs(1);
@@ -62,7 +64,9 @@ pub(super) async fn settle(
     wait(session, patience, |snapshot| snapshot.informers.iter().all(|one| is_done(one, options))).await?;
     // Whether the watch is allowed shows a moment after the list.
     let is_decided = |informer: &InformerSnapshot| informer.reflector.state != ReflectorState::Connecting;
-    wait(session, Duration::from_secs(1), |snapshot| snapshot.informers.iter().all(is_decided)).await?;
+    // Another program's watch may hang, and that must not lengthen the dump.
+    let patience = if session.about.is_another_program { GLANCE } else { FIRST_WATCH.min(patience) };
+    wait(session, patience, |snapshot| snapshot.informers.iter().all(is_decided)).await?;
 
     let (first, _) = look(session).await?;
     let counts_by_itself = first.capabilities.has(Capability::WatchHistory);
