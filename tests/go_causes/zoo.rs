@@ -9,9 +9,10 @@ use nix::unistd::Pid;
 use super::*;
 
 /// These talk to an API server, and are read with `--cluster`.
-const WITH_A_SERVER: [&str; 8] = [
+const WITH_A_SERVER: [&str; 9] = [
     "forbidden-get",
     "late-informer",
+    "looping-child",
     "missing-crd",
     "mutated-cache",
     "mutated-past-transform",
@@ -137,6 +138,11 @@ fn a_changed_object_in_a_cache_is_told_from_the_work_of_a_transform() {
     let mut ui = Pty::spawn(&zoo.command("attach"), 120, 30);
     ui.sees(&["configmaps", "with cluster test"]).send("8").sees(&["cache-mutated"]);
     ui.send(":verify\r").sees(&["DIFFERS", "Changed in the cache: 1", "marsh/reed-3", "data.height"]);
+}
+
+#[test]
+fn a_write_loop_in_an_owned_object_is_named_under_any_writers_name() {
+    judge("looping-child");
 }
 
 #[test]

@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"math/rand"
 	"sync/atomic"
 	"time"
 
@@ -25,7 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// These faults need a throw-away control plane. They write ConfigMaps in marsh, and a role for the user marsh-warden.
+// These faults need a throw-away control plane. They write in the namespaces marsh and bog, and make a role for the user marsh-warden.
 func init() {
 	faults["forbidden-get"] = forbiddenGet
 	faults["late-informer"] = lateInformer
@@ -157,6 +158,7 @@ func init() {
 	faults["fine-transform"] = func() func() string { return transformed(false) }
 	faults["missing-crd"] = missingCRD
 	faults["fine-namespaces"] = fineNamespaces
+	faults["looping-child"] = loopingChild
 }
 
 // A transform changes every object in several ways. With scribbles, a reader then changes one cached object.
@@ -201,4 +203,30 @@ func fineNamespaces() func() string {
 	go manager.Start(forever)
 	time.Sleep(time.Second)
 	return func() string { return "namespaces=2" }
+}
+
+// Each reconcile gives the owner's ConfigMap a new random value, under a writer's name that is not the program's.
+func loopingChild() func() string {
+	config := seed()
+	config.QPS, config.Burst = 20, 1
+	options := ctrl.Options{Metrics: server.Options{BindAddress: "0"}}
+	options.Cache.DefaultNamespaces = map[string]managed.Config{"bog": {}}
+	manager := must(ctrl.NewManager(config, options))
+	gardener := client.WithFieldOwner(must(client.New(config, client.Options{})), "gardener")
+	name := meta.ObjectMeta{Namespace: "bog", Name: "heron"}
+	owner, child := &core.ServiceAccount{ObjectMeta: name}, &core.ConfigMap{ObjectMeta: name}
+	check(client.IgnoreAlreadyExists(gardener.Create(forever, &core.Namespace{ObjectMeta: meta.ObjectMeta{Name: "bog"}})))
+	must(ctrl.CreateOrUpdate(forever, gardener, owner, func() error { return nil }))
+	must(ctrl.CreateOrUpdate(forever, gardener, child, func() error { return ctrl.SetControllerReference(owner, child, manager.GetScheme()) }))
+	var writes atomic.Int64
+	reseed := func(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+		before := client.MergeFrom(child.DeepCopy())
+		child.Data = map[string]string{"seed": fmt.Sprintf("x%x", rand.Int63())}
+		writes.Add(1)
+		return ctrl.Result{}, gardener.Patch(ctx, child, before)
+	}
+	check(ctrl.NewControllerManagedBy(manager).For(owner).Owns(&core.ConfigMap{}).Complete(reconcile.Func(reseed)))
+	go manager.Start(forever)
+	until(func() bool { return writes.Load() > 3 })
+	return func() string { return fmt.Sprint("writes=", writes.Load()) }
 }

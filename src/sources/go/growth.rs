@@ -57,14 +57,14 @@ enum Reading {
 }
 
 impl GrowthWatch {
-    /// It also gives a note, if the memory rises and it is too soon to tell why.
+    /// It also gives notes, if the memory or the goroutines rise and it is too soon to tell why.
     pub fn take(
         &mut self,
         survey: &Survey,
         weights: Option<Weights>,
         weighed: f64,
         at: Timestamp,
-    ) -> Option<(ProgramMemory, Option<String>)> {
+    ) -> Option<(ProgramMemory, Vec<String>)> {
         let (mut memory, resident) = survey.memory.clone().zip(survey.program.resident_bytes)?;
         memory.heap = memory.heap.or(self.looks.back().and_then(|look| look.memory.heap));
         let is_synced =
@@ -92,11 +92,11 @@ impl GrowthWatch {
             resident: look.resident,
             weights: look.weights.as_ref().map(|weights| weights.parts),
         };
-        let doubt = self.rising_goroutines().or(doubt).filter(|_| growth.is_none());
+        let notes = self.rising_goroutines().into_iter().chain(doubt).filter(|_| growth.is_none()).collect();
         let (limit, live_heap) = (now.limit.map(|limit| limit.bytes), now.heap.and_then(|heap| Some(heap.last?.live)));
         Some((
             ProgramMemory { limit, live_heap, weighed, history: self.looks.iter().map(point).collect(), growth },
-            doubt,
+            notes,
         ))
     }
 

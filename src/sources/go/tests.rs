@@ -77,7 +77,7 @@ fn each_fault_of_the_zoo_has_its_cause_first_and_each_look_alike_has_no_finding(
     let causes = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/zoo/causes.yaml")).unwrap();
     let mut causes: BTreeMap<String, Vec<String>> = serde_yaml::from_str(&causes).unwrap();
     // These need the cluster beside the replies.
-    causes.retain(|fault, _| !fault.starts_with("mutated-"));
+    causes.retain(|fault, _| !fault.starts_with("mutated-") && fault != "looping-child");
     let mut all = String::new();
     for (fault, expected) in causes {
         let snapshots = snapshots(&format!("zoo/{fault}"));

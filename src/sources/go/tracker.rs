@@ -212,9 +212,9 @@ impl Tracker {
         };
         let weighed = survey.informers.iter().filter(|one| self.informers[&one.name].weighing.is_some()).count();
         let weighed = if survey.informers.is_empty() { 1.0 } else { weighed as f64 / survey.informers.len() as f64 };
-        let (memory, doubt) =
+        let (memory, notes) =
             self.growth.take(survey, Weights::of(survey, &self.informers, at.elapsed), weighed, at).unzip();
-        snapshot.notes.extend(doubt.flatten());
+        snapshot.notes.extend(notes.into_iter().flatten());
         snapshot.notes.extend(survey.awaits_election.then(|| STANDBY.to_owned()));
         *process = ProcessStats {
             leading: survey.awaits_election.then_some(false).or(process.leading),

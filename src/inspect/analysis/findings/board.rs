@@ -75,3 +75,22 @@ impl Board {
         self.cleared.truncate(MOST_CLEARED);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::inspect::api::Stage;
+
+    #[test]
+    fn a_finding_that_gives_way_to_another_about_the_same_thing_has_not_cleared() {
+        let found = |id, subject: &str| Finding::new(id, Stage::Handler, subject, String::new(), "");
+        let mut board = Board::default();
+        board.review(Duration::ZERO, ["audit", "index"].map(|name| found("listener-falling-behind", name)));
+        board.review(LINGER, [found("handler-stuck", "audit")]);
+        let mut snapshot = Snapshot::default();
+        board.copy_to(&mut snapshot);
+        let subjects = |all: &[Finding]| Vec::from_iter(all.iter().map(|one| format!("{} {}", one.id, one.subject)));
+        assert_eq!(subjects(&snapshot.findings), ["handler-stuck audit"]);
+        assert_eq!(subjects(&snapshot.cleared), ["listener-falling-behind index"]);
+    }
+}

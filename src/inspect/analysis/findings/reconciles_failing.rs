@@ -88,3 +88,18 @@ fn check(_: &Board, controller: &ControllerStats) -> Option<Finding> {
         if controller.errors.total.is_some() { ADVICE.to_owned() } else { format!("{ADVICE} {WITHOUT_AN_ERROR}") };
     Some(Finding::new(ID, Stage::Reconciler, &controller.name, message, &advice))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::meter::Flow;
+
+    #[test]
+    fn old_failures_are_no_finding_once_the_retries_succeed() {
+        let flow = |total| Flow { total: Some(total), ..Flow::default() };
+        let mut controller = ControllerStats { reconciles: flow(100), errors: flow(90), ..ControllerStats::default() };
+        assert!(check(&Board::default(), &controller).is_some());
+        controller.signs.retries_succeed = true;
+        assert_eq!(check(&Board::default(), &controller), None);
+    }
+}
