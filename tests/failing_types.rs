@@ -34,6 +34,14 @@ pub fn serving(answer: impl Fn(&mut std::net::TcpStream) -> std::io::Result<()> 
 }
 
 #[test]
+fn a_watch_that_takes_seconds_to_open_is_waited_for() {
+    let Some(server) = ApiServer::shared() else { return };
+    let (link, kubeconfig) = server.behind_a_proxy(json!({}));
+    link.delay_ms.store(700, std::sync::atomic::Ordering::SeqCst);
+    assert_has(&run(server.tui("dump priorityclasses --kubeconfig").arg(kubeconfig)).ok(), &["objects, live"]);
+}
+
+#[test]
 fn a_forbidden_type_says_so_and_blocks_no_other() {
     let Some(server) = ApiServer::shared() else { return };
     server.apply([namespace("k5"), pod("k5/web", json!({}))]);

@@ -68,7 +68,11 @@ fn a_cache_behind_a_frozen_proxy_is_named_and_compared() {
     assert_has(finding["message"].as_str().unwrap(), &["configmaps", "frozen/shop-07"]);
 
     let mut ui = Pty::spawn(&server.tui(&format!("attach --pid {} --cluster", operator.pid)), 120, 30);
-    ui.sees(&["configmaps"]).send(":verify\r").sees(&["DIFFERS", "frozen/shop-07"]);
+    ui.sees(&["configmaps"]).send(":verify\r").sees(&[
+        "DIFFERS",
+        "frozen/shop-07",
+        "Only the versions of 1 object were compared",
+    ]);
 }
 
 #[test]

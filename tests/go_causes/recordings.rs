@@ -144,10 +144,14 @@ fn a_recording_goes_on_across_a_restart_and_marks_it() {
 #[test]
 fn verify_fails_for_a_cache_that_differs_from_the_server() {
     let Some((changed, fine)) = Zoo::start("mutated-cache").zip(Zoo::start("fine-transform")) else { return };
-    let verify = |zoo: &Zoo| run(&mut zoo.command("dump --after 1s --verify"));
-    let ran = until("the change", || Some(verify(&changed)).filter(|ran| ran.code != 0));
-    assert_has(&ran.fails(1, &["differs from the server"]), &["marsh/reed-3", "data.height"]);
+    // On a slow link, our own list of the type arrives only after the comparison has been asked for.
+    let (link, kubeconfig) = ApiServer::shared().unwrap().behind_a_proxy(json!({}));
+    link.delay_ms.store(400, std::sync::atomic::Ordering::SeqCst);
+    let verify = |zoo: &Zoo| run(zoo.command("dump --after 0s --verify").arg("--kubeconfig").arg(&kubeconfig));
+    assert_has(&verify(&changed).fails(1, &["differs from the server"]), &["marsh/reed-3", "data.height"]);
     assert_has(&verify(&fine).ok(), &[kinformer::inspect::AGREES]);
+    let refused = run(&mut changed.command("dump --after 0s --verify --as nobody"));
+    assert!(!refused.fails(1, &["nothing was compared", "forbidden"]).contains(kinformer::inspect::AGREES));
 }
 
 #[test]

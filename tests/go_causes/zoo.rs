@@ -136,7 +136,7 @@ fn a_changed_object_in_a_cache_is_told_from_the_work_of_a_transform() {
     judge_together(&["mutated-cache", "mutated-past-transform", "fine-transform"]);
     let Some(zoo) = Zoo::start("mutated-cache") else { return };
     let mut ui = Pty::spawn(&zoo.command("attach"), 120, 30);
-    ui.sees(&["configmaps", "with cluster test"]).send("8").sees(&["cache-mutated"]);
+    ui.sees(&["configmaps", "with cluster test"]).send("8").sees(&["▸cache-mutated"]);
     ui.send(":verify\r").sees(&["DIFFERS", "Changed in the cache: 1", "marsh/reed-3", "data.height"]);
 }
 

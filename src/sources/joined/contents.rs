@@ -34,6 +34,15 @@ pub(super) struct Tally {
     /// The cached objects that the cluster has, and those that it has not.
     pub known: usize,
     pub strangers: usize,
+    /// Those that both sides have at one version, which are the only ones whose contents can be compared.
+    compared: usize,
+}
+
+impl Tally {
+    /// The cached objects whose contents were not compared.
+    pub fn left_out(self) -> usize {
+        self.known + self.strangers - self.compared
+    }
 }
 
 #[derive(Default)]
@@ -109,6 +118,7 @@ impl Contents {
         else {
             return;
         };
+        self.tally.compared += 1;
         let is_typed = theirs.held_as.as_deref() != Some("*unstructured.Unstructured");
         let mut differences = difference::between(&served.json(), cached, is_typed);
         let is_comparable = !theirs.scope.metadata_only

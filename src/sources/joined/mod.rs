@@ -18,7 +18,8 @@ use crate::cluster::Cluster;
 use crate::informer::{Factory, Informer};
 use crate::inspect::analysis::findings::{self, Board, Differences};
 use crate::inspect::analysis::verify::verify;
-use crate::inspect::api::InspectErrorKind::Invalid;
+use crate::inspect::api::InspectErrorKind::{Invalid, Unavailable};
+use crate::inspect::api::words::plural;
 use crate::inspect::api::{
     Capability, Command, Document, InformerSnapshot, InspectError, List, Page, Query, Snapshot, Source,
 };
@@ -40,6 +41,8 @@ const REST: u32 = 20;
 const BETWEEN_RANKINGS: Duration = Duration::from_secs(3);
 const RANKED: usize = 10;
 const OBJECTS_AT_ONCE: usize = 1000;
+/// How long `:verify` waits for our own list of a type.
+const FIRST_LIST: Duration = Duration::from_secs(120);
 const LONGEST_REST: Duration = Duration::from_secs(5);
 
 pub(super) struct Joined {
@@ -189,6 +192,19 @@ impl Shared {
         Some((links.of(name)?.clone(), !links.ours.contains_key(name)))
     }
 
+    /// Contents are compared with our own cache of the type. Before its first list, no difference could be found.
+    async fn wait_for_our_copy(&self, ours: &Informer) -> Result<(), InspectError> {
+        let deadline = Instant::now() + FIRST_LIST;
+        while !ours.has_synced() {
+            let state = self.cluster.snapshot().await?.informer(ours.name()).cloned().unwrap_or_default();
+            if state.reflector.error.is_some() || Instant::now() >= deadline {
+                return Err(Unavailable.error(format!("nothing was compared: {}", why_not_watched(&state))));
+            }
+            tokio::time::sleep(INTERVAL).await;
+        }
+        Ok(())
+    }
+
     async fn verify(&self, name: &str, ours: &Informer, memory: &GoSource) -> Result<String, InspectError> {
         let namespace = ours.scope().namespace.as_deref();
         let cached = || async {
@@ -196,6 +212,7 @@ impl Shared {
             versions.retain(|key, _| ours.scope().covers(key.namespace().unwrap_or_default()));
             Ok(versions)
         };
+        self.wait_for_our_copy(ours).await?;
         let theirs = self.target.snapshot().await?.informer(name).cloned().unwrap_or_default();
         let mut contents = Contents::default();
         while contents.passes == 0 {
@@ -206,6 +223,12 @@ impl Shared {
         if let Some(namespace) = namespace {
             text.insert_str(0, &format!("Only what is in {namespace} is compared.\n"));
         }
+        if let left_out @ 1.. = contents.tally.left_out() {
+            let objects = plural(left_out, "object");
+            text += &format!(
+                "\nOnly the versions of {objects} were compared, as our own watch did not have the same ones.\n"
+            );
+        }
         if theirs.has_unknown_selectors {
             text += "\nThe program's selectors are unknown, so what is missing may be left out on purpose.\n";
         }
@@ -213,8 +236,12 @@ impl Shared {
     }
 }
 
+fn why_not_watched(ours: &InformerSnapshot) -> String {
+    ours.reflector.error.as_ref().map_or_else(|| "it is still being listed".to_owned(), ToString::to_string)
+}
+
 fn why_not_live(ours: &InformerSnapshot) -> String {
-    let why = ours.reflector.error.as_ref().map_or_else(|| "it is still being listed".to_owned(), ToString::to_string);
+    let why = why_not_watched(ours);
     format!("The cluster's {} are not being watched, so their writers are not judged: {why}", ours.name)
 }
 
