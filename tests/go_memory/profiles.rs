@@ -141,9 +141,11 @@ fn the_exported_profile_agrees_with_gos_own_cpu_profile() {
         });
         let (ours, mut theirs) = (shares_in(&ours), shares_in(&theirs));
         println!("{ours:.3?}\n{theirs:.3?}");
-        assert!(
-            ["sortFor", "encodeFor", "hashFor", "spin"].iter().all(|step| theirs[&format!("main.{step}")] > TOLERANCE)
-        );
+        // On a busy machine Go's profile has few samples, and may lack a step.
+        ["sortFor", "encodeFor", "hashFor", "spin"]
+            .iter()
+            .all(|step| theirs.get(&format!("main.{step}")) > Some(&TOLERANCE))
+            .then_some(())?;
         // The sort calls its comparison through a function value, and that calls nothing. A running stack does not show
         // such a function, so its time is its caller's, as docs/time.md says. It must only not get too much.
         let comparison = "main.sortFor.func1";

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::wakes::{Arrival, Feed, Wakes};
 use crate::controller::seen::WakeCause;
+use crate::controller::signs::AT_ONCE;
 use crate::controller::{Delay, KeyStory};
 use crate::object::Key;
 
@@ -26,6 +27,24 @@ struct KnownKey {
     is_backoff: Option<bool>,
     /// It has been seen to wait, so that its next take is no new arrival.
     awaits_a_take: bool,
+    /// The last time that it was seen to begin a rest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rest: Option<Rest>,
+}
+
+/// A key does nothing but wait for a delay, which is more than a token one.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Rest {
+    pub seen_at: Duration,
+    /// What was left of the delay then.
+    pub left: Duration,
+}
+
+impl Rest {
+    fn of(state: &KeyState, at: Timestamp) -> Option<Self> {
+        let left = state.ready_at?.duration_since(at.date).ok()?;
+        (!state.is_in_work && !state.is_waiting && left > AT_ONCE).then_some(Self { seen_at: at.elapsed, left })
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -94,6 +113,7 @@ impl FollowedKeys {
                     since: None,
                     is_backoff: self.is_backoff(state),
                     awaits_a_take: state.is_waiting,
+                    rest: Rest::of(state, at),
                 };
                 self.keys = changed
                     .as_ref()
@@ -174,6 +194,7 @@ impl FollowedKeys {
                     follows_its_own_work: was_in_work && !new.is_in_work,
                 });
             }
+            known.rest = Rest::of(new, now).or(known.rest);
             known.awaits_a_take = new.is_waiting || (known.awaits_a_take && new.is_in_work);
             let standing = |state: &KeyState| {
                 (
@@ -249,10 +270,9 @@ impl FollowedKeys {
         self.keys.as_ref()?.get(key)?.state.ready_at
     }
 
-    /// Whether the key only waits for a delay that ends after that date.
-    pub fn rests(&self, key: &str, until: SystemTime) -> bool {
-        let state = self.keys.as_ref().and_then(|keys| keys.get(key)).map(|known| &known.state);
-        state.is_some_and(|state| !state.is_in_work && !state.is_waiting && state.ready_at > Some(until))
+    /// The keys that have been seen to begin a rest, each with its last one.
+    pub fn rests(&self) -> impl Iterator<Item = (&Key, Rest)> {
+        self.keys.iter().flatten().filter_map(|(key, known)| Some((key, known.rest?)))
     }
 
     /// False while the queue has too many.

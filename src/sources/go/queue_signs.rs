@@ -23,6 +23,12 @@ const LONGEST_BATCH: Duration = Duration::from_secs(8);
 const MOST_RESTLESS: usize = 200;
 /// So many reconciles between two surveys are more than a ticker makes.
 const QUICK: u64 = 25;
+/// A key on a real timer is back at some surveys, and by chance at several in a row. So one that has rested is not said
+/// to spin for this long.
+const AFTER_A_REST: Duration = Duration::from_secs(20);
+/// Where keys go round on timers that are this short, it takes so many surveys to have seen each of them rest.
+const SHORT_TIMER: Duration = Duration::from_secs(1);
+const SURVEYS_FOR_TIMERS: u64 = 10;
 
 /// One survey.
 #[derive(Clone, Serialize, Deserialize)]
@@ -70,6 +76,8 @@ pub(super) struct SignWatch {
     /// The objects whose changes had reached the queue's handlers at the last survey.
     #[serde(default)]
     changed_objects: BTreeSet<String>,
+    #[serde(default)]
+    surveys: u64,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -86,8 +94,7 @@ impl SignWatch {
         let look = self.examine(evidence, at);
         self.last_move = if look.has_moved || self.looks.is_empty() { now } else { self.last_move };
         self.waiting_since = look.has_waiting_keys.then(|| self.waiting_since.unwrap_or(now));
-        // A key on a real timer is back at some surveys, and by chance at several in a row.
-        self.looks.iter_mut().for_each(|look| look.restless.retain(|key| !evidence.keys.rests(key, at.date + AT_ONCE)));
+        self.surveys += 1;
         self.looks.push_back(look);
         while self.looks.pop_front_if(|look| look.at + WINDOW < now).is_some() {}
         let watched = self.looks.front().map(|first| now.saturating_sub(first.at)).unwrap_or_default();
@@ -97,7 +104,7 @@ impl SignWatch {
         if watched >= SUSTAINED {
             signs.never_done = self.never_done(evidence.state, &long);
             signs.unserved = self.unserved(evidence.state, now);
-            signs.spin = self.spin();
+            signs.spin = self.spin(evidence.keys, now);
             signs.rate_limited = self.rate_limited(evidence, at);
         }
         signs.retries_succeed = self.retries_succeed();
@@ -198,13 +205,22 @@ impl SignWatch {
         holds.then_some(Unserved { length, workers: state.found_workers, is_served_at_times })
     }
 
-    fn spin(&self) -> Option<Spin> {
-        let mut looks = BTreeMap::<&String, usize>::new();
+    fn spin(&self, keys: &FollowedKeys, now: Duration) -> Option<Spin> {
+        let mut looks = BTreeMap::<&str, usize>::new();
         self.looks.iter().flat_map(|look| &look.restless).for_each(|key| *looks.entry(key).or_default() += 1);
         looks.retain(|_, looks| *looks as f64 >= 0.6 * self.looks.len() as f64);
+        if looks.is_empty() {
+            return None;
+        }
+        for (key, rest) in keys.rests().filter(|(_, rest)| now < rest.seen_at + AFTER_A_REST) {
+            if rest.left <= SHORT_TIMER && self.surveys < SURVEYS_FOR_TIMERS {
+                return None;
+            }
+            looks.remove(&**key);
+        }
         let is_too_quick_for_a_ticker = self.share(|look| look.attempts >= QUICK || look.has_a_tiny_timer) >= 0.25;
         Some(Spin {
-            key: (*looks.keys().next()?).clone(),
+            key: (*looks.keys().next()?).to_owned(),
             keys: looks.len(),
             may_be_a_ticker: !is_too_quick_for_a_ticker,
         })

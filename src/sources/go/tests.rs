@@ -157,23 +157,29 @@ fn last_snapshot_with(name: &str, change: impl Fn(&mut Survey, Duration)) -> Sna
     snapshots.last().unwrap()
 }
 
-/// Surveys that fall in step with a timer of 500 ms keep finding the same key about to be due.
+/// A large program is surveyed once a second. Such surveys fall in step with a timer of 500 ms, and keep finding the
+/// same key about to be due.
 #[test]
-fn a_key_that_is_due_at_most_surveys_does_not_spin_if_it_rests_at_others() {
-    let spins = |rests: bool| {
+fn a_key_that_is_due_at_most_surveys_does_not_spin_if_it_rests_at_one() {
+    let spins = |its_rest: Option<usize>, others_rest: bool| {
         let mut tracker = Tracker::default();
         let surveys = replies("zoo/fine-short-timer").into_iter().filter(|(question, _)| *question == Question::Survey);
-        let snapshots = surveys.enumerate().map(|(number, (_, mut reply))| {
+        let snapshots = surveys.step_by(4).enumerate().map(|(number, (_, mut reply))| {
             let Ok(Answer::Survey(survey)) = &mut reply.answer else { panic!("no survey") };
-            let left = Duration::from_millis(if rests && number % 4 == 0 { 400 } else { 5 });
-            let key = KeyState { ready_at: Some(reply.at.date + left), ..KeyState::absent("marsh/timed".to_owned()) };
-            survey.workqueues[0].changed_keys.as_mut().unwrap().insert(0, key);
-            survey.workqueues[0].done = Some(10 * number as u64);
+            let timed = |key: &str, rests: bool| KeyState {
+                ready_at: Some(reply.at.date + Duration::from_millis(if rests { 400 } else { 5 })),
+                ..KeyState::absent(key.to_owned())
+            };
+            let mut keys = vec![timed("marsh/timed", its_rest == Some(number))];
+            keys.extend(others_rest.then(|| timed("marsh/other", true)));
+            (survey.workqueues[0].changed_keys, survey.workqueues[0].takes) = (Some(keys), Vec::new());
+            survey.workqueues[0].done = Some(40 * number as u64);
             tracker.take_survey(reply, Snapshot::default()).unwrap()
         });
         snapshots.flat_map(|snapshot| snapshot.findings).any(|finding| finding.id == "requeue-spin")
     };
-    assert_eq!([spins(false), spins(true)], [true, false]);
+    assert_eq!([spins(None, false), spins(None, true)], [true, true]);
+    assert_eq!([spins(Some(1), false), spins(Some(8), true)], [false, false]);
 }
 
 #[test]
