@@ -252,6 +252,8 @@ fn goroutines_that_wait_for_a_lock_in_a_dump_are_not_always_in_a_deadlock() {
     assert_eq!(ids(&undecided), [""; 0]);
     assert_has(&undecided["notes"].to_string(), &["2 workers waited for a lock at a.go:40"]);
     assert_eq!(ids(&read(at_one_line("sync.Mutex.Lock, 9 minutes"))), ["reconcile-stuck"]);
+    let for_ever = goroutine(1, "select (no cases), 2 minutes", &[&["shop.wait", "shop.processNextItem"]]);
+    assert_has(message(&read(for_ever)), &["for up to 2 minutes, with a wait that cannot end"]);
 
     let in_cache = |method: &str| format!("k8s.io/client-go/tools/cache.{method}");
     let [get, update, pop] =

@@ -26,20 +26,21 @@ fn hunt(fault: &str) {
     let quoted = text.split("\n## ").next().unwrap().split('`').skip(1).step_by(2);
     let quoted: Vec<&str> = quoted.filter(|words| !words.starts_with('-')).collect();
     let has_a_finding = text.trim_start().starts_with("**");
-    let findings = until(&format!("{quoted:?}"), || {
+    until(&format!("{quoted:?}"), || {
         let _ = std::fs::remove_file(folder.path().join("killed.rec"));
         let output = run(&mut shell).ok();
         let telling = if has_a_finding { output.split_once(" finding").unwrap().1 } else { &output };
         let findings = telling.split_whitespace().collect::<Vec<_>>().join(" ");
         println!("{findings}");
-        (quoted.iter().all(|words| findings.contains(words)) && !findings.contains(SLOW_SERVER)).then_some(findings)
+        quoted.iter().all(|words| findings.contains(words)).then_some(())?;
+        let is_as_printed = if has_a_finding {
+            findings.trim_start_matches("s ").starts_with(quoted[0])
+        } else {
+            findings.contains("no findings")
+        };
+        assert!(is_as_printed || findings.contains(SLOW_SERVER), "{findings}");
+        is_as_printed.then_some(())
     });
-    let is_as_printed = if has_a_finding {
-        findings.trim_start_matches("s ").starts_with(quoted[0])
-    } else {
-        findings.contains("no findings")
-    };
-    assert!(is_as_printed, "{findings}");
 }
 
 #[test]

@@ -166,12 +166,14 @@ fn a_dump_after_sigquit_names_what_stacks_alone_can_show() {
         ("late-informer", "waiting-for-sync", &["waitForInformerNobodyStarted"]),
         ("forbidden-get", "waiting-for-sync", &["getUnlistableAccount", "RBAC"]),
     ];
-    let Some(all) = faults.iter().map(|(fault, ..)| Zoo::start(fault)).collect::<Option<Vec<_>>>() else { return };
-    for (zoo, (_, cause, words)) in all.iter().zip(faults) {
+    // Each is dumped as soon as it can be. After a minute, a dump would also say how long its goroutines have waited.
+    let judge = |(fault, cause, words): (&str, &str, &[&str])| {
+        let Some(zoo) = Zoo::start(fault) else { return };
         // Its goroutines may not have reached their places when it says that it is ready.
         zoo.wait_for("truth ");
         assert_first(&zoo.last_words(), cause, words);
-    }
+    };
+    std::thread::scope(|scope| faults.into_iter().for_each(|fault| _ = scope.spawn(move || judge(fault))));
     let Some(zoo) = Zoo::start("none") else { return };
     assert_eq!(zoo.last_words()["findings"], json!([]));
 }

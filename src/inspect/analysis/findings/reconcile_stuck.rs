@@ -96,6 +96,9 @@ fn stuck_in_a_dump(function: &str, workers: &ProfiledWorkers<'_>) -> Option<Find
     let (age, _) = workers.seen.iter().find(|(_, busy)| is_stuck(busy))?;
     let stuck = || workers.seen.iter().filter(|(other, busy)| other == age && is_stuck(busy)).map(|(_, busy)| *busy);
     let length = match stuck().filter_map(|busy| busy.minutes).max() {
+        Some(minutes) if stuck().any(|busy| busy.never_wakes) => {
+            format!("for up to {}, with a wait that cannot end", plural(minutes, "minute"))
+        }
         Some(minutes) => format!("for up to {}", plural(minutes, "minute")),
         None => "in a wait that cannot end".to_owned(),
     };
