@@ -4,9 +4,9 @@ use super::*;
 
 const PAGE: &str = include_str!("../../docs/slow-handler.md");
 
-/// The advice for workers that cannot keep up with their requests. Other tests can slow the shared server that much. The
-/// finding is then right, and the run says nothing about the fault that was asked for.
-const SLOW_SERVER: &str = "Make fewer requests: read from the cache";
+/// Other tests can slow the shared server so much that the operator's one worker really cannot keep up. One of these is
+/// then rightly the first finding, and the run says nothing about the fault that was asked for.
+const OVERLOAD: [&str; 3] = ["workers-saturated", "keys-starved", "reconcile-stuck"];
 
 /// Runs the section's command until all that the text after it sets as code is in the output. A bold id must be the
 /// first finding.
@@ -29,16 +29,13 @@ fn hunt(fault: &str) {
     until(&format!("{quoted:?}"), || {
         let _ = std::fs::remove_file(folder.path().join("killed.rec"));
         let output = run(&mut shell).ok();
-        let telling = if has_a_finding { output.split_once(" finding").unwrap().1 } else { &output };
+        let telling = output.split_once(" finding").unwrap().1;
         let findings = telling.split_whitespace().collect::<Vec<_>>().join(" ");
         println!("{findings}");
         quoted.iter().all(|words| findings.contains(words)).then_some(())?;
-        let is_as_printed = if has_a_finding {
-            findings.trim_start_matches("s ").starts_with(quoted[0])
-        } else {
-            findings.contains("no findings")
-        };
-        assert!(is_as_printed || findings.contains(SLOW_SERVER), "{findings}");
+        let first = findings.trim_start_matches("s ");
+        let is_as_printed = if has_a_finding { first.starts_with(quoted[0]) } else { output.contains("no findings") };
+        assert!(is_as_printed || OVERLOAD.iter().any(|id| first.starts_with(id)), "{findings}");
         is_as_printed.then_some(())
     });
 }
