@@ -9,7 +9,7 @@ fn a_slow_loop_shows_from_each_side_and_in_a_replay() {
     let args = "-fault loop -pause 500ms -namespace slow-loop";
     let Some(Operator { pid, _daemon, _folder }) = Operator::start(&server.kubeconfig(), args) else { return };
     let recording = server.path("slow-loop.rec");
-    let (both, inside, outside) = std::thread::scope(|scope| {
+    let (both, inside, (outside, replayed)) = std::thread::scope(|scope| {
         let both = scope.spawn(|| {
             dump_until(&["write-loop", "keys-starved"], || server.run(&format!("dump -o json --pid {pid} --cluster")))
         });
@@ -19,13 +19,16 @@ fn a_slow_loop_shows_from_each_side_and_in_a_replay() {
                 run(tui(&["dump", "-o", "json", "--pid", &pid.to_string()]).env("KUBECONFIG", "/"))
             })
         });
-        let outside = dump_until(&["write-loop"], || {
+        // A slow server can stretch a round to the rule's limit, and a replay is not judged at the very same moments.
+        let outside: (Value, Value) = until("the loop in a dump and in its replay", || {
             let _ = std::fs::remove_file(&recording);
-            server.run(&format!("dump shops -n slow-loop -o json --after 10s --record {}", recording.display()))
+            let dump = |args: &str| server.run(&format!("dump -o json {args} {}", recording.display())).json();
+            let dumps = [dump("shops -n slow-loop --after 10s --record"), dump("--replay")];
+            dumps.iter().all(|dump| ids(&dump["findings"]).contains(&"write-loop")).then(|| dumps.into())
         });
         (both.join().unwrap(), inside.join().unwrap(), outside)
     });
-    let replayed = server.run(&format!("dump -o json --replay {}", recording.display())).json();
+
     for dump in [&both, &outside, &replayed] {
         assert_first(dump, "write-loop", &["shop-operator", "status.lastChecked", "slow-loop/shop-"]);
     }

@@ -168,10 +168,14 @@ fn a_dump_after_sigquit_names_what_stacks_alone_can_show() {
     ];
     // Each is dumped as soon as it can be. After a minute, a dump would also say how long its goroutines have waited.
     let judge = |(fault, cause, words): (&str, &str, &[&str])| {
-        let Some(zoo) = Zoo::start(fault) else { return };
-        // Its goroutines may not have reached their places when it says that it is ready.
-        zoo.wait_for("truth ");
-        assert_first(&zoo.last_words(), cause, words);
+        // A dump is of one moment, at which a goroutine may not have reached its place, or a reflector may be listing.
+        let dump = until(fault, || {
+            let Some(zoo) = Zoo::start(fault) else { return Some(None) };
+            zoo.wait_for("truth ");
+            let dump = zoo.last_words();
+            (dump["findings"] != json!([])).then_some(Some(dump))
+        });
+        dump.inspect(|dump| assert_first(dump, cause, words));
     };
     std::thread::scope(|scope| faults.into_iter().for_each(|fault| _ = scope.spawn(move || judge(fault))));
     let Some(zoo) = Zoo::start("none") else { return };
