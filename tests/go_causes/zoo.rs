@@ -166,7 +166,6 @@ fn a_dump_after_sigquit_names_what_stacks_alone_can_show() {
         ("late-informer", "waiting-for-sync", &["waitForInformerNobodyStarted"]),
         ("forbidden-get", "waiting-for-sync", &["getUnlistableAccount", "RBAC"]),
     ];
-    // Each is dumped as soon as it can be. After a minute, a dump would also say how long its goroutines have waited.
     let judge = |(fault, cause, words): (&str, &str, &[&str])| {
         // A dump is of one moment, at which a goroutine may not have reached its place, or a reflector may be listing.
         let dump = until(fault, || {

@@ -47,7 +47,6 @@ fn check(case: &ProgramCase<'_>) -> Option<Finding> {
         return Some(Finding::new(ID, Stage::Server, "API server", message, ADVICE));
     }
     let snapshot = case.snapshot;
-
     let has_a_backlog = snapshot.informers.iter().flat_map(|one| &one.listeners).any(|listener| listener.backlog > 0);
     (snapshot.controllers.is_empty() || snapshot.controllers.iter().any(is_held_up) || has_a_backlog).then_some(())?;
     let goes_on = is_steady(&process.requests);

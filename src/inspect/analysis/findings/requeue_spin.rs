@@ -9,7 +9,7 @@ use crate::inspect::api::{Capability, Finding, Stage};
 const ID: &str = "requeue-spin";
 pub(super) static RULE: Rule = Rule {
     id: ID,
-    threshold: "For 4 s, a key is reconciled several times a second with no pause, no event and no error",
+    threshold: "For 4 s, a key is reconciled several times a second with no pause, no event and no error. A Go key is exempt for 20 s after it was seen on a real timer",
     needs: &[Capability::Workqueues, Capability::Keys, Capability::Rates],
     needs_time: FOR_RATES,
     rank: |_, _| Rank::Root,

@@ -71,7 +71,6 @@ fn check(process: &ProcessStats, controllers: &[ControllerStats]) -> Option<Find
 /// Whether many of its reconciles fail, or its keys wait for seconds, or one fails again and again.
 fn is_harmed(controller: &ControllerStats, span: Counted) -> bool {
     let failed = span.sum(&controller.errors).zip(span.sum(&controller.reconciles));
-
     failed.is_some_and(|(errors, all)| errors >= LEAST_CONFLICTS && errors as f64 >= MARKED_SHARE * all as f64)
         || key_wait(controller).is_some_and(|waited| waited.as_secs() >= 2)
         || controller.failing.as_ref().is_some_and(|key| key.failures >= 5)
